@@ -1,0 +1,183 @@
+package gitstore
+
+import (
+	"bytes"
+	"compress/zlib"
+	"crypto/sha1"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"weak"
+
+	"github.com/go-git/go-git/v5/plumbing"
+)
+
+type objectID = plumbing.Hash
+
+func hashObject(kind plumbing.ObjectType, data []byte) (id objectID) {
+	h := sha1.New()
+	fmt.Fprintf(h, "%s %d\x00", kind, len(data))
+	h.Write(data)
+	h.Sum(id[:0])
+	return id
+}
+
+// An object is an immutable blob or tree. A tree points at its children, so
+// whoever holds one holds all of its content, and the garbage collector drops
+// what no snapshot reaches.
+type object struct {
+	id   objectID
+	kind plumbing.ObjectType
+
+	resorted bool     // a malformed tree: its entries do not encode to its id
+	entries  []*entry // of a tree, in git's order
+
+	size    int     // of the encoded tree or the blob's content
+	content payload // of a blob: its bytes, or a delta if it has a base
+	base    *object
+
+	// named is the latest entry made for this object. Thousands of instances
+	// hold the same files under the same names, and so share their entries.
+	named atomic.Pointer[entry]
+}
+
+// bytes returns a copy of the object's content as git hashes it.
+func (o *object) bytes() ([]byte, error) {
+	if o.kind == plumbing.TreeObject {
+		return appendEntries(make([]byte, 0, o.size), o.entries), nil
+	}
+	var chain []*object
+	for ; o.base != nil; o = o.base {
+		chain = append(chain, o)
+	}
+	data, err := o.content.appendTo(nil)
+	if err != nil {
+		return nil, err
+	}
+	var delta, spare []byte
+	for _, link := range slices.Backward(chain) {
+		if delta, err = link.content.appendTo(delta[:0]); err != nil {
+			return nil, err
+		}
+		if spare, err = applyDelta(spare[:0], data, delta); err != nil {
+			return nil, err
+		}
+		data, spare = spare, data
+	}
+	return data, nil
+}
+
+// maxPlain is the size up to which content is kept uncompressed. Records and
+// link targets, which are read all the time, fit; manifests do not.
+const maxPlain = 2048
+
+// A payload is a run of bytes, held as a zlib stream when longer than maxPlain.
+type payload struct {
+	data string
+	size int
+}
+
+func newPayload(data []byte) payload {
+	if len(data) <= maxPlain {
+		return payload{string(data), len(data)}
+	}
+	var packed bytes.Buffer
+	deflate(&packed, data)
+	return payload{packed.String(), len(data)}
+}
+
+func (p payload) compressed() bool { return p.size > maxPlain }
+
+func (p payload) appendTo(dst []byte) ([]byte, error) {
+	if !p.compressed() {
+		return append(slices.Grow(dst, p.size), p.data...), nil
+	}
+	var err error
+	z, ok := inflaters.Get().(io.Reader)
+	if ok {
+		err = z.(zlib.Resetter).Reset(strings.NewReader(p.data), nil)
+	} else {
+		z, err = zlib.NewReader(strings.NewReader(p.data))
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer inflaters.Put(z)
+	dst = slices.Grow(dst, p.size)[:len(dst)+p.size]
+	_, err = io.ReadFull(z, dst[len(dst)-p.size:])
+	return dst, err
+}
+
+var (
+	inflaters sync.Pool
+	deflaters = sync.Pool{New: func() any {
+		z, _ := zlib.NewWriterLevel(nil, zlib.BestSpeed) // fails only for a wrong level
+		return z
+	}}
+)
+
+func deflate(dst *bytes.Buffer, data []byte) {
+	z := deflaters.Get().(*zlib.Writer)
+	defer deflaters.Put(z)
+	z.Reset(dst)
+	_, _ = z.Write(data) // a bytes.Buffer does not fail
+	_ = z.Close()
+}
+
+// An index finds the objects that are in memory by id, without keeping them
+// there. It lets equal files share one object and supplies what a thin pack
+// leaves out. It says nothing about what the remote has.
+type index struct {
+	mu      sync.Mutex
+	objects map[objectID]weak.Pointer[object]
+	sweepAt int
+}
+
+func newIndex() *index {
+	return &index{objects: map[objectID]weak.Pointer[object]{}}
+}
+
+func (x *index) find(id objectID) *object {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.objects[id].Value()
+}
+
+// add returns the object in memory that has o's id, which is o if it is new.
+func (x *index) add(o *object) *object {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if known := x.objects[o.id].Value(); known != nil {
+		return known
+	}
+	if len(x.objects) >= x.sweepAt {
+		maps.DeleteFunc(x.objects, func(_ objectID, p weak.Pointer[object]) bool { return p.Value() == nil })
+		x.sweepAt = len(x.objects)*3/2 + 1024
+	}
+	x.objects[o.id] = weak.Make(o)
+	return o
+}
+
+func (x *index) blob(data []byte) *object {
+	id := hashObject(plumbing.BlobObject, data)
+	if known := x.find(id); known != nil {
+		return known
+	}
+	return x.add(&object{id: id, kind: plumbing.BlobObject, size: len(data), content: newPayload(data)})
+}
+
+// treeBuffers spares each commit the allocation of a tree of 10,000 entries.
+var treeBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// tree returns the tree of entries, which are in git's order.
+func (x *index) tree(entries []*entry) *object {
+	buf := treeBuffers.Get().(*[]byte)
+	defer treeBuffers.Put(buf)
+	*buf = appendEntries((*buf)[:0], entries)
+	id := hashObject(plumbing.TreeObject, *buf)
+	return x.add(&object{id: id, kind: plumbing.TreeObject, size: len(*buf), entries: entries})
+}

@@ -1,0 +1,59 @@
+package gitstore
+
+import (
+	"math/rand/v2"
+	"time"
+)
+
+const (
+	// A writer pauses after this many pushes in a row: the first number if it
+	// has lost a race within rivalMemory, otherwise the second.
+	contendedStreak = 8
+	soloStreak      = 64
+	rivalMemory     = time.Minute
+
+	// pausePushes is the length of the pause, in pushes. It gives a rival time
+	// to finish a lost attempt, fetch and push.
+	pausePushes = 4
+	maxPause    = 2 * time.Second
+	maxJitter   = 250 * time.Millisecond
+)
+
+// A pace makes a busy writer leave gaps. The loser of a race must fetch before
+// it can push again, so a winner with a steady supply of work would otherwise
+// win every time.
+type pace struct {
+	streak   int           // pushes since the last gap
+	quickest time.Duration // of those pushes
+	lastWon  time.Time
+	lastLost time.Time
+}
+
+func (p *pace) won(began, ended time.Time) {
+	if took := ended.Sub(began); p.streak == 0 || began.Sub(p.lastWon) >= p.gap() {
+		p.streak, p.quickest = 0, took
+	} else {
+		p.quickest = min(p.quickest, took)
+	}
+	p.streak++
+	p.lastWon = ended
+}
+
+func (p *pace) lost(now time.Time) { p.streak, p.lastLost = 0, now }
+
+func (p *pace) gap() time.Duration { return min(pausePushes*p.quickest, maxPause) }
+
+// pause returns how long to wait before the next push.
+func (p *pace) pause(now time.Time) time.Duration {
+	limit := soloStreak
+	if now.Sub(p.lastLost) < rivalMemory {
+		limit = contendedStreak
+	}
+	if p.streak < limit {
+		return 0
+	}
+	return max(0, p.gap()-now.Sub(p.lastWon))
+}
+
+// jitter returns a random wait that parts writers whose pushes take so long.
+func jitter(push time.Duration) time.Duration { return rand.N(min(push, maxJitter) + 1) }

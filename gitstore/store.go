@@ -1,0 +1,159 @@
+// Package gitstore uses one branch of a git repository as a database. Reads
+// come from immutable in-memory snapshots of its tip, and writes are commits
+// pushed by compare-and-swap, so any number of processes may share the branch.
+package gitstore
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-git/go-git/v5/plumbing"
+)
+
+// ErrUnavailable is wrapped by every failure to read or write the remote,
+// including a refused push, a full queue and a context that ended. The commit
+// of an Update that fails with it may still have reached the remote.
+var ErrUnavailable = errors.New("git is unavailable")
+
+// Options say where a Store's branch is and how to reach it.
+type Options struct {
+	// URL is https, http, ssh (ssh:// or user@host:path), file:// or a local
+	// path. Credentials in it are used, and never shown.
+	URL string
+	// Branch defaults to "main".
+	Branch string
+	// StartFrom is a branch that snapshots show while Branch does not exist.
+	// The first commit creates Branch on top of it.
+	StartFrom string
+
+	// Username and Password are for HTTP basic authentication. A token is a
+	// password, and needs no Username.
+	Username, Password string
+	// CACert holds PEM certificates to trust besides the system's.
+	CACert string
+	// SSHKey is a PEM private key and KnownHosts the text of a known_hosts
+	// file. An ssh URL needs both.
+	SSHKey, KnownHosts string
+
+	// Timeout limits one exchange with the remote, and starts again whenever a
+	// large transfer makes progress. It defaults to 20 seconds.
+	Timeout time.Duration
+	// AuthorName and AuthorEmail default to "Epoq" and "epoq@localhost".
+	AuthorName, AuthorEmail string
+	// ReadOnly makes Update fail where it would push.
+	ReadOnly bool
+	// Logger may be nil.
+	Logger *slog.Logger
+}
+
+// A Store is one branch of one remote. It is safe for concurrent use.
+type Store struct {
+	remote    *remote
+	branch    string
+	startFrom string
+	author    string
+	readOnly  bool
+	log       *slog.Logger
+	index     *index
+	writer    writer
+
+	state atomic.Pointer[state] // replaced only under mu
+
+	mu      sync.Mutex
+	check   *check     // the one in flight
+	inDoubt *Snapshot  // our latest push, until the remote says ok
+	past    []objectID // recent tips, oldest first
+}
+
+// A state says that snapshot was the tip at some moment after confirmed.
+type state struct {
+	snapshot  *Snapshot
+	confirmed time.Time
+	changed   chan struct{}
+}
+
+func (st *state) asOf(t time.Time) bool { return st.snapshot != nil && !st.confirmed.Before(t) }
+
+// New checks the options and returns a Store. It does not contact the remote.
+func New(o Options) (*Store, error) {
+	o.Branch = cmp.Or(o.Branch, "main")
+	for _, branch := range []string{o.Branch, o.StartFrom} {
+		if branch != "" && plumbing.NewBranchReferenceName(branch).Validate() != nil {
+			return nil, fmt.Errorf("%q is not a valid name for a git branch", branch)
+		}
+	}
+	name, email := cmp.Or(o.AuthorName, "Epoq"), cmp.Or(o.AuthorEmail, "epoq@localhost")
+	if strings.ContainsAny(name+email, "<>\n\x00") {
+		return nil, errors.New("the git author's name and email must not contain <, > or a line break")
+	}
+	if o.Timeout < 0 {
+		return nil, errors.New("the git timeout must not be negative")
+	}
+	o.Timeout = cmp.Or(o.Timeout, 20*time.Second)
+	remote, err := newRemote(o)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{
+		remote:    remote,
+		branch:    o.Branch,
+		startFrom: o.StartFrom,
+		author:    name + " <" + email + ">",
+		readOnly:  o.ReadOnly,
+		log:       cmp.Or(o.Logger, slog.New(slog.DiscardHandler)).With("url", remote.name, "branch", o.Branch),
+		index:     newIndex(),
+	}
+	s.writer.store = s
+	s.state.Store(&state{changed: make(chan struct{})})
+	return s, nil
+}
+
+// Snapshot returns the last confirmed tip, without waiting. It is nil before
+// the first successful read.
+func (s *Store) Snapshot() *Snapshot { return s.state.Load().snapshot }
+
+// Confirmed returns when the latest exchange began that proved Snapshot to be
+// the tip. It is zero before the first successful read.
+func (s *Store) Confirmed() time.Time { return s.state.Load().confirmed }
+
+// Changed returns a channel that is closed when Snapshot next changes. To miss
+// nothing, call it before Snapshot.
+func (s *Store) Changed() <-chan struct{} { return s.state.Load().changed }
+
+// maxPast bounds the tips that are remembered to recognise a rewind.
+const maxPast = 1024
+
+// publish records that an exchange which began at the given time found next to
+// be the tip. The caller holds s.mu.
+func (s *Store) publish(next *Snapshot, began time.Time) {
+	old := s.state.Load()
+	if began.Before(old.confirmed) {
+		began = old.confirmed
+	}
+	if next == old.snapshot {
+		s.state.Store(&state{next, began, old.changed})
+		return
+	}
+	if old.snapshot != nil {
+		s.past = append(s.past[max(0, len(s.past)+1-maxPast):], old.snapshot.id)
+	}
+	s.state.Store(&state{next, began, make(chan struct{})})
+	close(old.changed)
+}
+
+// unavailable words a failure for callers. It keeps only the text of err, so
+// that no library's error types become part of this package's interface.
+func (s *Store) unavailable(verb string, err error) error {
+	return fmt.Errorf("%w: %s branch %s of %s: %s", ErrUnavailable, verb, s.branch, s.remote.name, s.remote.redact(err.Error()))
+}
+
+// interrupted is unavailable for a context's error, which callers may test for.
+func (s *Store) interrupted(verb string, err error) error {
+	return fmt.Errorf("%w: %s branch %s of %s: %w", ErrUnavailable, verb, s.branch, s.remote.name, err)
+}

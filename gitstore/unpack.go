@@ -1,0 +1,273 @@
+package gitstore
+
+import (
+	"bytes"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/format/packfile"
+)
+
+var errIncomplete = errors.New("the remote sent an incomplete commit")
+
+// maxTreeDepth is the limit that git itself has on nested directories.
+const maxTreeDepth = 2048
+
+// A packed is an object of a pack before its delta, if any, is applied.
+type packed struct {
+	kind    plumbing.ObjectType
+	offset  int64
+	id      objectID // known once resolved
+	content payload
+}
+
+// An unpacker turns a pack into objects. Blobs stay in the form they came in,
+// compressed or as deltas, which saves both the memory to hold them whole and
+// the time to compress them again.
+type unpacker struct {
+	index *index
+
+	whole    []*packed
+	onOffset map[int64][]*packed    // deltas, by their base
+	onID     map[objectID][]*packed // likewise
+
+	unparsed map[objectID][]byte // trees
+	commits  map[objectID][]byte
+	objects  map[objectID]*object // holds them, which the index does not
+}
+
+// readPack reads r to its end.
+func readPack(r io.Reader, x *index) (*unpacker, error) {
+	u := &unpacker{
+		index:    x,
+		onOffset: map[int64][]*packed{},
+		onID:     map[objectID][]*packed{},
+		unparsed: map[objectID][]byte{},
+		commits:  map[objectID][]byte{},
+		objects:  map[objectID]*object{},
+	}
+	tape := &tape{}
+	source := io.TeeReader(r, &tape.buf)
+	scanner := packfile.NewScanner(source)
+	_, count, err := scanner.Header()
+	if err != nil {
+		return nil, err
+	}
+	var data bytes.Buffer
+	last := &packed{}
+	for range count {
+		header, err := scanner.NextObjectHeader()
+		if err != nil {
+			return nil, err
+		}
+		last.keepStream(tape.cut(header.Offset))
+		data.Reset()
+		if _, _, err := scanner.NextObject(&data); err != nil {
+			return nil, err
+		}
+		last = u.record(header, data.Bytes())
+	}
+	if _, err := scanner.Checksum(); err != nil {
+		return nil, err
+	}
+	if _, err := io.Copy(io.Discard, source); err != nil {
+		return nil, err
+	}
+	last.keepStream(tape.cut(tape.offset + int64(tape.buf.Len()-idSize)))
+	return u, nil
+}
+
+// A tape holds the bytes that the scanner has read, for it does not hand out
+// an object's compressed form.
+type tape struct {
+	buf    bytes.Buffer
+	offset int64
+}
+
+// cut removes and returns the bytes before offset.
+func (t *tape) cut(offset int64) []byte {
+	n := offset - t.offset
+	t.offset = offset
+	return t.buf.Next(int(n))
+}
+
+// keepStream takes the zlib stream from the object's bytes in the pack.
+func (p *packed) keepStream(raw []byte) {
+	if !p.content.compressed() {
+		return
+	}
+	raw = skipVarint(raw) // the type and the size
+	switch p.kind {
+	case plumbing.OFSDeltaObject:
+		raw = skipVarint(raw)
+	case plumbing.REFDeltaObject:
+		raw = raw[idSize:]
+	}
+	p.content.data = string(raw)
+}
+
+func skipVarint(b []byte) []byte {
+	for b[0]&0x80 != 0 {
+		b = b[1:]
+	}
+	return b[1:]
+}
+
+func (u *unpacker) record(header *packfile.ObjectHeader, data []byte) *packed {
+	p := &packed{kind: header.Type, offset: header.Offset, content: payload{size: len(data)}}
+	if !p.content.compressed() {
+		p.content.data = string(data)
+	}
+	switch p.kind {
+	case plumbing.OFSDeltaObject:
+		u.onOffset[header.OffsetReference] = append(u.onOffset[header.OffsetReference], p)
+	case plumbing.REFDeltaObject:
+		u.onID[header.Reference] = append(u.onID[header.Reference], p)
+	default:
+		p.id = hashObject(p.kind, data)
+		u.whole = append(u.whole, p)
+	}
+	return p
+}
+
+// resolve applies every delta whose base is in the pack or in memory. It skips
+// the others: they matter only if the commit needs them, and load finds out.
+func (u *unpacker) resolve() error {
+	for _, p := range u.whole {
+		var data []byte
+		if p.kind != plumbing.BlobObject || len(u.onOffset[p.offset])+len(u.onID[p.id]) > 0 {
+			var err error
+			if data, err = p.content.appendTo(nil); err != nil {
+				return err
+			}
+		}
+		blob := u.keep(&object{id: p.id, kind: p.kind, size: p.content.size, content: p.content}, data)
+		if err := u.applyDeltas(p, data, blob); err != nil {
+			return err
+		}
+	}
+	for id := range u.onID {
+		base := u.index.find(id)
+		if base == nil {
+			continue
+		}
+		data, err := base.bytes()
+		if err != nil {
+			return err
+		}
+		// No blob is kept as a delta against an earlier fetch, or each version
+		// of a file would hold on to the one before it for ever.
+		if err := u.applyDeltas(&packed{kind: base.kind, id: id, offset: -1}, data, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// applyDeltas resolves the deltas that descend from base, whose content is
+// data. They may stay deltas if blob, the base as an object, is not nil.
+func (u *unpacker) applyDeltas(base *packed, data []byte, blob *object) error {
+	deltas := append(u.onOffset[base.offset], u.onID[base.id]...) //nolint:gocritic // both are deleted next
+	delete(u.onOffset, base.offset)
+	delete(u.onID, base.id)
+	var delta, result []byte
+	for _, p := range deltas {
+		var err error
+		if delta, err = p.content.appendTo(delta[:0]); err != nil {
+			return err
+		}
+		if result, err = applyDelta(result[:0], data, delta); err != nil {
+			return err
+		}
+		p.kind, p.id = base.kind, hashObject(base.kind, result)
+		o := &object{id: p.id, kind: p.kind, size: len(result), content: p.content, base: blob}
+		if p.kind == plumbing.BlobObject && (blob == nil || len(result) <= maxPlain) {
+			o.content, o.base = newPayload(result), nil
+		}
+		if err := u.applyDeltas(p, result, u.keep(o, result)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// keep files a resolved object. It returns o if o itself is now a blob in
+// memory, and so fit to be the base of others from this pack.
+func (u *unpacker) keep(o *object, data []byte) *object {
+	switch o.kind {
+	case plumbing.CommitObject:
+		u.commits[o.id] = bytes.Clone(data)
+	case plumbing.TreeObject:
+		u.unparsed[o.id] = bytes.Clone(data)
+	case plumbing.BlobObject:
+		if u.objects[o.id] = u.index.add(o); u.objects[o.id] == o {
+			return o
+		}
+	}
+	return nil
+}
+
+// load returns an object with everything below it, or errIncomplete.
+func (u *unpacker) load(id objectID, kind plumbing.ObjectType, depth int) (*object, error) {
+	o := u.objects[id]
+	if o == nil {
+		o = u.index.find(id)
+	}
+	if data, ok := u.unparsed[id]; ok && o == nil {
+		if depth > maxTreeDepth {
+			return nil, errMalformedTree
+		}
+		tree, err := parseTree(id, data, func(id objectID, kind plumbing.ObjectType) (*object, error) {
+			return u.load(id, kind, depth+1)
+		})
+		if err != nil {
+			return nil, err
+		}
+		delete(u.unparsed, id)
+		o = u.index.add(tree)
+		u.objects[id] = o
+	}
+	if o == nil || o.kind != kind {
+		return nil, fmt.Errorf("%w: %s %s is missing", errIncomplete, kind, id)
+	}
+	return o, nil
+}
+
+// snapshot returns the commit id, with all of its files.
+func (u *unpacker) snapshot(id objectID) (*Snapshot, error) {
+	if err := u.resolve(); err != nil {
+		return nil, fmt.Errorf("%w: %w", errIncomplete, err)
+	}
+	text, ok := u.commits[id]
+	if !ok {
+		return nil, fmt.Errorf("%w: commit %s is missing", errIncomplete, id)
+	}
+	tree, parents := parseCommit(string(text))
+	root, err := u.load(tree, plumbing.TreeObject, 0)
+	if err != nil {
+		return nil, err
+	}
+	return &Snapshot{id: id, parents: parents, root: rootEntry(root)}, nil
+}
+
+// parseCommit reads the lines that begin a commit. The tree is zero if there
+// is none.
+func parseCommit(text string) (tree objectID, parents []objectID) {
+	for line := range strings.Lines(text) {
+		key, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
+		id, err := hex.DecodeString(value)
+		switch {
+		case err != nil || len(id) != idSize:
+			return tree, parents
+		case key == "tree" && tree.IsZero():
+			tree = objectID(id)
+		case key == "parent":
+			parents = append(parents, objectID(id))
+		}
+	}
+	return tree, parents
+}

@@ -1,0 +1,208 @@
+package gitstore
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	maxQueue = 1024
+	maxBatch = 64
+)
+
+var (
+	errQueueFull = errors.New("too many writes are waiting; try again later")
+	errReadOnly  = errors.New("it is open for reading only")
+)
+
+// Update commits the Change that decide makes of the tip, and returns the
+// snapshot with that commit, or the one that decide saw if it changed nothing.
+// An error from decide is returned as it is.
+//
+// Update is linearizable: it returns decide's result, be it no change or an
+// error, only once the snapshot that decide saw has proved to be the tip at
+// some moment during the call. Until then it fetches and calls decide again,
+// even, rarely, on a tip that has its own earlier commit. So decide must be
+// idempotent.
+//
+// Concurrent calls share one push, each with its own commit, and each decide
+// sees the commits before its own. It runs on the caller's goroutine while the
+// others wait. It may read another Store, but must not wait on this one.
+func (s *Store) Update(ctx context.Context, decide func(*Snapshot) (Change, error)) (*Snapshot, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, s.interrupted("write", err)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel() // tells the writer that we have left, also on a panic
+	r := &request{
+		ctx:       ctx,
+		batchSize: maxBatch,
+		ask:       make(chan *Snapshot),
+		answer:    make(chan decision, 1),
+		done:      make(chan outcome, 1),
+	}
+	if !s.writer.enqueue(r) {
+		return nil, s.unavailable("write", errQueueFull)
+	}
+	for {
+		select {
+		case snapshot := <-r.ask:
+			change, err := decide(snapshot)
+			r.answer <- decision{change, err}
+		case o := <-r.done:
+			return o.snapshot, o.err
+		case <-ctx.Done():
+			return nil, s.interrupted("write", ctx.Err())
+		}
+	}
+}
+
+// A request is a call of Update, as the writer sees it.
+type request struct {
+	ctx     context.Context
+	arrived time.Time
+	ask     chan *Snapshot
+	answer  chan decision
+	done    chan outcome
+
+	// Only the writer uses these.
+	batchSize int // the largest batch that the request may lead
+	attempts  int
+	commit    *commit // of the current attempt, if it made one
+	outcome   outcome // of the current attempt, should that prove valid
+}
+
+type decision struct {
+	change Change
+	err    error
+}
+
+type outcome struct {
+	snapshot *Snapshot
+	err      error
+}
+
+func (r *request) left() bool { return r.ctx.Err() != nil }
+
+// decide has the caller decide on snapshot. It reports false if it has left.
+func (r *request) decide(snapshot *Snapshot) (decision, bool) {
+	if r.left() {
+		return decision{}, false
+	}
+	select {
+	case r.ask <- snapshot:
+	case <-r.ctx.Done():
+		return decision{}, false
+	}
+	select {
+	case d := <-r.answer:
+		return d, !r.left()
+	case <-r.ctx.Done():
+		return decision{}, false
+	}
+}
+
+// A writer serves a Store's requests in batches, on a goroutine that lives for
+// as long as there are any.
+type writer struct {
+	store *Store
+
+	mu      sync.Mutex
+	queue   []*request // oldest first
+	running bool
+
+	// Only the goroutine uses these.
+	suspect bool // the last exchange failed
+	pace    pace
+}
+
+func (w *writer) enqueue(r *request) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if len(w.queue) >= maxQueue {
+		if w.queue = slices.DeleteFunc(w.queue, (*request).left); len(w.queue) >= maxQueue {
+			return false
+		}
+	}
+	r.arrived = time.Now()
+	w.queue = append(w.queue, r)
+	if !w.running {
+		w.running = true
+		go w.run()
+	}
+	return true
+}
+
+func (w *writer) run() {
+	var again []*request
+	for {
+		time.Sleep(w.pace.pause(time.Now()))
+		batch := w.take(again)
+		if len(batch) == 0 {
+			return
+		}
+		ctx, release := whileWanted(batch)
+		again = w.attempt(ctx, batch)
+		release()
+	}
+}
+
+// take returns the next batch, after putting again back at the head of the
+// queue. When it returns none, the goroutine must end.
+func (w *writer) take(again []*request) []*request {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.queue = slices.DeleteFunc(slices.Insert(w.queue, 0, again...), (*request).left)
+	if len(w.queue) == 0 {
+		w.queue, w.running = nil, false
+		return nil
+	}
+	batch := slices.Clone(w.queue[:min(len(w.queue), w.queue[0].batchSize)])
+	w.queue = slices.Delete(w.queue, 0, len(batch))
+	return batch
+}
+
+// fail ends the batch with err, and also the queued requests that arrived
+// before the given time: the remote has failed in their lifetime too, and a
+// hung one would otherwise cost a timeout for each batch.
+func (w *writer) fail(ctx context.Context, batch []*request, before time.Time, err error) {
+	if ctx.Err() != nil { // the callers left; the remote is not at fault
+		return
+	}
+	w.suspect = true
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	n := 0
+	for n < len(w.queue) && w.queue[n].arrived.Before(before) {
+		n++
+	}
+	for _, r := range slices.Concat(batch, w.queue[:n]) {
+		r.done <- outcome{err: err}
+	}
+	w.queue = slices.Delete(w.queue, 0, n)
+}
+
+// whileWanted returns a context that ends when the batch's last caller leaves.
+func whileWanted(batch []*request) (context.Context, func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var left atomic.Int32
+	stops := make([]func() bool, len(batch))
+	size := int32(len(batch))
+	for i, r := range batch {
+		stops[i] = context.AfterFunc(r.ctx, func() {
+			if left.Add(1) == size {
+				cancel()
+			}
+		})
+	}
+	return ctx, func() {
+		for _, stop := range stops {
+			stop()
+		}
+		cancel()
+	}
+}
