@@ -1,0 +1,69 @@
+package director
+
+import (
+	"context"
+	"net/http"
+)
+
+// Deploy submits a manifest, whose name key picks the deployment, and returns
+// the task's id. The releases and stemcells it names must be on the director.
+//
+// contextID labels the task for [Client.Tasks]: at most 64 visible ASCII
+// characters.
+func (c *Client) Deploy(ctx context.Context, contextID string, manifest []byte) (int, error) {
+	id, err := c.submit(ctx, request{
+		method: http.MethodPost, path: "/deployments", contextID: contextID,
+		contentType: "text/yaml", body: manifest,
+	})
+	return id, while(err, "submit a deploy")
+}
+
+// Delete starts deleting a deployment and returns the task's id, or
+// [ErrNotFound] if there is no such deployment.
+func (c *Client) Delete(ctx context.Context, contextID, deployment string) (id int, err error) {
+	defer func() { err = while(err, "delete deployment %q", deployment) }()
+	name, err := segment(deployment)
+	if err != nil {
+		return 0, err
+	}
+	return c.submit(ctx, request{method: http.MethodDelete, path: "/deployments/" + name, contextID: contextID})
+}
+
+// Manifest returns the manifest that the director last saved for a deployment,
+// or [ErrNotFound]. It is empty if no deploy has got as far as saving one.
+//
+// The director saves before it runs post-deploy scripts, so a new manifest
+// alone does not prove that a deploy succeeded.
+func (c *Client) Manifest(ctx context.Context, deployment string) (manifest []byte, err error) {
+	defer func() { err = while(err, "read the manifest of %q", deployment) }()
+	name, err := segment(deployment)
+	if err != nil {
+		return nil, err
+	}
+	var body struct {
+		Manifest string `json:"manifest"`
+	}
+	if err := c.get(ctx, "/deployments/"+name, &body); err != nil {
+		return nil, err
+	}
+	return []byte(body.Manifest), nil
+}
+
+// Deployments returns the names of the deployments that the client may see.
+// A deployment exists from the moment its first deploy is submitted, even if
+// that deploy fails.
+func (c *Client) Deployments(ctx context.Context) ([]string, error) {
+	var listed []struct {
+		Name string `json:"name"`
+	}
+	// Each exclusion saves the director a join over the whole fleet.
+	const path = "/deployments?exclude_configs=true&exclude_releases=true&exclude_stemcells=true&exclude_lock=true"
+	if err := c.get(ctx, path, &listed); err != nil {
+		return nil, while(err, "list deployments")
+	}
+	names := make([]string, len(listed))
+	for i, d := range listed {
+		names[i] = d.Name
+	}
+	return names, nil
+}

@@ -1,0 +1,148 @@
+// Package director is the client of a BOSH director.
+//
+// A call that starts work submits it once and returns the task's id without
+// waiting. Nothing here retries such a call, because the director does not
+// deduplicate: after [ErrUnavailable] the task may exist, so look for its
+// context id with [Client.Tasks] before submitting again.
+//
+// Every error from a method of [Client] is exactly one of [ErrNotFound],
+// [ErrUnauthorized], [ErrUnavailable] and [*RefusedError]. None holds a
+// credential, a manifest or the body of a proxy's error page, and the package
+// logs nothing.
+package director
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	defaultPort    = "25555"
+	connectTimeout = 10 * time.Second
+	// requestTimeout covers a whole exchange. The director answers at once and
+	// does slow work in tasks.
+	requestTimeout = time.Minute
+)
+
+// Options says where a director is and how to log in.
+type Options struct {
+	// URL is "https://host[:port]" or just "host[:port]". The default port is 25555.
+	URL string
+	// CACert holds the PEM certificates that sign the director's and its UAA's.
+	// Empty means the system's roots.
+	CACert string
+	// Client and ClientSecret are a UAA client or, on a director without UAA, a
+	// user and password.
+	Client, ClientSecret string
+}
+
+// Client talks to one director. It is safe for concurrent use.
+type Client struct {
+	endpoint string
+	http     *http.Client
+	login    login
+}
+
+// New checks the options without using the network. An error starts with the
+// option at fault, spelled as in the configuration file.
+func New(o Options) (*Client, error) {
+	endpoint, err := parseEndpoint(o.URL)
+	if err != nil {
+		return nil, err
+	}
+	var roots *x509.CertPool
+	if o.CACert != "" {
+		roots = x509.NewCertPool()
+		if !roots.AppendCertsFromPEM([]byte(o.CACert)) {
+			return nil, errors.New("ca_cert holds no certificate: give the PEM text itself, starting with -----BEGIN CERTIFICATE-----")
+		}
+	}
+	if o.Client == "" {
+		return nil, errors.New("client is empty: give a UAA client or a user of the director")
+	}
+	if o.ClientSecret == "" {
+		return nil, errors.New("client_secret is empty: give the secret or password of the client")
+	}
+	return &Client{
+		endpoint: endpoint,
+		login:    login{client: o.Client, secret: o.ClientSecret, turn: make(chan struct{}, 1)},
+		http: &http.Client{
+			Timeout:       requestTimeout,
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+			Transport: &http.Transport{
+				Proxy:               http.ProxyFromEnvironment,
+				DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
+				TLSClientConfig:     &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
+				TLSHandshakeTimeout: connectTimeout,
+				MaxIdleConnsPerHost: 16,
+				// Shorter than the usual limits of servers and load balancers, so
+				// that a POST rarely meets a connection that is being closed.
+				IdleConnTimeout: 15 * time.Second,
+			},
+		},
+	}, nil
+}
+
+// parseEndpoint never quotes the URL, which might hold a password.
+func parseEndpoint(raw string) (string, error) {
+	if !strings.Contains(raw, "://") {
+		raw = "https://" + raw
+	}
+	u, err := url.Parse(raw)
+	switch {
+	case err != nil || u.Hostname() == "":
+		return "", errors.New("url is not a director's address: write it like https://10.0.0.6:25555")
+	case u.Scheme != "https":
+		return "", errors.New("url must start with https://, since a director speaks only TLS")
+	case u.User != nil:
+		return "", errors.New("url holds credentials: move them to client and client_secret")
+	case strings.Trim(u.Path, "/") != "" || u.RawQuery != "" || u.Fragment != "":
+		return "", errors.New("url has a path or a query: keep only the host and the port")
+	}
+	port := u.Port()
+	if port == "" {
+		port = defaultPort
+	}
+	if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 {
+		return "", errors.New("url has a port outside 1 to 65535")
+	}
+	return "https://" + net.JoinHostPort(u.Hostname(), port), nil
+}
+
+// Name returns the director's name, which starts the CredHub path of every
+// variable it generates. It needs no login, so it does not test the credentials.
+func (c *Client) Name(ctx context.Context) (string, error) {
+	in, err := c.info(ctx)
+	return in.Name, while(err, "read the director's name")
+}
+
+type info struct {
+	Name           string `json:"name"`
+	Authentication struct {
+		Type    string `json:"type"`
+		Options struct {
+			URL string `json:"url"`
+		} `json:"options"`
+	} `json:"user_authentication"`
+}
+
+func (c *Client) info(ctx context.Context) (info, error) {
+	var in info
+	res, err := c.send(ctx, request{method: http.MethodGet, path: "/info"}, "")
+	if err != nil {
+		return in, err
+	}
+	// Whatever went wrong here says nothing about the request that needed a login.
+	if res.decode(&in) != nil || in.Authentication.Type == "" {
+		return in, unavailable("%s/info answered with status %d and no description of a director", c.endpoint, res.status)
+	}
+	return in, nil
+}

@@ -1,0 +1,121 @@
+package director
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strings"
+)
+
+// Progress is a task with what its events have said so far.
+type Progress struct {
+	Task
+	// Stage is the latest stage, such as "Updating instance", and Step the latest
+	// step in it, such as "redis/5f3c... (0) (canary)". They are empty at first.
+	Stage, Step string
+	// Reason is the director's full explanation once the task has finished in any
+	// state but [Done]. It can span lines and quote parts of the manifest, so it
+	// is for operators.
+	Reason string
+	// Code is the director's code for the failure, such as 50003 for a missing
+	// stemcell, or 0 if it gave none.
+	Code int
+}
+
+// Locked reports whether the task failed only because another task held a lock.
+// Submitting it again later may well succeed.
+func (p Progress) Locked() bool {
+	return p.State == Failed && p.Code == codeGeneric && strings.HasPrefix(p.Reason, "Failed to acquire lock for")
+}
+
+// Follower reads the events of one task, each once. It is not safe for
+// concurrent use.
+type Follower struct {
+	client *Client
+	id     int
+	offset int // bytes of the event log consumed: always whole lines
+
+	stage, step, reason string
+	code                int
+}
+
+// Follow returns a follower that starts at a task's first event. It works for
+// any task, whoever submitted it and whether or not it has finished.
+func (c *Client) Follow(taskID int) *Follower {
+	return &Follower{client: c, id: taskID}
+}
+
+// Poll reads the task and its new events, and returns without waiting for more.
+// Call it until the state is finished. After an error the next call carries on
+// where the last good one stopped.
+func (f *Follower) Poll(ctx context.Context) (Progress, error) {
+	// The state comes first: a finished task has written all its events.
+	task, err := f.client.Task(ctx, f.id)
+	if err != nil {
+		return Progress{}, err
+	}
+	events, err := f.newEvents(ctx)
+	if err != nil {
+		return Progress{}, while(err, "read the events of task %d", f.id)
+	}
+	for line := range bytes.Lines(events) {
+		if !bytes.HasSuffix(line, []byte("\n")) && !task.State.Finished() {
+			break // still being written
+		}
+		f.offset += len(line)
+		f.note(line)
+	}
+
+	p := Progress{Task: task, Stage: f.stage, Step: f.step}
+	if task.State.Finished() && task.State != Done {
+		p.Code, p.Reason = f.code, f.reason
+		// A worker that dies, or a task cancelled in the queue, leaves no event.
+		if p.Reason == "" {
+			p.Reason = task.Result
+		}
+		if p.Reason == "" {
+			p.Reason = fmt.Sprintf("Task %d ended in state %q without a reason", f.id, task.State)
+		}
+	}
+	return p, nil
+}
+
+func (f *Follower) newEvents(ctx context.Context) ([]byte, error) {
+	res, err := f.client.do(ctx, request{
+		method: http.MethodGet, path: fmt.Sprintf("/tasks/%d/output?type=event", f.id),
+		byteRange: fmt.Sprintf("bytes=%d-", f.offset),
+	})
+	if err != nil {
+		return nil, err
+	}
+	switch res.status {
+	case http.StatusPartialContent:
+		return res.body, nil
+	case http.StatusOK: // something on the way ignored Range
+		return res.body[min(f.offset, len(res.body)):], nil
+	case http.StatusNoContent, http.StatusRequestedRangeNotSatisfiable:
+		return nil, nil
+	}
+	return nil, res.failure()
+}
+
+// note takes in one event. A line it cannot read must not hide the later ones.
+func (f *Follower) note(line []byte) {
+	var event struct {
+		Stage string `json:"stage"`
+		Task  string `json:"task"`
+		Error *struct {
+			Code    int    `json:"code"`
+			Message string `json:"message"`
+		} `json:"error"`
+	}
+	switch {
+	case json.Unmarshal(line, &event) != nil:
+	case event.Error != nil:
+		f.code, f.reason = event.Error.Code, event.Error.Message
+	case event.Stage != "":
+		f.stage, f.step = event.Stage, event.Task
+	}
+}

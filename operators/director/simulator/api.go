@@ -1,0 +1,148 @@
+package simulator
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+)
+
+// The director's error codes, named as in its source.
+const (
+	codeGeneric                  = 100
+	codeTaskNotFound             = 10000
+	codeTaskCancelled            = 10001
+	codeReleaseInvalidArchive    = 30002
+	codeReleaseNotFound          = 30005
+	codeReleaseVersionNotFound   = 30006
+	codeReleaseSha1DoesNotMatch  = 30015
+	codeValidationInvalidType    = 40000
+	codeValidationMissingField   = 40001
+	codeStemcellInvalidArchive   = 50000
+	codeStemcellNotFound         = 50003
+	codeStemcellSha1DoesNotMatch = 50007
+	codeDeploymentNotFound       = 70000
+	codeJobNotFound              = 70009
+	codeContextIDViolatedMax     = 70010
+	codeCanonicalNameTaken       = 190009
+	codeInvalidProperty          = 190014
+	codeDNSInvalidCanonicalName  = 420001
+	codeBadManifest              = 440001
+	codeVariableFetch            = 540001
+	codeVariableNameSyntax       = 540004
+	codeVariableGeneration       = 540005
+	codeVariablePlacement        = 540007
+)
+
+// failure is an error with one of the director's codes.
+type failure struct {
+	code    int
+	message string
+}
+
+func (f *failure) Error() string { return f.message }
+
+func fail(code int, format string, args ...any) error {
+	return &failure{code: code, message: fmt.Sprintf(format, args...)}
+}
+
+// route is a handler of the director's API. A failure becomes its JSON, and any
+// other error the empty 500 of an unexpected exception.
+type route func(http.ResponseWriter, *http.Request) error
+
+func (handle route) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	err := handle(w, r)
+	if f, ok := errors.AsType[*failure](err); ok {
+		status := http.StatusBadRequest
+		if f.code == codeTaskNotFound || f.code == codeDeploymentNotFound {
+			status = http.StatusNotFound
+		}
+		reply(w, status, object{"code": f.code, "description": f.message})
+	} else if err != nil {
+		w.WriteHeader(http.StatusInternalServerError)
+	}
+}
+
+func (d *Director) directorRoutes() http.Handler {
+	mux := http.NewServeMux()
+	for pattern, handler := range map[string]route{
+		"/":                               noEndpoint,
+		"GET /info":                       d.getInfo,
+		"GET /deployments":                d.listDeployments,
+		"POST /deployments":               consuming("text/yaml", d.postDeployment),
+		"GET /deployments/{name}":         d.getDeployment,
+		"DELETE /deployments/{name}":      d.deleteDeployment,
+		"GET /deployments/{name}/errands": d.listErrands,
+		"POST /deployments/{name}/errands/{errand}/runs": d.postErrand,
+		"GET /tasks":             d.listTasks,
+		"GET /tasks/{id}":        d.getTask,
+		"GET /tasks/{id}/output": d.getTaskOutput,
+		"DELETE /task/{id}":      d.cancelTask,
+		"GET /locks":             d.listLocks,
+		"GET /stemcells":         d.listStemcells,
+		"POST /stemcells":        consuming("application/json", d.postStemcell),
+		"GET /releases":          d.listReleases,
+		"POST /releases":         consuming("application/json", d.postRelease),
+	} {
+		mux.Handle(pattern, handler)
+	}
+	return route(func(w http.ResponseWriter, r *http.Request) error {
+		switch {
+		case r.URL.Path != "/info" && !d.loggedIn(r):
+			w.Header().Set("WWW-Authenticate", `Basic realm="BOSH Director"`)
+			http.Error(w, fmt.Sprintf("Not authorized: '%s'", r.URL.Path), http.StatusUnauthorized)
+		case len(contextID(r)) > 64:
+			return fail(codeContextIDViolatedMax, "X-Bosh-Context-Id cannot be more than 64 characters in length")
+		default:
+			mux.ServeHTTP(w, r)
+		}
+		return nil
+	})
+}
+
+func contextID(r *http.Request) string { return r.Header.Get("X-Bosh-Context-Id") }
+
+func (d *Director) loggedIn(r *http.Request) bool {
+	if d.options.UAA {
+		return d.hasToken(r)
+	}
+	user, password, _ := r.BasicAuth()
+	return user == d.Client() && password == d.clientSecret
+}
+
+func noEndpoint(w http.ResponseWriter, r *http.Request) error {
+	http.Error(w, fmt.Sprintf("Endpoint '%s' not found.", r.URL.Path), http.StatusNotFound)
+	return nil
+}
+
+// consuming makes a request with another content type miss the route.
+func consuming(contentType string, next route) route {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		if sent, _, _ := strings.Cut(r.Header.Get("Content-Type"), ";"); sent != contentType {
+			return noEndpoint(w, r)
+		}
+		return next(w, r)
+	}
+}
+
+func (d *Director) getInfo(w http.ResponseWriter, r *http.Request) error {
+	authentication := object{"type": "basic", "options": object{}}
+	if uaa := d.urls[UAARequest]; d.options.UAA {
+		authentication = object{"type": "uaa", "options": object{"url": uaa, "urls": []string{uaa}}}
+	}
+	user := ""
+	if d.loggedIn(r) {
+		user = d.Client()
+	}
+	reply(w, http.StatusOK, object{
+		"name": d.Name(), "uuid": d.uuid, "version": "0.0.0 (simulated)", "user": orNull(user),
+		"cpi": "simulated", "stemcell_os": "-", "stemcell_version": "-",
+		"user_authentication": authentication,
+		"features": object{
+			"local_dns":     object{"status": true, "extras": object{"domain_name": "bosh"}},
+			"snapshots":     object{"status": false},
+			"config_server": object{"status": true, "extras": object{"urls": []string{d.CredHubURL() + "/api/"}}},
+		},
+	})
+	return nil
+}

@@ -1,0 +1,164 @@
+package simulator
+
+import (
+	"maps"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+const noCredential = "The request could not be completed because the credential does not exist or you do not have sufficient authorization."
+
+// Credential is the current version of a value in CredHub.
+type Credential struct {
+	// Name is a path, such as /<director>/<deployment>/<variable>.
+	Name string
+	// Type is value or password, whose Value is a string, or json, user,
+	// certificate, rsa or ssh, whose Value is a map[string]any. Numbers that came
+	// over HTTP are json.Number. A Value must not be changed once it is stored.
+	Type  string
+	Value any
+
+	id          string
+	created     time.Time
+	certificate *certificate // if a deploy generated one, to sign others
+}
+
+// SetCredential stores a value in CredHub. See [Credential] for the types.
+func (d *Director) SetCredential(name, credentialType string, value any) {
+	d.locked(func() { d.store(Credential{Name: name, Type: credentialType, Value: value}) })
+}
+
+// Credential returns a credential, and whether CredHub has it.
+func (d *Director) Credential(name string) (Credential, bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	c, ok := d.credentials[credentialKey(name)]
+	return c, ok
+}
+
+// CredentialNames returns the name of everything in CredHub, sorted.
+func (d *Director) CredentialNames() []string {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	var names []string
+	for _, c := range d.credentials {
+		names = append(names, c.Name)
+	}
+	slices.Sort(names)
+	return names
+}
+
+func absolute(name string) string { return "/" + strings.TrimPrefix(name, "/") }
+
+// credentialKey ignores case, as CredHub does when it looks up a name.
+func credentialKey(name string) string { return strings.ToLower(absolute(name)) }
+
+func (d *Director) store(c Credential) Credential {
+	c.Name, c.id, c.created = absolute(c.Name), newUUID(), time.Now()
+	d.credentials[credentialKey(c.Name)] = c
+	return c
+}
+
+func (c Credential) describe() object {
+	return object{
+		"id": c.id, "name": c.Name, "type": c.Type, "value": c.Value,
+		"version_created_at": c.created.UTC().Format(time.RFC3339),
+	}
+}
+
+func (d *Director) credHubRoutes() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /api/v1/data", d.getCredential)
+	mux.HandleFunc("GET /api/v1/data/{id}", d.getCredentialByID)
+	mux.HandleFunc("PUT /api/v1/data", d.putCredential)
+	mux.HandleFunc("DELETE /api/v1/data", d.deleteCredential)
+	mux.HandleFunc("GET /api/v1/permissions", d.listPermissions)
+	mux.HandleFunc("GET /api/v2/permissions", d.getPermission)
+	mux.HandleFunc("GET /api/v2/permissions/{id}", d.getPermission)
+	mux.HandleFunc("POST /api/v2/permissions", d.postPermission)
+	mux.HandleFunc("PUT /api/v2/permissions/{id}", d.putPermission)
+	mux.HandleFunc("DELETE /api/v2/permissions/{id}", d.deletePermission)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.URL.Path == "/info":
+			reply(w, http.StatusOK, object{"app": object{"name": "CredHub"}, "auth-server": object{"url": d.urls[UAARequest]}})
+		case !d.hasToken(r):
+			reply(w, http.StatusUnauthorized, object{"error": "invalid_token", "error_description": "The token is missing, unknown or expired."})
+		default:
+			mux.ServeHTTP(w, r)
+		}
+	})
+}
+
+func credHubError(w http.ResponseWriter, status int, message string) {
+	reply(w, status, object{"error": message})
+}
+
+// namedCredential answers the request itself when it returns false.
+func (d *Director) namedCredential(w http.ResponseWriter, r *http.Request, parameter string) (Credential, bool) {
+	name := r.URL.Query().Get(parameter)
+	c, ok := d.credentials[credentialKey(name)]
+	if name == "" {
+		credHubError(w, http.StatusBadRequest, "The query parameter "+parameter+" is required for this request.")
+	} else if !ok {
+		credHubError(w, http.StatusNotFound, noCredential)
+	}
+	return c, ok && name != ""
+}
+
+func (d *Director) getCredential(w http.ResponseWriter, r *http.Request) {
+	if c, ok := d.namedCredential(w, r, "name"); ok {
+		reply(w, http.StatusOK, object{"data": []object{c.describe()}})
+	}
+}
+
+func (d *Director) getCredentialByID(w http.ResponseWriter, r *http.Request) {
+	for c := range maps.Values(d.credentials) {
+		if c.id == r.PathValue("id") {
+			reply(w, http.StatusOK, c.describe())
+			return
+		}
+	}
+	credHubError(w, http.StatusNotFound, noCredential)
+}
+
+var credentialName = regexp.MustCompile(`^(/[\w.:,()\[\]+-]+)+$`)
+
+func (d *Director) putCredential(w http.ResponseWriter, r *http.Request) {
+	var c Credential
+	if decode(r, &c) != nil {
+		credHubError(w, http.StatusBadRequest, "The request body is not valid JSON.")
+		return
+	}
+	var fits bool
+	switch c.Type {
+	case "value", "password":
+		s, _ := c.Value.(string)
+		fits = s != ""
+	case "json", "user", "certificate", "rsa", "ssh":
+		mapping, _ := c.Value.(object)
+		fits = len(mapping) > 0
+	}
+	old, exists := d.credentials[credentialKey(c.Name)]
+	switch {
+	case !credentialName.MatchString(absolute(c.Name)):
+		credHubError(w, http.StatusBadRequest, "The credential name is empty or has a character that is not allowed.")
+	case !fits:
+		credHubError(w, http.StatusBadRequest, "The request needs a known type and a non-empty value of that type.")
+	case exists && old.Type != c.Type:
+		credHubError(w, http.StatusBadRequest, "The credential type cannot be modified.")
+	default:
+		reply(w, http.StatusOK, d.store(c).describe())
+	}
+}
+
+// deleteCredential leaves permissions, which belong to paths.
+func (d *Director) deleteCredential(w http.ResponseWriter, r *http.Request) {
+	if c, ok := d.namedCredential(w, r, "name"); ok {
+		delete(d.credentials, credentialKey(c.Name))
+		w.WriteHeader(http.StatusNoContent)
+	}
+}

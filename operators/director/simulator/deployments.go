@@ -1,0 +1,173 @@
+package simulator
+
+import (
+	"errors"
+	"io"
+	"maps"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+type deployment struct {
+	name string
+	// manifest is the text as posted, and resolved what the director made of it.
+	// Both are empty until a deploy gets as far as saving.
+	manifest  string
+	resolved  object
+	stemcells []Stemcell
+	releases  []Release
+	// broker is nil until a deploy succeeds.
+	broker *broker
+}
+
+// Deployments returns the names of the deployments, sorted. A deployment exists
+// from the moment its first deploy is submitted.
+func (d *Director) Deployments() []string {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return slices.Sorted(maps.Keys(d.deployments))
+}
+
+// Manifest returns a deployment's saved manifest exactly as it was posted, or ""
+// if there is none.
+func (d *Director) Manifest(deployment string) string {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if dep := d.deployments[deployment]; dep != nil {
+		return dep.manifest
+	}
+	return ""
+}
+
+// Resolved returns the saved manifest as its jobs would see it: read by
+// [ParseManifest], with variables filled in. It is nil if there is none, and
+// must not be changed.
+func (d *Director) Resolved(deployment string) map[string]any {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if dep := d.deployments[deployment]; dep != nil {
+		return dep.resolved
+	}
+	return nil
+}
+
+func (d *Director) findDeployment(name string) (*deployment, error) {
+	if dep := d.deployments[name]; dep != nil {
+		return dep, nil
+	}
+	return nil, fail(codeDeploymentNotFound, "Deployment '%s' doesn't exist", name)
+}
+
+func (d *Director) listDeployments(w http.ResponseWriter, _ *http.Request) error {
+	listed := []object{}
+	for _, name := range slices.Sorted(maps.Keys(d.deployments)) {
+		stemcells, releases := []object{}, []object{}
+		for _, s := range d.deployments[name].stemcells {
+			stemcells = append(stemcells, object{"name": s.Name, "version": s.Version})
+		}
+		for _, r := range d.deployments[name].releases {
+			releases = append(releases, object{"name": r.Name, "version": r.Version})
+		}
+		listed = append(listed, object{
+			"name": name, "teams": []string{}, "cloud_config": "latest",
+			"stemcells": stemcells, "releases": releases, "locked": d.locks[name] != nil,
+		})
+	}
+	reply(w, http.StatusOK, listed)
+	return nil
+}
+
+func (d *Director) getDeployment(w http.ResponseWriter, r *http.Request) error {
+	dep, err := d.findDeployment(r.PathValue("name"))
+	if err == nil {
+		reply(w, http.StatusOK, object{"manifest": orNull(dep.manifest)})
+	}
+	return err
+}
+
+func (d *Director) postDeployment(w http.ResponseWriter, r *http.Request) error {
+	text, err := io.ReadAll(r.Body)
+	if err != nil {
+		return err
+	}
+	manifest, err := ParseManifest(text)
+	if err != nil {
+		return err
+	}
+	if manifest["name"] == nil {
+		return fail(codeValidationMissingField, "Deployment manifest must have a 'name' key")
+	}
+	name, _ := manifest["name"].(string)
+	if d.deployments[name] == nil {
+		if err := d.checkNewName(name); err != nil {
+			return err
+		}
+		d.deployments[name] = &deployment{name: name}
+	}
+	d.submit(w, &task{
+		Task:        Task{Kind: Deploy, Deployment: name, ContextID: contextID(r), Manifest: string(text)},
+		description: "create deployment",
+		work: d.withLock(func(t *task, dep *deployment) (string, error) {
+			return "/deployments/" + name, d.deploy(t, dep, manifest)
+		}),
+	})
+	return nil
+}
+
+var (
+	legalName = regexp.MustCompile(`^[-0-9A-Za-z_+.]{1,255}$`)
+	notInDNS  = regexp.MustCompile(`[^a-z0-9-]`)
+)
+
+func canonical(name string) string {
+	return notInDNS.ReplaceAllString(strings.ReplaceAll(strings.ToLower(name), "_", "-"), "")
+}
+
+func (d *Director) checkNewName(name string) error {
+	dnsName := canonical(name)
+	if strings.HasPrefix(dnsName, "-") || strings.HasSuffix(dnsName, "-") {
+		return fail(codeDNSInvalidCanonicalName, "Invalid DNS canonical name '%s', cannot start or end with a hyphen", dnsName)
+	}
+	for other := range d.deployments {
+		if canonical(other) == dnsName {
+			return fail(codeCanonicalNameTaken, "Invalid deployment name '%s', canonical name already taken ('%s')", name, dnsName)
+		}
+	}
+	if !legalName.MatchString(name) {
+		return errors.New("the database rejects the name") // which the director does not expect
+	}
+	return nil
+}
+
+func (d *Director) deleteDeployment(w http.ResponseWriter, r *http.Request) error {
+	dep, err := d.findDeployment(r.PathValue("name"))
+	if err != nil {
+		return err
+	}
+	d.submit(w, &task{
+		Task:        Task{Kind: Delete, Deployment: dep.name, ContextID: contextID(r)},
+		description: "delete deployment " + dep.name,
+		work:        d.withLock(d.destroy),
+	})
+	return nil
+}
+
+// destroy leaves the deployment's variables in CredHub, as the director does.
+func (d *Director) destroy(t *task, dep *deployment) (string, error) {
+	err := t.stage("Deleting instances", firstInstance(dep.resolved), func() error {
+		if err := d.pause(t, d.preparation()); err != nil {
+			return err
+		}
+		_, err := d.labour(t, Delete)
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	return "/deployments/" + dep.name, t.stage("Removing deployment artifacts", "Destroying deployment", func() error {
+		delete(d.deployments, dep.name)
+		return nil
+	})
+}

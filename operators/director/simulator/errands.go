@@ -1,0 +1,84 @@
+package simulator
+
+import (
+	"maps"
+	"net/http"
+	"slices"
+)
+
+// errands maps each name that can be run to its instance group. The simulator
+// cannot see which jobs of a release are errands, so any job counts as one.
+func (dep *deployment) errands() map[string]string {
+	groups := map[string]string{}
+	for _, group := range items(dep.resolved, "instance_groups") {
+		name := text(group, "name")
+		if text(group, "lifecycle") == "errand" {
+			groups[name] = name
+		}
+		for _, job := range items(group, "jobs") {
+			groups[text(job, "name")] = name
+		}
+	}
+	return groups
+}
+
+func (d *Director) listErrands(w http.ResponseWriter, r *http.Request) error {
+	dep, err := d.findDeployment(r.PathValue("name"))
+	if err != nil {
+		return err
+	}
+	listed := []object{}
+	for _, name := range slices.Sorted(maps.Keys(dep.errands())) {
+		listed = append(listed, object{"name": name})
+	}
+	reply(w, http.StatusOK, listed)
+	return nil
+}
+
+func (d *Director) postErrand(w http.ResponseWriter, r *http.Request) error {
+	dep, err := d.findDeployment(r.PathValue("name"))
+	if err != nil {
+		return err
+	}
+	if err := decode(r, &object{}); err != nil {
+		return err
+	}
+	errand := r.PathValue("errand")
+	d.submit(w, &task{
+		Task:        Task{Kind: Errand, Deployment: dep.name, ContextID: contextID(r), Errand: errand},
+		description: "run errand " + errand + " from deployment " + dep.name,
+		work:        d.withLock(d.runErrand),
+	})
+	return nil
+}
+
+func (d *Director) runErrand(t *task, dep *deployment) (string, error) {
+	group, known := dep.errands()[t.Errand]
+	err := t.stage("Preparing deployment", "Preparing deployment", func() error {
+		if !known {
+			return fail(codeJobNotFound, "Errand '%s' doesn't exist", t.Errand)
+		}
+		return d.pause(t, d.preparation())
+	})
+	if err != nil {
+		return "", err
+	}
+	var f Fault
+	id := newUUID()
+	err = t.stage("Running errand", group+"/"+id+" (0)", func() (err error) {
+		f, err = d.labour(t, Errand)
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	t.results = appendLine(t.results, object{
+		"instance": object{"group": group, "id": id}, "errand_name": t.Errand,
+		"exit_code": f.ExitCode, "stdout": "Ran " + t.Errand + "\n", "stderr": f.Reason,
+		"logs": object{"blobstore_id": nil, "sha1": nil},
+	})
+	if f.ExitCode != 0 {
+		return "0 succeeded, 1 errored, 0 canceled", nil
+	}
+	return "1 succeeded, 0 errored, 0 canceled", nil
+}

@@ -1,0 +1,124 @@
+package simulator
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// Point is a place where a [Fault] can strike.
+type Point string
+
+// Points in a task. All but Lock and Upload are passed with the deployment's lock held.
+const (
+	Lock       Point = "lock"        // the task finds its deployment locked; the fault needs no effect
+	Deploy     Point = "deploy"      // while instances update, before the manifest is saved
+	PostDeploy Point = "post-deploy" // after the manifest is saved
+	Delete     Point = "delete"      // before anything is removed
+	Errand     Point = "errand"      // while the errand runs
+	Upload     Point = "upload"      // while a stemcell or release downloads
+)
+
+// Points at which a server receives a request.
+const (
+	DirectorRequest Point = "director"
+	UAARequest      Point = "uaa"
+	CredHubRequest  Point = "credhub"
+	BrokerRequest   Point = "broker"
+)
+
+// Fault says where something goes wrong, and how.
+//
+//	Fault{At: Deploy, Deployment: "r_1", Times: 1, Reason: "no disk"}  // the next deploy fails
+//	Fault{At: Deploy, Hold: true}                                      // deploys wait until it is lifted
+//	Fault{At: Errand, Match: "smoke-tests", ExitCode: 1}
+//	Fault{At: Lock, Deployment: "r_1"}                                 // someone else holds the lock
+//	Fault{At: DirectorRequest, Drop: true}                             // the director is down
+//	Fault{At: DirectorRequest, Match: "POST /deployments", Times: 1, After: true, Drop: true}
+//	Fault{At: BrokerRequest, Match: "PUT", Status: 500, Reason: "full"}
+type Fault struct {
+	At Point
+	// Deployment limits a fault in a task or a nested broker to one deployment.
+	Deployment string
+	// Match limits a fault to the errand of that name, to the upload of that URL,
+	// or to requests whose "METHOD /path" starts with it. A nested broker's paths
+	// start at /v2.
+	Match string
+	// Times is how often the fault strikes; 0 means until it is lifted.
+	Times int
+
+	// Hold makes the task or request wait until the fault is lifted. The other
+	// effects, if any, follow. A held task can be cancelled.
+	Hold bool
+	// Reason fails a task with that message. With ExitCode it is the errand's
+	// stderr instead, and with Status the description in the answer.
+	Reason string
+	// ExitCode is the errand's. Its task still ends "done".
+	ExitCode int
+	// Status answers a request with that status. The director answers in plain
+	// text, like a proxy in front of it, and the others in their own JSON. A nested
+	// broker's poll can be given 200, and then reports "failed".
+	Status int
+	// Drop closes the connection without an answer. Go's HTTP client repeats a
+	// GET that is dropped on a reused connection, which uses up one of Times.
+	Drop bool
+	// After lets the server handle the request first, so that only the answer is
+	// held, replaced or lost.
+	After bool
+}
+
+type fault struct {
+	Fault
+	struck int
+	lifted chan struct{}
+}
+
+// Inject arms a fault and returns the function that lifts it, which may be
+// called more than once. Of several faults that match, the oldest strikes.
+func (d *Director) Inject(f Fault) (lift func()) {
+	armed := &fault{Fault: f, lifted: make(chan struct{})}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.faults = append(d.faults, armed)
+	return sync.OnceFunc(func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		d.faults = slices.DeleteFunc(d.faults, func(f *fault) bool { return f == armed })
+		close(armed.lifted)
+	})
+}
+
+// strike returns the fault that applies and counts it, or else a fault with no
+// effect. subject is what Match is compared with. The caller holds d.mu.
+func (d *Director) strike(at Point, deployment, subject string) *fault {
+	for _, f := range d.faults {
+		matches := f.Match == "" || f.Match == subject ||
+			at != Errand && at != Upload && strings.HasPrefix(subject, f.Match)
+		if f.At == at && matches && (f.Deployment == "" || f.Deployment == deployment) && (f.Times == 0 || f.struck < f.Times) {
+			f.struck++
+			return f
+		}
+	}
+	return &fault{}
+}
+
+// wait sits out the fault's hold, if it has one.
+func (f *fault) wait(ctx context.Context) {
+	if f.Hold {
+		select {
+		case <-f.lifted:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// inForce reports whether this is an injected fault that has not been lifted.
+func (f *fault) inForce() bool {
+	select {
+	case <-f.lifted:
+		return false
+	default:
+		return f.lifted != nil
+	}
+}

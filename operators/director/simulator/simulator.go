@@ -1,0 +1,188 @@
+// Package simulator is a simulated BOSH director for the demo and for tests,
+// with the UAA, CredHub and nested service brokers that surround a real one.
+//
+// It speaks their HTTP APIs over TLS on loopback and keeps all state in memory.
+// It creates no machines and downloads nothing. Its behaviour is derived from
+// the director's source and has not been compared with a running director.
+//
+// [Director.Inject] makes things fail, hang or go down.
+package simulator
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+)
+
+// Options shapes a simulated director. The zero value is an empty director with
+// basic authentication whose tasks take no time.
+type Options struct {
+	// Name is the director's name; the default is "simulator".
+	Name string
+	// UAA makes the director ask for tokens. CredHub always does.
+	UAA bool
+	// TokenLifetime defaults to an hour.
+	TokenLifetime time.Duration
+	// TaskDuration is how long a task that succeeds works.
+	TaskDuration time.Duration
+	// LockTimeout is how long a task waits for its deployment's lock before it
+	// fails. The default is 100 ms, where a real director waits 10 s.
+	LockTimeout time.Duration
+	// Workers is the number of tasks that run at once; the default is 3.
+	Workers int
+	// Stemcells and Releases are on the director from the start.
+	Stemcells []Stemcell
+	Releases  []Release
+	// Tarballs says what an upload finds at a URL. For any other URL the name
+	// and version are guessed from it, and any checksum passes.
+	Tarballs map[string]Tarball
+	// AsyncBroker makes the nested brokers answer 202 and finish on the second poll.
+	AsyncBroker bool
+}
+
+// Director is a running simulation. It is safe for concurrent use.
+type Director struct {
+	options                      Options
+	uuid                         string
+	clientSecret, brokerPassword string
+	ca                           certificate
+	urls                         map[Point]string
+	servers                      []*http.Server
+
+	ctx     context.Context // ends on Close
+	stop    context.CancelFunc
+	running sync.WaitGroup
+
+	mu          sync.Mutex
+	busyWorkers int
+	queue       []*task
+	tasks       []*task // the id is the index plus one
+	deployments map[string]*deployment
+	locks       map[string]*task
+	stemcells   []Stemcell
+	releases    []Release
+	tokens      map[string]time.Time // to the expiry
+	credentials map[string]Credential
+	permissions []Permission
+	faults      []*fault
+	requests    []*Request
+}
+
+// Start runs a simulation on free loopback ports until [Director.Close].
+func Start(o Options) (*Director, error) {
+	if o.Workers < 0 {
+		return nil, fmt.Errorf("start the simulator: Workers is %d, so no task would run", o.Workers)
+	}
+	o.Name = cmp.Or(o.Name, "simulator")
+	o.TokenLifetime = cmp.Or(o.TokenLifetime, time.Hour)
+	o.LockTimeout = cmp.Or(o.LockTimeout, 100*time.Millisecond)
+	o.Workers = cmp.Or(o.Workers, 3)
+	d := &Director{
+		options: o, uuid: newUUID(), clientSecret: rand.Text(), brokerPassword: rand.Text(),
+		urls:        map[Point]string{},
+		deployments: map[string]*deployment{},
+		locks:       map[string]*task{},
+		stemcells:   slices.Clone(o.Stemcells),
+		releases:    slices.Clone(o.Releases),
+		tokens:      map[string]time.Time{},
+		credentials: map[string]Credential{},
+	}
+	d.ctx, d.stop = context.WithCancel(context.Background())
+	if err := d.listen(); err != nil {
+		d.Close()
+		return nil, fmt.Errorf("start the simulator: %w", err)
+	}
+	return d, nil
+}
+
+func (d *Director) listen() (err error) {
+	if d.ca, err = issue(nil, true, "Simulated director CA"); err != nil {
+		return err
+	}
+	leaf, err := issue(&d.ca, false, "localhost", "localhost", "127.0.0.1")
+	if err != nil {
+		return err
+	}
+	config := &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{leaf.parsed.Raw}, PrivateKey: leaf.key}}}
+
+	// Handlers read d.urls, so none may run before it is complete.
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for point, routes := range map[Point]http.Handler{
+		DirectorRequest: d.directorRoutes(),
+		UAARequest:      d.uaaRoutes(),
+		CredHubRequest:  d.credHubRoutes(),
+		BrokerRequest:   d.brokerRoutes(),
+	} {
+		listener, err := tls.Listen("tcp", "127.0.0.1:0", config)
+		if err != nil {
+			return err
+		}
+		server := &http.Server{
+			Handler:           d.front(point, routes),
+			ReadHeaderTimeout: time.Minute,
+			ErrorLog:          log.New(io.Discard, "", 0), // failed handshakes are a test's business
+			BaseContext:       func(net.Listener) context.Context { return d.ctx },
+		}
+		d.urls[point] = "https://" + listener.Addr().String()
+		d.servers = append(d.servers, server)
+		d.running.Go(func() { _ = server.Serve(listener) })
+	}
+	return nil
+}
+
+// Close stops the servers and every task. What the simulation holds can still
+// be inspected.
+func (d *Director) Close() {
+	d.mu.Lock()
+	d.stop() // under the lock, so that no task starts once we are waiting
+	d.mu.Unlock()
+	for _, server := range d.servers {
+		_ = server.Close()
+	}
+	d.running.Wait()
+}
+
+// URL is the director's address.
+func (d *Director) URL() string { return d.urls[DirectorRequest] }
+
+// CredHubURL is CredHub's address.
+func (d *Director) CredHubURL() string { return d.urls[CredHubRequest] }
+
+// BrokerURL, followed by "/" and a deployment's name, is the address of the
+// service broker inside that deployment.
+func (d *Director) BrokerURL() string { return d.urls[BrokerRequest] }
+
+// CACert is the PEM certificate that signs those of all the servers.
+func (d *Director) CACert() string { return d.ca.pem }
+
+// Name is the director's name.
+func (d *Director) Name() string { return d.options.Name }
+
+// Client is the user or UAA client for the director and for CredHub.
+func (d *Director) Client() string { return "admin" }
+
+// ClientSecret goes with [Director.Client].
+func (d *Director) ClientSecret() string { return d.clientSecret }
+
+// BrokerUsername is the user of every nested broker.
+func (d *Director) BrokerUsername() string { return "broker" }
+
+// BrokerPassword goes with [Director.BrokerUsername].
+func (d *Director) BrokerPassword() string { return d.brokerPassword }
+
+func newUUID() string {
+	var b [16]byte
+	_, _ = rand.Read(b[:]) // never fails
+	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
+	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
+}

@@ -1,0 +1,145 @@
+package simulator
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Task is a task that was submitted.
+type Task struct {
+	ID int
+	// Kind is [Deploy], [Delete], [Errand] or [Upload].
+	Kind Point
+	// State is queued, processing, cancelling, done, error or cancelled.
+	State      string
+	Deployment string
+	// ContextID is empty on an upload, where the director ignores it.
+	ContextID string
+	// Reason is the full message of a task that failed.
+	Reason string
+
+	Manifest      string // of a deploy
+	Errand        string // of an errand
+	URL, Checksum string // of an upload
+}
+
+// Tasks returns every task ever submitted, oldest first.
+func (d *Director) Tasks() []Task {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	tasks := make([]Task, len(d.tasks))
+	for i, t := range d.tasks {
+		tasks[i] = t.Task
+	}
+	return tasks
+}
+
+func (t *task) cancellable() bool { return t.State == "queued" || t.State == "processing" }
+
+func (d *Director) describe(t *task) object {
+	var started, finished int64
+	if !t.started.IsZero() {
+		started = t.started.Unix()
+	}
+	if !t.cancellable() {
+		finished = t.changed.Unix()
+	}
+	return object{
+		"id": t.ID, "state": t.State, "description": t.description,
+		"timestamp": orNull(finished), "started_at": orNull(started), "result": orNull(t.summary),
+		"user": d.Client(), "deployment": orNull(t.Deployment), "context_id": t.ContextID,
+	}
+}
+
+func (d *Director) findTask(r *http.Request) (*task, error) {
+	id, _ := strconv.Atoi(r.PathValue("id"))
+	if id < 1 || id > len(d.tasks) {
+		return nil, fail(codeTaskNotFound, "Task %s not found", r.PathValue("id"))
+	}
+	return d.tasks[id-1], nil
+}
+
+func (d *Director) listTasks(w http.ResponseWriter, r *http.Request) error {
+	q := r.URL.Query()
+	tasks := slices.DeleteFunc(slices.Clone(d.tasks), func(t *task) bool {
+		return q.Has("context_id") && q.Get("context_id") != t.ContextID ||
+			q.Has("deployment") && (t.Deployment == "" || q.Get("deployment") != t.Deployment) ||
+			q.Get("state") != "" && !slices.Contains(strings.Split(q.Get("state"), ","), t.State)
+	})
+	slices.SortFunc(tasks, func(a, b *task) int { return cmp.Or(b.changed.Compare(a.changed), b.ID-a.ID) })
+	if q.Has("limit") {
+		limit, _ := strconv.Atoi(q.Get("limit"))
+		tasks = tasks[:min(max(limit, 1), len(tasks))]
+	}
+	listed := []object{}
+	for _, t := range tasks {
+		listed = append(listed, d.describe(t))
+	}
+	reply(w, http.StatusOK, listed)
+	return nil
+}
+
+func (d *Director) getTask(w http.ResponseWriter, r *http.Request) error {
+	t, err := d.findTask(r)
+	if err == nil {
+		reply(w, http.StatusOK, d.describe(t))
+	}
+	return err
+}
+
+func (d *Director) getTaskOutput(w http.ResponseWriter, r *http.Request) error {
+	t, err := d.findTask(r)
+	if err != nil {
+		return err
+	}
+	output, kept := map[string][]byte{"event": t.events, "result": t.results}[r.URL.Query().Get("type")]
+	var from int
+	_, rangeErr := fmt.Sscanf(r.Header.Get("Range"), "bytes=%d-", &from)
+	switch {
+	case !kept:
+		w.WriteHeader(http.StatusNoContent)
+	case rangeErr != nil || from < 0:
+		_, _ = w.Write(output)
+	case from >= len(output):
+		w.Header().Set("Content-Range", fmt.Sprintf("bytes */%d", len(output)))
+		http.Error(w, "Byte range unsatisfiable", http.StatusRequestedRangeNotSatisfiable)
+	default:
+		w.Header().Set("Content-Range", fmt.Sprintf("bytes %d-%d/%d", from, len(output)-1, len(output)))
+		w.WriteHeader(http.StatusPartialContent)
+		_, _ = w.Write(output[from:])
+	}
+	return nil
+}
+
+func (d *Director) cancelTask(w http.ResponseWriter, r *http.Request) error {
+	t, err := d.findTask(r)
+	switch {
+	case err != nil:
+		return err
+	case t.cancellable():
+		t.State = "cancelling"
+		t.cancel()
+		w.WriteHeader(http.StatusNoContent)
+	default:
+		http.Error(w, fmt.Sprintf("Cannot cancel task %d: invalid state (%s)", t.ID, t.State), http.StatusBadRequest)
+	}
+	return nil
+}
+
+func (d *Director) listLocks(w http.ResponseWriter, _ *http.Request) error {
+	listed := []object{}
+	for _, name := range slices.Sorted(maps.Keys(d.locks)) {
+		listed = append(listed, object{
+			"type": "deployment", "resource": []string{name}, "task_id": strconv.Itoa(d.locks[name].ID),
+			"timeout": fmt.Sprintf("%d.000000", time.Now().Add(4*time.Minute).Unix()),
+		})
+	}
+	reply(w, http.StatusOK, listed)
+	return nil
+}

@@ -1,0 +1,98 @@
+package simulator
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Stemcell is one version of a stemcell. A manifest finds it by Name or by OS.
+type Stemcell struct {
+	Name, OS, Version string
+}
+
+// Release is one version of a release.
+type Release struct {
+	Name, Version string
+}
+
+func (d *Director) bindStemcells(manifest object) ([]Stemcell, error) {
+	var bound []Stemcell
+	for _, spec := range items(manifest, "stemcells") {
+		if err := required(spec, "version"); err != nil {
+			return nil, err
+		}
+		name, os, version := text(spec, "name"), text(spec, "os"), text(spec, "version")
+		if name == "" && os == "" {
+			return nil, fail(codeValidationMissingField, "Required property 'os' or 'name' was not specified in object (%v)", spec)
+		}
+		candidates := slices.DeleteFunc(slices.Clone(d.stemcells), func(s Stemcell) bool {
+			return name != "" && s.Name != name || name == "" && s.OS != os || !satisfies(s.Version, version)
+		})
+		switch {
+		case len(candidates) > 0:
+			bound = union(bound, slices.MaxFunc(candidates, func(a, b Stemcell) int { return compareVersions(a.Version, b.Version) }))
+		case name == "":
+			return nil, fail(codeStemcellNotFound, "Stemcell version '%s' for OS '%s' doesn't exist", version, os)
+		default:
+			return nil, fail(codeStemcellNotFound, "Stemcell '%s/%s' doesn't exist", name, version)
+		}
+	}
+	return bound, nil
+}
+
+func (d *Director) bindReleases(manifest object) ([]Release, error) {
+	var bound []Release
+	for _, spec := range items(manifest, "releases") {
+		if err := required(spec, "name", "version"); err != nil {
+			return nil, err
+		}
+		name, version := text(spec, "name"), text(spec, "version")
+		candidates := slices.DeleteFunc(slices.Clone(d.releases), func(r Release) bool { return r.Name != name })
+		if len(candidates) == 0 {
+			return nil, fail(codeReleaseNotFound, "Release '%s' doesn't exist", name)
+		}
+		candidates = slices.DeleteFunc(candidates, func(r Release) bool { return !satisfies(r.Version, version) })
+		if len(candidates) == 0 {
+			return nil, fail(codeReleaseVersionNotFound, "Release version '%s/%s' doesn't exist", name, version)
+		}
+		bound = union(bound, slices.MaxFunc(candidates, func(a, b Release) int { return compareVersions(a.Version, b.Version) }))
+	}
+	return bound, nil
+}
+
+// satisfies reports whether a version is one that a manifest's version, which
+// may be "latest" or "<prefix>.latest", allows.
+func satisfies(version, wanted string) bool {
+	if prefix, ok := strings.CutSuffix(wanted, ".latest"); ok {
+		rest, ok := strings.CutPrefix(version, prefix)
+		return ok && (rest == "" || strings.ContainsAny(rest[:1], ".-+"))
+	}
+	return wanted == "latest" || wanted == version
+}
+
+// compareVersions orders "release[-pre][+post]". A pre-release comes before its
+// release, and a post-release after it.
+func compareVersions(a, b string) int {
+	a, postA, _ := strings.Cut(a, "+")
+	b, postB, _ := strings.Cut(b, "+")
+	a, preA, _ := strings.Cut(a, "-")
+	b, preB, _ := strings.Cut(b, "-")
+	pre := compareDotted(preA, preB)
+	if preA == "" || preB == "" {
+		pre = cmp.Compare(len(preB), len(preA))
+	}
+	return cmp.Or(compareDotted(a, b), pre, compareDotted(postA, postB))
+}
+
+func compareDotted(a, b string) int {
+	return slices.CompareFunc(strings.Split(a, "."), strings.Split(b, "."), func(a, b string) int {
+		x, errA := strconv.Atoi(a)
+		y, errB := strconv.Atoi(b)
+		if errA != nil || errB != nil {
+			return strings.Compare(a, b)
+		}
+		return cmp.Compare(x, y)
+	})
+}

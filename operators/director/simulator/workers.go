@@ -1,0 +1,186 @@
+package simulator
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+)
+
+// task is a Task with its work and its output.
+//
+// Work runs with d.mu held and lets go of it only to wait, in pause and pass, so
+// whatever it does between two waits is atomic.
+type task struct {
+	Task
+	description string
+	work        func(*task) (summary string, err error)
+
+	ctx              context.Context // ends on cancellation and on Close
+	cancel           context.CancelFunc
+	started, changed time.Time
+	summary          string
+	events, results  []byte // JSON lines
+}
+
+// submit queues a task and redirects to it. The Location is relative, because
+// bosh-cli would follow an absolute one with whatever scheme it has.
+func (d *Director) submit(w http.ResponseWriter, t *task) {
+	t.ID, t.State, t.changed = len(d.tasks)+1, "queued", time.Now()
+	t.ctx, t.cancel = context.WithCancel(d.ctx)
+	d.tasks, d.queue = append(d.tasks, t), append(d.queue, t)
+	if d.busyWorkers < d.options.Workers && d.ctx.Err() == nil {
+		d.busyWorkers++
+		d.running.Go(d.drainQueue)
+	}
+	w.Header().Set("Location", fmt.Sprintf("/tasks/%d", t.ID))
+	w.WriteHeader(http.StatusFound)
+}
+
+func (d *Director) drainQueue() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for len(d.queue) > 0 {
+		t := d.queue[0]
+		d.queue = d.queue[1:]
+		d.run(t)
+	}
+	d.busyWorkers--
+}
+
+func (d *Director) run(t *task) {
+	defer t.cancel()
+	var summary string
+	err := t.checkpoint()
+	if err == nil {
+		t.State, t.started, t.changed = "processing", time.Now(), time.Now()
+		summary, err = t.work(t)
+	}
+	t.State, t.changed = "done", time.Now()
+	if err != nil {
+		code := codeGeneric
+		if f, ok := errors.AsType[*failure](err); ok {
+			code = f.code
+		}
+		t.log(object{"error": object{"code": code, "message": err.Error()}})
+		t.State, t.Reason, summary = "error", err.Error(), err.Error()
+		if code == codeTaskCancelled {
+			t.State, summary = "cancelled", "task cancelled"
+		}
+	}
+	t.summary = shorten(summary)
+}
+
+// shorten cuts a task's result at a word near 128 characters.
+func shorten(result string) string {
+	runes := []rune(strings.TrimSpace(result))
+	if len(runes) <= 128 {
+		return string(runes)
+	}
+	head := string(runes[:129])
+	if space := strings.LastIndexAny(head, " \n"); space >= 0 {
+		head = head[:space]
+	}
+	return head + "..."
+}
+
+func (t *task) checkpoint() error {
+	if t.ctx.Err() != nil {
+		return fail(codeTaskCancelled, "Task %d cancelled", t.ID)
+	}
+	return nil
+}
+
+// pause lets time go by, unless the task is cancelled.
+func (d *Director) pause(t *task, duration time.Duration) error {
+	d.mu.Unlock()
+	select {
+	case <-time.After(duration):
+	case <-t.ctx.Done():
+	}
+	d.mu.Lock()
+	return t.checkpoint()
+}
+
+// pass takes a task through a point, where a fault may hold or fail it.
+func (d *Director) pass(t *task, at Point) (Fault, error) {
+	f := d.strike(at, t.Deployment, t.Errand+t.URL)
+	d.mu.Unlock()
+	f.wait(t.ctx)
+	d.mu.Lock()
+	if err := t.checkpoint(); err != nil {
+		return f.Fault, err
+	}
+	if f.Reason != "" && f.ExitCode == 0 {
+		return f.Fault, errors.New(f.Reason)
+	}
+	return f.Fault, nil
+}
+
+// labour spends most of the task's duration and then passes a point.
+func (d *Director) labour(t *task, at Point) (Fault, error) {
+	if err := d.pause(t, d.options.TaskDuration-d.preparation()); err != nil {
+		return Fault{}, err
+	}
+	return d.pass(t, at)
+}
+
+// preparation is the share of a task's duration that goes to its first stage.
+func (d *Director) preparation() time.Duration { return d.options.TaskDuration / 4 }
+
+// withLock makes work run under the lock of the task's deployment, once it has
+// checked that the deployment is still there.
+func (d *Director) withLock(work func(*task, *deployment) (string, error)) func(*task) (string, error) {
+	return func(t *task) (string, error) {
+		f := d.strike(Lock, t.Deployment, "")
+		for deadline := time.Now().Add(d.options.LockTimeout); ; {
+			holder := d.locks[t.Deployment]
+			if holder == nil && f.inForce() {
+				holder = &task{description: "scan and fix"}
+			}
+			if holder == nil {
+				break
+			}
+			if time.Now().After(deadline) {
+				return "", fail(codeGeneric, "Failed to acquire lock for lock:deployment:%s uid: %s. Locking task id is %d, description: '%s'",
+					t.Deployment, newUUID(), holder.ID, holder.description)
+			}
+			if err := d.pause(t, 5*time.Millisecond); err != nil {
+				return "", err
+			}
+		}
+		d.locks[t.Deployment] = t
+		defer delete(d.locks, t.Deployment)
+		dep, err := d.findDeployment(t.Deployment)
+		if err != nil {
+			return "", err
+		}
+		return work(t, dep)
+	}
+}
+
+// stage does work that the event log shows as a stage of one step.
+func (t *task) stage(stage, step string, work func() error) error {
+	event := object{"stage": stage, "tags": []string{}, "total": 1, "task": step, "index": 1, "state": "started", "progress": 0}
+	t.log(event)
+	err := work()
+	event["state"], event["progress"] = "finished", 100
+	if err != nil {
+		event["state"], event["data"] = "failed", object{"error": err.Error()}
+	}
+	t.log(event)
+	return err
+}
+
+func (t *task) log(event object) {
+	event["time"] = time.Now().Unix()
+	t.events = appendLine(t.events, event)
+}
+
+func appendLine(lines []byte, value object) []byte {
+	line, _ := json.Marshal(value) // only strings and integers
+	return append(append(lines, line...), '\n')
+}
