@@ -1,0 +1,67 @@
+package completion
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+)
+
+const reportFormat = 1
+
+// An Action is what a pipeline does to a deployment.
+type Action string
+
+// The actions.
+const (
+	Deploy Action = "deploy"
+	Delete Action = "delete"
+)
+
+// A Report is a pipeline's word on its latest piece of work for one deployment.
+// One that is InProgress is a claim on the deployment.
+type Report struct {
+	Epoq   Epoq      `json:"epoq"`
+	Action Action    `json:"action"`
+	State  State     `json:"state"`
+	At     time.Time `json:"at,omitzero"`
+	// Stage and Reason are shown to the tenant: one line each, nothing secret.
+	Stage  string `json:"stage,omitempty"`
+	Reason string `json:"reason,omitempty"`
+}
+
+type reportFile struct {
+	Format int `json:"format"`
+	Report
+}
+
+// ParseReport reads a report file.
+func ParseReport(data []byte) (Report, error) {
+	var file reportFile
+	if err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\uFEFF")), &file); err != nil {
+		return Report{}, fmt.Errorf("the report is not valid: %w", err)
+	}
+	switch {
+	case file.Format != reportFormat:
+		return Report{}, fmt.Errorf("the report has format %d, and this Epoq reads format %d", file.Format, reportFormat)
+	case file.Epoq.IsZero():
+		return Report{}, errors.New("the report has no epoq")
+	case file.Action != Deploy && file.Action != Delete:
+		return Report{}, fmt.Errorf("the report's action is %.40q: write %q or %q", file.Action, Deploy, Delete)
+	case file.State != InProgress && file.State != Succeeded && file.State != Failed:
+		return Report{}, fmt.Errorf("the report's state is %.40q: write %q, %q or %q", file.State, InProgress, Succeeded, Failed)
+	}
+	return file.Report, nil
+}
+
+// Encode returns the content of the report's file.
+func (r Report) Encode() ([]byte, error) {
+	data, err := json.MarshalIndent(reportFile{reportFormat, r}, "", "  ")
+	return append(data, '\n'), err
+}
+
+// Says reports whether r is about the given epoq and has the given state.
+func (r Report) Says(epoq Epoq, state State) bool {
+	return r.Epoq == epoq && r.State == state
+}

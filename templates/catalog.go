@@ -1,0 +1,140 @@
+package templates
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+)
+
+// A Catalog is the set of services in force. It is never changed once made.
+type Catalog struct {
+	Services []*Service // by name
+	// Problems are the mistakes in service files. A broken file's last good
+	// version, if the Reader has seen one, stays among the Services.
+	Problems []error
+	// Incomplete says that a service is missing for want of any good version.
+	// A platform that read such a catalog would withdraw that service.
+	Incomplete bool
+
+	files []serviceFile // what it was made from
+}
+
+// A serviceFile is the result of reading one version of one file.
+type serviceFile struct {
+	name    string
+	service *Service
+	err     *error // a pointer, so that results can be compared
+}
+
+// ByID returns the service with the given catalog id, or nil.
+func (c *Catalog) ByID(id string) *Service {
+	return c.find(func(s *Service) bool { return s.Catalog.ID == id })
+}
+
+func (c *Catalog) find(match func(*Service) bool) *Service {
+	if i := slices.IndexFunc(c.Services, match); i >= 0 {
+		return c.Services[i]
+	}
+	return nil
+}
+
+// Catalog reads the service files. It returns the same pointer for as long as
+// they stay the same.
+func (r *Reader) Catalog(models fs.FS) (*Catalog, error) {
+	files, err := r.readServiceFiles(models)
+	if err != nil {
+		return nil, err
+	}
+	r.catalogMu.Lock()
+	defer r.catalogMu.Unlock()
+	if r.catalog.files == nil || !slices.Equal(files, r.catalog.files) {
+		r.catalog = assemble(files, r.services, r.catalog)
+	}
+	return r.catalog, nil
+}
+
+func (r *Reader) readServiceFiles(models fs.FS) ([]serviceFile, error) {
+	entries, err := list(models, servicesDir)
+	if err != nil {
+		return nil, err
+	}
+	files := []serviceFile{}
+	for _, entry := range entries {
+		file := servicesDir + "/" + entry.Name()
+		name, ext := serviceName(file), path.Ext(file)
+		if entry.IsDir() || ext != ".yml" && ext != ".yaml" || strings.HasPrefix(entry.Name(), ".") || !r.Serves(name) {
+			continue
+		}
+		parsed, found, err := r.serviceFiles.parse(models, file, func(data []byte) (serviceFile, error) {
+			service, err := parseService(file, data)
+			return serviceFile{name, service, &err}, nil
+		})
+		if err != nil {
+			return nil, err
+		}
+		if !found {
+			parsed = serviceFile{name: name, err: &errDanglingService}
+		}
+		files = append(files, parsed)
+	}
+	return files, nil
+}
+
+var errDanglingService = errors.New(servicesDir + "/ has a link that leads nowhere: remove it, or add its target")
+
+// assemble makes a catalog of files, falling back on the last one for those that are broken.
+func assemble(files []serviceFile, wanted []string, last *Catalog) *Catalog {
+	c := &Catalog{files: files}
+	var broken []string
+	for _, file := range files {
+		err := *file.err
+		if err == nil {
+			err = clash(file.service, files, last)
+		}
+		if err != nil {
+			c.Problems = append(c.Problems, err)
+			broken = append(broken, file.name)
+		} else {
+			c.Services = append(c.Services, file.service)
+		}
+	}
+	for _, name := range broken {
+		good := last.find(func(s *Service) bool { return s.Name == name })
+		if good != nil && c.ByID(good.Catalog.ID) == nil {
+			c.Services = append(c.Services, good)
+		} else {
+			c.Incomplete = true
+		}
+	}
+	for _, name := range wanted {
+		if !slices.ContainsFunc(files, func(file serviceFile) bool { return file.name == name }) {
+			c.Problems = append(c.Problems, fmt.Errorf("%s/%s.yml does not exist, but the configuration lists it under services", servicesDir, name))
+			c.Incomplete = true
+		}
+	}
+	if len(files) == 0 && len(wanted) == 0 {
+		c.Problems = append(c.Problems, fmt.Errorf("there are no service files: add %s/<name>.yml to the templates repository, or check its branch", servicesDir))
+		c.Incomplete = true
+	}
+	slices.SortFunc(c.Services, func(a, b *Service) int { return strings.Compare(a.Name, b.Name) })
+	return c
+}
+
+// clash reports that another file claims a service's id or name. The file that
+// held the id in the last catalog keeps it.
+func clash(s *Service, files []serviceFile, last *Catalog) error {
+	holder := last.ByID(s.Catalog.ID)
+	for _, other := range files {
+		switch {
+		case other.service == nil || other.service == s:
+		case other.name == s.Name:
+			return s.errorf("", "there is both a .yml and a .yaml file of this name; keep one")
+		case other.service.Catalog.ID == s.Catalog.ID && (holder == nil || holder.Name != s.Name):
+			return s.errorf("catalog.id", "is also the id of the service %s; give each service its own", other.name)
+		}
+	}
+	return nil
+}

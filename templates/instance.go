@@ -1,0 +1,117 @@
+package templates
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"strings"
+)
+
+// Place returns the edits that give an instance its desired state: its record,
+// its directory, and the frozen model at the first use of a version.
+// template is what the top of its template directory must hold: the model's
+// Template with the plan's variants in place, and the generated files.
+func (r *Reader) Place(templates fs.FS, record *Record, model *Model, template map[string][]byte) (Edits, error) {
+	edits, err := r.Dismantle(templates, record)
+	if err != nil {
+		return Edits{}, err
+	}
+	files := map[string]File{}
+	if model.links == nil {
+		maps.Copy(files, model.files)
+	}
+	for name, target := range model.links {
+		files[name] = linkFrom(name, model.name(), target)
+	}
+	for name, data := range template {
+		name = templateDir + "/" + name
+		variant := strings.TrimSuffix(name, ".yml") + "_" + record.Desired.PlanID + ".yml"
+		// A linked instance gets its plan's variants when it is rendered.
+		if model.links[name] == "" && model.links[variant] == "" {
+			files[name] = File{Data: data, Mode: files[name].Mode | 0o644}
+		}
+	}
+	dir := r.Paths(record.Deployment).Dir
+	for name, file := range files {
+		for _, ending := range []string{".yml", "-tpl.yml"} {
+			if name == templateDir+"/"+model.name()+ending {
+				name = templateDir + "/" + record.Deployment + ending
+			}
+		}
+		edits.write(dir+"/"+name, file)
+	}
+	if model.freeze != nil {
+		err = edits.freeze(model, record.Desired.Frozen)
+	}
+	return edits, err
+}
+
+// Dismantle returns the edits that write an instance's record and remove its templates.
+func (r *Reader) Dismantle(templates fs.FS, record *Record) (Edits, error) {
+	var edits Edits
+	dir := r.Paths(record.Deployment).Dir
+	entries, err := list(templates, dir)
+	if err != nil {
+		return Edits{}, err
+	}
+	for _, entry := range entries {
+		if !belongsToSecrets(record.Deployment, entry.Name()) {
+			edits.Remove = append(edits.Remove, dir+"/"+entry.Name())
+		}
+	}
+	err = edits.PutRecord(record)
+	return edits, err
+}
+
+// Template returns the files at the top of an instance's template directory,
+// and the name of the manifest among them. A linked instance's links are
+// followed in models, and its manifest has the model's name again, so that the
+// plan's variant of it applies.
+func (r *Reader) Template(templates, models fs.FS, record *Record) (files map[string][]byte, manifest string, err error) {
+	dir := r.Paths(record.Deployment).Template
+	entries, err := fs.ReadDir(templates, dir)
+	if err != nil {
+		return nil, "", fmt.Errorf("reading the templates of %s: %w", record.Deployment, err)
+	}
+	files = map[string][]byte{}
+	for _, entry := range entries {
+		name := entry.Name()
+		if entry.IsDir() || !strings.HasSuffix(name, ".yml") {
+			continue
+		}
+		data, err := readThrough(templates, models, dir, entry)
+		switch {
+		case errors.Is(err, fs.ErrNotExist) && isRendered(name):
+			return nil, "", danglingLink(dir + "/" + name)
+		case errors.Is(err, fs.ErrNotExist):
+		case err != nil:
+			return nil, "", err
+		default:
+			files[name] = data
+		}
+	}
+	manifest = record.Deployment + ".yml"
+	if data, ok := files[manifest]; ok && record.Desired.Linked != "" {
+		delete(files, manifest)
+		manifest = record.Desired.Linked + ".yml"
+		files[manifest] = data
+	}
+	return files, manifest, nil
+}
+
+func readThrough(templates, models fs.FS, dir string, entry fs.DirEntry) ([]byte, error) {
+	file := dir + "/" + entry.Name()
+	if entry.Type() != fs.ModeSymlink {
+		return fs.ReadFile(templates, file)
+	}
+	target, err := fs.ReadLink(templates, file)
+	if err != nil {
+		return nil, err
+	}
+	if file = path.Join(dir, target); path.IsAbs(target) || !fs.ValidPath(file) {
+		return nil, fs.ErrNotExist
+	}
+	return fs.ReadFile(models, file)
+}

@@ -1,0 +1,163 @@
+package templates
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"strings"
+)
+
+const (
+	maxModelFiles = 2000
+	maxModelBytes = 32 << 20
+	maxModelDepth = 8 // links to directories can form a loop
+)
+
+// A Model is the set of files from which an instance's deployment is made.
+type Model struct {
+	// Dir is where it was read, and Manifest the name of its manifest there.
+	Dir      string
+	Manifest string
+	// Dangling is set when an ops or vars file is a link that leads nowhere.
+	// Rendering or freezing without it would silently give another manifest,
+	// so only a linked model that another pipeline renders can do without.
+	Dangling error
+
+	files  map[string]File   // by path in the model, with links resolved
+	links  map[string]string // linked only: by path in the instance, the path in the model
+	freeze *frozen           // set when using the model freezes it
+}
+
+// Template returns the files at the top of the model's template directory.
+func (m *Model) Template() map[string][]byte {
+	files := map[string][]byte{}
+	for name, file := range m.files {
+		if path.Dir(name) == templateDir {
+			files[path.Base(name)] = file.Data
+		}
+	}
+	return files
+}
+
+func (m *Model) name() string { return strings.TrimSuffix(m.Manifest, ".yml") }
+
+// Model returns the model of an instance with the given values: a frozen one, or
+// the live one for a linked instance and at the first use of a version.
+func (r *Reader) Model(templates, models fs.FS, service *Service, v Values) (*Model, error) {
+	if v.Linked != "" {
+		model, err := r.liveModel(models, v.Linked)
+		if err != nil {
+			return nil, err
+		}
+		model.links, err = linksTo(models, r.root+"/"+v.Linked)
+		return model, err
+	}
+	return r.pinnedModel(templates, models, service, v)
+}
+
+func (r *Reader) liveModel(models fs.FS, name string) (*Model, error) {
+	if !plainName.MatchString(name) {
+		return nil, fmt.Errorf("%q cannot be the name of a model", name)
+	}
+	return readModel(models, r.root+"/"+name, name)
+}
+
+// readModel reads the .yml files at the top of dir, and all under template/.
+func readModel(fsys fs.FS, dir, name string) (*Model, error) {
+	w := modelWalk{fsys: fsys, dir: dir, files: map[string]File{}}
+	top, err := topFiles(fsys, dir)
+	if err != nil {
+		return nil, err
+	}
+	for _, file := range append(top, templateDir, legacyOps) {
+		if err := w.read(file, 0); err != nil {
+			return nil, err
+		}
+	}
+	if file, ok := w.files[legacyOps]; ok {
+		w.files[templateDir+"/"+path.Base(legacyOps)] = file
+		delete(w.files, legacyOps)
+	}
+	delete(w.files, templateDir+"/"+VarsFile) // a sample, for trying the model by hand
+	_, plain := w.files[templateDir+"/"+name+".yml"]
+	_, spruce := w.files[templateDir+"/"+name+"-tpl.yml"]
+	if !plain && !spruce {
+		return nil, fmt.Errorf("%s/%s/%s.yml does not exist: add the model's manifest there, or correct the key model in the service file", dir, templateDir, name)
+	}
+	return &Model{Dir: dir + "/" + templateDir, Manifest: name + ".yml", Dangling: w.dangling, files: w.files}, nil
+}
+
+// legacyOps is where old models keep an ops file that belongs in template/.
+const legacyOps = "operators/coab-operators.yml"
+
+// topFiles lists the files at the top of a model that its instances get too.
+func topFiles(fsys fs.FS, dir string) ([]string, error) {
+	entries, err := list(fsys, dir)
+	var names []string
+	for _, entry := range entries {
+		if name := entry.Name(); strings.HasSuffix(name, ".yml") && !entry.IsDir() && !belongsToSecrets(path.Base(dir), name) {
+			names = append(names, name)
+		}
+	}
+	return names, err
+}
+
+type modelWalk struct {
+	fsys  fs.FS
+	dir   string
+	files map[string]File
+	seen  int
+	bytes int64
+
+	dangling error
+}
+
+func (w *modelWalk) read(name string, depth int) error {
+	full := w.dir + "/" + name
+	info, err := fs.Stat(w.fsys, full)
+	if errors.Is(err, fs.ErrNotExist) {
+		if path.Dir(name) == templateDir && isRendered(name) {
+			w.dangling = danglingLink(full)
+		}
+		return nil
+	} else if err != nil {
+		return err
+	}
+	w.seen++
+	if info.Mode().IsRegular() {
+		w.bytes += info.Size()
+	}
+	switch {
+	case w.seen > maxModelFiles || w.bytes > maxModelBytes:
+		return fmt.Errorf("%s has more than %d files or %d MiB: keep releases and other large files out of the model", w.dir, maxModelFiles, maxModelBytes>>20)
+	case depth > maxModelDepth:
+		return fmt.Errorf("%s is more than %d directories deep: remove any link there that points at its own parent", full, maxModelDepth)
+	case info.IsDir():
+		entries, err := fs.ReadDir(w.fsys, full)
+		for i := 0; i < len(entries) && err == nil; i++ {
+			if entries[i].Name() != ".git" { // a working copy's submodules have one
+				err = w.read(name+"/"+entries[i].Name(), depth+1)
+			}
+		}
+		return err
+	case !info.Mode().IsRegular(): // a submodule
+		return nil
+	}
+	data, err := fs.ReadFile(w.fsys, full)
+	file := regular(data)
+	if info.Mode()&0o100 != 0 {
+		file.Mode = 0o755
+	}
+	w.files[name] = file
+	return err
+}
+
+func danglingLink(path string) error {
+	return fmt.Errorf("%s is a link to a file that is not in the repository (submodules are not read): copy the file in, or remove the link", path)
+}
+
+// isRendered reports whether a name is that of an ops or vars file, or of a plan's variant of one.
+func isRendered(name string) bool {
+	return strings.HasSuffix(name, ".yml") && (strings.Contains(name, "-operators") || strings.Contains(name, "-vars"))
+}

@@ -1,0 +1,44 @@
+package templates
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+const (
+	maxDeploymentName = 63 // a DNS label
+	maxAlias          = 20
+)
+
+var (
+	aliasPattern = regexp.MustCompile(`^[a-z0-9]+(-[a-z0-9]+)*$`)
+	// The director ignores case and some symbols when it compares names, so only
+	// ids of this form are sure to give distinct ones.
+	canonicalID = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]*[a-z0-9])?$`)
+	derivedID   = regexp.MustCompile(`^x--[0-9a-f]{32}$`)
+)
+
+// ValidID reports whether id may name an instance or a binding: 1 to 255 of
+// A-Z, a-z, 0-9, ".", "_", "~" and "-", and not only dots.
+func ValidID(id string) bool {
+	for _, c := range []byte(id) {
+		if (c < 'a' || c > 'z') && (c < 'A' || c > 'Z') && (c < '0' || c > '9') && c != '-' && c != '_' && c != '.' && c != '~' {
+			return false
+		}
+	}
+	return len(id) <= 255 && strings.Trim(id, ".") != ""
+}
+
+// DeploymentName returns the name of a new instance's deployment: the alias,
+// "_" and the id. An id that would not make a legal and distinct BOSH name is
+// replaced by its digest, and so is one that looks like a digest, so that no id
+// can be chosen to take another's name.
+func (s *Service) DeploymentName(id string) string {
+	if name := s.Alias + "_" + id; len(name) <= maxDeploymentName && canonicalID.MatchString(id) && !derivedID.MatchString(id) {
+		return name
+	}
+	sum := sha256.Sum256([]byte(id))
+	return fmt.Sprintf("%s_x--%x", s.Alias, sum[:16])
+}

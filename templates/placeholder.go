@@ -1,0 +1,201 @@
+package templates
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Service files use BOSH's ((name)) and ((name.key)) in URLs and credentials.
+var placeholder = regexp.MustCompile(`\(\(([\w-]+(?:\.[\w-]+)*)\)\)`)
+
+// expand replaces each placeholder in text, once. value is also told where in
+// text the placeholder starts.
+func expand(text string, value func(name string, at int) (string, error)) (string, error) {
+	if strings.Contains(placeholder.ReplaceAllString(text, "_"), "((") {
+		return "", errors.New("write each variable as ((name)) or ((name.key)), with no spaces or slashes")
+	}
+	var result strings.Builder
+	done := 0
+	for _, match := range placeholder.FindAllStringSubmatchIndex(text, -1) {
+		replacement, err := value(text[match[2]:match[3]], match[0])
+		if err != nil {
+			return "", err
+		}
+		result.WriteString(text[done:match[0]] + replacement)
+		done = match[1]
+	}
+	return result.String() + text[done:], nil
+}
+
+// descend follows the keys after the first dot in a name.
+func descend(value any, name string) (any, error) {
+	for _, key := range strings.Split(name, ".")[1:] {
+		object, _ := value.(map[string]any)
+		inner, ok := object[key]
+		if !ok {
+			return nil, fmt.Errorf("((%s)) has no value", strings.TrimPrefix(name, "."))
+		}
+		value = inner
+	}
+	return value, nil
+}
+
+func asText(value any, name string) (string, error) {
+	switch v := value.(type) {
+	case string:
+		return v, nil
+	case json.Number:
+		return v.String(), nil
+	case bool:
+		return strconv.FormatBool(v), nil
+	}
+	return "", fmt.Errorf("((%s)) cannot be part of a string, since it is a list, an object or null", name)
+}
+
+// escapeURL makes text a single word in any part of a URL.
+func escapeURL(text string) string {
+	return strings.ReplaceAll(url.QueryEscape(text), "+", "%20")
+}
+
+func checkURLTemplate(template string, parameters bool) error {
+	sample, err := expand(template, func(name string, _ int) (string, error) {
+		switch {
+		case name == "instance_id", name == "deployment_name", parameters && strings.HasPrefix(name, "parameters."):
+			return "1", nil
+		case parameters:
+			return "", fmt.Errorf("((%s)) is not known here; use ((instance_id)), ((deployment_name)) or ((parameters.NAME))", name)
+		}
+		return "", fmt.Errorf("((%s)) is not allowed here, since no tenant may steer this URL; use ((deployment_name)) or ((instance_id))", name)
+	})
+	if err != nil {
+		return err
+	}
+	switch u, err := url.Parse(sample); {
+	case err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http":
+		return errors.New("must be a URL that starts with https:// or http://")
+	case u.User != nil:
+		return errors.New("must not hold a user name or password, since service files are in git")
+	case !parameters && (u.RawQuery != "" || u.Fragment != ""):
+		return errors.New("must not have a query or a fragment")
+	}
+	return nil
+}
+
+// Dashboard returns the dashboard URL of an instance with the given values. It
+// is empty when the service has none, or a parameter that it needs is missing.
+func (s *Service) Dashboard(record *Record, v Values) string {
+	vars := map[string]any{"instance_id": record.InstanceID, "deployment_name": record.Deployment, "parameters": v.Parameters}
+	result, _ := expand(s.DashboardURL, func(name string, _ int) (string, error) {
+		value, err := descend(vars, "."+name)
+		if err != nil {
+			return "", err
+		}
+		text, err := asText(value, name)
+		if text == "." || text == ".." {
+			return "", errors.New("browsers read this as a step in the path, however it is escaped")
+		}
+		return escapeURL(text), err
+	})
+	return result
+}
+
+// NestedURL returns the address of the broker inside the instance's deployment.
+// ((instance_id)) is the id as it stands in the deployment's name, so that
+// whatever the platform chose, it stays within one label of a host name.
+func (r *Record) NestedURL() (string, error) {
+	return expand(r.Terms.NestedBroker.URL, func(name string, _ int) (string, error) {
+		if name == "instance_id" {
+			_, id, _ := strings.Cut(r.Deployment, "_")
+			return id, nil
+		}
+		return r.Deployment, nil
+	})
+}
+
+// FillCredentials returns the credentials of an instance with the given values.
+// secret is asked for each name that coab-vars.yml does not have.
+func (s *Service) FillCredentials(record *Record, v Values, secret func(name string) (any, error)) (map[string]any, error) {
+	known := varsOf(record, v, Values{}, func(text string) string { return text }).object()
+	return fillObject(s.Credentials, func(name string) (any, error) {
+		first, _, _ := strings.Cut(name, ".")
+		if slices.Contains(VarsKeys(), first) {
+			return descend(known, "."+name)
+		}
+		value, err := secret(first)
+		if err != nil {
+			return nil, err
+		}
+		return descend(value, name)
+	})
+}
+
+// NeedsCredHub reports whether making a binding takes a CredHub.
+func (s *Service) NeedsCredHub() bool {
+	needs := s.CredHubRef
+	_, _ = fillObject(s.Credentials, func(name string) (any, error) { // checked when the file was read
+		first, _, _ := strings.Cut(name, ".")
+		needs = needs || !slices.Contains(VarsKeys(), first)
+		return "", nil
+	})
+	return needs
+}
+
+func checkCredentials(template map[string]any) error {
+	_, err := fillObject(template, func(string) (any, error) { return "", nil })
+	return err
+}
+
+func fillObject(template map[string]any, lookup func(string) (any, error)) (map[string]any, error) {
+	filled := make(map[string]any, len(template))
+	for key, value := range template {
+		var err error
+		if filled[key], err = fillValue(value, lookup); err != nil {
+			return nil, fmt.Errorf("%s: %w", key, err)
+		}
+	}
+	return filled, nil
+}
+
+func fillValue(template any, lookup func(string) (any, error)) (filled any, err error) {
+	switch t := template.(type) {
+	case map[string]any:
+		return fillObject(t, lookup)
+	case []any:
+		items := make([]any, len(t))
+		for i := 0; i < len(t) && err == nil; i++ {
+			items[i], err = fillValue(t[i], lookup)
+		}
+		return items, err
+	case string:
+		return fillString(t, lookup)
+	}
+	return template, nil
+}
+
+// fillString keeps the type of a value that makes up the whole string. Inside a
+// URL it escapes what a tenant chose, and any user name or password.
+func fillString(template string, lookup func(string) (any, error)) (any, error) {
+	if match := placeholder.FindStringSubmatch(template); match != nil && match[0] == template {
+		return lookup(match[1])
+	}
+	return expand(template, func(name string, at int) (string, error) {
+		value, err := lookup(name)
+		if err != nil {
+			return "", err
+		}
+		text, err := asText(value, name)
+		before := template[:at]
+		inURL := strings.Contains(before, "://")
+		isLogin := strings.Contains(template[at:], "@") || strings.HasSuffix(before, "=")
+		if inURL && (isLogin || strings.HasPrefix(name, "parameters.") || strings.HasPrefix(name, "context.")) {
+			text = escapeURL(text)
+		}
+		return text, err
+	})
+}

@@ -1,0 +1,205 @@
+package templates
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/santhosh-tekuri/jsonschema/v6/kind"
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+)
+
+// Schemas are the JSON schemas of a plan's parameters.
+type Schemas struct {
+	Instance struct {
+		Create Schema `yaml:"create" json:"create,omitzero"`
+		Update Schema `yaml:"update" json:"update,omitzero"`
+	} `yaml:"service_instance" json:"service_instance,omitzero"`
+	Binding struct {
+		Create Schema `yaml:"create" json:"create,omitzero"`
+	} `yaml:"service_binding" json:"service_binding,omitzero"`
+}
+
+// all yields the schemas that are given, with their keys under a plan.
+func (s *Schemas) all() iter.Seq2[string, *Schema] {
+	return func(yield func(string, *Schema) bool) {
+		one := func(key string, schema *Schema) bool {
+			return schema.Parameters == nil || yield(".schemas."+key+".parameters", schema)
+		}
+		_ = one("service_instance.create", &s.Instance.Create) &&
+			one("service_instance.update", &s.Instance.Update) &&
+			one("service_binding.create", &s.Binding.Create)
+	}
+}
+
+// A Schema judges parameters. The zero Schema accepts any.
+type Schema struct {
+	Parameters map[string]any `yaml:"parameters" json:"parameters"`
+	compiled   *jsonschema.Schema
+}
+
+// reservedKeys are parameters that mean something to the broker or the
+// platform, and so need no place in an author's schema.
+var reservedKeys = []string{"parentReference", "x-osb-cmdb", "maintenanceWindow"}
+
+type noExternalRefs struct{}
+
+func (noExternalRefs) Load(string) (any, error) {
+	return nil, errors.New("a schema cannot refer to anything outside itself")
+}
+
+func newCompiler() *jsonschema.Compiler {
+	compiler := jsonschema.NewCompiler()
+	compiler.DefaultDraft(jsonschema.Draft4)
+	compiler.UseLoader(noExternalRefs{})
+	return compiler
+}
+
+func (s *Schema) compile() error {
+	const url = "epoq:///parameters"
+	compiler := newCompiler()
+	err := compiler.AddResource(url, s.Parameters)
+	if err == nil {
+		s.compiled, err = compiler.Compile(url)
+	}
+	if invalid := (*jsonschema.SchemaValidationError)(nil); errors.As(err, &invalid) {
+		err = explain(invalid.Err, "", false)
+	}
+	if err != nil {
+		return fmt.Errorf("is not a valid JSON schema: %w", err)
+	}
+	return nil
+}
+
+// Validate judges a whole set of parameters. The error names each key at fault
+// and may quote its value, so it is for the tenant alone.
+func (s Schema) Validate(parameters map[string]any) error { return s.validate(parameters, false) }
+
+// ValidatePart is Validate for some of the parameters: nothing is required.
+func (s Schema) ValidatePart(parameters map[string]any) error { return s.validate(parameters, true) }
+
+func (s Schema) validate(parameters map[string]any, partial bool) error {
+	if s.compiled == nil {
+		return nil
+	}
+	judged := make(map[string]any, len(parameters))
+	for key, value := range parameters {
+		if !slices.Contains(reservedKeys, key) || properties(s.compiled)[key] != nil || s.Requires(key) {
+			judged[key] = value
+		}
+	}
+	return explain(s.compiled.Validate(judged), "parameters", partial)
+}
+
+// Requires reports whether the schema requires a top-level parameter.
+func (s Schema) Requires(key string) bool {
+	return slices.ContainsFunc(parts(s.compiled, nil), func(part *jsonschema.Schema) bool { return slices.Contains(part.Required, key) })
+}
+
+// explain turns the library's tree of errors into one line.
+func explain(err error, root string, partial bool) error {
+	var invalid *jsonschema.ValidationError
+	if !errors.As(err, &invalid) {
+		return err
+	}
+	faults := faultsOf(invalid, root, partial)
+	if len(faults) == 0 {
+		return nil
+	}
+	slices.Sort(faults)
+	if faults = slices.Compact(faults); len(faults) > 5 {
+		faults = append(faults[:5], fmt.Sprintf("and %d more", len(faults)-5))
+	}
+	return errors.New(strings.Join(faults, "; "))
+}
+
+// faultsOf lists the leaves of an error. For partial parameters it drops those
+// that complain of a missing key. Taking "required" out of the schema instead
+// would change what "not" and "oneOf" mean.
+func faultsOf(err *jsonschema.ValidationError, root string, partial bool) []string {
+	alternatives := false
+	switch err.ErrorKind.(type) {
+	case *kind.Required, *kind.MinProperties, *kind.Dependency, *kind.DependentRequired:
+		if partial {
+			return nil
+		}
+	case *kind.AnyOf, *kind.OneOf:
+		alternatives = true
+	}
+	if len(err.Causes) == 0 {
+		where := strings.TrimPrefix(strings.Join(append([]string{root}, err.InstanceLocation...), "."), ".")
+		what := err.ErrorKind.LocalizedString(message.NewPrinter(language.English))
+		return []string{strings.TrimPrefix(fmt.Sprintf("%.200s: %.300s", where, what), ": ")}
+	}
+	var faults []string
+	for _, cause := range err.Causes {
+		found := faultsOf(cause, root, partial)
+		if alternatives && len(found) == 0 {
+			return nil
+		}
+		faults = append(faults, found...)
+	}
+	if alternatives {
+		return []string{strings.Join(faults, ", or ")}
+	}
+	return faults
+}
+
+// Fill returns parameters with the schema's default for each missing key, at
+// any depth. It leaves its argument as it is.
+func (s Schema) Fill(parameters map[string]any) map[string]any {
+	return fill(s.compiled, parameters, nil)
+}
+
+// within lists the properties whose defaults object lies in. None is used
+// twice on one path, or a schema that refers to itself would never be full.
+func fill(schema *jsonschema.Schema, object map[string]any, within []*jsonschema.Schema) map[string]any {
+	filled := make(map[string]any, len(object))
+	maps.Copy(filled, object)
+	for key, property := range properties(schema) {
+		within := within
+		if _, given := filled[key]; !given && !slices.Contains(within, property) {
+			if value := defaultOf(property); value != nil {
+				filled[key], within = *value, append(within, property)
+			}
+		}
+		if inner, ok := filled[key].(map[string]any); ok {
+			filled[key] = fill(property, inner, within)
+		}
+	}
+	return filled
+}
+
+// parts returns a schema and those that apply with it through $ref and allOf.
+func parts(schema *jsonschema.Schema, found []*jsonschema.Schema) []*jsonschema.Schema {
+	if schema == nil || slices.Contains(found, schema) {
+		return found
+	}
+	found = parts(schema.Ref, append(found, schema))
+	for _, part := range schema.AllOf {
+		found = parts(part, found)
+	}
+	return found
+}
+
+func properties(schema *jsonschema.Schema) map[string]*jsonschema.Schema {
+	all := map[string]*jsonschema.Schema{}
+	for _, part := range slices.Backward(parts(schema, nil)) {
+		maps.Copy(all, part.Properties)
+	}
+	return all
+}
+
+func defaultOf(schema *jsonschema.Schema) *any {
+	for _, part := range parts(schema, nil) {
+		if part.Default != nil {
+			return part.Default
+		}
+	}
+	return nil
+}

@@ -1,0 +1,154 @@
+package templates
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// A Layout is the way in which an instance's directory holds its model.
+type Layout string
+
+// The layouts.
+const (
+	Pinned Layout = "pinned" // copies from a frozen version of the model
+	Linked Layout = "linked" // links to the live model
+)
+
+// A Service is a service file, with its defaults filled in.
+type Service struct {
+	Name string // the file's, without its extension
+
+	Model           string           `yaml:"model"`
+	Alias           string           `yaml:"alias"`
+	Layout          Layout           `yaml:"layout"`
+	MaintenanceInfo *MaintenanceInfo `yaml:"maintenance_info"`
+	Timeout         time.Duration    `yaml:"timeout"`
+	RetainDeleted   time.Duration    `yaml:"retain_deleted"`
+	MaxInstances    *int             `yaml:"max_instances"`
+	// Rejected lists, by plan name, the plans that an instance may not move to.
+	Rejected     map[string][]string `yaml:"rejected_upgrades_from_to"`
+	DashboardURL string              `yaml:"dashboard_url"`
+	Errands      Errands             `yaml:"errands"`
+	NestedBroker *NestedBroker       `yaml:"nested_broker"`
+	Credentials  map[string]any      `yaml:"credentials"`
+	CredHubRef   bool                `yaml:"credhub_ref"`
+	Catalog      Offering            `yaml:"catalog"`
+
+	// errorf points at a key of the file.
+	errorf func(key, format string, args ...any) error
+}
+
+// Errands name the BOSH errands that are part of an operation.
+type Errands struct {
+	PostDeploy []string `yaml:"post_deploy" json:"post_deploy,omitempty"`
+	PreDelete  []string `yaml:"pre_delete" json:"pre_delete,omitempty"`
+}
+
+// A NestedBroker is a broker that runs inside each deployment.
+type NestedBroker struct {
+	URL             string `yaml:"url" json:"url"`
+	ServiceID       string `yaml:"service_id" json:"service_id,omitempty"`
+	PlanID          string `yaml:"plan_id" json:"plan_id,omitempty"`
+	ForwardUpdates  bool   `yaml:"forward_updates" json:"forward_updates,omitempty"`
+	SkipDeprovision bool   `yaml:"skip_deprovision" json:"skip_deprovision,omitempty"`
+}
+
+// An Offering is an OSB service offering. Its JSON is the catalog's.
+type Offering struct {
+	ID                   string           `yaml:"id" json:"id"`
+	Name                 string           `yaml:"name" json:"name"`
+	Description          string           `yaml:"description" json:"description"`
+	Tags                 []string         `yaml:"tags" json:"tags,omitempty"`
+	Requires             []string         `yaml:"requires" json:"requires,omitempty"`
+	Bindable             *bool            `yaml:"bindable" json:"bindable"`
+	InstancesRetrievable *bool            `yaml:"instances_retrievable" json:"instances_retrievable"`
+	BindingsRetrievable  *bool            `yaml:"bindings_retrievable" json:"bindings_retrievable"`
+	AllowContextUpdates  *bool            `yaml:"allow_context_updates" json:"allow_context_updates"`
+	PlanUpdateable       bool             `yaml:"plan_updateable" json:"plan_updateable"`
+	Metadata             map[string]any   `yaml:"metadata" json:"metadata,omitempty"`
+	DashboardClient      *DashboardClient `yaml:"dashboard_client" json:"dashboard_client,omitempty"`
+	Plans                []Plan           `yaml:"plans" json:"plans"`
+}
+
+// A DashboardClient is the OAuth client of a service's dashboard.
+type DashboardClient struct {
+	ID          string `yaml:"id" json:"id"`
+	Secret      string `yaml:"secret" json:"secret"`
+	RedirectURI string `yaml:"redirect_uri" json:"redirect_uri,omitempty"`
+}
+
+// A Plan is an OSB service plan. Its JSON is the catalog's.
+type Plan struct {
+	ID                     string           `yaml:"id" json:"id"`
+	Name                   string           `yaml:"name" json:"name"`
+	Description            string           `yaml:"description" json:"description"`
+	Metadata               map[string]any   `yaml:"metadata" json:"metadata,omitempty"`
+	Free                   *bool            `yaml:"free" json:"free,omitempty"`
+	Bindable               *bool            `yaml:"bindable" json:"bindable,omitempty"`
+	PlanUpdateable         *bool            `yaml:"plan_updateable" json:"plan_updateable,omitempty"`
+	MaximumPollingDuration int              `yaml:"maximum_polling_duration" json:"maximum_polling_duration,omitempty"`
+	MaintenanceInfo        *MaintenanceInfo `yaml:"maintenance_info" json:"maintenance_info,omitempty"`
+	Schemas                Schemas          `yaml:"schemas" json:"schemas,omitzero"`
+	MaxInstances           *int             `yaml:"max_instances" json:"-"`
+}
+
+// MaintenanceInfo is the version of the model that a plan offers.
+type MaintenanceInfo struct {
+	Version     string `yaml:"version" json:"version"`
+	Description string `yaml:"description" json:"description,omitempty"`
+}
+
+// Version returns the version that the plan offers, which may be empty.
+func (p *Plan) Version() string {
+	if p.MaintenanceInfo == nil {
+		return ""
+	}
+	return p.MaintenanceInfo.Version
+}
+
+// Plan returns the plan with the given id, or nil.
+func (s *Service) Plan(id string) *Plan {
+	for i := range s.Catalog.Plans {
+		if s.Catalog.Plans[i].ID == id {
+			return &s.Catalog.Plans[i]
+		}
+	}
+	return nil
+}
+
+// Bindable reports whether instances of a plan can be bound. A plan that has
+// left the catalog goes by the service.
+func (s *Service) Bindable(planID string) bool {
+	if plan := s.Plan(planID); plan != nil && plan.Bindable != nil {
+		return *plan.Bindable
+	}
+	return *s.Catalog.Bindable
+}
+
+// Targets returns the plans that an instance may move to from the given one.
+// A plan that has left the catalog goes by the service.
+func (s *Service) Targets(fromID string) []*Plan {
+	from := cmp.Or(s.Plan(fromID), &Plan{})
+	if !*cmp.Or(from.PlanUpdateable, &s.Catalog.PlanUpdateable) {
+		return nil
+	}
+	var targets []*Plan
+	for i, plan := range s.Catalog.Plans {
+		if plan.ID != fromID && !slices.Contains(s.Rejected[from.Name], plan.Name) {
+			targets = append(targets, &s.Catalog.Plans[i])
+		}
+	}
+	return targets
+}
+
+// AtVersion returns v moved to a version of the service's model.
+func (s *Service) AtVersion(v Values, version string) Values {
+	v.Version, v.Frozen, v.Linked = version, "", ""
+	if s.Layout == Linked {
+		v.Linked = s.Model
+	} else {
+		v.Frozen = s.Name + "/" + cmp.Or(version, "unversioned")
+	}
+	return v
+}
