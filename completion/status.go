@@ -90,7 +90,7 @@ func OfDeploy(goal Goal, recorded bool, actual Actual, now time.Time) Status {
 // does not wait for the deployment itself to go. now is as for OfDeploy.
 func OfDelete(goal Goal, dismantled, kept bool, actual Actual, now time.Time) Status {
 	switch {
-	case dismantled && (kept || !actual.Present()):
+	case dismantled && (kept || !actual.Enabled && !actual.Present()):
 		return Status{State: Succeeded, Description: "The instance is deleted."}
 	case actual.Report.Says(goal.Epoq, Failed):
 		return goal.reported("The deletion failed", actual.Report)

@@ -1,0 +1,85 @@
+package lifecycle
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/epoq-broker/epoq/broker/internal/params"
+	"github.com/epoq-broker/epoq/templates"
+)
+
+// Provision decides a PUT.
+func Provision(i Instance, service *templates.Service, req Request, now time.Time) (Decision, error) {
+	state, plan := i.State(now), service.Plan(req.PlanID)
+	if state == Creating || state == Ready || state == UpdateFailed {
+		// A repeat is answered even if the catalog has changed since the first request.
+		if current := i.Current(now); i.sameOwner(req) && asksFor(current, plan, req) {
+			return Decision{Record: i.Record, Async: state == Creating}, nil
+		}
+	}
+	if plan == nil {
+		return Decision{}, UnknownPlan(service, req.PlanID)
+	}
+	if req.Version != "" && req.Version != plan.Version() {
+		return Decision{}, versionConflict(req.Version, plan)
+	}
+	if err := i.admitsCreate(state, req); err != nil {
+		return Decision{}, err
+	}
+
+	schema := plan.Schemas.Instance.Create
+	desired := service.AtVersion(templates.Values{PlanID: plan.ID, Name: req.Name}, plan.Version())
+	setParameters(&desired, schema.Fill(req.Parameters), req.Parameters)
+	if err := schema.Validate(desired.Parameters); err != nil {
+		return Decision{}, Invalid(err)
+	}
+	record := &templates.Record{
+		InstanceID:   req.InstanceID,
+		Deployment:   service.DeploymentName(req.InstanceID),
+		Service:      service.Name,
+		ServiceID:    req.ServiceID,
+		Platform:     req.Platform,
+		Organization: req.Organization,
+		Space:        req.Space,
+		Context:      req.Context,
+		Desired:      desired,
+	}
+	if i.Record != nil {
+		record.Deployment, record.Operations = i.Record.Deployment, i.settled(now).Operations
+	}
+	record.Terms = termsFor(record, service)
+	i.begin(record, templates.Create, req.User, now)
+	return Decision{Record: record, Write: DesiredState, Async: true}, nil
+}
+
+func (i Instance) sameOwner(req Request) bool {
+	return i.Record.ServiceID == req.ServiceID && i.Record.Organization == req.Organization && i.Record.Space == req.Space
+}
+
+// asksFor reports whether a PUT asks for the given values, defaults aside. plan may be nil.
+func asksFor(v templates.Values, plan *templates.Plan, req Request) bool {
+	if plan == nil {
+		plan = &templates.Plan{}
+	}
+	fill := plan.Schemas.Instance.Create.Fill
+	return req.PlanID == v.PlanID &&
+		(req.Version == "" || req.Version == v.Version || req.Version == plan.Version()) &&
+		(params.Equal(req.Parameters, v.Parameters) || params.Equal(fill(req.Parameters), fill(given(v))))
+}
+
+func (i Instance) admitsCreate(state State, req Request) error {
+	switch {
+	case state == Absent:
+		return nil
+	case state == Deleting:
+		return Busy(state)
+	case state != CreateFailed && state != Deleted:
+		return Refuse(http.StatusConflict, "An instance with this id exists already, and is not what this request asks for.")
+	case !i.sameOwner(req):
+		// The deployment's disks and passwords may be left.
+		return Refuse(http.StatusConflict, "This id has been used for another service, organization or space. Choose another.")
+	case state == Deleted && (i.Actual.Present() || !i.Record.Deletion.Cleared):
+		return Refuse(http.StatusConflict, "The deployment of a deleted instance with this id is still kept. Choose another id.")
+	}
+	return nil
+}

@@ -1,0 +1,182 @@
+package lifecycle
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/epoq-broker/epoq/broker/internal/params"
+	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/templates"
+)
+
+// Update decides a PATCH.
+func Update(i Instance, service *templates.Service, req Request, now time.Time) (Decision, error) {
+	if req.PlanID != "" && service.Plan(req.PlanID) == nil && !i.HasPlan(req.PlanID) {
+		return Decision{}, UnknownPlan(service, req.PlanID)
+	}
+	state := i.State(now)
+	digest := params.Digest(req.Parameters, req.PlanID, req.Version, req.Name)
+	switch {
+	case state == Absent, state == CreateFailed, state == Deleted:
+		return Decision{}, Missing(state)
+	case req.ServiceID != i.Record.ServiceID:
+		return Decision{}, OtherService()
+	case state == Updating && i.Record.Last().Request == digest:
+		return Decision{Record: i.Record, Async: true}, nil
+	case state == Creating, state == Updating, state == Deleting:
+		return Decision{}, Busy(state)
+	case state == DeleteFailed && i.Actual.Report.Says(i.Record.Last().Epoq, completion.InProgress):
+		// The director may yet finish, and this update would then make an empty instance.
+		return Decision{}, Busy(Deleting)
+	}
+
+	base := i.Current(now)
+	if i.Superseded() && base.Version != i.Record.Desired.Version {
+		base = service.AtVersion(base, base.Version)
+	}
+	next := base
+	if state != Ready && !i.Superseded() {
+		next = keepAttempted(base, i.Record.Desired, service)
+	}
+	next, err := applyUpdate(base, next, service, req)
+	if err != nil {
+		return Decision{}, err
+	}
+
+	record := i.settled(now)
+	record.Context = mergeContext(record.Context, req.Context)
+	if state == Ready && sameValues(base, next) {
+		if params.Equal(record.Context, i.Record.Context) {
+			return Decision{Record: i.Record}, nil
+		}
+		return Decision{Record: record, Write: RecordOnly}, nil
+	}
+	if i.Superseded() {
+		record.Deployed = base
+	}
+	record.Desired = next
+	record.Terms = termsFor(record, service)
+	i.begin(record, templates.Update, req.User, now).Request = digest
+	return Decision{Record: record, Write: DesiredState, Async: true}, nil
+}
+
+// HasPlan reports whether the instance is, or is about to be, on a plan.
+// Requests may name such a plan even after it has left the catalog.
+func (i Instance) HasPlan(id string) bool {
+	return i.Record != nil && (i.Record.Desired.PlanID == id || i.Record.Deployed.PlanID == id)
+}
+
+// keepAttempted returns the values from which to go on after a failed update.
+// That update may have half happened, so the version never goes back, nor does
+// the plan if a tenant could not ask for that change.
+func keepAttempted(deployed, attempted templates.Values, service *templates.Service) templates.Values {
+	v := deployed
+	if higher(attempted.Version, v.Version) {
+		v.Version, v.Frozen, v.Linked = attempted.Version, attempted.Frozen, attempted.Linked
+	}
+	if !slices.Contains(service.Targets(attempted.PlanID), service.Plan(v.PlanID)) {
+		v.PlanID = attempted.PlanID
+	}
+	return v
+}
+
+// applyUpdate applies a request to next. base is what is deployed.
+func applyUpdate(base, next templates.Values, service *templates.Service, req Request) (templates.Values, error) {
+	// Cloud Foundry sends the plan that it knows of with every update.
+	changesPlan := !slices.Contains([]string{"", req.PreviousPlanID, base.PlanID}, req.PlanID)
+	if changesPlan {
+		if err := allowPlanChange(service, next.PlanID, req.PlanID); err != nil {
+			return next, err
+		}
+		next.PlanID = req.PlanID
+	}
+	plan := service.Plan(next.PlanID)
+	if plan == nil {
+		if len(req.Parameters) > 0 {
+			return next, Refuse(http.StatusBadRequest, "The instance's plan is no longer offered. Move it to another plan to change its parameters.")
+		}
+		plan = &templates.Plan{Name: next.PlanID}
+	}
+
+	keepsVersion := slices.Contains([]string{"", base.Version, next.Version, req.PreviousVersion}, req.Version)
+	switch upgrades := higher(plan.Version(), next.Version); {
+	case !keepsVersion && req.Version != plan.Version():
+		return next, versionConflict(req.Version, plan)
+	case upgrades && (changesPlan || !keepsVersion):
+		next = service.AtVersion(next, plan.Version())
+	case !keepsVersion && !changesPlan:
+		return next, maintenanceConflict("The instance has version %s, and %s is not higher. Versions never go down.", next.Version, req.Version)
+	}
+
+	next.Name = cmp.Or(req.Name, next.Name)
+	err := mergeParameters(&next, base, plan, req.Parameters)
+	return next, err
+}
+
+func allowPlanChange(service *templates.Service, fromID, toID string) error {
+	to, targets := service.Plan(toID), service.Targets(fromID)
+	switch {
+	case fromID == toID, slices.Contains(targets, to):
+		return nil
+	case to == nil:
+		return UnknownPlan(service, toID)
+	}
+	var names []string
+	for _, plan := range targets {
+		names = append(names, plan.Name)
+	}
+	from := cmp.Or(service.Plan(fromID), &templates.Plan{Name: fromID})
+	refusal := Refuse(http.StatusUnprocessableEntity, "The plan cannot be changed from %s to %s. Plans allowed from %s: %s.",
+		from.Name, to.Name, from.Name, cmp.Or(strings.Join(names, ", "), "none"))
+	refusal.Final = true
+	return refusal
+}
+
+func mergeParameters(next *templates.Values, base templates.Values, plan *templates.Plan, patch map[string]any) error {
+	for _, key := range []string{"parentReference", "x-osb-cmdb"} {
+		if value, sent := patch[key]; sent && value == nil && base.Parameters[key] != nil {
+			return Invalid(fmt.Errorf("parameters.%s cannot be removed", key))
+		}
+	}
+	if sent := params.Merge(nil, patch); len(sent) > 0 {
+		if err := plan.Schemas.Instance.Update.ValidatePart(sent); err != nil {
+			return Invalid(err)
+		}
+	}
+	create := plan.Schemas.Instance.Create
+	all, sent := create.Fill(params.Merge(base.Parameters, patch)), params.Merge(given(base), patch)
+	changed := !params.Equal(all, create.Fill(base.Parameters))
+	if !changed && sameValues(base, *next) {
+		return nil // a default added to the schema since is no reason to deploy
+	}
+	if changed || next.PlanID != base.PlanID {
+		err := create.Validate(all)
+		if err != nil {
+			// A default of the old plan must not block a tenant who never chose it.
+			all = create.Fill(sent)
+			err = create.Validate(all)
+		}
+		if err = cmp.Or(err, params.CheckSize(sent)); err != nil {
+			return Invalid(err)
+		}
+	}
+	setParameters(next, all, sent)
+	return nil
+}
+
+func sameValues(a, b templates.Values) bool {
+	return a.PlanID == b.PlanID && a.Version == b.Version && a.Name == b.Name && params.Equal(a.Parameters, b.Parameters)
+}
+
+// mergeContext keeps keys that a PATCH leaves out: Cloud Foundry sends some on PUT alone.
+func mergeContext(stored, sent map[string]any) map[string]any {
+	merged := make(map[string]any, len(stored))
+	maps.Copy(merged, stored)
+	maps.Copy(merged, sent)
+	return merged
+}

@@ -1,0 +1,56 @@
+package params
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"maps"
+	"reflect"
+	"strings"
+)
+
+// Merge applies a JSON merge patch (RFC 7386): an absent key keeps its value,
+// null removes it, objects merge, and anything else replaces.
+func Merge(base, patch map[string]any) map[string]any {
+	merged := make(map[string]any, len(base)+len(patch))
+	maps.Copy(merged, base)
+	for key, value := range patch {
+		switch v := value.(type) {
+		case nil:
+			delete(merged, key)
+		case map[string]any:
+			inner, _ := merged[key].(map[string]any)
+			merged[key] = Merge(inner, v)
+		default:
+			merged[key] = v
+		}
+	}
+	return merged
+}
+
+// Equal reports whether two sets of parameters are the same.
+func Equal(a, b map[string]any) bool {
+	return len(a)+len(b) == 0 || reflect.DeepEqual(a, b)
+}
+
+// CheckSize refuses parameters that merging has taken past the limit.
+func CheckSize(parameters map[string]any) error {
+	if len(encode(parameters)) > maxBytes {
+		return errTooLarge
+	}
+	return nil
+}
+
+// Digest identifies a request by its parameters and its other parts.
+func Digest(parameters map[string]any, parts ...string) string {
+	sum := sha256.Sum256([]byte(encode([]any{parameters, parts})))
+	return hex.EncodeToString(sum[:16])
+}
+
+func encode(value any) string {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value) // JSON's own types always encode
+	return strings.TrimSuffix(text.String(), "\n")
+}
