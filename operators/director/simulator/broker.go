@@ -97,19 +97,20 @@ func (b *broker) update(r *http.Request) (int, object) {
 	}
 	var o order
 	err := decode(r, &o)
-	o.PlanID = cmp.Or(o.PlanID, instance.PlanID)
+	wanted := instance.order
+	wanted.PlanID = cmp.Or(o.PlanID, instance.PlanID)
+	if o.Parameters != nil {
+		wanted.Parameters = o.Parameters
+	}
 	switch {
-	case err != nil || !o.inCatalog() || o.ServiceID != instance.ServiceID:
+	case err != nil || !wanted.inCatalog() || o.ServiceID != instance.ServiceID:
 		return notInCatalog()
 	case b.needsAsync(r):
 		return asyncRequired()
-	case instance.running != "" && instance.running != updating:
+	case instance.running != "" && (instance.running != updating || !wanted.same(instance.order)):
 		return busy()
 	}
-	instance.PlanID = o.PlanID
-	if o.Parameters != nil {
-		instance.Parameters = o.Parameters
-	}
+	instance.order = wanted
 	return b.begin(instance, updating, http.StatusOK, object{})
 }
 

@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"gopkg.in/yaml.v3"
 )
@@ -52,6 +51,9 @@ func ParseManifest(text []byte) (map[string]any, error) {
 type anchors map[*yaml.Node]any
 
 func (a anchors) read(n *yaml.Node) (value any, err error) {
+	if strings.HasPrefix(n.Tag, "!ruby/") {
+		return nil, fmt.Errorf("line %d: a Ruby object is not allowed", n.Line)
+	}
 	switch n.Kind {
 	case yaml.AliasNode:
 		value, complete := a[n.Alias]
@@ -140,14 +142,13 @@ func scalar(n *yaml.Node) (any, error) {
 		return string(raw), err
 	case tag == "!!float":
 		return strconv.ParseFloat(n.Value, 64)
-	case strings.HasPrefix(tag, "!ruby/"):
-		return nil, errors.New("a Ruby object is not allowed")
 	}
 	return plain(n.Value)
 }
 
 var (
-	timeShape    = regexp.MustCompile(`^-?\d{4}-(\d\d?)-(\d\d?)(?:[Tt]|\s+)(\d\d?):(\d\d):(\d\d)(?:\.\d*)?(?:\s*(?:Z|[-+]\d\d?:?(?:\d\d)?))?$`)
+	dateShape    = regexp.MustCompile(`^\d{4}-(0?\d|1[0-2])-([0-2]?\d|3[01])$`)
+	timeShape    = regexp.MustCompile(`^-?\d{4}-\d\d?-\d\d?(?:[Tt]|\s+)\d\d?:\d\d:\d\d(?:\.\d*)?(?:\s*(?:Z|[-+]\d\d?:?(?:\d\d)?))?$`)
 	base60Shape  = regexp.MustCompile(`^[-+]?\d[\d_]*(:[0-5]?\d){1,2}(\.[\d_]*)?$`)
 	floatShape   = regexp.MustCompile(`^[-+]?(\d[\d_,]*)?\.\d*([eE][-+]\d+)?$`)
 	integerShape = regexp.MustCompile(`^[-+]?(0b[01_,]+|0[0-7_,]+|0x[[:xdigit:]_,]+|0|[1-9]([,_]?\d)*)$`)
@@ -175,7 +176,7 @@ func plain(s string) (any, error) {
 	switch {
 	case strings.Contains(s, "\n"):
 		return s, nil
-	case isDate(s), timeShape.MatchString(s):
+	case dateShape.MatchString(s), timeShape.MatchString(s):
 		return nil, errors.New("an unquoted date or time is not allowed")
 	case s[0] == ':':
 		return symbol(s[1:]), nil
@@ -191,11 +192,6 @@ func plain(s string) (any, error) {
 		return integer(separators.Replace(s))
 	}
 	return s, nil
-}
-
-func isDate(s string) bool {
-	_, err := time.Parse("2006-1-2", s)
-	return err == nil
 }
 
 func symbol(name string) Symbol {

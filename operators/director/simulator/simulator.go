@@ -158,8 +158,9 @@ func (d *Director) URL() string { return d.urls[DirectorRequest] }
 // CredHubURL is CredHub's address.
 func (d *Director) CredHubURL() string { return d.urls[CredHubRequest] }
 
-// BrokerURL, followed by "/" and a deployment's name, is the address of the
-// service broker inside that deployment.
+// BrokerURL is the base of the nested brokers' addresses. The broker inside a
+// deployment is at BrokerURL() + "/" + its name. It offers the services "cache"
+// and "queue", each with the plan ids "<service>-shared" and "<service>-dedicated".
 func (d *Director) BrokerURL() string { return d.urls[BrokerRequest] }
 
 // CACert is the PEM certificate that signs those of all the servers.
