@@ -110,13 +110,15 @@ func (w *writer) push(ctx context.Context, batch []*request, base *Snapshot, com
 	if base.onBranch {
 		old = base.id
 	}
+	if s.Snapshot() != base || slices.ContainsFunc(batch, withdrawn) {
+		return batch
+	}
+	s.mu.Lock()
+	s.inDoubt = head
+	s.mu.Unlock()
+	// Once sent, the commits may land for as long as the tip stands still. So
+	// until it moves they are sent as they are, even if a caller leaves.
 	for sends := 1; ; sends++ {
-		if s.Snapshot() != base && sends == 1 || slices.ContainsFunc(batch, withdrawn) {
-			return batch
-		}
-		s.mu.Lock()
-		s.inDoubt = head
-		s.mu.Unlock()
 		began := time.Now()
 		err := s.remote.push(ctx, s.branch, old, commits)
 		ended := time.Now()

@@ -157,11 +157,11 @@ func modify(mode, path, content string) string {
 func file(path, content string) string { return modify("100644", path, content) }
 func link(path, target string) string  { return modify("120000", path, target) }
 
-func (f *fixture) hook(name, script string) {
+func (f *fixture) preReceive(script string) {
 	f.t.Helper()
 	// A child process writes it, because one forked while this process had the
 	// file open would make it "busy" and impossible to run.
-	cmd := exec.Command("sh", "-c", `cat >"$0" && chmod +x "$0"`, filepath.Join(f.dir, "hooks", name))
+	cmd := exec.Command("sh", "-c", `cat >"$0" && chmod +x "$0"`, filepath.Join(f.dir, "hooks", "pre-receive"))
 	cmd.Stdin = strings.NewReader("#!/bin/sh\n" + script + "\n")
 	must(f.t, cmd.Run())
 }

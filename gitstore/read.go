@@ -19,7 +19,8 @@ type check struct {
 	waiters int // guarded by Store.mu
 	cancel  context.CancelFunc
 	done    chan struct{}
-	err     error
+	err     error     // set before done is closed
+	ended   time.Time // likewise
 }
 
 // Refresh returns a snapshot that was the remote's tip at some moment during
@@ -28,7 +29,8 @@ func (s *Store) Refresh(ctx context.Context) (*Snapshot, error) { return s.AsOf(
 
 // AsOf returns a snapshot that was the remote's tip at some moment at or after
 // t. It contacts the remote only if Confirmed is before t. Concurrent calls
-// share one request, which goes on for as long as any of them waits.
+// share one request, which goes on for as long as any of them waits. If one
+// that began at or after t has just timed out, AsOf fails at once.
 func (s *Store) AsOf(ctx context.Context, t time.Time) (*Snapshot, error) {
 	var failure error
 	for {
@@ -56,13 +58,18 @@ func (s *Store) AsOf(ctx context.Context, t time.Time) (*Snapshot, error) {
 	}
 }
 
-// joinCheck returns the check in flight, starting one if need be, or nil if
+// joinCheck returns the check to wait for, starting one if need be, or nil if
 // the snapshot has just been confirmed as of t.
 func (s *Store) joinCheck(t time.Time) *check {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.state.Load().asOf(t) {
 		return nil
+	}
+	// The decisions of another Store's batch call us one after the other, and
+	// would wait a timeout each.
+	if c := s.hung; c != nil && !c.began.Before(t) && time.Since(c.ended) < s.remote.timeout {
+		return c
 	}
 	if s.check == nil {
 		ctx, cancel := context.WithCancel(context.Background())
@@ -87,20 +94,24 @@ func (s *Store) runCheck(ctx context.Context, c *check) {
 	// A push of ours that overtakes the reading leaves it unclear which of the
 	// two is newer. Then either that push is proof enough, or the next one is,
 	// or the second reading has no rival.
-	for c.err == nil && !s.state.Load().asOf(c.began) {
+	var err error
+	for err == nil && !s.state.Load().asOf(c.began) {
 		began, base := time.Now(), s.Snapshot()
-		next, err := s.readTip(ctx, base)
-		if err == nil {
+		var next *Snapshot
+		if next, err = s.readTip(ctx, base); err == nil {
 			err = s.adopt(ctx, base, next, began)
 		}
-		if err != nil {
-			c.err = s.unavailable("read", err)
-		}
+	}
+	if c.ended = time.Now(); err != nil {
+		c.err = s.unavailable("read", err)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.check == c {
-		s.check = nil
+		s.check, s.hung = nil, nil
+		if errors.Is(err, errTimeout) {
+			s.hung = c
+		}
 	}
 	close(c.done)
 }

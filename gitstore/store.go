@@ -67,6 +67,7 @@ type Store struct {
 
 	mu      sync.Mutex
 	check   *check     // the one in flight
+	hung    *check     // the last one, if it timed out
 	inDoubt *Snapshot  // our latest push, until the remote says ok
 	past    []objectID // recent tips, oldest first
 }

@@ -185,10 +185,15 @@ func (u *unpacker) applyDeltas(base *packed, data []byte, blob *object) error {
 		}
 		p.kind, p.id = base.kind, hashObject(base.kind, result)
 		o := &object{id: p.id, kind: p.kind, size: len(result), content: p.content, base: blob}
-		if p.kind == plumbing.BlobObject && (blob == nil || len(result) <= maxPlain) {
-			o.content, o.base = newPayload(result), nil
+		if known := u.index.find(p.id); known != nil {
+			u.objects[p.id], o = known, nil
+		} else {
+			if p.kind == plumbing.BlobObject && (blob == nil || len(result) <= maxPlain) {
+				o.content, o.base = newPayload(result), nil
+			}
+			o = u.keep(o, result)
 		}
-		if err := u.applyDeltas(p, result, u.keep(o, result)); err != nil {
+		if err := u.applyDeltas(p, result, o); err != nil {
 			return err
 		}
 	}

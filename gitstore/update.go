@@ -137,10 +137,18 @@ func (w *writer) enqueue(r *request) bool {
 	return true
 }
 
+func (w *writer) waiting() int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return len(w.queue)
+}
+
 func (w *writer) run() {
 	var again []*request
 	for {
-		time.Sleep(w.pace.pause(time.Now()))
+		if len(again) > 0 || w.waiting() > 0 {
+			time.Sleep(w.pace.pause(time.Now()))
+		}
 		batch := w.take(again)
 		if len(batch) == 0 {
 			return
