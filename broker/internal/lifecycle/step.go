@@ -61,11 +61,9 @@ func (i Instance) Next(now time.Time) Step {
 
 func (i Instance) nextOfDelete(status completion.Status, now time.Time) Step {
 	last, deletion := i.Record.Last(), i.Record.Deletion
-	// A dead nested broker gets half the time. The rest is for the deployment.
-	patience := time.Duration(i.Record.Terms.Timeout) / 2
 	running := status.State == completion.InProgress
 	switch {
-	case running && last.Nested && now.After(last.Started.Add(patience)):
+	case running && last.Nested && now.After(i.NestedDeadline()):
 		return SkipNested
 	case running && last.Nested:
 		return TellNested
@@ -77,7 +75,7 @@ func (i Instance) nextOfDelete(status completion.Status, now time.Time) Step {
 		return Settle
 	case status.State == completion.Failed, now.Before(deletion.RetainUntil):
 		return None
-	case !deletion.Cleared && mustDeprovision(i.Record) && !now.After(deletion.RetainUntil.Add(patience)):
+	case !deletion.Cleared && mustDeprovision(i.Record) && !now.After(i.NestedDeadline()):
 		return TellNested
 	case !deletion.Cleared:
 		return Clear
@@ -121,4 +119,29 @@ func (i Instance) After(step Step, now time.Time) *templates.Record {
 		i.Record.Deletion.Gone = stamp(now)
 	}
 	return i.Record
+}
+
+// AwaitsNested reports whether the latest operation is the given one, and the
+// record does not yet show that the nested broker has done its part of it.
+func (i Instance) AwaitsNested(token Token) bool {
+	if i.Record == nil || TokenOf(i.Record) != token {
+		return false
+	}
+	if token.Kind == templates.Delete {
+		return i.Record.Nested == templates.Provisioned
+	}
+	return i.Record.Last().Nested
+}
+
+// NestedDeadline returns when the nested broker's part of the latest operation
+// must be over. In a delete it gets half the time, and the deployment the rest.
+func (i Instance) NestedDeadline() time.Time {
+	last, from := i.Record.Last(), i.Record.Deletion.RetainUntil
+	if last.Kind != templates.Delete {
+		return last.Deadline
+	}
+	if from.IsZero() {
+		from = last.Started
+	}
+	return from.Add(last.Deadline.Sub(last.Started) / 2)
 }

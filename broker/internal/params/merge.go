@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"maps"
 	"reflect"
+	"slices"
 	"strings"
 )
 
@@ -53,4 +54,22 @@ func encode(value any) string {
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(value) // JSON's own types always encode
 	return strings.TrimSuffix(text.String(), "\n")
+}
+
+// Depth returns how many levels of objects and lists a value has.
+func Depth(value any) int {
+	var items []any
+	switch v := value.(type) {
+	case map[string]any:
+		items = slices.Collect(maps.Values(v))
+	case []any:
+		items = v
+	default:
+		return 0
+	}
+	deepest := 0
+	for _, item := range items {
+		deepest = max(deepest, Depth(item))
+	}
+	return deepest + 1
 }

@@ -18,9 +18,11 @@ import (
 	"unicode/utf8"
 )
 
+// MaxDepth is how many levels of objects and lists parameters may have.
+const MaxDepth = 32
+
 const (
 	maxBytes = 64 << 10
-	maxDepth = 32
 	root     = "parameters"
 )
 
@@ -92,8 +94,8 @@ func (p parser) value(path string, depth int) (any, error) {
 		}
 		return number, nil
 	case json.Delim:
-		if depth > maxDepth {
-			return nil, fmt.Errorf("%s is nested more than %d levels deep", path, maxDepth)
+		if depth > MaxDepth {
+			return nil, fmt.Errorf("%s is nested more than %d levels deep", path, MaxDepth)
 		}
 		if t == '{' {
 			return p.object(path, depth)

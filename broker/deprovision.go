@@ -1,0 +1,50 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/pivotal-cf/brokerapi/v11/domain"
+
+	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
+	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/templates"
+)
+
+func (o osb) Deprovision(ctx context.Context, id string, details domain.DeprovisionDetails, _ bool) (domain.DeprovisionServiceSpec, error) {
+	if err := requireAsync(ctx); err != nil {
+		return domain.DeprovisionServiceSpec{}, failure(ctx, err)
+	}
+	// The plan is not compared: after a failed update the platform has the old one.
+	req := lifecycle.Request{InstanceID: id, ServiceID: details.ServiceID}
+	_, req.User = originator(exchangeOf(ctx).request.Header.Get(identityHeader))
+	accepted, err := o.accept(ctx, id, func(v view, i lifecycle.Instance) (lifecycle.Decision, *templates.Service, error) {
+		decision, err := lifecycle.Deprovision(i, o.serviceOf(v, i.Record), req, o.options.COA, v.now)
+		return decision, nil, err
+	})
+	return domain.DeprovisionServiceSpec{IsAsync: true, OperationData: accepted.operation()}, failure(ctx, err)
+}
+
+// Undelete brings back a deleted instance whose deployment is still retained. It
+// returns the epoq under which the instance's last values are deployed again.
+func (b *Broker) Undelete(ctx context.Context, id string) (completion.Epoq, error) {
+	accepted, err := b.accept(ctx, id, func(v view, i lifecycle.Instance) (lifecycle.Decision, *templates.Service, error) {
+		if i.Record == nil {
+			return lifecycle.Decision{}, nil, errors.New("there is no record of it")
+		}
+		service, err := b.service(v, i.Record.ServiceID)
+		if err != nil {
+			return lifecycle.Decision{}, nil, err
+		}
+		decision, err := lifecycle.Undelete(i, service, v.now)
+		return decision, service, err
+	})
+	if refusal := (*lifecycle.Refusal)(nil); errors.As(err, &refusal) {
+		err = errors.New(refusal.Description)
+	}
+	if err != nil {
+		return completion.Epoq{}, fmt.Errorf("cannot bring back instance %q: %w", id, err)
+	}
+	return accepted.Record.Desired.Epoq, nil
+}

@@ -1,0 +1,47 @@
+package lifecycle
+
+import "net/http"
+
+// Fetch decides whether an instance in a state can be fetched.
+func Fetch(state State) error {
+	if state == Creating {
+		return Missing(state)
+	}
+	return Bind(state)
+}
+
+// Bind decides whether an instance in a state can be bound.
+func Bind(state State) error {
+	switch state {
+	case Absent, CreateFailed, Deleted:
+		return Missing(state)
+	case Creating, Updating, Deleting:
+		return Busy(state)
+	}
+	return nil
+}
+
+// Unbind decides whether a binding of an instance in a state can be removed.
+func Unbind(state State) error {
+	if FetchBinding(state) != nil {
+		return Refuse(http.StatusGone, "The binding does not exist.")
+	}
+	return Bind(state)
+}
+
+// FetchBinding decides whether an instance in a state can have bindings.
+func FetchBinding(state State) error {
+	switch state {
+	case Absent, Creating, CreateFailed, Deleted:
+		return Missing(state)
+	}
+	return nil
+}
+
+// PollBinding is FetchBinding for a poll, where 410 ends the platform's wait for an unbind.
+func PollBinding(state State) error {
+	if state == Deleted {
+		return Unbind(state)
+	}
+	return FetchBinding(state)
+}

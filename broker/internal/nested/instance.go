@@ -1,0 +1,111 @@
+package nested
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/pivotal-cf/brokerapi/v11/domain"
+)
+
+// A Request is what the nested broker is told of an instance.
+type Request struct {
+	Platform, User      string
+	Organization, Space string
+	Context, Parameters map[string]any
+}
+
+func (r Request) call(method string) call {
+	c := call{method: method, query: url.Values{"accepts_incomplete": {"true"}}}
+	if method != http.MethodDelete {
+		c.body = map[string]any{"parameters": r.Parameters}
+		if r.Context != nil {
+			c.body["context"] = r.Context
+		}
+	}
+	// The platform's name is from a request's body, and may not fit a header.
+	if r.User != "" && r.Platform == url.QueryEscape(r.Platform) && !strings.Contains(r.Platform, "+") {
+		key := "user_id"
+		if r.Platform == "kubernetes" {
+			key = "uid"
+		}
+		identity, _ := json.Marshal(map[string]string{key: r.User}) // strings always encode
+		c.identity = r.Platform + " " + base64.StdEncoding.EncodeToString(identity)
+	}
+	return c
+}
+
+// pending is what Provision, Update, Deprovision and Poll return: the operation
+// to poll while the nested broker is at work, and nil once it is done.
+func pending(reply Reply, err error) (*string, error) {
+	if err == nil && reply.Status == http.StatusAccepted {
+		return &reply.Operation, nil
+	}
+	return nil, err
+}
+
+// Provision creates the instance. It may be repeated.
+func (i Instance) Provision(ctx context.Context, r Request) (operation *string, err error) {
+	c := r.call(http.MethodPut)
+	c.body["organization_guid"], c.body["space_guid"] = r.Organization, r.Space
+	reply, err := i.send(ctx, c)
+	if refusedWith(err, http.StatusConflict) {
+		// This broker serves no other instance, so the one it has is from an
+		// earlier try, perhaps another replica's. Many brokers answer any repeat so.
+		return i.afterConflict(ctx)
+	}
+	return pending(reply, err)
+}
+
+func (i Instance) afterConflict(ctx context.Context) (operation *string, err error) {
+	operation, err = i.Poll(ctx, "", false)
+	if errors.As(err, new(*RefusedError)) {
+		return nil, nil // a broker that works synchronously need not answer polls
+	}
+	return operation, err
+}
+
+// Update gives the instance new parameters and context.
+func (i Instance) Update(ctx context.Context, r Request) (operation *string, err error) {
+	return pending(i.send(ctx, r.call(http.MethodPatch)))
+}
+
+// Deprovision deletes the instance. It may be repeated.
+func (i Instance) Deprovision(ctx context.Context, r Request) (operation *string, err error) {
+	reply, err := i.send(ctx, r.call(http.MethodDelete))
+	if refusedWith(err, http.StatusGone) {
+		return nil, nil
+	}
+	return pending(reply, err)
+}
+
+// Poll asks after an operation. An error with no operation means that the
+// request must be sent again.
+func (i Instance) Poll(ctx context.Context, operation string, deleting bool) (*string, error) {
+	reply, err := i.send(ctx, pollCall("", operation))
+	var refused *RefusedError
+	switch {
+	case deleting && refusedWith(err, http.StatusGone):
+		return nil, nil
+	case errors.As(err, &refused) && refused.Status < http.StatusInternalServerError:
+		return nil, err
+	case err != nil, reply.State == domain.InProgress:
+		return &operation, err
+	case reply.State != domain.Succeeded:
+		return nil, fmt.Errorf("%s says that its operation is %.20q; its own log has the reason", i.URL, reply.State)
+	}
+	return nil, nil
+}
+
+func pollCall(path, operation string) call {
+	c := call{method: http.MethodGet, path: path + "/last_operation", query: url.Values{}}
+	if operation != "" {
+		c.query.Set("operation", operation)
+	}
+	return c
+}
