@@ -17,16 +17,19 @@ import (
 // meanwhile form a batch. It causes no traffic of its own.
 func blockWriter(t *testing.T, s *Store) (release func()) {
 	ctx, cancel := context.WithCancel(t.Context())
-	entered := make(chan struct{})
+	entered, released := make(chan struct{}), make(chan struct{})
 	async(func() (*Snapshot, error) {
 		return s.Update(ctx, func(*Snapshot) (Change, error) {
 			close(entered)
-			<-ctx.Done()
+			<-released
 			return Change{}, nil
 		})
 	})
 	<-entered
-	return cancel
+	return func() {
+		cancel() // first, or the decision would be worth a check
+		close(released)
+	}
 }
 
 // enqueue starts an Update and waits until it is behind the blocked writer.
