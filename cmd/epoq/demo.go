@@ -1,0 +1,40 @@
+package main
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"net"
+
+	"github.com/spf13/cobra"
+
+	"github.com/epoq-broker/epoq/cmd/epoq/internal/demo"
+)
+
+func (c *cli) demoCommand() *cobra.Command {
+	options := demo.Options{Out: c.stdout, Broker: serveDemo}
+	command := &cobra.Command{
+		Use:   "demo",
+		Short: "Run the whole system on loopback, with a simulated director",
+		Long: `Run the whole system on loopback: the real broker, pipeline and git, with a
+simulated director. It needs git, and uses no configuration of yours.
+
+It plays Cloud Foundry through the life of two Redis instances, and exits 1 if a
+step goes wrong. With --serve it creates them and leaves the rest to you.`,
+		Example: "  epoq demo\n  epoq demo --serve --dir /tmp/epoq-demo",
+		Args:    takes(),
+		RunE:    c.action(func(ctx context.Context, _ []string) error { return demo.Run(ctx, options) }),
+	}
+	command.Flags().BoolVar(&options.Serve, "serve", false, "keep running until interrupted")
+	command.Flags().StringVar(&options.Dir, "dir", "", "keep the configuration, repositories and log in `DIR`")
+	return command
+}
+
+// serveDemo is `epoq serve` on a port that the demo has taken already.
+func serveDemo(ctx context.Context, configPath string, listener net.Listener, log io.Writer) error {
+	s, err := openSystem(configPath, log, slog.LevelDebug)
+	if err != nil {
+		return err
+	}
+	return s.serve(ctx, listener)
+}

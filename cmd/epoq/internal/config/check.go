@@ -1,0 +1,97 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+type checker struct {
+	*Config
+	errs []error
+}
+
+func (c *checker) require(ok bool, key, format string, args ...any) {
+	if !ok {
+		c.errs = append(c.errs, c.Errorf(key, format, args...))
+	}
+}
+
+func (c *checker) given(value, key string) {
+	c.require(value != "", key, "is required, and must not be empty")
+}
+
+func (c *checker) oneOf(value, key string, allowed ...string) {
+	c.require(slices.Contains(allowed, value), key, "must be one of %s", strings.Join(allowed, ", "))
+}
+
+func (c *checker) login(login Login, key string) {
+	c.given(login.Username, key+".username")
+	c.given(login.Password, key+".password")
+	c.require(!strings.Contains(login.Username, ":"), key+".username", "must not contain a colon, which basic authentication cannot send")
+}
+
+func (c *Config) check() error {
+	k := checker{Config: c}
+	_, port, err := net.SplitHostPort(c.Listen)
+	if err == nil {
+		_, err = strconv.ParseUint(port, 10, 16)
+	}
+	k.require(err == nil, "listen", "must be host:port or :port, such as 127.0.0.1:8080")
+	for i, login := range c.Auth.Platform {
+		k.login(login, fmt.Sprintf("auth.platform[%d]", i))
+	}
+	for i, login := range c.Auth.Operator {
+		key := fmt.Sprintf("auth.operator[%d]", i)
+		k.login(login, key)
+		k.require(!slices.Contains(c.Auth.Platform, login), key, "is also under auth.platform; give operators a login of their own")
+	}
+	k.require(c.Auth.Operator == nil || len(c.Auth.Operator) > 0, "auth.operator", "must not be empty; list a login, or remove the key")
+	k.given(c.Git.Templates.URL, "git.templates.url")
+	k.given(c.Git.Secrets.URL, "git.secrets.url")
+	k.require(c.Git.Secrets.ModelsBranch == "", "git.secrets.models_branch", "belongs under git.templates")
+	c.Git.Root = strings.TrimSuffix(c.Git.Root, "/")
+	k.require(ValidRoot(c.Git.Root), "git.root", RootRule)
+	k.oneOf(c.Pipeline.Kind, "pipeline.kind", Builtin, External, COA)
+	k.oneOf(c.Log.Level, "log.level", "debug", "info", "warn", "error")
+	k.oneOf(c.Log.Format, "log.format", "text", "json")
+	if d := c.Director; d != nil {
+		k.given(d.URL, "director.url")
+		k.given(d.Client, "director.client")
+		k.given(d.ClientSecret, "director.client_secret")
+	}
+	if h := c.CredHub; h != nil {
+		k.given(h.URL, "credhub.url")
+		k.given(h.Client, "credhub.client")
+		k.given(h.ClientSecret, "credhub.client_secret")
+		k.require(h.DirectorName != "", "credhub.director_name", "is required: it is the name that `bosh env` shows")
+	}
+	for _, service := range slices.Sorted(maps.Keys(c.NestedBrokers)) {
+		login := c.NestedBrokers[service]
+		k.login(Login{login.Username, login.Password}, "nested_brokers."+service)
+	}
+	return errors.Join(k.errs...)
+}
+
+// RootRule says what ValidRoot requires.
+const RootRule = "must be a directory inside the repositories, such as " + DefaultRoot + ", and not services or one that starts with a dot"
+
+// ValidRoot reports whether deployments can be kept under root.
+func ValidRoot(root string) bool {
+	first, _, _ := strings.Cut(root, "/")
+	return fs.ValidPath(root) && first != "services" && !strings.HasPrefix(root, ".") && !strings.Contains(root, `\`)
+}
+
+// CheckAuth reports that nobody could use the broker. Only a broker needs
+// logins, so the configuration of a pipeline may do without.
+func (c *Config) CheckAuth() error {
+	if len(c.Auth.Platform) == 0 {
+		return c.Errorf("auth.platform", "needs at least one login, such as [{username: cf, password: \"${PLATFORM_PASSWORD}\"}]")
+	}
+	return nil
+}

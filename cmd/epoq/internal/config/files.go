@@ -1,0 +1,79 @@
+package config
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// resolve makes local repositories absolute and reads the files that keys name.
+// Relative paths start at the configuration's directory, not the current one.
+func (c *Config) resolve(path string) error {
+	dir, err := filepath.Abs(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	r := resolver{checker{Config: c}, dir}
+	r.repository(&c.Git.Templates, "git.templates")
+	r.repository(&c.Git.Secrets, "git.secrets")
+	if c.Director != nil {
+		r.pem(&c.Director.CACert, "director.ca_cert")
+	}
+	if c.CredHub != nil {
+		r.pem(&c.CredHub.CACert, "credhub.ca_cert")
+	}
+	for _, service := range slices.Sorted(maps.Keys(c.NestedBrokers)) {
+		login := c.NestedBrokers[service]
+		r.pem(&login.CACert, "nested_brokers."+service+".ca_cert")
+		c.NestedBrokers[service] = login
+	}
+	return errors.Join(r.errs...)
+}
+
+type resolver struct {
+	checker
+	dir string
+}
+
+func (r *resolver) absolute(path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(r.dir, path)
+}
+
+func (r *resolver) repository(repo *Repository, key string) {
+	// As for git, a colon before the first slash makes it a URL or user@host:path.
+	if first, _, _ := strings.Cut(repo.URL, "/"); repo.URL != "" && !strings.Contains(first, ":") {
+		repo.URL = r.absolute(repo.URL)
+	}
+	r.pem(&repo.CACert, key+".ca_cert")
+	r.pem(&repo.SSHKey, key+".ssh_key")
+	if !strings.Contains(repo.KnownHosts, " AAAA") { // how every encoded host key starts
+		r.read(&repo.KnownHosts, key+".known_hosts", "lines of known_hosts")
+	}
+}
+
+func (r *resolver) pem(value *string, key string) {
+	if !strings.Contains(*value, "-----BEGIN") {
+		r.read(value, key, "PEM text")
+	}
+}
+
+// read replaces a file's name with its content.
+func (r *resolver) read(value *string, key, inline string) {
+	if *value == "" {
+		return
+	}
+	data, err := os.ReadFile(r.absolute(*value))
+	// The value may be a damaged key, so the message leaves it out.
+	if failed := (*fs.PathError)(nil); errors.As(err, &failed) {
+		err = failed.Err
+	}
+	r.require(err == nil, key, "must be %s, or the name of a file with that (%v)", inline, err)
+	*value = strings.TrimPrefix(string(data), "\uFEFF")
+}

@@ -1,0 +1,181 @@
+// Package demo runs the whole system on loopback, and plays Cloud Foundry and
+// an operator against it. Only the director and its CredHub are simulated.
+package demo
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/epoq-broker/epoq/cmd/epoq/internal/scaffold"
+	"github.com/epoq-broker/epoq/gitstore/gitserver"
+	"github.com/epoq-broker/epoq/operators/director/simulator"
+)
+
+// Options configure a demo.
+type Options struct {
+	// Dir keeps the files. If it is empty they go in a temporary directory.
+	Dir string
+	// Serve leaves the system running with two instances, in place of the story.
+	Serve bool
+	Out   io.Writer
+	// Broker runs `epoq serve` until ctx ends.
+	Broker func(ctx context.Context, configPath string, listener net.Listener, log io.Writer) error
+}
+
+// A stage is the running system.
+type stage struct {
+	out       io.Writer
+	dir       string
+	gitURL    string
+	brokerURL string
+	password  string
+	director  *simulator.Director
+}
+
+// Run runs the demo. It returns an error if any step does not go as it should.
+func Run(ctx context.Context, o Options) (err error) {
+	if _, err := exec.LookPath("git"); err != nil {
+		return errors.New("the demo needs git: install it, or add it to PATH")
+	}
+	s := &stage{out: o.Out, password: rand.Text()}
+	if o.Dir == "" {
+		if s.dir, err = os.MkdirTemp("", "epoq-demo-"); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, os.RemoveAll(s.dir)) }()
+	} else if s.dir, err = filepath.Abs(o.Dir); err != nil {
+		return err
+	}
+	if err := scaffold.Repositories(ctx, s.dir); err != nil {
+		return err
+	}
+	stopGit, err := s.startGit()
+	if err != nil {
+		return err
+	}
+	defer stopGit()
+	if s.director, err = simulator.Start(directorOptions); err != nil {
+		return err
+	}
+	defer s.director.Close()
+	stopBroker, err := s.startBroker(ctx, o)
+	if err != nil {
+		return err
+	}
+	if o.Serve {
+		err = s.serve(ctx)
+	} else {
+		err = s.tell(ctx)
+	}
+	if err = errors.Join(err, stopBroker()); err != nil && ctx.Err() == nil {
+		log, _ := os.ReadFile(filepath.Join(s.dir, logFile)) // the error matters more than its log
+		return fmt.Errorf("the demo went wrong: %w\n\nThe broker's log:\n%s", err, log)
+	}
+	return err
+}
+
+const (
+	oldStemcell = "1.719"
+	newStemcell = "1.720"
+	logFile     = "epoq.log"
+)
+
+var directorOptions = simulator.Options{
+	Name:         "demo",
+	UAA:          true,
+	TaskDuration: 400 * time.Millisecond,
+	Stemcells: []simulator.Stemcell{
+		{Name: "bosh-warden-boshlite-ubuntu-jammy-go_agent", OS: "ubuntu-jammy", Version: oldStemcell},
+		{Name: "bosh-warden-boshlite-ubuntu-jammy-go_agent", OS: "ubuntu-jammy", Version: newStemcell},
+	},
+	Releases: []simulator.Release{{Name: "redis", Version: "15.3.5"}, {Name: "bpm", Version: "1.1.8"}},
+}
+
+func (s *stage) startGit() (stop func(), err error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	// The directory may be the user's, and hold other repositories.
+	mux, git := http.NewServeMux(), gitserver.Handler(s.dir)
+	mux.Handle("/"+scaffold.Templates+"/", git)
+	mux.Handle("/"+scaffold.Secrets+"/", git)
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
+	go func() { _ = server.Serve(listener) }() // if it fails, so does the first step
+	s.gitURL = "http://" + listener.Addr().String()
+	return func() { _ = server.Shutdown(context.Background()) }, nil
+}
+
+func (s *stage) startBroker(ctx context.Context, o Options) (stop func() error, err error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	s.brokerURL = "http://" + listener.Addr().String()
+	log, err := os.OpenFile(filepath.Join(s.dir, logFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err == nil {
+		err = scaffold.WriteConfig(s.dir, s.config(listener.Addr().String()))
+	}
+	if err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	done := make(chan error, 1)
+	go func() {
+		done <- o.Broker(ctx, filepath.Join(s.dir, scaffold.Config), listener, log)
+		_ = listener.Close() // so that requests fail at once if the broker never started
+	}()
+	return func() error {
+		cancel()
+		return errors.Join(<-done, log.Close())
+	}, nil
+}
+
+func (s *stage) config(listen string) string {
+	d := s.director
+	login := fmt.Sprintf("client: %q\n  client_secret: %q\n  ca_cert: |\n    %s",
+		d.Client(), d.ClientSecret(), strings.ReplaceAll(strings.TrimSpace(d.CACert()), "\n", "\n    "))
+	return fmt.Sprintf(`# Written by "epoq demo". Its servers last as long as that runs.
+listen: %s
+auth:
+  platform:
+  - username: cf
+    password: %q
+  operator:
+  - username: admin
+    password: %q
+git:
+  templates: {url: "%s/%s", branch: main}
+  secrets: {url: "%[4]s/%[6]s", branch: main}
+  root: coab-depls
+  poll_interval: 500ms
+pipeline:
+  kind: builtin
+director:
+  url: %s
+  %s
+credhub:
+  url: %s
+  director_name: %s
+  %[8]s
+`, listen, s.password, rand.Text(), s.gitURL, scaffold.Templates, scaffold.Secrets, d.URL(), login, d.CredHubURL(), d.Name())
+}
+
+func (s *stage) heading(format string, args ...any) { fmt.Fprintf(s.out, "\n== "+format+"\n", args...) }
+
+// say prints text, indented under the last heading.
+func (s *stage) say(format string, args ...any) {
+	for line := range strings.Lines(fmt.Sprintf(format, args...)) {
+		fmt.Fprintln(s.out, "   "+strings.TrimSuffix(line, "\n"))
+	}
+}

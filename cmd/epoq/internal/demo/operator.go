@@ -1,0 +1,82 @@
+package demo
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/epoq-broker/epoq/cmd/epoq/internal/scaffold"
+)
+
+// git runs the git program, free of the user's own settings, such as signing and hooks.
+func git(ctx context.Context, dir string, args ...string) (string, error) {
+	command := exec.CommandContext(ctx, "git", append([]string{"-C", dir, "-c", "user.name=Operator", "-c", "user.email=operator@localhost"}, args...)...)
+	command.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "GIT_") && !strings.HasPrefix(v, "GIT_EXEC_PATH=") })
+	command.Env = append(command.Env, "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1", "no_proxy=127.0.0.1")
+	var stderr bytes.Buffer
+	command.Stderr = &stderr
+	out, err := command.Output()
+	if err != nil {
+		return "", fmt.Errorf("git %s: %w: %s", args[0], err, bytes.TrimSpace(stderr.Bytes()))
+	}
+	return string(out), nil
+}
+
+// show prints what a git command says of one of the repositories.
+func (s *stage) show(ctx context.Context, repository string, args ...string) error {
+	out, err := git(ctx, filepath.Join(s.dir, repository), args...)
+	s.say("%s", out)
+	return err
+}
+
+// raiseStemcell commits a new stemcell and version from a working copy, as an operator would.
+func (s *stage) raiseStemcell(ctx context.Context) (err error) {
+	clone, err := os.MkdirTemp("", "epoq-demo-clone-")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(clone)) }()
+	if _, err := git(ctx, clone, "clone", s.gitURL+"/"+scaffold.Templates, "."); err != nil {
+		return err
+	}
+	edit := strings.NewReplacer(`version: "`+oldStemcell, `version: "`+newStemcell, "jammy "+oldStemcell, "jammy "+newStemcell, "version: 1.0.0", "version: 1.1.0")
+	for _, name := range []string{"services/redis.yml", "coab-depls/redis/template/redis.yml"} {
+		data, err := os.ReadFile(filepath.Join(clone, name))
+		if err == nil {
+			err = os.WriteFile(filepath.Join(clone, name), []byte(edit.Replace(string(data))), 0o600)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	diff, err := git(ctx, clone, "diff", "--unified=0")
+	if err != nil {
+		return err
+	}
+	for line := range strings.Lines(diff) {
+		if name, ok := strings.CutPrefix(line, "+++ b/"); ok {
+			s.say("%s", name)
+		} else if strings.HasPrefix(line, "+ ") || strings.HasPrefix(line, "- ") {
+			s.say("  %s", line)
+		}
+	}
+	if _, err := git(ctx, clone, "commit", "--all", "--message", "Move Redis to stemcell "+newStemcell); err != nil {
+		return err
+	}
+	// The broker's own bookkeeping may get there first.
+	for range 5 {
+		if _, err = git(ctx, clone, "pull", "--rebase"); err != nil {
+			break
+		}
+		if _, err = git(ctx, clone, "push"); err == nil {
+			break
+		}
+	}
+	return err
+}

@@ -1,0 +1,146 @@
+package demo
+
+import (
+	"bytes"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+)
+
+// The requests in this file have the shape of those that Cloud Controller sends.
+
+const (
+	serviceID = "redis-service"
+	orgGUID   = "0f3a6c1e-8d52-4b7a-9e14-2c6b5d7f8a90"
+	spaceGUID = "b41d7e26-5a93-4c08-8f6d-1e2a3c4b5d6e"
+	userGUID  = "6e8f0a12-3b45-4c67-a890-d1e2f3a4b5c6"
+	appGUID   = "d2c4e6f8-1a3b-4d5e-9f70-8a6b4c2d0e1f"
+
+	patience = 30 * time.Second
+)
+
+// An instance is what Cloud Foundry knows of a service instance.
+type instance struct {
+	id, name, plan, version string
+}
+
+func (i *instance) path() string       { return "/v2/service_instances/" + i.id }
+func (i *instance) deployment() string { return "r_" + i.id }
+func (i *instance) ids() string        { return "plan_id=" + i.plan + "&service_id=" + serviceID }
+
+const spaceContext = `"platform":"cloudfoundry","organization_guid":"` + orgGUID + `","space_guid":"` + spaceGUID +
+	`","organization_name":"acme","space_name":"prod","organization_annotations":{},"space_annotations":{}`
+
+func (i *instance) createBody(parameters string) string {
+	if parameters != "" {
+		parameters = `"parameters":` + parameters + ","
+	}
+	return fmt.Sprintf(`{"service_id":%q,"plan_id":%q,"organization_guid":%q,"space_guid":%q,"context":{%s,"instance_name":%q,"instance_annotations":{}},%s"maintenance_info":{"version":%q}}`,
+		serviceID, i.plan, orgGUID, spaceGUID, spaceContext, i.name, parameters, i.version)
+}
+
+// updateBody has a version only for an upgrade or a plan change.
+func (i *instance) updateBody(plan, parameters, version string) string {
+	if version != "" {
+		version = fmt.Sprintf(`,"maintenance_info":{"version":%q}`, version)
+	}
+	return fmt.Sprintf(`{"service_id":%q,"plan_id":%q,"previous_values":{"plan_id":%q,"service_id":%[1]q,"organization_id":%[4]q,"space_id":%q,"maintenance_info":{"version":%q}},"context":{%s,"instance_name":%q},"parameters":%s%s}`,
+		serviceID, plan, i.plan, orgGUID, spaceGUID, i.version, spaceContext, i.name, parameters, version)
+}
+
+func (i *instance) bindBody() string {
+	return fmt.Sprintf(`{"service_id":%q,"plan_id":%q,"app_guid":%q,"bind_resource":{"app_guid":%[3]q,"space_guid":%q,"app_annotations":{}},"context":{%s}}`,
+		serviceID, i.plan, appGUID, spaceGUID, spaceContext)
+}
+
+// An answer has the fields that the demo reads from any of the broker's answers.
+type answer struct {
+	Operation   string            `json:"operation"`
+	State       string            `json:"state"`
+	Description string            `json:"description"`
+	PlanID      string            `json:"plan_id"`
+	Parameters  json.RawMessage   `json:"parameters"`
+	Credentials json.RawMessage   `json:"credentials"`
+	Maintenance maintenance       `json:"maintenance_info"`
+	Services    []serviceOffering `json:"services"`
+}
+
+type maintenance struct {
+	Version     string `json:"version"`
+	Description string `json:"description"`
+}
+
+type serviceOffering struct {
+	Name  string `json:"name"`
+	Plans []struct {
+		Name        string      `json:"name"`
+		Description string      `json:"description"`
+		Maintenance maintenance `json:"maintenance_info"`
+	} `json:"plans"`
+}
+
+// call sends a request, and fails unless the answer has the wanted status.
+func (s *stage) call(ctx context.Context, method, path, body string, want int) (reply answer, err error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, method, s.brokerURL+path, strings.NewReader(body))
+	if err != nil {
+		return reply, err
+	}
+	request.SetBasicAuth("cf", s.password)
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("X-Broker-API-Version", "2.15")
+	request.Header.Set("X-Broker-API-Originating-Identity", "cloudfoundry "+base64.StdEncoding.EncodeToString([]byte(`{"user_id":"`+userGUID+`"}`)))
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return reply, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	data, err := io.ReadAll(response.Body)
+	if err != nil {
+		return reply, err
+	}
+	if response.StatusCode != want {
+		return reply, fmt.Errorf("%s %s answered %s where %d was expected: %s", method, path, response.Status, want, bytes.TrimSpace(data))
+	}
+	err = json.Unmarshal(data, &reply)
+	return reply, err
+}
+
+// operate starts an operation and polls it, showing each new stage. It fails
+// unless the operation ends in the wanted state.
+func (s *stage) operate(ctx context.Context, method string, i *instance, body, want string) (answer, error) {
+	path := i.path() + "?accepts_incomplete=true"
+	if method == http.MethodDelete {
+		path += "&" + i.ids()
+	}
+	accepted, err := s.call(ctx, method, path, body, http.StatusAccepted)
+	if err != nil {
+		return answer{}, err
+	}
+	s.say("%s → 202 Accepted, operation %s", method, accepted.Operation)
+	poll := i.path() + "/last_operation?operation=" + url.QueryEscape(accepted.Operation) + "&" + i.ids()
+	shown := ""
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
+		last, err := s.call(ctx, http.MethodGet, poll, "", http.StatusOK)
+		if err != nil {
+			return last, err
+		}
+		if line := last.State + ": " + last.Description; line != shown {
+			s.say("  %s", line)
+			shown = line
+		}
+		if last.State == want {
+			return last, nil
+		} else if last.State != "in progress" {
+			break
+		}
+	}
+	return answer{}, fmt.Errorf("the operation should have %s, but its last state is %s", want, shown)
+}

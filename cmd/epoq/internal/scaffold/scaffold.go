@@ -1,0 +1,109 @@
+// Package scaffold makes the files of a new installation, for init and the demo.
+package scaffold
+
+import (
+	"context"
+	"crypto/rand"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/epoq-broker/epoq/docs/examples"
+	"github.com/epoq-broker/epoq/gitstore"
+	"github.com/epoq-broker/epoq/gitstore/gitserver"
+)
+
+// The names of what an installation's directory holds.
+const (
+	Config    = "epoq.yml"
+	Templates = "templates.git"
+	Secrets   = "secrets.git"
+)
+
+//go:embed epoq.yml
+var configTemplate string
+
+// Init makes an installation that works as it stands. If it fails, it leaves nothing.
+func Init(ctx context.Context, dir string) error {
+	if err := Repositories(ctx, dir); err != nil {
+		return err
+	}
+	config := strings.NewReplacer("PLATFORM-PASSWORD", rand.Text(), "OPERATOR-PASSWORD", rand.Text()).Replace(configTemplate)
+	if err := WriteConfig(dir, config); err != nil {
+		return errors.Join(err, removeRepositories(dir))
+	}
+	return nil
+}
+
+// WriteConfig writes an installation's epoq.yml, for its owner's eyes alone.
+func WriteConfig(dir, text string) error {
+	return os.WriteFile(filepath.Join(dir, Config), []byte(text), 0o600)
+}
+
+// Repositories makes the two repositories in dir, with the example service.
+// It refuses a directory that has any part of an installation.
+func Repositories(ctx context.Context, dir string) error {
+	for _, name := range []string{Config, Templates, Secrets} {
+		if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
+			return fmt.Errorf("%s exists already, and would be lost: choose another directory", filepath.Join(dir, name))
+		}
+	}
+	dir, err := filepath.Abs(dir)
+	if err == nil {
+		err = os.MkdirAll(dir, 0o750)
+	}
+	if err != nil {
+		return fmt.Errorf("making the directory: %w", err)
+	}
+	service, readme := gitstore.Change{Message: "Add the Redis service"}, gitstore.Change{Message: "Start the secrets repository"}
+	readme.Write("README.md", []byte("Epoq and its pipeline record here what is deployed.\n"), 0o644)
+	err = fs.WalkDir(examples.Redis, "redis", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		data, err := examples.Redis.ReadFile(path)
+		service.Write(strings.TrimPrefix(path, "redis/"), data, 0o644)
+		return err
+	})
+	if err == nil {
+		err = create(ctx, filepath.Join(dir, Templates), service)
+	}
+	if err == nil {
+		err = create(ctx, filepath.Join(dir, Secrets), readme)
+	}
+	if err != nil {
+		return errors.Join(err, removeRepositories(dir))
+	}
+	return nil
+}
+
+func create(ctx context.Context, path string, first gitstore.Change) error {
+	if err := gitserver.Init(path); err != nil {
+		return err
+	}
+	store, err := gitstore.New(gitstore.Options{URL: path})
+	if err == nil {
+		_, err = store.Update(ctx, func(*gitstore.Snapshot) (gitstore.Change, error) { return first, nil })
+	}
+	return err
+}
+
+// removeRepositories undoes Repositories, which has seen that neither was there before.
+func removeRepositories(dir string) error {
+	return errors.Join(os.RemoveAll(filepath.Join(dir, Templates)), os.RemoveAll(filepath.Join(dir, Secrets)))
+}
+
+var plainWord = regexp.MustCompile(`^[\w./:=@-]+$`)
+
+// ShellWord quotes text, if it needs that, for a command that the user is to paste.
+func ShellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}

@@ -1,0 +1,115 @@
+// Command epoq is an Open Service Broker for dedicated BOSH deployments, with
+// git as its only database, and the tools to run it.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"unicode"
+
+	"github.com/spf13/cobra"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
+}
+
+// A cli is what every command has: the common flag and the outputs.
+type cli struct {
+	configPath     string
+	stdout, stderr io.Writer
+	// started tells a command's own failure from a wrong command line.
+	started bool
+}
+
+// A usageError is a wrong command line that a command has found for itself.
+type usageError struct{ error }
+
+// run returns the exit code: 0 for success, 1 for failure, 2 for wrong usage.
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	c := &cli{stdout: stdout, stderr: stderr}
+	root := &cobra.Command{
+		Use:           "epoq",
+		Short:         "An Open Service Broker for dedicated BOSH deployments, with git as its only database",
+		Example:       "  epoq demo\n  epoq init my-broker && cd my-broker && epoq serve",
+		Version:       currentVersion(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.PersistentFlags().StringVar(&c.configPath, "config", "epoq.yml", "the configuration `FILE`")
+	root.AddCommand(
+		c.demoCommand(), c.initCommand(), c.serveCommand(), c.checkCommand(), c.renderCommand(),
+		c.pipelineCommand(), c.pendingCommand(), c.reportCommand(), c.doctorCommand(), c.undeleteCommand(), c.versionCommand(),
+	)
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	command, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(stderr, "epoq:", printable(strings.TrimSpace(err.Error())))
+	if c.started && !errors.As(err, &usageError{}) {
+		return 1
+	}
+	fmt.Fprintf(stderr, "Run `%s --help` for usage.\n", command.CommandPath())
+	return 2
+}
+
+// action makes a command's body, which cobra calls once the command line is right.
+func (c *cli) action(body func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		c.started = true
+		return body(command.Context(), args)
+	}
+}
+
+// takes requires exactly the named arguments.
+func takes(names ...string) cobra.PositionalArgs {
+	return func(command *cobra.Command, args []string) error {
+		if len(args) < len(names) {
+			return fmt.Errorf("%s needs %s", command.Name(), names[len(args)])
+		} else if len(args) > len(names) {
+			return fmt.Errorf("%s does not take the argument %q", command.Name(), args[len(names)])
+		}
+		return nil
+	}
+}
+
+func jsonFlag(command *cobra.Command, value *bool) {
+	command.Flags().BoolVar(value, "json", false, "print JSON")
+}
+
+func printJSON[T any](out io.Writer, value T) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// printable keeps text from files and servers from acting on the terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if r != '\n' && r != '\t' && !unicode.IsGraphic(r) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
+}
+
+// count spells a number of things, as in "1 error" and "2 errors".
+func count(n int, thing string) string {
+	if n != 1 {
+		thing += "s"
+	}
+	return fmt.Sprintf("%d %s", n, thing)
+}

@@ -1,0 +1,53 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/epoq-broker/epoq/operators/pipeline"
+)
+
+func (c *cli) pendingCommand() *cobra.Command {
+	var asJSON bool
+	command := &cobra.Command{
+		Use:     "pending",
+		Short:   "List the deploys and deletes that wait for a pipeline",
+		Example: "  epoq pending --json | jq -r '.[].instance_id'",
+		Args:    takes(),
+		RunE: c.action(func(ctx context.Context, _ []string) error {
+			s, err := c.open()
+			if err != nil {
+				return err
+			}
+			// One unreadable record makes an error, but does not hide the rest.
+			work, err := s.pipeline.Pending(ctx)
+			switch {
+			case err != nil && len(work) == 0:
+				return err
+			case asJSON:
+				return errors.Join(printJSON(c.stdout, append([]pipeline.Work{}, work...)), err)
+			}
+			return errors.Join(c.printWork(work), err)
+		}),
+	}
+	jsonFlag(command, &asJSON)
+	return command
+}
+
+func (c *cli) printWork(work []pipeline.Work) error {
+	if len(work) == 0 {
+		fmt.Fprintln(c.stdout, "Nothing is pending.")
+		return nil
+	}
+	table := tabwriter.NewWriter(c.stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "INSTANCE\tDEPLOYMENT\tACTION\tEPOQ\tCLAIMED\tERRANDS")
+	for _, w := range work {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%t\t%s\n", w.InstanceID, w.Deployment, w.Action, w.Epoq, w.Claimed, printable(strings.Join(w.Errands, ",")))
+	}
+	return table.Flush()
+}

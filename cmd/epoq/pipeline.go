@@ -1,0 +1,54 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+
+	"github.com/spf13/cobra"
+
+	"github.com/epoq-broker/epoq/cmd/epoq/internal/config"
+)
+
+func (c *cli) pipelineCommand() *cobra.Command {
+	var once bool
+	command := &cobra.Command{
+		Use:   "pipeline",
+		Short: "Deploy and delete what git asks for",
+		Long: `Deploy and delete what git asks for, apart from any broker.
+
+It runs until it is stopped. With --once it does all that is pending, and exits 1
+if any of it failed. Several may run at once.`,
+		Example: "  epoq pipeline\n  epoq pipeline --once   # as a job in a CI system",
+		Args:    takes(),
+		RunE: c.action(func(ctx context.Context, _ []string) error {
+			s, err := openSystem(c.configPath, c.stderr, slog.LevelDebug)
+			if err == nil {
+				err = errors.Join(s.requireDirector("to deploy: add its url, ca_cert, client and client_secret"), s.checkMayReport())
+			}
+			if err != nil {
+				return err
+			}
+			if once {
+				return s.pipeline.Once(ctx)
+			}
+			defer s.start(ctx, s.pipeline.Run)()
+			s.log.Info("watching git", "version", currentVersion())
+			<-ctx.Done()
+			return nil
+		}),
+	}
+	command.Flags().BoolVar(&once, "once", false, "do what is pending, then exit")
+	return command
+}
+
+// checkMayReport refuses to act as the pipeline where the results are not ours to write.
+func (s *system) checkMayReport() error {
+	switch {
+	case s.config.ReadOnly:
+		return s.config.Errorf("read_only", "is set, so the results could not be committed")
+	case s.config.Pipeline.Kind == config.COA:
+		return s.config.Errorf("pipeline.kind", "is coa, so deploying and reporting are COA's job")
+	}
+	return nil
+}

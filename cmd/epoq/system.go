@@ -1,0 +1,161 @@
+package main
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"strings"
+	"sync"
+
+	"github.com/epoq-broker/epoq/broker"
+	"github.com/epoq-broker/epoq/cmd/epoq/internal/config"
+	"github.com/epoq-broker/epoq/gitstore"
+	"github.com/epoq-broker/epoq/operators/director"
+	"github.com/epoq-broker/epoq/operators/pipeline"
+	"github.com/epoq-broker/epoq/templates"
+)
+
+// A system is the parts of Epoq, wired as a configuration says. Making one
+// checks all of the configuration, and neither starts nor contacts anything.
+type system struct {
+	config *config.Config
+	log    *slog.Logger
+
+	templates, secrets, models *gitstore.Store
+	broker                     *broker.Broker
+	pipeline                   *pipeline.Pipeline
+}
+
+// open makes the system of a command that prints its own results, and so logs only trouble.
+func (c *cli) open() (*system, error) { return openSystem(c.configPath, c.stderr, slog.LevelWarn) }
+
+// openSystem logs at the configured level, but not below floor.
+func openSystem(path string, logTo io.Writer, floor slog.Level) (*system, error) {
+	cfg, err := config.Load(path)
+	if err != nil {
+		return nil, err
+	}
+	var level slog.Level
+	if err := level.UnmarshalText([]byte(cfg.Log.Level)); err != nil {
+		return nil, cfg.Errorf("log.level", "%w", err)
+	}
+	options := &slog.HandlerOptions{Level: max(level, floor)}
+	s := &system{config: cfg, log: slog.New(slog.NewTextHandler(logTo, options))}
+	if cfg.Log.Format == "json" {
+		s.log = slog.New(slog.NewJSONHandler(logTo, options))
+	}
+	if err := s.openStores(); err != nil {
+		return nil, err
+	}
+	reader := templates.NewReader(cfg.Git.Root, cfg.Services)
+	if err := s.openBroker(reader); err != nil {
+		return nil, err
+	}
+	return s, s.openPipeline(reader)
+}
+
+func (s *system) openStores() (err error) {
+	git := s.config.Git
+	stores := map[[2]string]*gitstore.Store{}
+	// One Store for each branch: two would race each other at every commit.
+	open := func(key string, repo config.Repository, branch, startFrom string) (*gitstore.Store, error) {
+		id := [2]string{strings.TrimSuffix(repo.URL, "/"), branch}
+		if stores[id] != nil {
+			return stores[id], nil
+		}
+		store, err := gitstore.New(gitstore.Options{
+			URL: repo.URL, Branch: branch, StartFrom: startFrom,
+			Username: repo.Username, Password: repo.Password, CACert: repo.CACert,
+			SSHKey: repo.SSHKey, KnownHosts: repo.KnownHosts,
+			Timeout: git.Timeout, AuthorName: git.Author.Name, AuthorEmail: git.Author.Email,
+			ReadOnly: s.config.ReadOnly, Logger: s.log,
+		})
+		if err != nil {
+			return nil, s.config.Errorf(key, "%w", err)
+		}
+		stores[id] = store
+		return store, nil
+	}
+	modelsBranch := git.Templates.ModelsBranch
+	if modelsBranch == git.Templates.Branch {
+		modelsBranch = ""
+	}
+	if s.templates, err = open("git.templates", git.Templates, git.Templates.Branch, modelsBranch); err != nil {
+		return err
+	}
+	if s.models = s.templates; modelsBranch != "" {
+		if s.models, err = open("git.templates.models_branch", git.Templates, modelsBranch, ""); err != nil {
+			return err
+		}
+	}
+	s.secrets, err = open("git.secrets", git.Secrets, git.Secrets.Branch, "")
+	return err
+}
+
+func (s *system) openBroker(reader *templates.Reader) (err error) {
+	cfg := s.config
+	options := broker.Options{
+		Templates: s.templates, Secrets: s.secrets, Models: s.models, Reader: reader,
+		HookSecret: cfg.Git.HookSecret, COA: cfg.Pipeline.Kind == config.COA,
+		ReadOnly: cfg.ReadOnly, ReadOnlyMessage: cfg.ReadOnlyMessage,
+		NestedBrokers: map[string]broker.NestedLogin{}, Logger: s.log,
+	}
+	for _, login := range cfg.Auth.Platform {
+		options.Platform = append(options.Platform, broker.Login(login))
+	}
+	for service, login := range cfg.NestedBrokers {
+		options.NestedBrokers[service] = broker.NestedLogin(login)
+	}
+	if cfg.CredHub != nil {
+		options.CredHub = new(broker.CredHub(*cfg.CredHub))
+	}
+	s.broker, err = broker.New(options)
+	return s.atKey("", err)
+}
+
+func (s *system) openPipeline(reader *templates.Reader) (err error) {
+	options := pipeline.Options{
+		Templates: s.templates, Secrets: s.secrets, Models: s.models, Reader: reader,
+		Parallel: s.config.Pipeline.Parallel, Logger: s.log,
+	}
+	if s.config.Director != nil {
+		if options.Director, err = director.New(director.Options(*s.config.Director)); err != nil {
+			return s.atKey("director.", err)
+		}
+	}
+	s.pipeline = pipeline.New(options)
+	return nil
+}
+
+// atKey adds the file and line to an error that starts with a configuration key.
+func (s *system) atKey(prefix string, err error) error {
+	if err == nil {
+		return nil
+	}
+	key, problem, _ := strings.Cut(err.Error(), " ")
+	return s.config.Errorf(prefix+strings.TrimSuffix(key, ":"), "%s", problem)
+}
+
+func (s *system) requireDirector(advice string) error {
+	if s.config.Director == nil {
+		return s.config.Errorf("director", "is required %s", advice)
+	}
+	return nil
+}
+
+// start runs loops in the background, and keeps the repositories fresh for them.
+// The result stops them all and waits.
+func (s *system) start(ctx context.Context, loops ...func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	for store := range map[*gitstore.Store]bool{s.templates: true, s.secrets: true, s.models: true} {
+		running.Go(func() { store.Watch(ctx, s.config.Git.PollInterval) })
+	}
+	for _, loop := range loops {
+		running.Go(func() { loop(ctx) })
+	}
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
