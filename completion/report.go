@@ -29,6 +29,19 @@ type Report struct {
 	// Stage and Reason are shown to the tenant: one line each, nothing secret.
 	Stage  string `json:"stage,omitempty"`
 	Reason string `json:"reason,omitempty"`
+
+	// The rest is optional, and never shown to the tenant.
+
+	// Task is the director's task, and Detail the full text of a failure.
+	Task   int    `json:"task,omitempty"`
+	Detail string `json:"detail,omitempty"`
+	// Digest identifies the content of the manifest that was tried.
+	Digest string `json:"digest,omitempty"`
+	// Claim is a random token that tells one claim of the built-in pipeline from
+	// the next. Attempt and Step say which task that claim allows.
+	Claim   string `json:"claim,omitempty"`
+	Attempt int    `json:"attempt,omitempty"`
+	Step    string `json:"step,omitempty"`
 }
 
 type reportFile struct {

@@ -1,0 +1,200 @@
+package pipeline
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/gitstore"
+	"github.com/epoq-broker/epoq/operators/director"
+)
+
+// A claim is a report in progress, and allows its writer to submit one task. The
+// writer starts that request within a third of the lease and breaks it off at
+// two thirds, counted from before its commit. The others count the lease from
+// when they first see the claim, so no two clocks are ever compared.
+
+const maxReclaimWait = 5 * time.Minute
+
+// expired reports whether nobody can still be submitting a task under a claim.
+func (j *job) expired(claim completion.Report) bool {
+	if !sameReport(claim, j.watched) || !claim.At.Equal(j.watched.At) {
+		j.watched, j.watchedSince = claim, time.Now()
+	}
+	return j.unspent[claim.Claim] || time.Since(j.watchedSince) > j.p.timing.lease
+}
+
+// watch is the wait before the next look at a claim with no task.
+func (j *job) watch() pause {
+	return pause(min(max(time.Since(j.watchedSince)/2, firstPoll), j.p.timing.lease/15))
+}
+
+// waste notes that a claim has come to nothing, and reports whether that is news.
+func (j *job) waste(claim completion.Report) bool {
+	if claim.Claim == j.last.Claim {
+		return false
+	}
+	j.wasted++
+	j.last, j.reclaim = claim, time.Now().Add(doubled(j.p.timing.backoff, j.wasted, maxReclaimWait))
+	return true
+}
+
+// take claims a step and submits its task, or writes the result when the
+// director's state leaves nothing to submit. claim.Step is the step, or "" for
+// the first. Nobody may still be submitting under the report in i.
+func (j *job) take(ctx context.Context, i instance, claim completion.Report) error {
+	g := goalOf(claim)
+	if i.asked(time.Now()) != g {
+		return j.fail(ctx, i, claim, withdrawn(claim.Action))
+	}
+	if goalOf(j.last) != g {
+		j.wasted = 0
+	} else if wait := time.Until(j.reclaim); wait > 0 {
+		return pause(min(wait, j.p.timing.patience/3))
+	}
+	claim.Task = 0
+	if claim.Step == "" {
+		claim.Step = i.stepAfter(claim.Action, "")
+	}
+	deploying := claim.Step == deployStep || isUpload(claim.Step)
+	if deploying {
+		manifest, err := j.p.render(i)
+		if j.posted, claim.Digest = manifest, digestOf(manifest, err); err != nil {
+			return j.fail(ctx, i, claim, unrenderable(err))
+		}
+	}
+
+	// With no task running, the manifest that is read next is the one that counts.
+	if running, err := j.p.director.RunningTasks(ctx, j.deployment); err != nil {
+		return err
+	} else if len(running) > 0 {
+		return j.busy(ctx, i, running[0])
+	}
+	deployed, err := j.p.director.Manifest(ctx, j.deployment)
+	absent := errors.Is(err, director.ErrNotFound)
+	if err != nil && !absent {
+		return err
+	}
+	if refusal, refused := refuse(deployed, j.id, claim.Epoq); refused {
+		return j.fail(ctx, i, claim, refusal)
+	}
+	var upload artifact
+	switch {
+	case claim.Action == completion.Delete && absent:
+		return j.succeed(ctx, i, claim, nil)
+	case claim.Action == completion.Delete && len(deployed) == 0:
+		claim.Step = deleteStep // an errand cannot run without a manifest
+	case deploying:
+		if claim.Step, upload, err = j.nextUpload(ctx); err != nil {
+			return err
+		}
+	case claim.Action == completion.Deploy && markerOf(deployed).epoq != claim.Epoq:
+		return j.fail(ctx, i, claim, unmarked)
+	}
+
+	// A rewound repository has forgotten tasks that the director still knows.
+	_, exists, err := j.taskOf(ctx, claim)
+	if err != nil {
+		return err
+	}
+	claim, made, err := j.claim(ctx, i, claim)
+	if err != nil || exists {
+		return err
+	}
+	return j.submit(ctx, claim, made, upload)
+}
+
+// busy is the outcome of finding a task that the report in seen does not account for.
+func (j *job) busy(ctx context.Context, seen instance, task director.Task) error {
+	if i, err := j.p.load(ctx, j.id, time.Now()); err == nil && !sameReport(i.actual.Report, seen.actual.Report) {
+		return errOvertaken // by another worker, whose task it is
+	}
+	return fmt.Errorf("%w: task %d (%s)", errLocked, task.ID, task.Description)
+}
+
+// claim commits a claim. It returns it with its token, and a time at which no
+// other worker could have seen it yet.
+func (j *job) claim(ctx context.Context, seen instance, claim completion.Report) (completion.Report, time.Time, error) {
+	claim.State, claim.Stage = completion.InProgress, stageOf(claim.Step)
+	made := map[string]time.Time{}
+	err := j.commit(ctx, seen, goalOf(claim), func(i instance) (gitstore.Change, error) {
+		claim.Claim = rand.Text()
+		// Should the answer to the push be lost, the next move knows the claim for its own.
+		made[claim.Claim], j.unspent[claim.Claim] = time.Now(), true
+		return reporting(i, claim, time.Now())
+	})
+	return claim, made[claim.Claim], err
+}
+
+// submit starts the task of a claim that this job has just made.
+func (j *job) submit(ctx context.Context, claim completion.Report, made time.Time, upload artifact) error {
+	since := time.Time{}
+	if claim.Action == completion.Delete {
+		since = time.Now()
+	}
+	i, err := j.p.load(ctx, j.id, since)
+	switch lease := j.p.timing.lease; {
+	case err != nil:
+		return err
+	case !sameReport(i.actual.Report, claim) || i.asked(time.Now()) != goalOf(claim):
+		return errOvertaken
+	case time.Since(made) > lease/3:
+		j.waste(claim)
+		return fmt.Errorf("git took more than %s over a claim, which leaves too little time to submit its task", lease/3)
+	}
+
+	clear(j.unspent)
+	task, err := j.request(ctx, claim, made.Add(j.p.timing.lease*2/3), upload)
+	if err == nil {
+		j.log.Info("submitted a task", "action", claim.Action, "epoq", claim.Epoq, "step", claim.Step, "task", task)
+		if isUpload(claim.Step) {
+			return j.noteUpload(ctx, i, task)
+		}
+		return nil
+	}
+	if !errors.Is(err, director.ErrUnavailable) {
+		j.unspent[claim.Claim] = true // a clear no: there is no task
+	}
+	if refused, ok := errors.AsType[*director.RefusedError](err); ok {
+		return j.fail(ctx, i, claim, rejected(refused))
+	}
+	j.waste(claim)
+	return err
+}
+
+func (j *job) request(ctx context.Context, claim completion.Report, deadline time.Time, upload artifact) (task int, err error) {
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	switch label := contextID(j.deployment, claim); {
+	case claim.Step == deployStep:
+		return j.p.director.Deploy(ctx, label, j.posted)
+	case claim.Step == deleteStep && claim.Action == completion.Delete:
+		return j.p.director.Delete(ctx, label, j.deployment)
+	case !isUpload(claim.Step):
+		return j.p.director.RunErrand(ctx, label, j.deployment, errandOf(claim.Step))
+	case upload.kind == stemcell:
+		return j.p.director.UploadStemcell(ctx, upload.URL, upload.Checksum)
+	}
+	return j.p.director.UploadRelease(ctx, upload.URL, upload.Checksum)
+}
+
+// taskOf looks for the task of a claim.
+func (j *job) taskOf(ctx context.Context, claim completion.Report) (id int, exists bool, err error) {
+	if !isUpload(claim.Step) {
+		tasks, err := j.p.director.Tasks(ctx, contextID(j.deployment, claim))
+		if len(tasks) == 0 {
+			return 0, false, err
+		}
+		return tasks[0].ID, true, nil
+	}
+	if claim.Task == 0 {
+		return 0, false, nil
+	}
+	if _, err = j.p.director.Task(ctx, claim.Task); errors.Is(err, director.ErrNotFound) {
+		return 0, false, nil
+	}
+	return claim.Task, err == nil, err
+}

@@ -1,0 +1,166 @@
+package pipeline
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/templates"
+)
+
+// The waits before a delete that the tenant takes for done is tried again.
+const (
+	firstDeleteRetry = 10 * time.Second
+	lastDeleteRetry  = 6 * time.Hour
+)
+
+// A goal is an action at an epoq. The zero goal is none.
+type goal struct {
+	action completion.Action
+	epoq   completion.Epoq
+}
+
+func goalOf(report completion.Report) goal { return goal{report.Action, report.Epoq} }
+
+// asked returns what the repositories ask of a pipeline, done or not.
+func (i instance) asked(now time.Time) (g goal) {
+	switch last := i.record.Last(); {
+	case last.Kind != templates.Delete && i.actual.Enabled:
+		g = goal{completion.Deploy, i.record.Desired.Epoq}
+	case i.doomed(now):
+		g = goal{completion.Delete, last.Epoq}
+	}
+	if !i.newerThan(g.epoq).IsZero() {
+		return goal{} // the templates repository has been rewound
+	}
+	return g
+}
+
+func (i instance) doomed(now time.Time) bool { return i.record.Doomed(now) && !i.actual.Enabled }
+
+// newerThan returns an epoq in the secrets repository that supersedes e, if any does.
+func (i instance) newerThan(e completion.Epoq) completion.Epoq {
+	for _, seen := range []completion.Epoq{i.actual.Deployed, i.actual.Failed, i.actual.Report.Epoq} {
+		if seen.Supersedes(e) {
+			return seen
+		}
+	}
+	return completion.Epoq{}
+}
+
+// pending returns what is asked and has no result yet. It leaves out the changed
+// model of a linked instance, which takes a rendering to see.
+func (i instance) pending(now time.Time) goal {
+	g, report := i.asked(now), i.actual.Report
+	failed := report.Says(g.epoq, completion.Failed)
+	switch {
+	case i.claimed() && goalOf(report) == g:
+		return g
+	case g.action == completion.Deploy && (failed || i.actual.Deployed == g.epoq || i.actual.Failed == g.epoq):
+		return goal{}
+	case g.action == completion.Delete && report.Says(g.epoq, completion.Succeeded):
+		return goal{}
+	case g.action == completion.Delete && failed:
+		// A tenant who saw the delete fail decides what happens next. One who saw it
+		// succeed will never ask again.
+		due := report.At.Add(doubled(firstDeleteRetry, report.Attempt, lastDeleteRetry))
+		if i.record.Last().Outcome != completion.Succeeded || now.Before(due) {
+			return goal{}
+		}
+	}
+	return g
+}
+
+// claimed reports whether a built-in pipeline has a claim open. Such a claim is
+// always seen through to a result, whatever has been asked since.
+func (i instance) claimed() bool {
+	return i.actual.Report.State == completion.InProgress && i.actual.Report.Claim != ""
+}
+
+// unwanted reports whether the running task of a claim should be cancelled.
+// A deploy that a newer one has overtaken is left to finish.
+func (i instance) unwanted(claim completion.Report, now time.Time) bool {
+	if claim.Action == completion.Delete {
+		return !i.doomed(now)
+	}
+	return i.asked(now).action == completion.Delete
+}
+
+// prunable reports whether the broker has no more use for the report.
+func (i instance) prunable() bool {
+	return !i.record.Deletion.Gone.IsZero() && i.actual.Report.Says(i.record.Last().Epoq, completion.Succeeded)
+}
+
+// errands returns the errands that belong to an action.
+func (i instance) errands(action completion.Action) []string {
+	switch {
+	case action == completion.Deploy:
+		return i.record.Terms.Errands.PostDeploy
+	case i.record.Deployed.Epoq.IsZero() && !i.actual.HasManifest:
+		return nil
+	}
+	return i.record.Terms.Errands.PreDelete
+}
+
+// opening returns the claim with which work on g starts. Attempts are counted
+// through the whole of a goal, so that no context id comes twice.
+func (i instance) opening(g goal) completion.Report {
+	claim := completion.Report{Epoq: g.epoq, Action: g.action, Attempt: 1}
+	if before := i.actual.Report; goalOf(before) == g {
+		claim.Attempt = before.Attempt + 1
+		// Errands that have passed would fail on what a failed delete has left.
+		if before.Step == deleteStep {
+			claim.Step = deleteStep
+		}
+	}
+	return claim
+}
+
+// A step is one director task, named as in a report: one of the following, or
+// "upload release redis/16.0.0", or "errand 1 smoke-tests".
+const (
+	deployStep = "deploy"
+	deleteStep = "delete"
+)
+
+func isUpload(step string) bool { return strings.HasPrefix(step, "upload ") }
+
+// errandOf returns the errand that a step runs, or "".
+func errandOf(step string) string {
+	if words := strings.SplitN(step, " ", 3); len(words) == 3 && words[0] == "errand" {
+		return words[2]
+	}
+	return ""
+}
+
+// stepAfter returns the step of an action that follows done, which is "" at the
+// start. It returns "" at the end. Uploads are not among these steps: they come
+// before a deploy as they are needed.
+func (i instance) stepAfter(action completion.Action, done string) string {
+	var steps []string
+	for n, errand := range i.errands(action) {
+		steps = append(steps, fmt.Sprintf("errand %d %s", n+1, errand))
+	}
+	if action == completion.Deploy {
+		steps = slices.Insert(steps, 0, deployStep)
+	} else {
+		steps = append(steps, deleteStep)
+	}
+	return append(steps, "")[slices.Index(steps, done)+1]
+}
+
+// contextID labels the one task that a claim allows. It is the same for a claim
+// that another worker has taken over, and fits the director's 64 characters.
+func contextID(deployment string, claim completion.Report) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %s %s %d %q %s", deployment, claim.Epoq, claim.Action, claim.Attempt, claim.Step, claim.Digest))
+	return fmt.Sprintf("epoq-%x", sum[:20])
+}
+
+// sameReport reports whether a and b differ in nothing but progress.
+func sameReport(a, b completion.Report) bool {
+	a.At, a.Stage, a.Task = b.At, b.Stage, b.Task
+	return a == b
+}

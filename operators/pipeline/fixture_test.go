@@ -1,0 +1,461 @@
+package pipeline
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/gitstore"
+	"github.com/epoq-broker/epoq/gitstore/gitserver"
+	"github.com/epoq-broker/epoq/operators"
+	"github.com/epoq-broker/epoq/operators/director"
+	"github.com/epoq-broker/epoq/operators/director/simulator"
+	"github.com/epoq-broker/epoq/templates"
+)
+
+const (
+	root      = "coab-depls"
+	modelPath = root + "/redis/template/redis.yml"
+
+	serviceFile = `model: redis
+alias: r
+layout: linked
+catalog:
+  id: redis-service
+  name: redis
+  description: Redis
+  bindable: false
+  plans: [{id: small, name: small, description: One node}]
+`
+	model = `name: ((deployment_name))
+stemcells: [{alias: default, os: ubuntu-jammy, version: "1.720"}]
+releases: [{name: redis, version: "16.0.0"}]
+instance_groups:
+- name: redis
+  instances: 1
+  jobs:
+  - {name: redis, release: redis, properties: ((parameters))}
+  - {name: smoke, release: redis}
+  - {name: warm, release: redis}
+  - {name: backup, release: redis}
+`
+)
+
+// brisk is timing for tests. The lease must still cover a push on a busy machine.
+var brisk = timing{
+	lease: 3 * time.Second, poll: 100 * time.Millisecond, stage: time.Hour, backoff: 20 * time.Millisecond,
+	patience: 20 * time.Second, stale: 200 * time.Millisecond, rescan: time.Second,
+}
+
+// A site is two repositories and a director. Its methods play the broker.
+type site struct {
+	*testing.T
+	dir                string
+	urls               addresses
+	sim                *simulator.Director
+	reader             *templates.Reader
+	templates, secrets *gitstore.Store
+	log                transcript
+	// onRequest sees each request to git first, and reports whether it has answered.
+	onRequest atomic.Pointer[func(http.ResponseWriter, *http.Request) bool]
+}
+
+// addresses are all that a worker needs, in this process or another.
+type addresses struct {
+	Templates, Secrets string
+	Director           director.Options
+}
+
+func newSite(t *testing.T) *site { return newSiteWith(t, "secrets.git") }
+
+func newSiteWith(t *testing.T, secretsRepo string) *site {
+	t.Parallel()
+	s := &site{T: t, dir: t.TempDir(), reader: templates.NewReader(root, nil)}
+	s.must(gitserver.Init(filepath.Join(s.dir, "templates.git")))
+	s.must(gitserver.Init(filepath.Join(s.dir, secretsRepo)))
+	git := gitserver.Handler(s.dir)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if hook := s.onRequest.Load(); hook == nil || !(*hook)(w, r) {
+			git.ServeHTTP(w, r)
+		}
+	}))
+	t.Cleanup(server.Close)
+	var err error
+	s.sim, err = simulator.Start(simulator.Options{
+		Workers:   10,
+		Stemcells: []simulator.Stemcell{{Name: "bosh-warden-ubuntu-jammy", OS: "ubuntu-jammy", Version: "1.720"}},
+		Releases:  []simulator.Release{{Name: "redis", Version: "16.0.0"}},
+	})
+	s.must(err)
+	t.Cleanup(s.sim.Close)
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("log:\n%s", s.log.String())
+		}
+	})
+	s.urls = addresses{server.URL + "/templates.git", server.URL + "/" + secretsRepo, director.Options{
+		URL: s.sim.URL(), CACert: s.sim.CACert(), Client: s.sim.Client(), ClientSecret: s.sim.ClientSecret(),
+	}}
+	own := s.worker()
+	s.templates, s.secrets = own.templates, own.secrets
+	s.write(s.templates, "services/redis.yml", serviceFile, modelPath, model)
+	return s
+}
+
+func (s *site) must(err error) {
+	s.Helper()
+	if err != nil {
+		s.Fatal(err)
+	}
+}
+
+func (a addresses) worker(log *slog.Logger) (*Pipeline, error) {
+	o := Options{Reader: templates.NewReader(root, nil), Logger: log}
+	var errs [3]error
+	o.Templates, errs[0] = gitstore.New(gitstore.Options{URL: a.Templates})
+	if o.Secrets = o.Templates; a.Secrets != a.Templates {
+		o.Secrets, errs[1] = gitstore.New(gitstore.Options{URL: a.Secrets})
+	}
+	o.Director, errs[2] = director.New(a.Director)
+	p := New(o)
+	p.timing = brisk
+	return p, errors.Join(errs[:]...)
+}
+
+// worker returns a pipeline that shares no memory with any other.
+func (s *site) worker() *Pipeline {
+	p, err := s.urls.worker(slog.New(slog.NewTextHandler(&s.log, nil)))
+	s.must(err)
+	return p
+}
+
+func watchAndRun(ctx context.Context, p *Pipeline) {
+	var wg sync.WaitGroup
+	wg.Go(func() { p.templates.Watch(ctx, 200*time.Millisecond) })
+	wg.Go(func() { p.secrets.Watch(ctx, 200*time.Millisecond) })
+	p.Run(ctx)
+	wg.Wait()
+}
+
+// run keeps a pipeline running until stop is called or the test ends.
+func (s *site) run(p *Pipeline) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var wg sync.WaitGroup
+	wg.Go(func() { watchAndRun(ctx, p) })
+	stop = func() { cancel(); wg.Wait() }
+	s.Cleanup(stop)
+	return stop
+}
+
+func (s *site) onceWith(p *Pipeline) error {
+	s.Helper()
+	ctx, cancel := context.WithTimeout(s.Context(), time.Minute)
+	defer cancel()
+	err := p.Once(ctx)
+	if ctx.Err() != nil {
+		s.Fatalf("Once did not end by itself: %v", err)
+	}
+	return err
+}
+
+func (s *site) once() error { s.Helper(); return s.onceWith(s.worker()) }
+
+func (s *site) tip(store *gitstore.Store) *gitstore.Snapshot {
+	s.Helper()
+	snapshot, err := store.Refresh(s.Context())
+	s.must(err)
+	return snapshot
+}
+
+// write commits pairs of path and content. An empty content removes the path.
+func (s *site) write(store *gitstore.Store, pairs ...string) {
+	s.Helper()
+	edits := templates.Edits{Write: map[string]templates.File{}}
+	for pair := range slices.Chunk(pairs, 2) {
+		if pair[1] == "" {
+			edits.Remove = append(edits.Remove, pair[0])
+		} else {
+			edits.Write[pair[0]] = templates.File{Data: []byte(pair[1]), Mode: 0o644}
+		}
+	}
+	s.commit(store, edits)
+}
+
+func (s *site) commit(store *gitstore.Store, all ...templates.Edits) {
+	s.Helper()
+	change := gitstore.Change{Message: "broker", Always: true}
+	for _, edits := range all {
+		for _, path := range edits.Remove {
+			change.Remove(path)
+		}
+		for path, file := range edits.Write {
+			change.Write(path, file.Data, file.Mode)
+		}
+	}
+	_, err := store.Update(s.Context(), func(*gitstore.Snapshot) (gitstore.Change, error) { return change, nil })
+	s.must(err)
+}
+
+func (s *site) git(repo string, args ...string) string {
+	s.Helper()
+	out, err := exec.Command("git", append([]string{"-C", filepath.Join(s.dir, repo)}, args...)...).Output()
+	s.must(err)
+	return strings.TrimSpace(string(out))
+}
+
+// history returns the subjects of the pipeline's commits, oldest first.
+func (s *site) history() []string {
+	subjects := strings.Split(s.git("secrets.git", "log", "--reverse", "--format=%s", "main"), "\n")
+	return slices.DeleteFunc(subjects, func(subject string) bool { return subject == "broker" })
+}
+
+type edit = func(*templates.Record)
+
+func linked(r *templates.Record) { r.Desired.Frozen, r.Desired.Linked = "", "redis" }
+
+func withErrands(r *templates.Record) {
+	r.Terms.Errands = templates.Errands{PostDeploy: []string{"smoke", "warm"}, PreDelete: []string{"backup"}}
+}
+
+func withParameters(parameters map[string]any) edit {
+	return func(r *templates.Record) { r.Desired.Parameters = parameters }
+}
+
+func begin(r *templates.Record, kind templates.Kind) completion.Epoq {
+	now, last := time.Now(), completion.Epoq{}
+	if len(r.Operations) > 0 {
+		last = r.Last().Epoq
+	}
+	epoq := completion.Next(now, last)
+	r.Operations = append(slices.Clone(r.Operations), templates.Operation{Kind: kind, Epoq: epoq, Started: now, Deadline: now.Add(time.Hour)})
+	if r.Deletion = (templates.Deletion{}); kind != templates.Delete {
+		r.Desired.Epoq = epoq
+	}
+	return epoq
+}
+
+func newRecord(id string, edits ...edit) *templates.Record {
+	r := &templates.Record{
+		InstanceID: id, Deployment: "r_" + id, Service: "redis", ServiceID: "redis-service",
+		Desired: templates.Values{PlanID: "small", Frozen: "redis/1", Parameters: map[string]any{}},
+	}
+	begin(r, templates.Create)
+	for _, edit := range edits {
+		edit(r)
+	}
+	return r
+}
+
+// placing returns the edits that give an instance its templates. A pinned
+// instance gets copies of the live model, which is all that freezing comes to here.
+func (s *site) placing(tip *gitstore.Snapshot, r *templates.Record) templates.Edits {
+	s.Helper()
+	m, err := s.reader.Model(tip, tip, nil, templates.Values{Linked: "redis"})
+	s.must(err)
+	vars, keys, err := r.Vars(func(name string) string { return name })
+	s.must(err)
+	files := operators.Files(m.Template()).ForPlan(r.Desired.PlanID).WithMarker(keys)
+	files[templates.VarsFile] = vars
+	edits, err := s.reader.Place(tip, r, m, files)
+	s.must(err)
+	for path, file := range edits.Write {
+		if file.Mode == fs.ModeSymlink && r.Desired.Linked == "" {
+			data, err := tip.ReadFile(filepath.Join(filepath.Dir(path), string(file.Data)))
+			s.must(err)
+			edits.Write[path] = templates.File{Data: data, Mode: 0o644}
+		}
+	}
+	return edits
+}
+
+func (s *site) place(records ...*templates.Record) {
+	s.Helper()
+	var edits []templates.Edits
+	var enable []string
+	tip := s.tip(s.templates)
+	for _, r := range records {
+		edits = append(edits, s.placing(tip, r))
+		enable = append(enable, s.reader.Paths(r.Deployment).Enable, "---\n")
+	}
+	s.commit(s.templates, edits...)
+	s.write(s.secrets, enable...)
+}
+
+func (s *site) create(id string, edits ...edit) completion.Epoq {
+	s.Helper()
+	r := newRecord(id, edits...)
+	s.place(r)
+	return r.Desired.Epoq
+}
+
+// deployed creates an instance and has it deployed.
+func (s *site) deployed(id string, edits ...edit) completion.Epoq {
+	s.Helper()
+	epoq := s.create(id, edits...)
+	s.must(s.once())
+	return epoq
+}
+
+func (s *site) record(id string) *templates.Record {
+	s.Helper()
+	shared, err := s.reader.Record(s.tip(s.templates), id)
+	s.must(err)
+	r := *shared
+	r.Operations = slices.Clone(r.Operations)
+	return &r
+}
+
+func (s *site) update(id string, edits ...edit) completion.Epoq {
+	s.Helper()
+	r := s.record(id)
+	epoq := begin(r, templates.Update)
+	for _, edit := range edits {
+		edit(r)
+	}
+	s.place(r)
+	return epoq
+}
+
+// delete takes an instance as far as the broker does before a pipeline may act.
+func (s *site) delete(id string, edits ...edit) completion.Epoq {
+	s.Helper()
+	r := s.record(id)
+	epoq := begin(r, templates.Delete)
+	r.Deletion = templates.Deletion{Dismantled: true, Cleared: true}
+	for _, edit := range edits {
+		edit(r)
+	}
+	s.write(s.secrets, s.reader.Paths(r.Deployment).Enable, "")
+	dismantle, err := s.reader.Dismantle(s.tip(s.templates), r)
+	s.must(err)
+	s.commit(s.templates, dismantle)
+	return epoq
+}
+
+// amend changes a record and nothing else.
+func (s *site) amend(id string, change edit) {
+	s.Helper()
+	r := s.record(id)
+	change(r)
+	var edits templates.Edits
+	s.must(edits.PutRecord(r))
+	s.commit(s.templates, edits)
+}
+
+func lastOf(r *templates.Record) *templates.Operation { return &r.Operations[len(r.Operations)-1] }
+
+func succeeded(r *templates.Record) { lastOf(r).Outcome = completion.Succeeded }
+func overdue(r *templates.Record)   { lastOf(r).Deadline = time.Now().Add(-time.Second) }
+func buried(r *templates.Record)    { succeeded(r); r.Deletion.Gone = time.Now() }
+
+func retained(r *templates.Record) {
+	succeeded(r)
+	r.Deletion.Cleared, r.Deletion.RetainUntil = false, time.Now().Add(time.Hour)
+}
+
+func (s *site) actual(id string) completion.Actual {
+	s.Helper()
+	actual, err := s.reader.Actual(s.tip(s.secrets), "r_"+id)
+	s.must(errors.Join(err, actual.Unreadable))
+	return actual
+}
+
+func (s *site) secret(path string) string {
+	s.Helper()
+	data, err := s.tip(s.secrets).ReadFile(path)
+	s.must(err)
+	return string(data)
+}
+
+func (s *site) await(what string, condition func() bool) {
+	s.Helper()
+	for deadline := time.Now().Add(time.Minute); !condition(); time.Sleep(50 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			s.Fatalf("still waiting for %s; tasks: %v", what, s.tasks())
+		}
+	}
+}
+
+func (s *site) awaitReport(id string, epoq completion.Epoq, state completion.State) (actual completion.Actual) {
+	s.Helper()
+	s.await(fmt.Sprintf("%s at %s to be %s", id, epoq, state), func() bool {
+		time.Sleep(100 * time.Millisecond) // each look costs a git process
+		actual = s.actual(id)
+		return actual.Report.Says(epoq, state)
+	})
+	return actual
+}
+
+// tasks describes all that was ever submitted, as "deploy done" or "errand smoke processing".
+func (s *site) tasks() (tasks []string) {
+	for _, task := range s.sim.Tasks() {
+		tasks = append(tasks, strings.Join(strings.Fields(string(task.Kind)+" "+task.Errand+" "+task.State), " "))
+	}
+	return tasks
+}
+
+func (s *site) awaitTask(task string) {
+	s.Helper()
+	s.await(task, func() bool { return slices.Contains(s.tasks(), task) })
+}
+
+func (s *site) wantTasks(want ...string) { s.Helper(); s.equal("tasks", s.tasks(), want) }
+
+func (s *site) equal(what string, got, want any) {
+	s.Helper()
+	if diff := cmp.Diff(want, got, cmp.Comparer(func(a, b completion.Epoq) bool { return a == b })); diff != "" {
+		s.Fatalf("%s (-want +got):\n%s", what, diff)
+	}
+}
+
+func (s *site) contains(what string, got any, parts ...string) {
+	s.Helper()
+	for _, part := range parts {
+		if !strings.Contains(fmt.Sprint(got), part) {
+			s.Fatalf("%s lacks %q: %v", what, part, got)
+		}
+	}
+}
+
+func (s *site) lacks(what string, got any, parts ...string) {
+	s.Helper()
+	for _, part := range parts {
+		if strings.Contains(fmt.Sprint(got), part) {
+			s.Fatalf("%s has %q: %v", what, part, got)
+		}
+	}
+}
+
+// A transcript is a log that goroutines may write and read.
+type transcript struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+func (t *transcript) Write(p []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.text.Write(p)
+}
+
+func (t *transcript) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.text.String()
+}

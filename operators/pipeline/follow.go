@@ -1,0 +1,177 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/gitstore"
+	"github.com/epoq-broker/epoq/operators/director"
+)
+
+const (
+	firstPoll = 20 * time.Millisecond
+	// pollTries is how many polls in a row may fail before a job gives up its turn.
+	pollTries = 4
+)
+
+// attend sees an open claim through its step, whichever worker made it.
+func (j *job) attend(ctx context.Context, i instance) error {
+	claim := i.actual.Report
+	expired := j.expired(claim) // first: only a look-up after the lease proves that no task will come
+	task, exists, err := j.taskOf(ctx, claim)
+	switch {
+	case err != nil:
+		return err
+	case !exists && !expired:
+		return j.watch()
+	case !exists:
+		return j.take(ctx, i, claim)
+	}
+	progress, err := j.follow(ctx, claim, task)
+	if err != nil {
+		return err
+	}
+	if i, err = j.load(ctx); err != nil {
+		return err
+	}
+	if !sameReport(i.actual.Report, claim) {
+		return errOvertaken
+	}
+	claim.Task = task
+	return j.judge(ctx, i, claim, progress)
+}
+
+// follow waits for a task to finish. Meanwhile it commits the stage now and
+// then, and cancels the task if that is no longer wanted.
+func (j *job) follow(ctx context.Context, claim completion.Report, task int) (director.Progress, error) {
+	follower, started := j.p.director.Follow(task), time.Now()
+	noted, cancelled, failures := started, false, 0
+	for {
+		progress, err := follower.Poll(ctx)
+		if err == nil {
+			failures = 0
+		} else if failures++; failures == pollTries || !errors.Is(err, director.ErrUnavailable) {
+			return progress, err
+		}
+		if progress.State.Finished() {
+			return progress, nil
+		}
+		if err == nil {
+			j.troubles = 0
+		}
+
+		// While git is down, a delete still has its deadline.
+		i, err := j.load(ctx)
+		if err != nil {
+			i, err = j.p.find(view{secrets: j.p.secrets.Snapshot(), templates: j.p.templates.Snapshot()}, j.id)
+		}
+		switch stage := stageAt(claim.Step, progress); {
+		case cancelled:
+		case err != nil && claim.Action == completion.Delete, err == nil && i.unwanted(claim, time.Now()):
+			if cancelled = j.p.director.Cancel(ctx, task) == nil; cancelled {
+				j.log.Info("cancelled a task that is no longer wanted", "action", claim.Action, "epoq", claim.Epoq, "task", task)
+				started = time.Now()
+			}
+		case err == nil && failures == 0 && stage != i.actual.Report.Stage && time.Since(noted) >= j.p.timing.stage:
+			noted = time.Now()
+			j.noteStage(ctx, i, claim, task, stage)
+		}
+
+		if err := j.rest(ctx, min(max(time.Since(started)/8, firstPoll), j.p.timing.poll)); err != nil {
+			return progress, err
+		}
+	}
+}
+
+// rest waits for a time, or until the instance's record changes.
+func (j *job) rest(ctx context.Context, wait time.Duration) error {
+	store, over := j.p.templates, time.After(wait)
+	changed := store.Changed()
+	before, _ := j.p.reader.Record(store.Snapshot(), j.id) // the next poll deals with errors
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-over:
+			return nil
+		case <-changed:
+			changed = store.Changed()
+			if record, _ := j.p.reader.Record(store.Snapshot(), j.id); record != before {
+				return nil
+			}
+		}
+	}
+}
+
+// noteStage commits progress, unless another worker has lately done so.
+func (j *job) noteStage(ctx context.Context, seen instance, claim completion.Report, task int, stage string) {
+	seen.actual.Report = claim
+	err := j.commit(ctx, seen, goal{}, func(i instance) (gitstore.Change, error) {
+		report := i.actual.Report
+		if report.Stage == stage || time.Since(report.At).Abs() < j.p.timing.stage {
+			return gitstore.Change{}, nil
+		}
+		report.Stage, report.Task = stage, task
+		return reporting(i, report, time.Now())
+	})
+	if err != nil {
+		j.log.Debug("progress was not committed", "error", err)
+	}
+}
+
+// judge goes on from a claim whose task has finished.
+func (j *job) judge(ctx context.Context, i instance, claim completion.Report, progress director.Progress) error {
+	if progress.Locked() {
+		if j.waste(claim) {
+			return fmt.Errorf("%w: task %d could not get it", errLocked, claim.Task)
+		}
+		claim.Attempt++
+		return j.take(ctx, i, claim)
+	}
+	if isUpload(claim.Step) {
+		return j.judgeUpload(ctx, i, claim, progress)
+	}
+	if progress.State != director.Done {
+		if progress.State == director.Cancelled && i.asked(time.Now()) != goalOf(claim) {
+			return j.fail(ctx, i, claim, withdrawn(claim.Action))
+		}
+		return j.fail(ctx, i, claim, taskFailure(progress, j.missing(ctx, i, claim, progress)))
+	}
+	if errand := errandOf(claim.Step); errand != "" {
+		results, err := j.p.director.ErrandResults(ctx, claim.Task)
+		if err != nil {
+			return err
+		}
+		if f, failed := errandFailure(errand, results); failed {
+			return j.fail(ctx, i, claim, f)
+		}
+	}
+	if next := i.stepAfter(claim.Action, claim.Step); next != "" {
+		j.wasted, j.reclaim = 0, time.Time{}
+		claim.Step = next
+		return j.take(ctx, i, claim)
+	}
+
+	deployed, err := j.p.director.Manifest(ctx, j.deployment)
+	absent := errors.Is(err, director.ErrNotFound)
+	switch refusal, refused := refuse(deployed, j.id, claim.Epoq); {
+	case err != nil && !absent:
+		return err
+	case refused:
+		return j.fail(ctx, i, claim, refusal)
+	case claim.Action == completion.Delete && absent:
+		return j.succeed(ctx, i, claim, nil)
+	case claim.Action == completion.Delete:
+		return j.fail(ctx, i, claim, undeleted)
+	case verify(deployed, i.record, claim.Epoq) != nil:
+		return j.fail(ctx, i, claim, unmarked)
+	}
+	// The director's copy comes second: a restart rewrites it, with variables resolved.
+	if manifest := j.tried(i, claim); manifest != nil {
+		deployed = manifest
+	}
+	return j.succeed(ctx, i, claim, deployed)
+}

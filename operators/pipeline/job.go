@@ -1,0 +1,150 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/gitstore"
+	"github.com/epoq-broker/epoq/operators/director"
+	"github.com/epoq-broker/epoq/templates"
+)
+
+var (
+	// errOvertaken says that git no longer shows what a decision rested on.
+	errOvertaken = errors.New("the instance has changed meanwhile")
+	errLocked    = errors.New("another task holds the lock")
+)
+
+// A job works on one instance until that needs nothing more. Every move starts
+// from git and the director, so losing a job loses only time.
+type job struct {
+	p              *Pipeline
+	id, deployment string
+	log            *slog.Logger
+
+	// What the last turn came to.
+	finished bool
+	failure  error // the failed result with which it finished
+	trouble  error // what stopped it, short of a result
+	wake     time.Time
+
+	troubles int // turns in a row that ended in trouble
+	troubled time.Time
+
+	// unspent are the tokens of this job's claims under which it has submitted nothing.
+	unspent map[string]bool
+	// watched is the last claim that was seen to have no task, and since when.
+	watched      completion.Report
+	watchedSince time.Time
+	// wasted counts the claims in a row that came to nothing, of which last is the
+	// latest. Each costs a commit, so the next waits until reclaim.
+	wasted  int
+	last    completion.Report
+	reclaim time.Time
+
+	posted   []byte // the last manifest that this job meant to deploy
+	upload   string // its entry in Pipeline.uploading
+	uploaded string // the last upload step of this goal that it saw done
+}
+
+// A pause is the error of a move that can only wait, with nothing amiss.
+type pause time.Duration
+
+func (p pause) Error() string { return "waiting for " + time.Duration(p).String() }
+
+func (p *Pipeline) newJob(record *templates.Record) *job {
+	return &job{
+		p: p, id: record.InstanceID, deployment: record.Deployment,
+		log:     p.log.With("instance", record.InstanceID, "deployment", record.Deployment),
+		unspent: map[string]bool{},
+	}
+}
+
+// turn makes moves until the job has finished or has to wait.
+func (j *job) turn(ctx context.Context) {
+	defer j.releaseUpload()
+	var err error
+	for !j.finished && err == nil {
+		err = j.move(ctx)
+	}
+	j.trouble = nil
+	if wait, ok := errors.AsType[pause](err); ok {
+		j.wake = time.Now().Add(time.Duration(wait))
+	} else if errors.Is(err, errOvertaken) {
+		j.wake = time.Now().Add(firstPoll)
+	} else if err != nil && ctx.Err() == nil {
+		j.trouble = err
+		if j.troubles++; j.troubles == 1 {
+			j.troubled = time.Now()
+		}
+		wait := doubled(j.p.timing.backoff, j.troubles, j.p.timing.patience/3)
+		j.wake = time.Now().Add(wait)
+		if j.troubles&(j.troubles-1) == 0 { // ever more rarely
+			j.log.Warn("the pipeline has to wait", "error", err, "tries", j.troubles)
+		}
+	}
+}
+
+// hopeless reports whether a run that must end should give up on the job.
+func (j *job) hopeless() bool {
+	return j.trouble != nil && (errors.Is(j.trouble, director.ErrUnauthorized) || j.wasted >= lockTries || time.Since(j.troubled) > j.p.timing.patience)
+}
+
+func (j *job) load(ctx context.Context) (instance, error) {
+	return j.p.load(ctx, j.id, time.Now().Add(-j.p.timing.stale))
+}
+
+// move does the one thing that is next.
+func (j *job) move(ctx context.Context) error {
+	i, err := j.load(ctx)
+	if unknown, ok := errors.AsType[unknownError](err); ok {
+		j.finished, j.failure = true, unknown
+		return nil
+	} else if err != nil {
+		return err
+	}
+	j.deployment = i.record.Deployment // an id can be used again, under a new alias
+	if i.claimed() {
+		return j.attend(ctx, i)
+	}
+	report := i.actual.Report
+	g, _ := (&linkCheck{p: j.p}).pending(i, time.Now())
+	switch {
+	case i.prunable():
+		return j.prune(ctx, i)
+	case g == goal{}:
+		if j.finished = true; report.State == completion.Failed {
+			j.failure = fmt.Errorf("the %s of epoq %s failed: %s", report.Action, report.Epoq, summary(report, i.record))
+		}
+		return nil
+	case report.State == completion.InProgress && !j.expired(report): // another CI's claim
+		return j.watch()
+	}
+	return j.take(ctx, i, i.opening(g))
+}
+
+// commit makes a change, provided that the report is still as in seen and, unless
+// needs is zero, that the repositories still ask for that goal.
+func (j *job) commit(ctx context.Context, seen instance, needs goal, change func(instance) (gitstore.Change, error)) error {
+	return j.p.update(ctx, j.id, time.Time{}, func(i instance) (gitstore.Change, error) {
+		if !sameReport(i.actual.Report, seen.actual.Report) || i.record.Deployment != j.deployment ||
+			needs != (goal{}) && (i.asked(time.Now()) != needs || i.actual.Deployed != seen.actual.Deployed || i.actual.Failed != seen.actual.Failed) {
+			return gitstore.Change{}, errOvertaken
+		}
+		return change(i)
+	})
+}
+
+func (j *job) prune(ctx context.Context, seen instance) error {
+	j.p.successes.Delete(j.id)
+	j.p.renderings.Delete(j.id)
+	return j.commit(ctx, seen, goal{}, func(i instance) (gitstore.Change, error) {
+		change := gitstore.Change{Message: "Remove the report of " + j.deployment}
+		change.Remove(i.paths.Report)
+		return change, nil
+	})
+}

@@ -1,0 +1,91 @@
+// Package pipeline makes a BOSH director match the templates repository, and
+// writes what happened to the secrets repository. It also gives another CI the
+// pieces to do the same: the pending work, the manifest, and a way to report.
+//
+// Workers share nothing but git and the director. Each director task is
+// preceded by a commit that claims it and is labelled with a context id derived
+// from that claim, so any worker can carry on from where another stopped.
+package pipeline
+
+import (
+	"cmp"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/epoq-broker/epoq/gitstore"
+	"github.com/epoq-broker/epoq/operators/director"
+	"github.com/epoq-broker/epoq/templates"
+)
+
+// Options say what a Pipeline works on.
+type Options struct {
+	// Templates and Secrets may be the same Store.
+	Templates, Secrets *gitstore.Store
+	// Models is where service files and linked models are read. Nil means Templates.
+	Models *gitstore.Store
+	Reader *templates.Reader
+	// Director may be nil for Pending, Render and Report.
+	Director *director.Client
+	// Parallel is how many instances are worked on at once. The default is 3.
+	Parallel int
+	// Logger may be nil.
+	Logger *slog.Logger
+}
+
+// A Pipeline is one worker. It is safe for concurrent use.
+type Pipeline struct {
+	templates, secrets, models *gitstore.Store
+
+	reader   *templates.Reader
+	director *director.Client
+	parallel int
+	log      *slog.Logger
+	timing   timing
+
+	successes  sync.Map // instance id to success, for pinned instances
+	renderings sync.Map // instance id to *rendering, for linked instances
+	uploading  sync.Map // name of an upload step to the *job that is at it
+}
+
+type timing struct {
+	// lease is how long a claim with no task is left to its holder. All workers
+	// must agree on it, which is why it is no option.
+	lease    time.Duration
+	poll     time.Duration // the longest wait between two looks at a task
+	stage    time.Duration // the least time between two commits of progress
+	backoff  time.Duration // the first wait after trouble
+	patience time.Duration // how long Once bears with trouble
+	stale    time.Duration // how old a job's view of git may be
+	rescan   time.Duration // between scans while git does not change
+}
+
+var errNoDirector = errors.New("no director is configured: set director.url and its credentials")
+
+// New returns a Pipeline. It starts nothing.
+func New(o Options) *Pipeline {
+	return &Pipeline{
+		templates: o.Templates,
+		secrets:   o.Secrets,
+		models:    cmp.Or(o.Models, o.Templates),
+		reader:    o.Reader,
+		director:  o.Director,
+		parallel:  cmp.Or(max(o.Parallel, 0), 3),
+		log:       cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
+		timing: timing{
+			lease:    15 * time.Second,
+			poll:     2 * time.Second,
+			stage:    30 * time.Second,
+			backoff:  500 * time.Millisecond,
+			patience: 30 * time.Second,
+			stale:    5 * time.Second,
+			rescan:   10 * time.Second,
+		},
+	}
+}
+
+// doubled returns first for n = 1, twice that for n = 2, and so on up to limit.
+func doubled(first time.Duration, n int, limit time.Duration) time.Duration {
+	return min(first<<min(max(n-1, 0), 20), limit)
+}

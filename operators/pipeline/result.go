@@ -1,0 +1,126 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/gitstore"
+)
+
+// maxDetail keeps a report small whatever the director says.
+const maxDetail = 16 << 10
+
+// reporting returns the change that writes a report and nothing else.
+func reporting(i instance, report completion.Report, now time.Time) (gitstore.Change, error) {
+	report.At = now.UTC().Truncate(time.Millisecond)
+	data, err := report.Encode()
+	verb := "Report " + string(report.State)
+	switch {
+	case report.State != completion.InProgress:
+	case report.Task == 0:
+		verb = "Claim"
+	default:
+		verb = "Note progress of"
+	}
+	change := gitstore.Change{Message: fmt.Sprintf("%s %s of %s at epoq %s", verb, report.Action, i.record.Deployment, report.Epoq)}
+	change.Write(i.paths.Report, data, 0o644)
+	return change, err
+}
+
+// concluding returns the change that writes a result. manifest is the one that
+// was deployed or tried, if it is known. A file of a newer epoq stays as it is.
+//
+// A failed deploy always leaves a failure file. It may have left machines, and
+// the broker takes a deployment with no file and no claim for deleted.
+func concluding(i instance, result completion.Report, manifest []byte, now time.Time) (gitstore.Change, error) {
+	result.Claim, result.Stage = "", ""
+	change, err := reporting(i, result, now)
+	newerManifest, newerFailure := i.actual.Deployed.Supersedes(result.Epoq), i.actual.Failed.Supersedes(result.Epoq)
+	if result.State == completion.Failed {
+		if manifest == nil {
+			manifest = placeholder(i.record, result.Epoq)
+		}
+		if result.Action == completion.Deploy && !newerFailure {
+			change.Write(i.paths.Failure, manifest, 0o644)
+		}
+		return change, err
+	}
+	if !newerFailure {
+		change.Remove(i.paths.Failure)
+	}
+	switch {
+	case newerManifest:
+	case result.Action == completion.Deploy:
+		change.Write(i.paths.Manifest, manifest, 0o644)
+	default:
+		change.Remove(i.paths.Manifest)
+	}
+	return change, err
+}
+
+// tried returns the manifest of a claim, or nil if it is not to be had any more.
+func (j *job) tried(i instance, claim completion.Report) []byte {
+	if claim.Action != completion.Deploy {
+		return nil
+	}
+	if j.posted != nil && digestOf(j.posted, nil) == claim.Digest {
+		return j.posted
+	}
+	if manifest, err := j.p.render(i); digestOf(manifest, err) == claim.Digest {
+		return manifest
+	}
+	return nil
+}
+
+func (j *job) succeed(ctx context.Context, i instance, claim completion.Report, manifest []byte) error {
+	claim.State, claim.Step = completion.Succeeded, ""
+	err := j.conclude(ctx, i, claim, manifest, nil)
+	if err == nil {
+		j.log.Info(string(claim.Action)+" succeeded", "epoq", claim.Epoq, "task", claim.Task)
+	}
+	return err
+}
+
+func (j *job) fail(ctx context.Context, i instance, claim completion.Report, f failure) error {
+	claim.State, claim.Reason, claim.Detail = completion.Failed, f.reason, clipped(f.detail, maxDetail)
+	logged := redacted(f.detail, i.record)
+	if f.output != "" {
+		claim.Detail += "\n" + f.output
+	}
+	err := j.conclude(ctx, i, claim, j.tried(i, claim), f.superseding)
+	if err == nil {
+		j.log.Error(string(claim.Action)+" failed", "epoq", claim.Epoq, "task", claim.Task, "reason", redacted(f.reason, i.record), "detail", clipped(logged, maxDetail))
+	}
+	return err
+}
+
+// conclude commits a result. That of a claim is a fact, whatever is asked by
+// now. One that was reached with no claim holds only while its goal does.
+func (j *job) conclude(ctx context.Context, seen instance, result completion.Report, manifest, superseding []byte) error {
+	needs := goalOf(result)
+	if seen.claimed() {
+		needs = goal{}
+	}
+	err := j.commit(ctx, seen, needs, func(i instance) (gitstore.Change, error) {
+		change, err := concluding(i, result, manifest, time.Now())
+		if superseding != nil && !i.actual.Deployed.Supersedes(result.Epoq) {
+			change.Write(i.paths.Manifest, superseding, 0o644)
+		}
+		return change, err
+	})
+	if err == nil {
+		j.troubles, j.wasted, j.uploaded = 0, 0, ""
+	}
+	return err
+}
+
+// clipped returns the start of a text, in at most about limit bytes.
+func clipped(text string, limit int) string {
+	if len(text) > limit {
+		text = text[:limit] + "…"
+	}
+	return strings.ToValidUTF8(text, "")
+}

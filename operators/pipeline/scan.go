@@ -1,0 +1,127 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"time"
+
+	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/templates"
+)
+
+// Work is one deploy or delete that waits for a pipeline.
+type Work struct {
+	InstanceID string            `json:"instance_id"`
+	Deployment string            `json:"deployment_name"`
+	Action     completion.Action `json:"action"`
+	Epoq       completion.Epoq   `json:"epoq"`
+	// Errands run after a deploy, or before a delete. It is never nil.
+	Errands []string `json:"errands"`
+	// Claimed says that a pipeline has reported work in progress on the deployment.
+	Claimed bool `json:"claimed"`
+}
+
+// Pending reads git afresh and returns the work that waits, most urgent first.
+// The list is valid even when the error names records that cannot be read.
+func (p *Pipeline) Pending(ctx context.Context) ([]Work, error) {
+	work := []Work{}
+	v, err := p.read(ctx, time.Now())
+	if err != nil {
+		return work, err
+	}
+	needs, err := p.scan(v, &linkCheck{p: p}, time.Now())
+	for _, n := range needs {
+		if n.work.Action != "" {
+			work = append(work, n.work)
+		}
+	}
+	return work, err
+}
+
+// A need is an instance that a worker has to look at. Its work is zero when
+// there is only a claim to close or a report to prune.
+type need struct {
+	record *templates.Record
+	work   Work
+	rank   rank
+}
+
+// A rank orders needs, so that a fleet's redeploy never keeps a tenant waiting.
+type rank int
+
+const (
+	underWay rank = iota
+	requested
+	leftOver
+	modelChanged
+)
+
+// scan returns the needs of a view in order. The error names the instances that
+// it could not judge.
+func (p *Pipeline) scan(v view, links *linkCheck, now time.Time) ([]need, error) {
+	records, err := p.reader.Records(v.templates)
+	errs := []error{err}
+	var needs []need
+	for _, record := range records {
+		if p.settled(v, record) {
+			continue
+		}
+		i, err := p.instanceOf(v, record)
+		if err != nil {
+			errs = append(errs, fmt.Errorf("instance %s: %w", record.InstanceID, err))
+			continue
+		}
+		g, redeploy := links.pending(i, now)
+		n := need{record: record, rank: requested}
+		switch {
+		case i.claimed():
+			n.rank = underWay
+		case redeploy:
+			n.rank = modelChanged
+		case i.prunable():
+			n.rank = leftOver
+		case g == goal{}:
+			continue
+		}
+		if g != (goal{}) {
+			errands := append([]string{}, i.errands(g.action)...)
+			n.work = Work{record.InstanceID, record.Deployment, g.action, g.epoq, errands, i.actual.Report.State == completion.InProgress}
+		}
+		needs = append(needs, n)
+	}
+	slices.SortStableFunc(needs, func(a, b need) int {
+		return cmp.Or(cmp.Compare(a.rank, b.rank), a.record.Last().Started.Compare(b.record.Last().Started))
+	})
+	return needs, errors.Join(errs...)
+}
+
+// settled reports, without parsing a manifest, that an instance needs nothing.
+// Most of a fleet is pinned, with a report of success that seldom changes.
+func (p *Pipeline) settled(v view, record *templates.Record) bool {
+	if record.Desired.Linked != "" || record.Last().Kind == templates.Delete {
+		return false
+	}
+	paths := p.reader.Paths(record.Deployment)
+	seen := success{record.Desired.Epoq, idOf(v.secrets, paths.Report)}
+	if known, _ := p.successes.Load(record.InstanceID); known != seen {
+		data, err := fs.ReadFile(v.secrets, paths.Report)
+		if err != nil {
+			return false
+		}
+		if report, err := completion.ParseReport(data); err != nil || !report.Says(seen.epoq, completion.Succeeded) {
+			return false
+		}
+		p.successes.Store(record.InstanceID, seen)
+	}
+	return idOf(v.secrets, paths.Manifest) != contentID{}
+}
+
+// A success is a report file that is known to say that an epoq succeeded.
+type success struct {
+	epoq   completion.Epoq
+	report contentID
+}

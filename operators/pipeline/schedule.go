@@ -1,0 +1,230 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/epoq-broker/epoq/gitstore"
+	"github.com/epoq-broker/epoq/operators/director"
+)
+
+const (
+	// renderBudget is how long one of Run's scans may render linked instances.
+	renderBudget = 250 * time.Millisecond
+	// lockTries is how many tasks in a row Once lets fail on a lock.
+	lockTries = 5
+)
+
+// Run works until ctx ends. It wakes when a Store changes, so the caller must
+// run their Watch. Stopping leaves the director's tasks running, for the next
+// worker to attach to.
+func (p *Pipeline) Run(ctx context.Context) {
+	if p.director == nil {
+		p.log.Error("the pipeline cannot deploy", "error", errNoDirector)
+		<-ctx.Done()
+		return
+	}
+	s := p.newSchedule()
+	defer s.drain()
+	var (
+		secrets, templates, models <-chan struct{}
+		due, earliest              time.Time // of the next scan
+		problems                   string
+	)
+	for ctx.Err() == nil {
+		if !time.Now().Before(due) {
+			secrets, templates, models = p.secrets.Changed(), p.templates.Changed(), p.models.Changed()
+			var err error
+			earliest, due, err = s.rescan(ctx)
+			if text := fmt.Sprint(err); text != problems && ctx.Err() == nil {
+				// Watch tells of git being down.
+				if problems = text; err != nil && !errors.Is(err, gitstore.ErrUnavailable) {
+					p.log.Error("the pipeline skips what it cannot read", "error", err)
+				}
+			}
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(min(s.dispatch(ctx), time.Until(due))):
+		case <-secrets:
+			secrets, due = nil, earliest
+		case <-templates:
+			templates, due = nil, earliest
+		case <-models:
+			models, due = nil, earliest
+		case t := <-s.returned:
+			if s.collect(t) {
+				due = earliest // a request may have come in since the job last looked
+			}
+		}
+	}
+}
+
+// Once reads git afresh, does all that is pending and waits for it. The error
+// names each instance that failed or could not be done. It gives up on a
+// director or a git remote that stays down, and on a lock that stays held.
+func (p *Pipeline) Once(ctx context.Context) error {
+	if p.director == nil {
+		return errNoDirector
+	}
+	v, err := p.read(ctx, time.Now())
+	if err != nil {
+		return err
+	}
+	needs, err := p.scan(v, &linkCheck{p: p}, time.Now())
+	errs := []error{err}
+	end := func(j *job, err error) {
+		if err != nil {
+			errs = append(errs, fmt.Errorf("instance %s (%s): %w", j.id, j.deployment, err))
+		}
+	}
+	s := p.newSchedule()
+	s.adopt(needs)
+	var down time.Time // since when no job has got through to the director
+	for len(s.queue) > 0 && ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
+		case <-time.After(s.dispatch(ctx)):
+		case t := <-s.returned:
+			if !errors.Is(t.trouble, director.ErrUnavailable) {
+				down = time.Time{}
+			} else if down.IsZero() {
+				down = time.Now()
+			}
+			switch {
+			case s.collect(t):
+				end(t.job, t.failure)
+			case t.hopeless():
+				s.remove(t)
+				end(t.job, fmt.Errorf("not done: %w", t.trouble))
+			}
+			// A director that hangs would otherwise cost a timeout for each instance.
+			if !down.IsZero() && time.Since(down) > p.timing.patience {
+				for _, waiting := range slices.Clone(s.queue) {
+					if !waiting.running {
+						s.remove(waiting)
+						end(waiting.job, fmt.Errorf("not done: %w", director.ErrUnavailable))
+					}
+				}
+			}
+		}
+	}
+	s.drain()
+	for _, t := range s.queue {
+		end(t.job, fmt.Errorf("not done: %w", ctx.Err()))
+	}
+	return errors.Join(errs...)
+}
+
+// A schedule gives jobs their turns. A job that has to wait gives up its turn,
+// so that it blocks no other. Only one goroutine uses a schedule.
+type schedule struct {
+	p        *Pipeline
+	queue    []*ticket // most urgent first
+	running  int
+	returned chan *ticket
+}
+
+// A ticket is a job's place in a schedule. While it is running, the job belongs
+// to its own goroutine.
+type ticket struct {
+	*job
+	need    need
+	running bool
+	urgent  bool // the record has changed since the last turn began
+}
+
+func (p *Pipeline) newSchedule() *schedule { return &schedule{p: p, returned: make(chan *ticket)} }
+
+// rescan renews the queue. It returns the earliest time for the next scan, which
+// keeps scans to a fifth of the time under a burst of commits, and the latest.
+func (s *schedule) rescan(ctx context.Context) (earliest, latest time.Time, err error) {
+	v, err := s.p.read(ctx, time.Time{})
+	start := time.Now()
+	if err != nil {
+		retry := start.Add(s.p.timing.backoff)
+		return retry, retry, err
+	}
+	links := &linkCheck{p: s.p, until: start.Add(renderBudget)}
+	needs, err := s.p.scan(v, links, start)
+	s.adopt(needs)
+	now := time.Now()
+	earliest = now.Add(min(max(4*now.Sub(start), 10*time.Millisecond), time.Second))
+	if links.unfinished {
+		return earliest, earliest, err
+	}
+	return earliest, now.Add(s.p.timing.rescan), err
+}
+
+// adopt makes needs the queue. Jobs keep what they know, and running ones their place.
+func (s *schedule) adopt(needs []need) {
+	before := map[string]*ticket{}
+	for _, t := range s.queue {
+		before[t.need.record.InstanceID] = t
+	}
+	s.queue = nil
+	for _, n := range needs {
+		t := before[n.record.InstanceID]
+		delete(before, n.record.InstanceID)
+		if t == nil {
+			t = &ticket{job: s.p.newJob(n.record)}
+		} else if t.need.record != n.record {
+			t.urgent = true
+		}
+		t.need = n
+		s.queue = append(s.queue, t)
+	}
+	for _, t := range before {
+		if t.running {
+			s.queue = append(s.queue, t)
+		}
+	}
+}
+
+// dispatch starts the jobs that are due, and returns how soon another will be.
+func (s *schedule) dispatch(ctx context.Context) time.Duration {
+	next := time.Hour
+	for _, t := range s.queue {
+		if s.running >= s.p.parallel {
+			break
+		}
+		if t.running {
+			continue
+		}
+		if wait := time.Until(t.wake); wait > 0 && !t.urgent {
+			next = min(next, wait)
+			continue
+		}
+		t.running, t.urgent = true, false
+		s.running++
+		go func() {
+			t.turn(ctx)
+			s.returned <- t
+		}()
+	}
+	return next
+}
+
+// collect takes back a job after its turn, and reports whether it has finished.
+func (s *schedule) collect(t *ticket) bool {
+	t.running = false
+	s.running--
+	if t.finished {
+		s.remove(t)
+	}
+	return t.finished
+}
+
+func (s *schedule) remove(t *ticket) {
+	s.queue = slices.DeleteFunc(s.queue, func(other *ticket) bool { return other == t })
+}
+
+// drain waits for the running jobs.
+func (s *schedule) drain() {
+	for ; s.running > 0; s.running-- {
+		<-s.returned
+	}
+}
