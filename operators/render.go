@@ -1,0 +1,72 @@
+package operators
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	yamlv2 "gopkg.in/yaml.v2"
+	yamlv3 "gopkg.in/yaml.v3"
+)
+
+const manifestShape = "a manifest is a map, with keys such as name and instance_groups"
+
+// Render applies the *-operators.yml and then the *-vars.yml files to
+// f[manifest], each in byte order of their names, and returns byte for byte what
+// `bosh interpolate -o ... -l ...` prints. Variables that no file supplies are
+// left for the director. Where the CLI's output varies from run to run, Render's
+// does not.
+//
+// When a supplied variable cannot be used, the error wraps a *VariableError.
+func (f Files) Render(manifest string) ([]byte, error) {
+	data, ok := f[manifest]
+	if !ok {
+		return nil, fmt.Errorf("%s: the manifest is missing; add it to the template directory", manifest)
+	}
+	var doc any
+	if err := decode(manifest, data, &doc, manifestShape); err != nil {
+		return nil, err
+	}
+	opsFiles := f.named(opsSuffix, manifest)
+	for _, name := range opsFiles {
+		var err error
+		if doc, err = applyOps(name, f[name], doc); err != nil {
+			return nil, err
+		}
+	}
+	root, ok := doc.(map[any]any)
+	if !ok {
+		return nil, fmt.Errorf("%s: the file is empty or holds the wrong kind of value; %s", manifest, manifestShape)
+	}
+	vars, err := f.readVars(f.named(varsSuffix, manifest))
+	if err != nil {
+		return nil, err
+	}
+
+	root, err = interpolate(root, vars)
+	if misuse, ok := errors.AsType[*misuseError](err); ok {
+		return nil, fmt.Errorf("%s: %w", f.findText(misuse.text, manifest, opsFiles), err)
+	} else if err != nil {
+		return nil, fmt.Errorf("%s: %w", at(manifest, lineOfText(data, declarationsKey)), err)
+	}
+	rendered, err := yamlv2.Marshal(ordered(root))
+	if err != nil {
+		return nil, fmt.Errorf("%s: the result cannot be written as YAML; remove any !!tags from the manifest, ops and vars files", manifest)
+	}
+	return rendered, nil
+}
+
+// findText returns the place where a string of the manifest was last written.
+func (f Files) findText(text, manifest string, opsFiles []string) string {
+	for _, name := range slices.Backward(opsFiles) {
+		if line := lineOfText(f[name], text); line > 0 {
+			return at(name, line)
+		}
+	}
+	return at(manifest, lineOfText(f[manifest], text))
+}
+
+// lineOfText returns the line of the first key or value that equals text, or 0.
+func lineOfText(data []byte, text string) int {
+	return firstLine(data, func(n *yamlv3.Node) bool { return n.Kind == yamlv3.ScalarNode && n.Value == text })
+}
