@@ -65,7 +65,7 @@ var brisk = timing{
 
 // A site is two repositories and a director. Its methods play the broker.
 type site struct {
-	*testing.T
+	testing.TB
 	dir                string
 	urls               addresses
 	sim                *simulator.Director
@@ -86,7 +86,11 @@ func newSite(t *testing.T) *site { return newSiteWith(t, "secrets.git") }
 
 func newSiteWith(t *testing.T, secretsRepo string) *site {
 	t.Parallel()
-	s := &site{T: t, dir: t.TempDir(), reader: templates.NewReader(root, nil)}
+	return openSite(t, secretsRepo)
+}
+
+func openSite(t testing.TB, secretsRepo string) *site {
+	s := &site{TB: t, dir: t.TempDir(), reader: templates.NewReader(root, nil)}
 	s.must(gitserver.Init(filepath.Join(s.dir, "templates.git")))
 	s.must(gitserver.Init(filepath.Join(s.dir, secretsRepo)))
 	git := gitserver.Handler(s.dir)
