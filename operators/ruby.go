@@ -13,7 +13,7 @@ import (
 
 const (
 	rubyDate  = `\d{4}-(?:0?\d|1[0-2])-(?:[0-2]?\d|3[01])`
-	rubyDay   = `-?\d{4}-\d\d?-\d\d?`
+	rubyDay   = `\d{4}-\d\d?-\d\d?`
 	rubyClock = `\d\d?:\d\d:\d\d(?:\.\d*)?(?:[\s\v]*(?:Z|[-+]\d\d?:?(?:\d\d)?))?`
 )
 
@@ -24,7 +24,7 @@ var rubyTyped = anyOf(
 	`(?i:[-+]?\.inf|\.nan)`,
 	`:.+`, // a symbol
 	rubyDate,
-	rubyDay+`(?:[Tt]|[\s\v]+)`+rubyClock,
+	`-?`+rubyDay+`(?:[Tt]|[\s\v]+)`+rubyClock,
 	`[-+]?\d[\d_]*(?::[0-5]?\d){1,2}(?:\.[\d_]*)?`, // base 60
 	`[-+]?(?:0|[1-9](?:[,_]?\d)*)`,
 	`[-+]?0(?:b[01,_]+|[0-7,_]+|x[[:xdigit:],_]+)`,

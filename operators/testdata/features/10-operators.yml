@@ -1,0 +1,4 @@
+- {type: remove, path: /list/name=gone}
+- {type: replace, path: "/list/name=b:before", value: {name: between}}
+- {type: replace, path: "/order?/-", value: ten}
+- {type: test, path: /absent, absent: true}

@@ -1,0 +1,2 @@
+- {type: replace, path: "/order?/-", value: nine}
+- {type: replace, path: "/list/name=new?/port", value: ((port))}

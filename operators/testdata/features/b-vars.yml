@@ -1,0 +1,1 @@
+replaced: {kept: true}
