@@ -78,7 +78,7 @@ func (j *job) take(ctx context.Context, i instance, claim completion.Report) err
 	if err != nil && !absent {
 		return err
 	}
-	if refusal, refused := refuse(deployed, j.id, claim.Epoq); refused {
+	if refusal, refused := refuse(deployed, i.record, claim.Epoq); refused {
 		return j.fail(ctx, i, claim, refusal)
 	}
 	var upload artifact

@@ -131,8 +131,8 @@ func (i instance) difference(exists bool, deployed []byte) (kind, problem string
 		return "", ""
 	case !exists:
 		return "missing", fmt.Sprintf("Git says that it is deployed, but the director has no such deployment. Check that this is the right director. `epoq redeploy %s` makes it anew, with empty disks.", i.record.InstanceID)
-	case len(deployed) > 0 && m.foreign(i.record.InstanceID) != "":
-		return "foreign", "The director has a deployment of this name, but " + m.foreign(i.record.InstanceID) + ", so the pipeline will neither change nor delete it. Check that this is the right director, and find out who deployed it."
+	case len(deployed) > 0 && m.foreign(i.record) != "":
+		return "foreign", "The director has a deployment of this name, but " + m.foreign(i.record) + ", so the pipeline will neither change nor delete it. Check that this is the right director, and find out who deployed it."
 	case m.epoq.Supersedes(last.Epoq):
 		return "marker", fmt.Sprintf("The director has epoq %s, and the record knows nothing after %s. The templates repository may have been rewound: restore its lost commits.", m.epoq, last.Epoq)
 	case deleted && report.Says(last.Epoq, completion.Failed):

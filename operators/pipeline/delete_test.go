@@ -125,11 +125,13 @@ func TestDeleteWithdrawnAfterTheClaimIsNotSubmitted(t *testing.T) {
 func TestEmptyRepositoriesDeleteNothing(t *testing.T) {
 	s := newSite(t)
 	s.deployed("a")
+	s.deployed("b")
+	s.amend("b", succeeded)
 	for _, emptied := range []string{"templates.git", "secrets.git"} {
 		s.git(emptied, "update-ref", "-d", "refs/heads/main")
 		s.must(s.once())
 	}
-	s.wantTasks("deploy done")
+	s.wantTasks("deploy done", "deploy done")
 }
 
 func TestRewoundRepositoriesOverwriteNothing(t *testing.T) {
@@ -188,9 +190,31 @@ func (s *site) byHand(manifest string) {
 	s.await("the deploy by hand", func() bool { return s.sim.Tasks()[id-1].State == "done" })
 }
 
+func TestMarkerOfCOABIsTakenOver(t *testing.T) {
+	s := newSite(t)
+	s.byHand("name: r_a\ncoab_completion_marker: {instance_id: a, context: {space_guid: s1}}\n")
+	s.equal("marker", s.deployed("a"), s.actual("a").Deployed)
+}
+
+func TestDeleteThatLosesToOneByHandHasSucceeded(t *testing.T) {
+	s := newSite(t)
+	s.deployed("a")
+	epoq := s.delete("a")
+	s.sim.Inject(simulator.Fault{At: simulator.Delete, Times: 1, Reason: "no"})
+	lift := s.sim.Inject(simulator.Fault{At: simulator.DirectorRequest, Match: "GET /tasks/", Hold: true})
+	s.run(s.worker())
+	s.awaitTask("delete error")
+	_, err := s.worker().director.Delete(t.Context(), "by-hand", "r_a")
+	s.must(err)
+	s.awaitTask("delete done")
+	lift()
+	s.awaitReport("a", epoq, completion.Succeeded)
+}
+
 func TestAnotherOwnersDeploymentIsLeftAlone(t *testing.T) {
 	for name, manifest := range map[string]string{
 		"no marker":        "name: r_a\n",
+		"another tenant":   "name: r_a\ncoab_completion_marker: {epoq: \"1.1\", instance_id: a, context: {organization_guid: o1, space_guid: theirs}}\n",
 		"another instance": "name: r_a\ncoab_completion_marker: {epoq: \"9.1\", instance_id: theirs, parameters: {password: theirs}}\n",
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -125,7 +125,7 @@ func TestBrokenInstancesDoNotBlockOthers(t *testing.T) {
 	p.parallel = 1
 	s.contains("error", s.onceWith(p), "instance thief", "instance broken", "instance report", "junk.json")
 	s.wantTasks("deploy done")
-	s.equal("owner", markerOf([]byte(s.sim.Manifest("r_good"))).instanceID, "good")
+	s.equal("owner", markerOf([]byte(s.sim.Manifest("r_good"))).InstanceID, "good")
 	s.contains("reason", s.actual("broken").Report.Reason, "parameters.size")
 	s.lacks("reason", s.actual("thief").Report.Reason, "r_good")
 	s.equal("newer report", s.secret(s.reader.Paths("r_report").Report), `{"format": 2}`)

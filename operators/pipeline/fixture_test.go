@@ -256,7 +256,7 @@ func begin(r *templates.Record, kind templates.Kind) completion.Epoq {
 
 func newRecord(id string, edits ...edit) *templates.Record {
 	r := &templates.Record{
-		InstanceID: id, Deployment: "r_" + id, Service: "redis", ServiceID: "redis-service",
+		InstanceID: id, Deployment: "r_" + id, Service: "redis", ServiceID: "redis-service", Organization: "o1", Space: "s1",
 		Desired: templates.Values{PlanID: "small", Frozen: "redis/1", Parameters: map[string]any{}},
 	}
 	begin(r, templates.Create)

@@ -135,6 +135,13 @@ func (j *job) judge(ctx context.Context, i instance, claim completion.Report, pr
 		return j.judgeUpload(ctx, i, claim, progress)
 	}
 	if progress.State != director.Done {
+		if claim.Action == completion.Delete { // the task may have failed for want of a deployment
+			if _, err := j.p.director.Manifest(ctx, j.deployment); errors.Is(err, director.ErrNotFound) {
+				return j.succeed(ctx, i, claim, nil)
+			} else if errors.Is(err, director.ErrUnavailable) {
+				return err
+			}
+		}
 		if progress.State == director.Cancelled && i.asked(time.Now()) != goalOf(claim) {
 			return j.fail(ctx, i, claim, withdrawn(claim.Action))
 		}
@@ -154,10 +161,14 @@ func (j *job) judge(ctx context.Context, i instance, claim completion.Report, pr
 		claim.Step = next
 		return j.take(ctx, i, claim)
 	}
+	return j.confirm(ctx, i, claim)
+}
 
+// confirm writes the result of work whose last task is done, as the director shows it.
+func (j *job) confirm(ctx context.Context, i instance, claim completion.Report) error {
 	deployed, err := j.p.director.Manifest(ctx, j.deployment)
 	absent := errors.Is(err, director.ErrNotFound)
-	switch refusal, refused := refuse(deployed, j.id, claim.Epoq); {
+	switch refusal, refused := refuse(deployed, i.record, claim.Epoq); {
 	case err != nil && !absent:
 		return err
 	case refused:

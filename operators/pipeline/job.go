@@ -46,9 +46,9 @@ type job struct {
 	last    completion.Report
 	reclaim time.Time
 
-	posted   []byte // the last manifest that this job meant to deploy
-	upload   string // its entry in Pipeline.uploading
-	uploaded string // the last upload step of this goal that it saw done
+	posted   []byte   // the last manifest that this job meant to deploy
+	upload   string   // its entry in Pipeline.uploading
+	uploaded []string // the upload steps that it has seen done since the last result
 }
 
 // A pause is the error of a move that can only wait, with nothing amiss.

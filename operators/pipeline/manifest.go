@@ -54,39 +54,52 @@ func verify(manifest []byte, record *templates.Record, epoq completion.Epoq) err
 	if err := completion.Verify(manifest, record.Deployment, epoq); err != nil {
 		return err
 	}
-	if m := markerOf(manifest); m.instanceID != "" && m.instanceID != record.InstanceID {
-		return errors.New("the instance_id in the manifest's coab_completion_marker is not this instance's: set it to ((instance_id))")
+	if why := markerOf(manifest).foreign(record); why != "" {
+		return fmt.Errorf("the manifest is not this instance's: %s; coab_completion_marker must repeat the values of coab-vars.yml", why)
 	}
 	return nil
 }
 
-// A marker says whose a manifest is. A model may leave the instance id out, and
+// A marker says whose a manifest is. A model may leave out all but the epoq, and
 // COAB wrote no epoq. A marker that cannot be read is zero.
 type marker struct {
 	epoq       completion.Epoq
-	instanceID string
+	InstanceID string `yaml:"instance_id"`
+	Context    struct {
+		Organization string `yaml:"organization_guid"`
+		Space        string `yaml:"space_guid"`
+	} `yaml:"context"`
 }
 
 func markerOf(manifest []byte) marker {
 	var parsed struct {
-		Marker struct {
-			InstanceID string `yaml:"instance_id"`
-		} `yaml:"coab_completion_marker"`
+		Marker marker `yaml:"coab_completion_marker"`
 	}
-	epoq, err := completion.ReadMarker(manifest)
-	if err != nil || yamlv2.Unmarshal(manifest, &parsed) != nil {
+	err := yamlv2.Unmarshal(manifest, &parsed)
+	if _, partial := errors.AsType[*yamlv2.TypeError](err); err != nil && !partial {
 		return marker{}
 	}
-	return marker{epoq, parsed.Marker.InstanceID}
+	if parsed.Marker.epoq, err = completion.ReadMarker(manifest); err != nil {
+		return marker{}
+	}
+	return parsed.Marker
 }
 
-// foreign says why the deployed manifest that bears m is not an instance's, or is "".
-func (m marker) foreign(instanceID string) string {
+// foreign says why the manifest that bears m is not that of a record's instance,
+// or is "". An id is not proof enough: once a repository has lost a record,
+// another tenant can ask for the same id.
+func (m marker) foreign(record *templates.Record) string {
+	// A name that is no plain id is altered on its way into a manifest.
+	differs := func(marked, recorded string) bool {
+		return marked != "" && templates.ValidID(recorded) && marked != recorded
+	}
 	switch {
-	case m == marker{}:
+	case m.epoq.IsZero() && m.InstanceID == "":
 		return "its manifest has no readable coab_completion_marker"
-	case m.instanceID != "" && m.instanceID != instanceID:
-		return fmt.Sprintf("its marker is that of instance %.255q", m.instanceID)
+	case differs(m.InstanceID, record.InstanceID):
+		return fmt.Sprintf("its marker is that of instance %.255q", m.InstanceID)
+	case differs(m.Context.Organization, record.Organization), differs(m.Context.Space, record.Space):
+		return "its marker names another organization or space"
 	}
 	return ""
 }

@@ -59,12 +59,12 @@ func rejected(err *director.RefusedError) failure {
 
 // refuse reports whether a deployment with the given manifest on the director
 // must be left alone by work on an instance at an epoq.
-func refuse(deployed []byte, instanceID string, epoq completion.Epoq) (failure, bool) {
+func refuse(deployed []byte, record *templates.Record, epoq completion.Epoq) (failure, bool) {
 	if len(deployed) == 0 {
 		return failure{}, false
 	}
 	m := markerOf(deployed)
-	if why := m.foreign(instanceID); why != "" {
+	if why := m.foreign(record); why != "" {
 		return failure{
 			reason: "a deployment of the same name exists that is not this instance's, and was left untouched.",
 			detail: "The director has a deployment of this name, but " + why + ". Check that the configuration names the right repositories and director.",

@@ -112,7 +112,7 @@ func (j *job) conclude(ctx context.Context, seen instance, result completion.Rep
 		return change, err
 	})
 	if err == nil {
-		j.troubles, j.wasted, j.uploaded = 0, 0, ""
+		j.troubles, j.wasted, j.uploaded = 0, 0, nil
 	}
 	return err
 }

@@ -92,11 +92,10 @@ func (p *Pipeline) lacking(ctx context.Context, wanted []artifact) ([]artifact, 
 }
 
 // nextUpload returns the first upload that j.posted needs, or else the deploy.
-// It passes over those up to the one that the job has just seen done: when a
-// URL holds another version than the manifest says, the deploy's failure tells.
+// It passes over those that the job has seen done: when a URL
+// holds another version than the manifest says, the deploy's failure tells.
 func (j *job) nextUpload(ctx context.Context) (step string, upload artifact, err error) {
-	wanted := slices.DeleteFunc(artifactsOf(j.posted), func(a artifact) bool { return !a.uploadable() })
-	wanted = wanted[slices.IndexFunc(wanted, func(a artifact) bool { return a.step() == j.uploaded })+1:]
+	wanted := slices.DeleteFunc(artifactsOf(j.posted), func(a artifact) bool { return !a.uploadable() || slices.Contains(j.uploaded, a.step()) })
 	for {
 		if wanted, err = j.p.lacking(ctx, wanted); err != nil {
 			return "", artifact{}, err
@@ -144,7 +143,7 @@ func (j *job) judgeUpload(ctx context.Context, i instance, claim completion.Repo
 			return j.fail(ctx, i, claim, failure{reason: "the " + lacking[n].String() + " could not be uploaded.", detail: progress.Reason})
 		}
 	}
-	j.uploaded, claim.Step = claim.Step, deployStep
+	j.uploaded, claim.Step = append(j.uploaded, claim.Step), deployStep
 	return j.take(ctx, i, claim)
 }
 
