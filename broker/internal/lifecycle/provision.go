@@ -64,7 +64,7 @@ func asksFor(v templates.Values, plan *templates.Plan, req Request) bool {
 	fill := plan.Schemas.Instance.Create.Fill
 	return req.PlanID == v.PlanID &&
 		(req.Version == "" || req.Version == v.Version || req.Version == plan.Version()) &&
-		(params.Equal(req.Parameters, v.Parameters) || params.Equal(fill(req.Parameters), fill(given(v))))
+		(params.Equal(req.Parameters, given(v)) || params.Equal(fill(req.Parameters), fill(v.Parameters)))
 }
 
 func (i Instance) admitsCreate(state State, req Request) error {
