@@ -41,7 +41,7 @@ releases:
 - name: redis
   version: 15.3.5
 - name: bpm
-  version: 1.1.8
+  version: 1.2.17
 stemcells:
 - alias: default
   os: ubuntu-jammy

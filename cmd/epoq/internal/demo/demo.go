@@ -98,7 +98,7 @@ var directorOptions = simulator.Options{
 		{Name: "bosh-warden-boshlite-ubuntu-jammy-go_agent", OS: "ubuntu-jammy", Version: oldStemcell},
 		{Name: "bosh-warden-boshlite-ubuntu-jammy-go_agent", OS: "ubuntu-jammy", Version: newStemcell},
 	},
-	Releases: []simulator.Release{{Name: "redis", Version: "15.3.5"}, {Name: "bpm", Version: "1.1.8"}},
+	Releases: []simulator.Release{{Name: "redis", Version: "15.3.5"}, {Name: "bpm", Version: "1.2.17"}},
 }
 
 func (s *stage) startGit() (stop func(), err error) {

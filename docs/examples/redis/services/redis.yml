@@ -14,11 +14,18 @@ timeout: 30m
 rejected_upgrades_from_to:
   large: [small]
 
+# What a binding returns. The password is read from the director's CredHub.
+# The host is the first node in BOSH DNS, which spells r_<guid> as r-<guid>.
+credentials:
+  host: q-i0.redis.default.r-((instance_id)).bosh
+  port: 6379
+  password: ((redis_password))
+
 catalog:
   id: redis-service
   name: redis
   description: Dedicated Redis
-  bindable: false
+  bindable: true
   plan_updateable: true
   tags: [redis, cache]
   metadata:
