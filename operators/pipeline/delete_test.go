@@ -193,7 +193,8 @@ func (s *site) byHand(manifest string) {
 func TestMarkerOfCOABIsTakenOver(t *testing.T) {
 	s := newSite(t)
 	s.byHand("name: r_a\ncoab_completion_marker: {instance_id: a, context: {space_guid: s1}}\n")
-	s.equal("marker", s.deployed("a"), s.actual("a").Deployed)
+	epoq := s.deployed("a")
+	s.equal("marker", s.actual("a").Deployed, epoq)
 }
 
 func TestDeleteThatLosesToOneByHandHasSucceeded(t *testing.T) {

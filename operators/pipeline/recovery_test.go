@@ -106,6 +106,7 @@ func TestKilledBeforeTheDirectorsAnswer(t *testing.T) {
 
 func TestKilledBetweenClaimAndSubmit(t *testing.T) {
 	s := newSite(t)
+	s.lease = shortLease
 	epoq := s.create("a")
 	pushed, killed := make(chan struct{}), make(chan struct{})
 	hook := func(w http.ResponseWriter, r *http.Request) bool {
@@ -130,7 +131,7 @@ func TestKilledBetweenClaimAndSubmit(t *testing.T) {
 	s.run(s.worker())
 	s.run(s.worker())
 	s.awaitTask("deploy done")
-	if waited := time.Since(start); waited < brisk.lease {
+	if waited := time.Since(start); waited < shortLease {
 		t.Errorf("the claim was taken over after %s, within its lease", waited)
 	}
 	s.awaitReport("a", epoq, completion.Succeeded)
@@ -163,11 +164,12 @@ func TestLostAnswerToAPush(t *testing.T) {
 
 func TestNoTaskFollowsASlowClaim(t *testing.T) {
 	s := newSite(t)
+	s.lease = shortLease
 	s.create("a")
 	hook := func(_ http.ResponseWriter, r *http.Request) bool {
 		if r.URL.Path == "/secrets.git/git-receive-pack" {
 			s.onRequest.Store(nil)
-			time.Sleep(brisk.lease / 2)
+			time.Sleep(shortLease / 2)
 		}
 		return false
 	}
@@ -175,6 +177,37 @@ func TestNoTaskFollowsASlowClaim(t *testing.T) {
 	s.must(s.once())
 	s.contains("the second commit", s.history()[1], "Claim deploy")
 	s.wantTasks("deploy done")
+}
+
+func TestWorkerThatLosesTheClaimAttaches(t *testing.T) {
+	s := newSite(t)
+	lift := s.sim.Inject(simulator.Fault{At: simulator.Deploy, Hold: true})
+	epoq := s.create("a")
+	pushing, overtaken := make(chan struct{}), make(chan struct{})
+	hook := func(_ http.ResponseWriter, r *http.Request) bool {
+		if r.URL.Path == "/secrets.git/git-receive-pack" {
+			s.onRequest.Store(nil)
+			close(pushing)
+			select {
+			case <-overtaken:
+			case <-t.Context().Done():
+			}
+		}
+		return false
+	}
+	s.onRequest.Store(&hook)
+	s.run(s.worker())
+	<-pushing
+	stop := s.run(s.worker())
+	s.awaitTask("deploy processing")
+	stop()
+	before := len(s.sim.Requests(simulator.DirectorRequest))
+	close(overtaken)
+	s.await("the loser to poll", func() bool { return len(s.sim.Requests(simulator.DirectorRequest)) > before+5 })
+	lift()
+	s.awaitReport("a", epoq, completion.Succeeded)
+	s.wantTasks("deploy done")
+	s.equal("commits", len(s.history()), 2)
 }
 
 func TestTwoWorkersSubmitEachTaskOnce(t *testing.T) {
@@ -211,9 +244,10 @@ func TestDroppedConnections(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t)
-			fault.At = simulator.DirectorRequest
+			s.lease, fault.At = shortLease, simulator.DirectorRequest
 			s.sim.Inject(fault)
-			s.equal("marker", s.deployed("a", withErrands), s.actual("a").Deployed)
+			epoq := s.deployed("a", withErrands)
+			s.equal("marker", s.actual("a").Deployed, epoq)
 			s.wantTasks("deploy done", "errand smoke done", "errand warm done")
 		})
 	}
@@ -272,6 +306,7 @@ func TestLockIsANewAttemptAndNoFailure(t *testing.T) {
 
 func TestAnotherCIsTaskIsWaitedFor(t *testing.T) {
 	s := newSite(t)
+	s.lease = shortLease
 	epoq := s.create("a")
 	p := s.worker()
 	manifest, err := p.Render(t.Context(), "a")
