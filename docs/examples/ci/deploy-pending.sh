@@ -1,0 +1,122 @@
+#!/usr/bin/env bash
+# Does Epoq's pending work with the bosh CLI, in one pass, and reports each
+# outcome. Exits 1 if anything failed. Run one copy at a time.
+#
+# Needs bash, jq, epoq and bosh on PATH, the BOSH_* variables of a logged-in
+# bosh CLI, and EPOQ_CONFIG, the path of a configuration file with
+# `pipeline.kind: external`.
+#
+# It has been run with the epoq binary, real git repositories and a stand-in for
+# the bosh CLI. It has not been run with the real bosh CLI or a director.
+set -uo pipefail
+
+config=${EPOQ_CONFIG:?set it to the path of epoq.yml}
+scratch=$(mktemp -d) || exit 1
+trap 'rm -rf "$scratch"' EXIT
+
+# Nothing here asks a question, and nothing may eat the caller's input.
+exec </dev/null
+
+# The functions below work on $id, $deployment, $action, $epoq and $errands.
+
+# A report can be repeated. If it never gets through, the work stays pending and
+# the next pass does it again.
+report() {
+  local try
+  for try in 1 2 3; do
+    epoq report --config "$config" --epoq "$epoq" "$@" -- "$id" && return 0
+    ((try < 3)) && sleep 1
+  done
+  echo "$deployment: the outcome could not be reported" >&2
+  return 1
+}
+
+# The tenant sees the reason, so it never quotes the output of bosh.
+fail() {
+  echo "$deployment: $1" >&2
+  report --failed "$1"
+  return 1
+}
+
+# The list gets old while a pass runs. Returns 1 if the work is no longer asked
+# for, and 2 if that cannot be told.
+still_pending() {
+  local now
+  now=$(epoq pending --config "$config" --json)
+  [[ -n $now ]] || return 2
+  jq -e --arg id "$id" --arg epoq "$epoq" \
+    'any(.[]; .instance_id == $id and .epoq == $epoq and (.claimed | not))' <<<"$now" >/dev/null
+}
+
+marker() { bosh interpolate "$scratch/deployed.yml" --path "/coab_completion_marker/$1" 2>/dev/null; }
+
+# Reads the director's manifest into deployed.yml, which is empty if there is
+# none, and fails unless it is this instance's, at no newer epoq.
+inspect() {
+  if ! bosh -d "$deployment" manifest >"$scratch/deployed.yml" 2>"$scratch/error"; then
+    # 70000 is the director's code for a deployment that it does not have.
+    if ! grep -Eq '"code": ?70000' "$scratch/error" "$scratch/deployed.yml"; then
+      cat "$scratch/error" >&2
+      return 1 # not the instance's fault: the work stays pending
+    fi
+    : >"$scratch/deployed.yml"
+  fi
+  has_manifest || return 0
+
+  local deployed
+  deployed=$(marker epoq | tr -d "\"'")
+  if [[ $(marker instance_id | tr -d "\"'") != "$id" || ! $deployed =~ ^([1-9][0-9]*\.[0-9]+)?$ ]]; then
+    fail "a deployment of the same name exists that is not this instance's, and was left untouched."
+  elif [[ -n $deployed && $deployed != "$epoq" ]] && ((${deployed%.*} >= ${epoq%.*})); then
+    fail "epoq $deployed is deployed, which supersedes this request, and was left untouched."
+  fi
+}
+
+has_manifest() { grep -q '[^[:space:]]' "$scratch/deployed.yml"; }
+
+run_errands() {
+  local errand
+  for errand in $errands; do
+    bosh -n -d "$deployment" run-errand "$errand" || fail "the errand $errand failed." || return
+  done
+}
+
+deploy() {
+  local manifest=$scratch/manifest.yml
+  epoq render --config "$config" -- "$id" >"$manifest" || fail "the service's manifest cannot be rendered." || return
+  # A newer request has come in since the list was made. The next pass has it.
+  grep -Fq "epoq: \"$epoq\"" "$manifest" || return 0
+  inspect || return
+  bosh -n -d "$deployment" deploy "$manifest" || fail "bosh deploy failed." || return
+  run_errands || return
+  report --manifest "$manifest"
+}
+
+delete() {
+  inspect || return
+  if has_manifest && [[ -n $errands ]]; then
+    run_errands || return
+    still_pending || return $(($? - 1))
+  fi
+  bosh -n -d "$deployment" delete-deployment || fail "bosh delete-deployment failed." || return
+  report --deleted
+}
+
+status=0
+# An unreadable record makes this fail, but the rest of the list is still good.
+pending=$(epoq pending --config "$config" --json) || status=1
+jq -r '.[] | [.instance_id, .deployment_name, .action, .epoq, (.errands | join(" "))] | @tsv' \
+  <<<"$pending" >"$scratch/work" || exit 1
+
+while IFS=$'\t' read -r -u 3 id deployment action epoq errands; do
+  {
+    still_pending
+    case $?,$action in
+    0,deploy) echo "$deployment: deploying epoq $epoq" && deploy ;;
+    0,delete) echo "$deployment: deleting at epoq $epoq" && delete ;;
+    1,*) echo "$deployment: skipped: no longer pending, or claimed by another pipeline" ;;
+    *) false ;;
+    esac
+  } 3<&- || status=1
+done 3<"$scratch/work"
+exit "$status"
