@@ -78,8 +78,17 @@ func (b *Broker) accept(ctx context.Context, id string, decide decider) (accepta
 	}
 	defer b.jobs.hold(id)()
 	var accepted acceptance
+	var tried []acceptance
 	attempt := func(v view) (change gitstore.Change, err error) {
-		accepted, change, err = b.decide(v, id, decide)
+		// A push whose reply was lost may have landed, with more on top of it since.
+		for _, accepted = range tried {
+			if record, _ := b.reader.Record(v.templates, id); accepted.LandedIn(record) {
+				return change, nil
+			}
+		}
+		if accepted, change, err = b.decide(v, id, decide); err == nil {
+			tried = append(tried, accepted)
+		}
 		return change, err
 	}
 	writeCtx, cancel := context.WithTimeout(ctx, writeTimeout)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -251,4 +252,23 @@ func TestALostOrEmptyReplyIsNeverTakenOnTrust(t *testing.T) {
 	if commits := w.commits(templatesRepo, ": create instance"); commits != 1 || !w.enabled("i1") {
 		t.Errorf("%d commits; enabled: %t", commits, w.enabled("i1"))
 	}
+}
+
+func TestALostReplyIsRecognisedUnderLaterCommits(t *testing.T) {
+	w := newWorld(t)
+	r, other := w.idle(), w.idle()
+	r.ready("i1")
+	var first atomic.Bool
+	w.fault(func(rw http.ResponseWriter, request *http.Request, git http.Handler) {
+		if strings.HasSuffix(request.URL.Path, "/git-receive-pack") && first.CompareAndSwap(false, true) {
+			git.ServeHTTP(httptest.NewRecorder(), request)
+			w.deploy("i1")
+			other.finish("i1", other.patch("i1", named("second")))
+			other.patch("i1", named("third")).token()
+			panic(http.ErrAbortHandler)
+		}
+		git.ServeHTTP(rw, request)
+	})
+	w.contains(r.patch("i1", named("first")).token(), "update-2.")
+	w.contains(w.desired("i1"), "third")
 }

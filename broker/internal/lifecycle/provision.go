@@ -48,7 +48,7 @@ func Provision(i Instance, service *templates.Service, req Request, now time.Tim
 		record.Deployment, record.Operations = i.Record.Deployment, i.settled(now).Operations
 	}
 	record.Terms = termsFor(record, service)
-	i.begin(record, templates.Create, req.User, now)
+	i.begin(record, templates.Create, req.User, now).Request = params.Digest(req.Parameters, req.ServiceID, req.PlanID, req.Organization, req.Space)
 	return Decision{Record: record, Write: DesiredState, Async: true}, nil
 }
 

@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
@@ -47,6 +48,17 @@ type Decision struct {
 	Write  Write
 	// Async says that the record's last operation is the request's, and is running.
 	Async bool
+}
+
+// LandedIn reports whether a record, which may be nil, has the very operation that d began.
+func (d Decision) LandedIn(record *templates.Record) bool {
+	if record == nil || !d.Async || d.Write == Nothing {
+		return false
+	}
+	began := d.Record.Last()
+	return slices.ContainsFunc(record.Operations, func(op templates.Operation) bool {
+		return op.Kind == began.Kind && op.Epoq == began.Epoq && op.Started.Equal(began.Started) && op.Request == began.Request
+	})
 }
 
 // A Refusal is an answer other than success. Its description is for the tenant

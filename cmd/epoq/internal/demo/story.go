@@ -170,7 +170,7 @@ func (t story) failDeploy(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if !strings.Contains(last.Description, "not running") {
+	if !strings.Contains(last.Description, "redis/0") {
 		return errors.New("the failure does not give the director's reason")
 	}
 	fetched, err := t.call(ctx, http.MethodGet, t.sessions.path(), "", http.StatusOK)
