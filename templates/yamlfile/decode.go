@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,28 +15,39 @@ import (
 )
 
 func (f *File) fail(key, format string, args ...any) {
-	if f.nodes <= maxNodes {
-		f.errs = append(f.errs, f.Errorf(key, format, args...))
+	if f.gaveUp {
+		return
 	}
+	if f.gaveUp = len(f.errs) == maxMistakes; f.gaveUp {
+		key, format, args = "", "there are more mistakes; correct these first", nil
+	}
+	f.errs = append(f.errs, f.Errorf(key, format, args...))
 }
 
-// enter follows an alias, and returns nil once the file has unfolded too far.
-func (f *File) enter(node *yaml.Node, depth int) *yaml.Node {
-	if f.nodes == maxNodes || depth > maxDepth {
-		f.fail("", "the file is nested too deeply, or its aliases unfold too far")
-		f.nodes = maxNodes
+var knownTags = []string{"!!map", "!!seq", "!!str", "!!int", "!!float", "!!bool", "!!null", "!!timestamp", "!!merge"}
+
+// enter follows an alias. It returns nil for a node that cannot be read, and
+// once the file has unfolded too far.
+func (f *File) enter(node *yaml.Node, key string, depth int) *yaml.Node {
+	if node.Kind == yaml.AliasNode {
+		node = node.Alias
 	}
-	if f.nodes++; f.nodes > maxNodes {
+	if f.nodes += 1 + (len(key)+len(node.Value))/bytesPerNode; f.nodes > maxNodes || depth > maxDepth {
+		f.fail("", "the file is nested too deeply, or its aliases unfold too far")
+		f.gaveUp = true
+	}
+	if f.gaveUp {
 		return nil
 	}
-	if node.Kind == yaml.AliasNode {
-		return node.Alias
+	if !slices.Contains(knownTags, node.ShortTag()) {
+		f.fail(key, "starts with !, which YAML reads as a tag; put it in quotes if it is text")
+		return nil
 	}
 	return node
 }
 
 func (f *File) decode(node *yaml.Node, into reflect.Value, key string, depth int) {
-	if node = f.enter(node, depth); node == nil || node.ShortTag() == "!!null" {
+	if node = f.enter(node, key, depth); node == nil || node.ShortTag() == "!!null" {
 		return
 	}
 	switch into.Kind() {
@@ -79,7 +91,13 @@ func (f *File) decodeStruct(node *yaml.Node, into reflect.Value, key string, dep
 		switch {
 		case i >= 0 && e.name != "":
 			f.decode(e.value, into.Field(i), e.key, depth+1)
-		case key != "" || !strings.HasPrefix(e.name, "x-"):
+		case key == "" && strings.HasPrefix(e.name, "x-"):
+		// In the next two cases the key is a piece of a value, which may be a secret.
+		case strings.ContainsAny(e.name, ":="):
+			f.fail(key, "line %d needs a colon and a space between the key and its value", f.lines[e.key])
+		case node.Style&yaml.FlowStyle != 0 && e.value.Value == "" && e.value.ShortTag() == "!!null":
+			f.fail(key, "line %d has a key with no value; inside { }, put text with a comma in quotes", f.lines[e.key])
+		default:
 			known := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == "" })
 			f.fail(e.key, "unknown key; the keys here are %s", strings.Join(known, ", "))
 		}
@@ -100,7 +118,7 @@ func (f *File) entries(node *yaml.Node, key string, depth int) []entry {
 	var merged, own []entry
 	lines := map[string]int{}
 	for pair := range slices.Chunk(node.Content, 2) {
-		name := f.enter(pair[0], depth)
+		name := f.enter(pair[0], key, depth)
 		switch {
 		case name == nil:
 			return nil
@@ -128,7 +146,7 @@ func (f *File) entries(node *yaml.Node, key string, depth int) []entry {
 }
 
 func (f *File) merge(node *yaml.Node, key string, depth int) (all []entry) {
-	if node = f.enter(node, depth); node == nil {
+	if node = f.enter(node, key, depth); node == nil {
 		return nil
 	}
 	if node.Kind != yaml.SequenceNode {
@@ -208,10 +226,20 @@ func (f *File) decodeJSON(node *yaml.Node, into reflect.Value, key string, depth
 	into.Set(typed)
 }
 
+var leadingZero = regexp.MustCompile(`^[-+]?0[0-9_]+$`)
+
 // number spells whole numbers as digits alone, so that equal numbers are equal text.
 func (f *File) number(node *yaml.Node, key string) json.Number {
 	if digits := strings.TrimPrefix(node.Value, "-"); digits != "" && digits[0] != '0' && strings.Trim(digits, "0123456789") == "" {
 		return json.Number(node.Value)
+	}
+	if leadingZero.MatchString(node.Value) {
+		f.fail(key, "starts with 0, which may mean octal; put it in quotes if it is text, or drop the zero")
+		return "0"
+	}
+	var whole int64
+	if node.ShortTag() == "!!int" && node.Decode(&whole) == nil {
+		return json.Number(strconv.FormatInt(whole, 10))
 	}
 	var n float64
 	if node.Decode(&n) != nil || math.IsInf(n, 0) || math.IsNaN(n) {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+	"regexp"
 	"strings"
 
 	"gopkg.in/yaml.v3"
@@ -16,8 +17,10 @@ import (
 const (
 	maxBytes = 1 << 20
 	// Aliases can make a small file unfold into a huge or endless value.
-	maxNodes = 200_000
-	maxDepth = 100
+	maxNodes     = 200_000
+	bytesPerNode = 64 // longer keys and values count as several nodes
+	maxDepth     = 100
+	maxMistakes  = 50
 )
 
 // A File is a decoded file. It remembers where each key stood, so that the
@@ -27,6 +30,7 @@ type File struct {
 	expand func(string) (string, error)
 	lines  map[string]int
 	nodes  int
+	gaveUp bool
 	errs   []error
 }
 
@@ -36,7 +40,7 @@ type File struct {
 // slices, maps by string, and any, which takes JSON's types with json.Number.
 // An unknown key is a mistake, except that top-level keys starting with "x-"
 // are free to hold anchors. expand, if not nil, rewrites each scalar value.
-// The error lists every mistake found, one to a line, and quotes no value.
+// The error lists the mistakes found, one to a line, and quotes no value.
 func Decode(name string, data []byte, into any, expand func(string) (string, error)) (*File, error) {
 	f := &File{name: name, expand: expand, lines: map[string]int{}}
 	root, err := parse(data)
@@ -87,15 +91,31 @@ func parse(data []byte) (*yaml.Node, error) {
 	}
 }
 
+var (
+	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
+	tabIndent     = regexp.MustCompile(`(?m)^ *\t`)
+	conflict      = regexp.MustCompile(`(?m)^<<<<<<< `)
+	bareReference = regexp.MustCompile(`(?m)^[^#\n]*(\[|[\[{].*[ ,])\$\{`)
+)
+
 func syntaxError(err error, data []byte) error {
 	text := strings.TrimPrefix(err.Error(), "yaml: ")
-	switch {
-	case strings.Contains(text, "UTF-8"), strings.Contains(text, "control characters"):
+	switch anchor := unknownAnchor.FindStringSubmatch(text); {
+	case anchor != nil: // the library quotes the name, which may be a password
+		text = "a value starts with * and names no anchor above it; put it in quotes if it is text"
+		if before, _, found := bytes.Cut(data, []byte("*"+anchor[1])); found {
+			text = fmt.Sprintf("line %d: %s", bytes.Count(before, []byte("\n"))+1, text)
+		}
+	case strings.Contains(text, "UTF-"), strings.Contains(text, "control characters"):
 		text += "; save the file as UTF-8"
-	case bytes.Contains(data, []byte("\n\t")):
-		text += "; indent with spaces, not tabs"
-	case bytes.Contains(data, []byte("\n<<<<<<< ")):
+	case conflict.Match(data):
 		text += "; the file has a merge conflict"
+	case tabIndent.Match(data):
+		text += "; indent with spaces, not tabs"
+	case bareReference.Match(data):
+		text += `; inside { } and [ ], put "${NAME}" in quotes`
+	default:
+		text += "; check the indentation, and put text with special characters in quotes"
 	}
 	return fmt.Errorf("not valid YAML: %s", text)
 }

@@ -24,6 +24,18 @@ func (c *checker) require(ok bool, key, format string, args ...any) {
 
 func (c *checker) given(value, key string) {
 	c.require(value != "", key, "is required, and must not be empty")
+	c.oneLine(value, key)
+}
+
+// oneLine catches the line end that a block scalar or a secret's file leaves on a value.
+func (c *checker) oneLine(value, key string) {
+	c.require(!strings.ContainsAny(value, "\r\n"), key, "has a line break; remove it, from the environment variable too if it comes from one")
+}
+
+func (c *checker) repository(repo Repository, key string) {
+	c.given(repo.URL, key+".url")
+	c.oneLine(repo.Username, key+".username")
+	c.oneLine(repo.Password, key+".password")
 }
 
 func (c *checker) oneOf(value, key string, allowed ...string) {
@@ -42,7 +54,7 @@ func (c *Config) check() error {
 	if err == nil {
 		_, err = strconv.ParseUint(port, 10, 16)
 	}
-	k.require(err == nil, "listen", "must be host:port or :port, such as 127.0.0.1:8080")
+	k.require(err == nil, "listen", "must be host:port or :port, such as 127.0.0.1:8080; without this key, $PORT must be a port number")
 	for i, login := range c.Auth.Platform {
 		k.login(login, fmt.Sprintf("auth.platform[%d]", i))
 	}
@@ -52,8 +64,9 @@ func (c *Config) check() error {
 		k.require(!slices.Contains(c.Auth.Platform, login), key, "is also under auth.platform; give operators a login of their own")
 	}
 	k.require(c.Auth.Operator == nil || len(c.Auth.Operator) > 0, "auth.operator", "must not be empty; list a login, or remove the key")
-	k.given(c.Git.Templates.URL, "git.templates.url")
-	k.given(c.Git.Secrets.URL, "git.secrets.url")
+	k.repository(c.Git.Templates, "git.templates")
+	k.repository(c.Git.Secrets, "git.secrets")
+	k.oneLine(c.Git.HookSecret, "git.hook_secret")
 	k.require(c.Git.Secrets.ModelsBranch == "", "git.secrets.models_branch", "belongs under git.templates")
 	c.Git.Root = strings.TrimSuffix(c.Git.Root, "/")
 	k.require(ValidRoot(c.Git.Root), "git.root", RootRule)

@@ -114,6 +114,17 @@ func Load(path string) (*Config, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("reading the configuration: %w", err)
 	}
+	c, err := decode(path, data)
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(c.check(), c.resolve(path)); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func decode(path string, data []byte) (*Config, error) {
 	c := &Config{}
 	file, err := yamlfile.Decode(path, data, c, expand)
 	if err != nil {
@@ -121,9 +132,6 @@ func Load(path string) (*Config, error) {
 	}
 	c.Errorf = file.Errorf
 	c.fillDefaults()
-	if err := errors.Join(c.check(), c.resolve(path)); err != nil {
-		return nil, err
-	}
 	return c, nil
 }
 
@@ -141,19 +149,24 @@ func (c *Config) fillDefaults() {
 	c.Log.Format = cmp.Or(c.Log.Format, "text")
 }
 
-var reference = regexp.MustCompile(`\$?\$\{([A-Za-z_][A-Za-z0-9_]*)\}`)
+var reference = regexp.MustCompile(`\$\$\{|\$\{(?:[A-Za-z_][A-Za-z0-9_]*\})?`)
 
-// expand replaces ${NAME} with the environment's value, and $${NAME} with ${NAME}.
+// expand replaces ${NAME} with the environment's value, and $${ with ${. Any other
+// ${ is a mistake, or ${NAME:-default} would silently be the password itself.
 // It works on parsed values, so whatever a variable holds stays one string.
 func expand(value string) (expanded string, err error) {
 	expanded = reference.ReplaceAllStringFunc(value, func(match string) string {
-		if match[1] == '$' {
-			return match[1:]
+		switch match {
+		case "$${":
+			return "${"
+		case "${":
+			err = cmp.Or(err, errors.New("write a variable as ${NAME}, with no default or spaces, and a literal ${ as $${"))
+			return ""
 		}
 		name := match[2 : len(match)-1]
 		value, set := os.LookupEnv(name)
 		if !set {
-			err = fmt.Errorf("the environment variable %s is not set", name)
+			err = cmp.Or(err, fmt.Errorf("the environment variable %s is not set", name))
 		}
 		return value
 	})

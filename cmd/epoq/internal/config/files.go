@@ -53,27 +53,24 @@ func (r *resolver) repository(repo *Repository, key string) {
 	}
 	r.pem(&repo.CACert, key+".ca_cert")
 	r.pem(&repo.SSHKey, key+".ssh_key")
-	if !strings.Contains(repo.KnownHosts, " AAAA") { // how every encoded host key starts
-		r.read(&repo.KnownHosts, key+".known_hosts", "lines of known_hosts")
-	}
+	r.read(&repo.KnownHosts, key+".known_hosts", "lines of known_hosts", " AAAA") // how every encoded host key starts
 }
 
-func (r *resolver) pem(value *string, key string) {
-	if !strings.Contains(*value, "-----BEGIN") {
-		r.read(value, key, "PEM text")
-	}
-}
+func (r *resolver) pem(value *string, key string) { r.read(value, key, "PEM text", "-----BEGIN") }
 
-// read replaces a file's name with its content.
-func (r *resolver) read(value *string, key, inline string) {
-	if *value == "" {
+// read replaces a file's name with its content, which is known by a mark in it.
+func (r *resolver) read(value *string, key, content, mark string) {
+	if *value == "" || strings.Contains(*value, mark) {
 		return
 	}
 	data, err := os.ReadFile(r.absolute(*value))
+	*value = strings.TrimPrefix(string(data), "\uFEFF")
 	// The value may be a damaged key, so the message leaves it out.
 	if failed := (*fs.PathError)(nil); errors.As(err, &failed) {
 		err = failed.Err
+	} else if !strings.Contains(*value, mark) {
+		// An empty file would pass for an absent key, and so change whom Epoq trusts.
+		err = errors.New("the file holds something else, or is not UTF-8")
 	}
-	r.require(err == nil, key, "must be %s, or the name of a file with that (%v)", inline, err)
-	*value = strings.TrimPrefix(string(data), "\uFEFF")
+	r.require(err == nil, key, "must be %s, or the name of a file with that (%v)", content, err)
 }
