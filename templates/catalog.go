@@ -26,7 +26,7 @@ type Catalog struct {
 type serviceFile struct {
 	name    string
 	service *Service
-	err     *error // a pointer, so that results can be compared
+	problem string // set when service is nil
 }
 
 // ByID returns the service with the given catalog id, or nil.
@@ -68,45 +68,58 @@ func (r *Reader) readServiceFiles(models fs.FS) ([]serviceFile, error) {
 		if entry.IsDir() || ext != ".yml" && ext != ".yaml" || strings.HasPrefix(entry.Name(), ".") || !r.Serves(name) {
 			continue
 		}
-		parsed, found, err := r.serviceFiles.parse(models, file, func(data []byte) (serviceFile, error) {
+		service, found, err := r.serviceFiles.parse(models, file, func(data []byte) (serviceFile, error) {
 			service, err := parseService(file, data)
-			return serviceFile{name, service, &err}, nil
+			if err != nil {
+				return serviceFile{name: name, problem: err.Error()}, nil
+			}
+			return serviceFile{name: name, service: service}, nil
 		})
-		if err != nil {
+		switch {
+		case errors.As(err, &unreadable{}):
+			service = serviceFile{name: name, problem: err.Error()}
+		case err != nil:
 			return nil, err
+		case !found:
+			service = serviceFile{name: name, problem: file + " is a link that leads nowhere: remove it, or add its target"}
 		}
-		if !found {
-			parsed = serviceFile{name: name, err: &errDanglingService}
+		if twin := slices.IndexFunc(files, func(other serviceFile) bool { return other.name == name }); twin >= 0 {
+			files[twin] = serviceFile{name: name, problem: file + ": there is both a .yml and a .yaml file of this name; keep one"}
+		} else {
+			files = append(files, service)
 		}
-		files = append(files, parsed)
 	}
 	return files, nil
 }
 
-var errDanglingService = errors.New(servicesDir + "/ has a link that leads nowhere: remove it, or add its target")
-
 // assemble makes a catalog of files, falling back on the last one for those that are broken.
 func assemble(files []serviceFile, wanted []string, last *Catalog) *Catalog {
 	c := &Catalog{files: files}
-	var broken []string
-	for _, file := range files {
-		err := *file.err
-		if err == nil {
-			err = clash(file.service, files, last)
+	refuse := func(name string, problem error) {
+		c.Problems = append(c.Problems, problem)
+		c.Services = slices.DeleteFunc(c.Services, func(s *Service) bool { return s.Name == name })
+		if good := last.find(func(s *Service) bool { return s.Name == name }); good != nil {
+			c.Services = append(c.Services, good)
+		} else {
+			c.Incomplete = true
 		}
-		if err != nil {
-			c.Problems = append(c.Problems, err)
-			broken = append(broken, file.name)
+	}
+	for _, file := range files {
+		if file.service == nil {
+			refuse(file.name, errors.New(file.problem))
 		} else {
 			c.Services = append(c.Services, file.service)
 		}
 	}
-	for _, name := range broken {
-		good := last.find(func(s *Service) bool { return s.Name == name })
-		if good != nil && c.ByID(good.Catalog.ID) == nil {
-			c.Services = append(c.Services, good)
-		} else {
-			c.Incomplete = true
+	// A last good version that comes back may take its id from yet another file.
+	for settled := false; !settled; {
+		settled = true
+		round := slices.Clone(c.Services)
+		for _, s := range round {
+			if err := clash(s, round, last); err != nil {
+				refuse(s.Name, err)
+				settled = false
+			}
 		}
 	}
 	for _, name := range wanted {
@@ -123,17 +136,15 @@ func assemble(files []serviceFile, wanted []string, last *Catalog) *Catalog {
 	return c
 }
 
-// clash reports that another file claims a service's id or name. The file that
-// held the id in the last catalog keeps it.
-func clash(s *Service, files []serviceFile, last *Catalog) error {
-	holder := last.ByID(s.Catalog.ID)
-	for _, other := range files {
-		switch {
-		case other.service == nil || other.service == s:
-		case other.name == s.Name:
-			return s.errorf("", "there is both a .yml and a .yaml file of this name; keep one")
-		case other.service.Catalog.ID == s.Catalog.ID && (holder == nil || holder.Name != s.Name):
-			return s.errorf("catalog.id", "is also the id of the service %s; give each service its own", other.name)
+// clash reports that another service has the id of s. The one that held the id
+// in the last catalog keeps it.
+func clash(s *Service, services []*Service, last *Catalog) error {
+	if holder := last.ByID(s.Catalog.ID); holder != nil && holder.Name == s.Name {
+		return nil
+	}
+	for _, other := range services {
+		if other != s && other.Catalog.ID == s.Catalog.ID {
+			return s.errorf("catalog.id", "is also the id of the service %s; give each service its own", other.Name)
 		}
 	}
 	return nil

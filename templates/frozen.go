@@ -8,6 +8,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/Masterminds/semver/v3"
 )
 
 // frozen describes a frozen version of a model. It is stored as frozenFile,
@@ -46,7 +48,9 @@ func (r *Reader) pinnedModel(templates, models fs.FS, service *Service, v Values
 	if model == nil {
 		return r.firstUse(models, service, v.Frozen)
 	}
-	if slices.Contains(about.Plans, v.PlanID) {
+	// Moving to a plan takes its version if that is higher. So an instance that
+	// stays below it was on the plan already, and runs with these very files.
+	if plan := service.Plan(v.PlanID); slices.Contains(about.Plans, v.PlanID) || plan == nil || lower(v.Version, plan.Version()) {
 		return model, nil
 	}
 	// A plan added since would get the model's base files, and so the wrong size.
@@ -60,6 +64,13 @@ func (r *Reader) pinnedModel(templates, models fs.FS, service *Service, v Values
 		}
 	}
 	return model, nil
+}
+
+// lower reports whether version a is below b. No version is below any.
+func lower(a, b string) bool {
+	first, firstErr := semver.StrictNewVersion(a)
+	second, secondErr := semver.StrictNewVersion(b)
+	return secondErr == nil && (firstErr != nil || first.LessThan(second))
 }
 
 // firstUse returns the live model, to be frozen under a name. Only a version
@@ -114,7 +125,9 @@ func differences(a, b *Model) []string {
 		for name := range files {
 			// A checkout on Windows may have changed the line ends and the modes.
 			lines := func(m *Model) []byte { return bytes.ReplaceAll(m.files[name].Data, []byte("\r\n"), []byte("\n")) }
-			if !bytes.Equal(lines(a), lines(b)) {
+			_, inA := a.files[name]
+			_, inB := b.files[name]
+			if inA != inB || !bytes.Equal(lines(a), lines(b)) {
 				differs[name] = true
 			}
 		}

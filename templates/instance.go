@@ -29,17 +29,19 @@ func (r *Reader) Place(templates fs.FS, record *Record, model *Model, template m
 		name = templateDir + "/" + name
 		variant := strings.TrimSuffix(name, ".yml") + "_" + record.Desired.PlanID + ".yml"
 		// A linked instance gets its plan's variants when it is rendered.
-		if model.links[name] == "" && model.links[variant] == "" {
+		if name == templateDir+"/"+VarsFile || model.links[name] == "" && model.links[variant] == "" {
 			files[name] = File{Data: data, Mode: files[name].Mode | 0o644}
+		}
+	}
+	for _, ending := range []string{".yml", "-tpl.yml"} {
+		name := templateDir + "/" + model.name() + ending
+		if file, ok := files[name]; ok {
+			delete(files, name)
+			files[templateDir+"/"+record.Deployment+ending] = file
 		}
 	}
 	dir := r.Paths(record.Deployment).Dir
 	for name, file := range files {
-		for _, ending := range []string{".yml", "-tpl.yml"} {
-			if name == templateDir+"/"+model.name()+ending {
-				name = templateDir + "/" + record.Deployment + ending
-			}
-		}
 		edits.write(dir+"/"+name, file)
 	}
 	if model.freeze != nil {
@@ -83,7 +85,7 @@ func (r *Reader) Template(templates, models fs.FS, record *Record) (files map[st
 		}
 		data, err := readThrough(templates, models, dir, entry)
 		switch {
-		case errors.Is(err, fs.ErrNotExist) && isRendered(name):
+		case errors.Is(err, fs.ErrNotExist) && (shapesManifest(name, record.Deployment) || shapesManifest(name, record.Desired.Linked)):
 			return nil, "", danglingLink(dir + "/" + name)
 		case errors.Is(err, fs.ErrNotExist):
 		case err != nil:

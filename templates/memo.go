@@ -29,7 +29,7 @@ func (u unreadable) Unwrap() error { return u.error }
 
 // load returns what compute makes of a path, calling it only when the content
 // has changed. found is false when the path does not exist.
-func (m *memo[T]) load(fsys fs.FS, path string, compute func() (T, error)) (value T, found bool, err error) {
+func (m *memo[T]) load(fsys fs.FS, path string, compute func(fs.FileInfo) (T, error)) (value T, found bool, err error) {
 	info, err := fs.Stat(fsys, path)
 	if errors.Is(err, fs.ErrNotExist) {
 		m.entries.Delete(path)
@@ -43,7 +43,7 @@ func (m *memo[T]) load(fsys fs.FS, path string, compute func() (T, error)) (valu
 			return entry.value, true, entry.err
 		}
 	}
-	value, err = compute()
+	value, err = compute(info)
 	if known && (err == nil || errors.As(err, &unreadable{})) {
 		m.entries.Store(path, memoEntry[T]{id, value, err})
 	}
@@ -52,7 +52,10 @@ func (m *memo[T]) load(fsys fs.FS, path string, compute func() (T, error)) (valu
 
 // parse is load for a file. Errors of parse come back as unreadable.
 func (m *memo[T]) parse(fsys fs.FS, path string, parse func([]byte) (T, error)) (T, bool, error) {
-	return m.load(fsys, path, func() (value T, err error) {
+	return m.load(fsys, path, func(info fs.FileInfo) (value T, err error) {
+		if !info.Mode().IsRegular() {
+			return value, unreadable{fmt.Errorf("%s is a directory or a submodule: remove it", path)}
+		}
 		data, err := fs.ReadFile(fsys, path)
 		if err != nil {
 			return value, err

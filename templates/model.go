@@ -1,6 +1,7 @@
 package templates
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -19,7 +20,7 @@ type Model struct {
 	// Dir is where it was read, and Manifest the name of its manifest there.
 	Dir      string
 	Manifest string
-	// Dangling is set when an ops or vars file is a link that leads nowhere.
+	// Dangling is set when a file that shapes the manifest is a link that leads nowhere.
 	// Rendering or freezing without it would silently give another manifest,
 	// so only a linked model that another pipeline renders can do without.
 	Dangling error
@@ -65,7 +66,7 @@ func (r *Reader) liveModel(models fs.FS, name string) (*Model, error) {
 
 // readModel reads the .yml files at the top of dir, and all under template/.
 func readModel(fsys fs.FS, dir, name string) (*Model, error) {
-	w := modelWalk{fsys: fsys, dir: dir, files: map[string]File{}}
+	w := modelWalk{fsys: fsys, dir: dir, model: name, files: map[string]File{}}
 	top, err := topFiles(fsys, dir)
 	if err != nil {
 		return nil, err
@@ -80,9 +81,7 @@ func readModel(fsys fs.FS, dir, name string) (*Model, error) {
 		delete(w.files, legacyOps)
 	}
 	delete(w.files, templateDir+"/"+VarsFile) // a sample, for trying the model by hand
-	_, plain := w.files[templateDir+"/"+name+".yml"]
-	_, spruce := w.files[templateDir+"/"+name+"-tpl.yml"]
-	if !plain && !spruce {
+	if !w.hasManifest {
 		return nil, fmt.Errorf("%s/%s/%s.yml does not exist: add the model's manifest there, or correct the key model in the service file", dir, templateDir, name)
 	}
 	return &Model{Dir: dir + "/" + templateDir, Manifest: name + ".yml", Dangling: w.dangling, files: w.files}, nil
@@ -106,23 +105,20 @@ func topFiles(fsys fs.FS, dir string) ([]string, error) {
 type modelWalk struct {
 	fsys  fs.FS
 	dir   string
+	model string
 	files map[string]File
 	seen  int
 	bytes int64
 
-	dangling error
+	hasManifest bool // even as a dangling link
+	dangling    error
 }
 
 func (w *modelWalk) read(name string, depth int) error {
 	full := w.dir + "/" + name
 	info, err := fs.Stat(w.fsys, full)
-	if errors.Is(err, fs.ErrNotExist) {
-		if path.Dir(name) == templateDir && isRendered(name) {
-			w.dangling = danglingLink(full)
-		}
-		return nil
-	} else if err != nil {
-		return err
+	if err != nil {
+		return w.missing(name, err)
 	}
 	w.seen++
 	if info.Mode().IsRegular() {
@@ -150,14 +146,42 @@ func (w *modelWalk) read(name string, depth int) error {
 		file.Mode = 0o755
 	}
 	w.files[name] = file
+	w.hasManifest = w.hasManifest || w.isManifest(name)
 	return err
+}
+
+// missing notes a path that cannot be followed. A working copy has errors of its
+// own for links that loop or lead outside; to the broker they all dangle.
+func (w *modelWalk) missing(name string, err error) error {
+	full := w.dir + "/" + name
+	if info, linkErr := fs.Lstat(w.fsys, full); linkErr != nil || info.Mode().Type() != fs.ModeSymlink {
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		return err
+	}
+	w.hasManifest = w.hasManifest || w.isManifest(name)
+	// COA also renders the directories just below template/, for its IaaS and profiles.
+	if strings.Count(name, "/") <= 2 && name != templateDir+"/"+VarsFile && shapesManifest(path.Base(name), w.model) {
+		w.dangling = cmp.Or(w.dangling, danglingLink(full))
+	}
+	return nil
+}
+
+func (w *modelWalk) isManifest(name string) bool {
+	stem := templateDir + "/" + w.model
+	return name == stem+".yml" || name == stem+"-tpl.yml"
 }
 
 func danglingLink(path string) error {
 	return fmt.Errorf("%s is a link to a file that is not in the repository (submodules are not read): copy the file in, or remove the link", path)
 }
 
-// isRendered reports whether a name is that of an ops or vars file, or of a plan's variant of one.
-func isRendered(name string) bool {
-	return strings.HasSuffix(name, ".yml") && (strings.Contains(name, "-operators") || strings.Contains(name, "-vars"))
+// shapesManifest reports whether a name is that of the named manifest, an ops or
+// vars file, a plan's variant of one of these, or COA's list of releases.
+func shapesManifest(name, manifest string) bool {
+	stem, ok := strings.CutSuffix(name, ".yml")
+	return ok && (strings.Contains(stem, "-operators") || strings.Contains(stem, "-vars") ||
+		stem == manifest || stem == manifest+"-tpl" || strings.HasPrefix(stem, manifest+"_") ||
+		strings.HasPrefix(stem, "deployment-dependencies"))
 }

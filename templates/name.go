@@ -18,6 +18,8 @@ var (
 	// ids of this form are sure to give distinct ones.
 	canonicalID = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]*[a-z0-9])?$`)
 	derivedID   = regexp.MustCompile(`^x--[0-9a-f]{32}$`)
+	// The manifest is <name>.yml, and pipelines tell other files by these endings.
+	fileKind = regexp.MustCompile(`-(operators|vars|tpl)$`)
 )
 
 // ValidID reports whether id may name an instance or a binding: 1 to 255 of
@@ -33,10 +35,13 @@ func ValidID(id string) bool {
 
 // DeploymentName returns the name of a new instance's deployment: the alias,
 // "_" and the id. An id that would not make a legal and distinct BOSH name is
-// replaced by its digest, and so is one that looks like a digest, so that no id
-// can be chosen to take another's name.
+// replaced by its digest. So is one that looks like a digest, so that no id can
+// be chosen to take another's name, and one that would give the manifest the
+// name of another kind of file.
 func (s *Service) DeploymentName(id string) string {
-	if name := s.Alias + "_" + id; len(name) <= maxDeploymentName && canonicalID.MatchString(id) && !derivedID.MatchString(id) {
+	name := s.Alias + "_" + id
+	misleading := derivedID.MatchString(id) || fileKind.MatchString(id) || s.Alias == s.Model && s.Plan(id) != nil
+	if len(name) <= maxDeploymentName && canonicalID.MatchString(id) && !misleading {
 		return name
 	}
 	sum := sha256.Sum256([]byte(id))

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"regexp"
 	"slices"
@@ -77,11 +78,11 @@ func checkURLTemplate(template string, parameters bool) error {
 		return err
 	}
 	switch u, err := url.Parse(sample); {
-	case err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http":
+	case err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http":
 		return errors.New("must be a URL that starts with https:// or http://")
 	case u.User != nil:
 		return errors.New("must not hold a user name or password, since service files are in git")
-	case !parameters && (u.RawQuery != "" || u.Fragment != ""):
+	case !parameters && strings.ContainsAny(sample, "?#"):
 		return errors.New("must not have a query or a fragment")
 	}
 	return nil
@@ -146,16 +147,27 @@ func (s *Service) NeedsCredHub() bool {
 	return needs
 }
 
+// checkCredentials also finds the names that no instance's coab-vars.yml has.
 func checkCredentials(template map[string]any) error {
-	_, err := fillObject(template, func(string) (any, error) { return "", nil })
+	known := varsOf(&Record{}, Values{Version: "1.0.0"}, Values{}, func(text string) string { return text }).object()
+	_, err := fillObject(template, func(name string) (any, error) {
+		if first, _, _ := strings.Cut(name, "."); !slices.Contains(VarsKeys(), first) || strings.HasPrefix(name, "parameters.") {
+			return "", nil
+		}
+		value, err := descend(known, "."+name)
+		if err != nil {
+			return nil, fmt.Errorf("%w; use a key that a new instance's %s has", err, VarsFile)
+		}
+		return value, nil
+	})
 	return err
 }
 
 func fillObject(template map[string]any, lookup func(string) (any, error)) (map[string]any, error) {
 	filled := make(map[string]any, len(template))
-	for key, value := range template {
+	for _, key := range slices.Sorted(maps.Keys(template)) {
 		var err error
-		if filled[key], err = fillValue(value, lookup); err != nil {
+		if filled[key], err = fillValue(template[key], lookup); err != nil {
 			return nil, fmt.Errorf("%s: %w", key, err)
 		}
 	}
@@ -178,6 +190,8 @@ func fillValue(template any, lookup func(string) (any, error)) (filled any, err 
 	return template, nil
 }
 
+var endsInLogin = regexp.MustCompile(`^[^/?#\s]*@`)
+
 // fillString keeps the type of a value that makes up the whole string. Inside a
 // URL it escapes what a tenant chose, and any user name or password.
 func fillString(template string, lookup func(string) (any, error)) (any, error) {
@@ -190,9 +204,9 @@ func fillString(template string, lookup func(string) (any, error)) (any, error) 
 			return "", err
 		}
 		text, err := asText(value, name)
-		before := template[:at]
+		before := template[strings.LastIndexAny(template[:at], " \t\n")+1 : at]
 		inURL := strings.Contains(before, "://")
-		isLogin := strings.Contains(template[at:], "@") || strings.HasSuffix(before, "=")
+		isLogin := endsInLogin.MatchString(template[at:]) || strings.HasSuffix(before, "=")
 		if inURL && (isLogin || strings.HasPrefix(name, "parameters.") || strings.HasPrefix(name, "context.")) {
 			text = escapeURL(text)
 		}

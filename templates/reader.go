@@ -77,7 +77,7 @@ func (r *Reader) Records(templates fs.FS) ([]*Record, error) {
 			continue
 		}
 		path := instancesDir + "/" + dir.Name()
-		shard, _, err := r.shards.load(templates, path, func() (shard, error) { return r.readShard(templates, path) })
+		shard, _, err := r.shards.load(templates, path, func(fs.FileInfo) (shard, error) { return r.readShard(templates, path) })
 		records = append(records, shard.records...)
 		errs = append(append(errs, err), shard.errs...)
 	}

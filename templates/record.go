@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/epoq-broker/epoq/completion"
@@ -178,6 +179,9 @@ func parseRecord(data []byte) (*Record, error) {
 	for _, op := range record.Operations {
 		if op.Epoq.IsZero() || op.Kind != Create && op.Kind != Update && op.Kind != Delete {
 			return nil, errors.New("an operation has no epoq, or an unknown kind")
+		}
+		if !slices.Contains([]completion.State{"", completion.InProgress, completion.Succeeded, completion.Failed}, op.Outcome) {
+			return nil, errors.New("an operation has an unknown outcome")
 		}
 	}
 	return record, nil

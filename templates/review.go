@@ -3,6 +3,7 @@ package templates
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -59,11 +60,25 @@ const draft4URL = "http://json-schema.org/draft-04/schema#"
 func (c *checker) draft4(schema *Schema, key string) {
 	c.require(schema.Parameters["$schema"] != nil, key, "Cloud Foundry needs a $schema key: add `$schema: %q`", draft4URL)
 	c.atMostAsJSON(schema.Parameters, 65_536, key)
+	c.require(!refersOutside(schema.Parameters), key, "Cloud Foundry takes only a $ref that starts with #; copy what it refers to into the schema")
 	meta, err := newCompiler().Compile(draft4URL)
 	if err == nil {
 		err = explain(meta.Validate(schema.Parameters), "", false)
 	}
 	c.require(err == nil, key, "Cloud Foundry takes only schemas that are valid in draft-04: %w", err)
+}
+
+// refersOutside finds what compiling lets through: references to the meta-schemas,
+// which the library has built in, and those in unused definitions.
+func refersOutside(value any) bool {
+	switch v := value.(type) {
+	case map[string]any:
+		ref, isRef := v["$ref"].(string)
+		return isRef && !strings.HasPrefix(ref, "#") || slices.ContainsFunc(slices.Collect(maps.Values(v)), refersOutside)
+	case []any:
+		return slices.ContainsFunc(v, refersOutside)
+	}
+	return false
 }
 
 func (c *checker) atMost(text string, limit int, key string) {

@@ -71,7 +71,8 @@ func (s *Schema) compile() error {
 		err = explain(invalid.Err, "", false)
 	}
 	if err != nil {
-		return fmt.Errorf("is not a valid JSON schema: %w", err)
+		// Mistakes are listed one to a line, and the library quotes patterns as they are.
+		return fmt.Errorf("is not a valid JSON schema: %s", strings.ReplaceAll(err.Error(), "\n", " "))
 	}
 	return nil
 }
@@ -89,7 +90,7 @@ func (s Schema) validate(parameters map[string]any, partial bool) error {
 	}
 	judged := make(map[string]any, len(parameters))
 	for key, value := range parameters {
-		if !slices.Contains(reservedKeys, key) || properties(s.compiled)[key] != nil || s.Requires(key) {
+		if !slices.Contains(reservedKeys, key) || properties(parts(s.compiled, nil))[key] != nil || s.Requires(key) {
 			judged[key] = value
 		}
 	}
@@ -145,7 +146,7 @@ func faultsOf(err *jsonschema.ValidationError, root string, partial bool) []stri
 		faults = append(faults, found...)
 	}
 	if alternatives {
-		return []string{strings.Join(faults, ", or ")}
+		return []string{fmt.Sprintf("%.1000s", strings.Join(faults, ", or "))}
 	}
 	return faults
 }
@@ -153,20 +154,23 @@ func faultsOf(err *jsonschema.ValidationError, root string, partial bool) []stri
 // Fill returns parameters with the schema's default for each missing key, at
 // any depth. It leaves its argument as it is.
 func (s Schema) Fill(parameters map[string]any) map[string]any {
-	return fill(s.compiled, parameters, nil)
+	return fill(parts(s.compiled, nil), parameters, nil)
 }
 
-// within lists the properties whose defaults object lies in. None is used
-// twice on one path, or a schema that refers to itself would never be full.
-func fill(schema *jsonschema.Schema, object map[string]any, within []*jsonschema.Schema) map[string]any {
+// schemas all apply to object. within lists the schemas whose defaults it
+// lies in. None is used twice on one path, or a schema that refers to itself
+// would never be full.
+func fill(schemas []*jsonschema.Schema, object map[string]any, within []*jsonschema.Schema) map[string]any {
 	filled := make(map[string]any, len(object))
 	maps.Copy(filled, object)
-	for key, property := range properties(schema) {
+	for key, property := range properties(schemas) {
 		within := within
-		if _, given := filled[key]; !given && !slices.Contains(within, property) {
-			if value := defaultOf(property); value != nil {
-				filled[key], within = *value, append(within, property)
+		if _, given := filled[key]; !given {
+			source := slices.IndexFunc(property, func(part *jsonschema.Schema) bool { return part.Default != nil })
+			if source < 0 || slices.Contains(within, property[source]) {
+				continue
 			}
+			filled[key], within = *property[source].Default, append(within, property[source])
 		}
 		if inner, ok := filled[key].(map[string]any); ok {
 			filled[key] = fill(property, inner, within)
@@ -187,19 +191,13 @@ func parts(schema *jsonschema.Schema, found []*jsonschema.Schema) []*jsonschema.
 	return found
 }
 
-func properties(schema *jsonschema.Schema) map[string]*jsonschema.Schema {
-	all := map[string]*jsonschema.Schema{}
-	for _, part := range slices.Backward(parts(schema, nil)) {
-		maps.Copy(all, part.Properties)
-	}
-	return all
-}
-
-func defaultOf(schema *jsonschema.Schema) *any {
-	for _, part := range parts(schema, nil) {
-		if part.Default != nil {
-			return part.Default
+// properties returns, for each key, the parts of all that schemas say about it.
+func properties(schemas []*jsonschema.Schema) map[string][]*jsonschema.Schema {
+	all := map[string][]*jsonschema.Schema{}
+	for _, schema := range schemas {
+		for key, property := range schema.Properties {
+			all[key] = parts(property, all[key])
 		}
 	}
-	return nil
+	return all
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"io/fs"
 	"maps"
 	"regexp"
 	"slices"
@@ -12,9 +11,6 @@ import (
 	"strings"
 
 	"gopkg.in/yaml.v3"
-
-	"github.com/epoq-broker/epoq/completion"
-	"github.com/epoq-broker/epoq/templates/yamlfile"
 )
 
 // VarsKeys returns the top-level keys that coab-vars.yml can have.
@@ -136,33 +132,4 @@ func nodeOf(value any) *yaml.Node {
 		return &yaml.Node{Kind: yaml.ScalarNode, Value: strconv.FormatBool(v)}
 	}
 	return &yaml.Node{Kind: yaml.ScalarNode, Value: "null"}
-}
-
-// Marked returns the values in the marker of a deployment's manifest. Those
-// that the marker lacks are taken from fallback. Frozen and Linked always are.
-func (r *Reader) Marked(secrets fs.FS, deployment string, fallback Values) (Values, error) {
-	path := r.Paths(deployment).Manifest
-	data, err := fs.ReadFile(secrets, path)
-	if err != nil {
-		return Values{}, err
-	}
-	v := fallback
-	if v.Epoq, err = completion.ReadMarker(data); err != nil {
-		return Values{}, fmt.Errorf("%s: %w", path, err)
-	}
-	var manifest map[string]any
-	if _, err := yamlfile.Decode(path, data, &manifest, nil); err != nil {
-		return Values{}, err
-	}
-	const marker = ".coab_completion_marker."
-	for name, field := range map[string]*string{"plan_id": &v.PlanID, "maintenance_info.version": &v.Version, "context.name": &v.Name} {
-		if value, err := descend(manifest, marker+name); err == nil {
-			*field, _ = asText(value, name) // anything but text counts as empty
-		}
-	}
-	value, _ := descend(manifest, marker+"parameters")
-	if parameters, ok := value.(map[string]any); ok {
-		v.Parameters, v.Given = parameters, nil
-	}
-	return v, nil
 }
