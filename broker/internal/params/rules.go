@@ -62,7 +62,7 @@ func (r Rules) fault(text string) string {
 	case r.COA && strings.Contains(text, "deployment_name"):
 		return `must not contain "deployment_name", which the deployment pipeline searches for`
 	case r.COA && operators.ChangedByRuby(text):
-		return "is text that the deployment pipeline would read as a number, a date or a keyword; add a letter to it"
+		return "is text that the deployment pipeline would read as a number, a date or a keyword; put a letter before it"
 	}
 	return ""
 }
