@@ -1,0 +1,119 @@
+package main
+
+import (
+	"encoding/json"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+func TestExitCodes(t *testing.T) {
+	in := newDirectory(t)
+	for _, c := range []struct {
+		code       int
+		args, says string
+	}{
+		{0, "", "Available Commands"},
+		{0, "version", "epoq "},
+		{0, "version --json", `"version"`},
+		{0, "report --help", "--epoq"},
+		{1, "serve", "epoq.yml does not exist"},
+		{1, "check --config other.yml", "other.yml does not exist"},
+		{1, "check --dir nowhere", "working copy"},
+		{1, "check --dir .", "no service files"},
+		{2, "sevre", "serve"},
+		{2, "serve --port 1", "--port"},
+		{2, "serve now", `"now"`},
+		{2, "render", "instance ID"},
+		{2, "init", "directory"},
+		{2, "check --coa", "--dir"},
+		{2, "check --dir . --root ../x", "--root"},
+		{2, "report i1 --deleted", "--epoq"},
+		{2, "report i1 --epoq 3 --deleted", "not an epoq"},
+		{2, "report i1 --epoq 3.1", "--manifest"},
+		{2, "report i1 --epoq 3.1 --deleted --failed x", "deleted"},
+	} {
+		in.contains(in.epoq(c.code, strings.Fields(c.args)...), c.says)
+	}
+}
+
+func TestInit(t *testing.T) {
+	in := newDirectory(t)
+	in.contains(in.epoq(0, "init", "my broker"), "cd 'my broker'")
+	in.epoq(0, "init", "other")
+	config := in.read("my broker/epoq.yml")
+	if info, err := os.Stat(filepath.Join(in.dir, "my broker/epoq.yml")); err != nil || info.Mode() != fs.FileMode(0o600) || config == in.read("other/epoq.yml") {
+		t.Errorf("the passwords are not private, or not generated: %v, %v", info.Mode(), err)
+	}
+	in.contains(in.epoq(0, "check", "--config", "my broker/epoq.yml"), "ok       redis/small", "ok       redis/large")
+	in.contains(in.epoq(1, "init", "my broker"), "exists already")
+	in.contains(in.epoq(1, "demo", "--dir", "my broker"), "exists already")
+	in.contains(in.read("my broker/epoq.yml"), config)
+}
+
+func TestCheckOfAWorkingCopy(t *testing.T) {
+	in := newInstallation(t)
+	in.git(".", "clone", "templates.git")
+	in.must(os.Remove(filepath.Join(in.dir, "epoq.yml")))
+	if got := in.epoq(0, "check", "--dir", "templates"); got != "ok       redis/small\nok       redis/large\n" {
+		t.Errorf("the example gives:\n%s", got)
+	}
+	in.edit("templates/coab-depls/redis/template/redis.yml", `"1.719"`, "1.720")
+	in.contains(in.epoq(0, "check", "--dir", "templates"), "warning  coab-depls/redis/template/redis.yml:", "1.720")
+
+	in.edit("templates/services/redis.yml", "timeout: 30m", "timeout: 30\n\"x\\e[2J\": 1")
+	if text := in.epoq(1, "check", "--dir", "templates"); strings.Contains(text, "\x1b") {
+		t.Errorf("a file's text acts on the terminal: %q", text)
+	}
+	var review struct{ Errors []string }
+	in.must(json.NewDecoder(strings.NewReader(in.epoq(1, "check", "--dir", "templates", "--json"))).Decode(&review))
+	if len(review.Errors) != 2 || !regexp.MustCompile(`^services/redis.yml:\d+: timeout: .*such as 30s`).MatchString(review.Errors[0]) {
+		t.Errorf("the errors are %q", review.Errors)
+	}
+}
+
+func TestAWrongConfigurationNamesItsKey(t *testing.T) {
+	in := newInstallation(t)
+	good := in.read("epoq.yml")
+	for _, c := range []struct{ command, from, to, says string }{
+		{"serve", "kind: external", "kind: builtin", "epoq.yml: director: is required"},
+		{"pipeline", "kind:", "kind:", "director: is required"},
+		{"doctor", "kind:", "kind:", "director: is required"},
+		{"serve", "listen:", "lisen:", "epoq.yml:3: lisen: unknown key"},
+		{"serve", "${PASSWORD}", "${UNSET_IN_TESTS}", "auth.platform[0].password: the environment variable UNSET_IN_TESTS"},
+		{"serve", "url: secrets.git", "url: ftp://127.0.0.1/x", "git.secrets: "},
+		{"check", "url: secrets.git", "url: missing.git", "missing.git"},
+		{"check", "# director:", "director: {url: 'http://127.0.0.1', client: a, client_secret: b}", "director.url: must start with https://"},
+		{"check", "# credhub:", "credhub: {url: 'http://127.0.0.1', client: a, client_secret: b, director_name: c}", "credhub.url: must start with https://"},
+		{"report i1 --epoq 1.1 --deleted", "kind: external", "kind: coa", "pipeline.kind: is coa"},
+	} {
+		in.write("epoq.yml", good)
+		in.edit("epoq.yml", c.from, c.to)
+		in.contains(in.epoq(1, strings.Fields(c.command)...), c.says)
+	}
+}
+
+func TestDemo(t *testing.T) {
+	in := newDirectory(t)
+	in.env = []string{"TMPDIR=" + in.dir}
+	in.contains(in.epoq(0, "demo"), "201 Created", "Plans allowed from large: none", "on stemcell 1.720", "previous_values:",
+		"failed: The deployment failed", "director: no deployments", "Move Redis to stemcell 1.720", "Every step went as it should")
+	if left, err := os.ReadDir(in.dir); err != nil || len(left) > 0 {
+		t.Errorf("the demo left %v (%v)", left, err)
+	}
+}
+
+func TestTheCommandsThatTheDemoSuggestsWork(t *testing.T) {
+	in := newDirectory(t)
+	demo, suggestions := in.start(`(?s)Try:(.*)Press Ctrl-C`, "demo", "--serve", "--dir", "my demo")
+	in.contains(in.run(0, "bash", "-ec", suggestions), `"services"`, `"cacheSizeMb":128`, `"operation":"update-2.`, `"state"`,
+		`"operation":"create-1.`, `"operation":"delete-2.`, "maxmemory 256mb", "create instance id=mine")
+	in.contains(in.read("templates/services/redis.yml"), "alias: r")
+	in.epoq(0, "check", "--config", "my demo/epoq.yml")
+	in.must(demo.Process.Signal(syscall.SIGINT))
+	demo.exitsWith(0)
+}

@@ -1,0 +1,130 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/epoq-broker/epoq/operators/director/simulator"
+)
+
+// pending returns the work of `epoq pending --json` as "id action epoq" lines.
+func (in *installation) pending() string {
+	in.t.Helper()
+	var work []struct {
+		ID           string `json:"instance_id"`
+		Action, Epoq string
+	}
+	text := in.epoq(0, "pending", "--json")
+	in.contains(text, "[")
+	in.must(json.Unmarshal([]byte(text), &work))
+	var lines strings.Builder
+	for _, w := range work {
+		fmt.Fprintln(&lines, w.ID, w.Action, w.Epoq)
+	}
+	return lines.String()
+}
+
+func (in *installation) nothingPending() {
+	in.t.Helper()
+	if work := in.pending(); work != "" {
+		in.t.Fatalf("still pending:\n%s", work)
+	}
+}
+
+func TestPipelineApartFromTheBroker(t *testing.T) {
+	in := newInstallation(t)
+	director := in.withDirector()
+	broker := in.serve()
+	director.Inject(simulator.Fault{At: simulator.Deploy, Deployment: "r_bad", Reason: "the IaaS said no to 10.0.0.7"})
+	broker.create("good")
+	broker.create("bad")
+	in.contains(in.epoq(1, "pipeline", "--once"), "bad", "the IaaS said no")
+	broker.ends("good", "succeeded")
+	broker.ends("bad", "failed")
+	if answer := broker.poll("bad"); strings.Contains(answer, "10.0.0.7") {
+		t.Errorf("the tenant is told: %s", answer)
+	}
+	in.epoq(0, "pipeline", "--once")
+
+	pipeline, _ := in.start("(watching git)", "pipeline")
+	for _, id := range []string{"good", "bad"} {
+		broker.delete(id)
+		broker.ends(id, "succeeded")
+	}
+	if left := director.Deployments(); len(left) > 0 {
+		t.Errorf("the director still has %v", left)
+	}
+	in.must(pipeline.Process.Signal(syscall.SIGTERM))
+	pipeline.exitsWith(0)
+}
+
+func TestPendingRenderAndReport(t *testing.T) {
+	in := newInstallation(t)
+	broker := in.serve()
+	in.nothingPending()
+	in.contains(in.epoq(1, "render", "i1"), "i1")
+
+	first := broker.create("i1")
+	in.contains(in.pending(), "i1 deploy "+first)
+	in.contains(in.epoq(0, "pending"), "r_i1", first)
+	in.write("first.yml", in.epoq(0, "render", "i1"))
+	in.epoq(1, "report", "i1", "--epoq", first, "--deleted")
+	in.epoq(0, "report", "i1", "--epoq", first, "--manifest", "first.yml")
+	broker.ends("i1", "succeeded")
+
+	second := broker.resize("i1", 100)
+	in.epoq(1, "report", "i1", "--epoq", second, "--manifest", "first.yml")
+	in.epoq(0, "report", "i1", "--epoq", second, "--failed", "the smoke tests failed")
+	broker.ends("i1", "failed", "the smoke tests failed")
+	in.nothingPending()
+
+	third := broker.resize("i1", 200)
+	in.run(0, "bash", "-ec", "epoq render i1 | epoq report i1 --manifest - --epoq "+third)
+	broker.ends("i1", "succeeded")
+	tip := in.git("secrets.git", "rev-parse", "main")
+	_ = in.command(binary, "report", "i1", "--epoq", first, "--manifest", "first.yml").Run() // only its effect matters
+	_ = in.command(binary, "report", "i1", "--epoq", second, "--failed", "late").Run()
+	in.contains(in.git("secrets.git", "rev-parse", "main"), tip)
+
+	deletion := broker.delete("i1")
+	in.contains(in.pending(), "i1 delete "+deletion)
+	in.epoq(0, "report", "i1", "--epoq", deletion, "--deleted")
+	broker.ends("i1", "succeeded")
+	in.nothingPending()
+}
+
+func TestTheExampleShellLoop(t *testing.T) {
+	in := newInstallation(t)
+	script, err := filepath.Abs("../../docs/examples/ci/deploy-pending.sh")
+	in.must(err)
+	standIn, err := filepath.Abs("testdata/bosh-stand-in")
+	in.must(err)
+	in.env = append(in.env, "EPOQ_CONFIG=epoq.yml", "PATH="+strings.Join([]string{standIn, filepath.Dir(binary), os.Getenv("PATH")}, string(os.PathListSeparator)))
+	in.set("errands: {post_deploy: [smoke-tests], pre_delete: [backup]}")
+	broker := in.serve()
+
+	broker.create("good")
+	broker.create("bad")
+	in.write("director/fail", "r_bad run-errand")
+	in.contains(in.run(1, script), "r_bad: the errand smoke-tests failed")
+	broker.ends("good", "succeeded")
+	broker.ends("bad", "failed", "smoke-tests")
+	in.contains(in.read("director/r_good.yml"), in.epoq(0, "render", "good"))
+
+	in.write("director/calls", "")
+	broker.resize("good", 200)
+	in.run(0, script)
+	broker.ends("good", "succeeded")
+	broker.delete("good")
+	in.run(0, script)
+	broker.ends("good", "succeeded")
+	in.run(0, script)
+	if calls := in.read("director/calls"); calls != "r_good deploy\nr_good run-errand smoke-tests\nr_good run-errand backup\nr_good delete-deployment\n" {
+		t.Errorf("bosh was asked for:\n%s", calls)
+	}
+}
