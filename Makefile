@@ -3,7 +3,7 @@ GOLANGCI_LINT ?= golangci-lint
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 LDFLAGS = -X main.version=$(VERSION)
 
-.PHONY: build install demo test lint
+.PHONY: build install demo test bench lint
 
 build:
 	$(GO) build -ldflags '$(LDFLAGS)' -o bin/epoq ./cmd/epoq
@@ -16,6 +16,9 @@ demo: build
 
 test:
 	$(GO) test -race ./...
+
+bench: build
+	$(GO) run ./cmd/epoq/internal/bench -epoq bin/epoq $(BENCHFLAGS)
 
 lint:
 	$(GO) build ./...

@@ -1,0 +1,75 @@
+package main
+
+import (
+	"context"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// A clone is the directory of a working copy.
+type clone string
+
+func newClone(ctx context.Context, r repository) (clone, error) {
+	dir := strings.TrimSuffix(r.dir, ".git") + "-clone"
+	_, err := git(ctx, "", "clone", "--quiet", "--template=",
+		"--config=gc.auto=0", "--config=maintenance.auto=false",
+		"--config=user.name=Baseline", "--config=user.email=baseline@localhost", r.url, dir)
+	return clone(dir), err
+}
+
+func (c clone) run(ctx context.Context, commands ...[]string) error {
+	for _, args := range commands {
+		if _, err := git(ctx, string(c), args...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// commit names the files that it adds, which spares git a search of the working copy.
+func (c clone) commit(ctx context.Context, f files) error {
+	for path, text := range f {
+		path = filepath.Join(string(c), path)
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			return err
+		}
+		if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
+			return err
+		}
+	}
+	return c.run(ctx,
+		slices.AppendSeq([]string{"add", "--"}, maps.Keys(f)),
+		[]string{"commit", "--quiet", "--message=Create an instance"})
+}
+
+// publish is COAB's method for one repository.
+func (c clone) publish(ctx context.Context, f files) error {
+	if err := c.run(ctx, []string{"fetch", "--quiet", "origin"}, []string{"reset", "--quiet", "--hard", "origin/main"}); err != nil {
+		return err
+	}
+	if err := c.commit(ctx, f); err != nil {
+		return err
+	}
+	return c.run(ctx, []string{"push", "--quiet", "origin", "main"})
+}
+
+// A baseline creates instances as COAB does, in clones that it keeps.
+type baseline struct{ templates, secrets clone }
+
+func newBaseline(ctx context.Context, s site) (b baseline, err error) {
+	err = both(
+		func() (err error) { b.templates, err = newClone(ctx, s.templates); return err },
+		func() (err error) { b.secrets, err = newClone(ctx, s.secrets); return err },
+	)
+	return b, err
+}
+
+func (b baseline) create(ctx context.Context, c contents) error {
+	if err := b.templates.publish(ctx, c.templates); err != nil {
+		return err
+	}
+	return b.secrets.publish(ctx, c.secrets)
+}

@@ -1,0 +1,183 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/epoq-broker/epoq/gitstore"
+)
+
+// files are contents by path.
+type files map[string]string
+
+// of turns files of the seed into those of another instance. also has further
+// pairs of old and new text.
+func (f files) of(i instance, also ...string) files {
+	pairs := append([]string{seed.recordPath(), i.recordPath(), seed.paths().Report, i.paths().Report}, also...)
+	own := i.particulars()
+	for n, old := range seed.particulars() {
+		pairs = append(pairs, old, own[n])
+	}
+	replacer := strings.NewReplacer(pairs...)
+	stamped := files{}
+	for path, text := range f {
+		stamped[replacer.Replace(path)] = replacer.Replace(text)
+	}
+	return stamped
+}
+
+// contents are one instance's files in both repositories.
+type contents struct{ templates, secrets files }
+
+// A pattern is what the real broker and `epoq report` wrote for the seed. So
+// fleets, and the baseline's commits, have whatever format the binary has.
+type pattern struct {
+	site              site
+	accepted, settled contents
+	deployed          files // the pipeline's part of the settled secrets
+	operation, epoq   string
+}
+
+func (l *lab) learnPattern(ctx context.Context) (p pattern, err error) {
+	p.site = l.newSite("seed")
+	s := p.site
+	if err := errors.Join(s.templates.create(ctx), s.secrets.create(ctx)); err != nil {
+		return p, err
+	}
+	if err := s.templates.commit(ctx, slices.Values([]files{modelFiles()})); err != nil {
+		return p, err
+	}
+	err = l.withBroker(ctx, s, func(b *broker) (err error) {
+		if p.operation, err = b.create(ctx, seed); err != nil {
+			return err
+		}
+		p.epoq = epoqOf(p.operation)
+		if p.accepted, err = s.seedContents(ctx); err != nil {
+			return err
+		}
+		manifest, err := output(l.epoq(ctx, s, "render", seed.id()))
+		if err != nil {
+			return err
+		}
+		report := l.epoq(ctx, s, "report", seed.id(), "--epoq", p.epoq, "--manifest", "-")
+		report.Stdin = bytes.NewReader(manifest)
+		if _, err := output(report); err != nil {
+			return err
+		}
+		// A repeated request makes the broker read the secrets now, and not at its next check.
+		if err := b.repeatCreate(ctx, seed); err != nil {
+			return err
+		}
+		return await(ctx, "the broker to record the success", func() (_ bool, err error) {
+			p.settled, err = s.seedContents(ctx)
+			return p.settled.templates[seed.recordPath()] != p.accepted.templates[seed.recordPath()], err
+		})
+	})
+	paths := seed.paths()
+	p.deployed = files{paths.Manifest: p.settled.secrets[paths.Manifest], paths.Report: p.settled.secrets[paths.Report]}
+	return p, err
+}
+
+func (s site) seedContents(ctx context.Context) (c contents, err error) {
+	if c.templates, err = s.templates.seedFiles(ctx); err == nil {
+		c.secrets, err = s.secrets.seedFiles(ctx)
+	}
+	return c, err
+}
+
+// seedFiles returns the files that have the seed's id in their path.
+func (r repository) seedFiles(ctx context.Context) (files, error) {
+	store, err := r.store()
+	if err != nil {
+		return nil, err
+	}
+	snapshot, err := store.Refresh(ctx)
+	if err != nil {
+		return nil, err
+	}
+	found := files{}
+	err = fs.WalkDir(snapshot, ".", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() || !strings.Contains(path, seed.id()) {
+			return err
+		}
+		data, err := snapshot.ReadFile(path)
+		found[path] = string(data)
+		return err
+	})
+	if err == nil && len(found) == 0 {
+		err = fmt.Errorf("%s has no file of the instance", r.url)
+	}
+	return found, err
+}
+
+// commit adds all the groups of files in one commit.
+func (r repository) commit(ctx context.Context, groups iter.Seq[files]) error {
+	store, err := r.store()
+	if err != nil {
+		return err
+	}
+	return write(ctx, store, groups)
+}
+
+func write(ctx context.Context, store *gitstore.Store, groups iter.Seq[files]) error {
+	change := gitstore.Change{Message: "Write files for the benchmark"}
+	for group := range groups {
+		for path, text := range group {
+			change.Write(path, []byte(text), 0o644)
+		}
+	}
+	_, err := store.Update(ctx, func(*gitstore.Snapshot) (gitstore.Change, error) { return change, nil })
+	return err
+}
+
+// fleet returns a new copy of the repositories of so many ready instances.
+func (l *lab) fleet(ctx context.Context, size int, purpose string) (site, error) {
+	original, ok := l.fleets[size]
+	if !ok {
+		var err error
+		if original, err = l.buildFleet(ctx, size); err != nil {
+			return site{}, fmt.Errorf("building a fleet of %d: %w", size, err)
+		}
+		l.fleets[size] = original
+	}
+	return l.copySite(original, fmt.Sprint(purpose, "-", size))
+}
+
+func (l *lab) buildFleet(ctx context.Context, size int) (site, error) {
+	l.say("building a fleet of %s", thousands(size))
+	s, err := l.copySite(l.pattern.site, fmt.Sprint("fleet-", size))
+	if err != nil {
+		return s, err
+	}
+	fill := func(r repository, settled files) error {
+		err := r.commit(ctx, func(yield func(files) bool) {
+			for i := range instance(size) {
+				if !yield(settled.of(i)) {
+					return
+				}
+			}
+		})
+		if err == nil { // as a server's own gc would leave it
+			_, err = git(ctx, r.dir, "repack", "-adfq")
+		}
+		return err
+	}
+	if err := both(
+		func() error { return fill(s.templates, l.pattern.settled.templates) },
+		func() error { return fill(s.secrets, l.pattern.settled.secrets) },
+	); err != nil {
+		return s, err
+	}
+	return s, l.withBroker(ctx, s, func(b *broker) error { return b.pollEach(ctx, l.operations(size)) })
+}
+
+// operations returns the token of each instance's creation.
+func (l *lab) operations(size int) []string {
+	return slices.Repeat([]string{l.pattern.operation}, size)
+}

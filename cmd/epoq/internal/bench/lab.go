@@ -1,0 +1,85 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"time"
+
+	"github.com/epoq-broker/epoq/gitstore/gitserver"
+)
+
+// A lab is what the measures share: a work directory, the git server that
+// serves it, and the fleets built so far.
+type lab struct {
+	options
+	dir         string
+	server      *httptest.Server
+	gitRequests atomic.Int64
+	progress    io.Writer
+	began       time.Time
+
+	pattern pattern
+	fleets  map[int]site // by size; only ever copied
+	sites   int
+}
+
+func openLab(o options, progress io.Writer) (*lab, error) {
+	dir, err := os.MkdirTemp("", "epoq-bench-")
+	if err == nil {
+		dir, err = filepath.Abs(dir)
+	}
+	if err != nil {
+		return nil, err
+	}
+	l := &lab{options: o, dir: dir, progress: progress, began: time.Now(), fleets: map[int]site{}}
+	repositories := gitserver.Handler(dir)
+	l.server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		l.gitRequests.Add(1)
+		repositories.ServeHTTP(w, r)
+	}))
+	return l, nil
+}
+
+func (l *lab) close() error {
+	l.server.Close()
+	if l.keep {
+		l.say("keeping %s", l.dir)
+		return nil
+	}
+	defer l.say("done")
+	return os.RemoveAll(l.dir)
+}
+
+func (l *lab) say(format string, args ...any) {
+	fmt.Fprintf(l.progress, "%4.0f s  %s\n", time.Since(l.began).Seconds(), fmt.Sprintf(format, args...))
+}
+
+// A site is one contender's pair of repositories, and a directory for its own files.
+type site struct {
+	dir                string
+	templates, secrets repository
+}
+
+// newSite names a site that does not exist yet.
+func (l *lab) newSite(purpose string) site {
+	l.sites++
+	name := fmt.Sprintf("%02d-%s", l.sites, purpose)
+	at := func(repo string) repository {
+		return repository{dir: filepath.Join(l.dir, name, repo), url: l.server.URL + "/" + name + "/" + repo}
+	}
+	return site{dir: filepath.Join(l.dir, name), templates: at("templates.git"), secrets: at("secrets.git")}
+}
+
+// copySite copies the repositories of a site byte for byte.
+func (l *lab) copySite(from site, purpose string) (site, error) {
+	to := l.newSite(purpose)
+	return to, errors.Join(
+		os.CopyFS(to.templates.dir, os.DirFS(from.templates.dir)),
+		os.CopyFS(to.secrets.dir, os.DirFS(from.secrets.dir)))
+}

@@ -1,0 +1,124 @@
+// Bench measures a built epoq binary beside the git CLI, against real git over
+// loopback HTTP, and prints the table of docs/performance.md. A missed target
+// is shown as missed. Only a wrong answer fails the run.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"os/signal"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// runLimit ends a run in which something hangs.
+const runLimit = 30 * time.Minute
+
+type options struct {
+	binary   string
+	measures []string
+	// The three sizes of fleet.
+	small, medium, large int
+	samples              int
+	clients              int
+	window               time.Duration
+	keep                 bool
+}
+
+var measures = map[string]func(*lab, context.Context) ([]row, error){
+	"put":    (*lab).measurePut,
+	"burst":  (*lab).measureBurst,
+	"poll":   (*lab).measurePoll,
+	"start":  (*lab).measureStart,
+	"memory": (*lab).measureMemory,
+}
+
+func main() {
+	o, err := parseOptions(os.Args[1:])
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(2)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err = run(ctx, o, os.Stdout, os.Stderr)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func parseOptions(args []string) (o options, err error) {
+	flags := flag.NewFlagSet("bench", flag.ExitOnError)
+	flags.StringVar(&o.binary, "epoq", "bin/epoq", "the `binary` to measure")
+	names := flags.String("measures", "put,burst,poll,start,memory", "the `list` of measures to take")
+	sizes := flags.String("fleets", "100,1000,10000", "the `sizes` of the small, the medium and the large fleet")
+	flags.IntVar(&o.samples, "samples", 7, "the `number` of samples behind a median; a put takes three times as many, except at the large fleet")
+	flags.IntVar(&o.clients, "clients", 64, "the `number` of writes that are sent at once")
+	flags.DurationVar(&o.window, "window", time.Second, "the `length` of one sample of polling")
+	flags.BoolVar(&o.keep, "keep", false, "keep the work directory, with the repositories and the brokers' logs")
+	if err := flags.Parse(args); err != nil {
+		return o, err
+	}
+	if flags.NArg() > 0 {
+		return o, fmt.Errorf("%q is not a flag; see -help", flags.Arg(0))
+	}
+	if o.samples < 1 || o.clients < 1 || o.window <= 0 {
+		return o, errors.New("-samples, -clients and -window must be positive")
+	}
+	o.measures = strings.Split(*names, ",")
+	for _, name := range o.measures {
+		if measures[name] == nil {
+			return o, fmt.Errorf("-measures: %q is not one of %s", name, strings.Join(slices.Sorted(maps.Keys(measures)), ", "))
+		}
+	}
+	fields := strings.Split(*sizes, ",")
+	for i, size := range []*int{&o.small, &o.medium, &o.large} {
+		if len(fields) == 3 {
+			*size, err = strconv.Atoi(fields[i])
+		}
+		if err != nil || *size < 1 {
+			return o, errors.New("-fleets takes three positive numbers, as in 10,100,1000")
+		}
+	}
+	return o, nil
+}
+
+// run prints the table to out, and what it is doing to progress.
+func run(ctx context.Context, o options, out, progress io.Writer) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, runLimit)
+	defer cancel()
+	l, err := openLab(o, progress)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, l.close()) }()
+	if l.pattern, err = l.learnPattern(ctx); err != nil {
+		return fmt.Errorf("making the first instance: %w", err)
+	}
+	var rows []row
+	for _, name := range o.measures {
+		l.say("measuring %s", name)
+		measured, err := measures[name](l, ctx)
+		if err != nil {
+			return fmt.Errorf("measuring %s: %w", name, err)
+		}
+		rows = append(rows, measured...)
+	}
+	machine, err := describeMachine(ctx)
+	if err != nil {
+		return err
+	}
+	printTable(out, rows)
+	fmt.Fprintf(out, "\n%s An instance has %d template files and a manifest of %.1f KB.\n",
+		machine, len(l.pattern.accepted.templates)-1, float64(len(l.pattern.deployed[seed.paths().Manifest]))/1e3)
+	return nil
+}

@@ -1,0 +1,51 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+	"time"
+)
+
+// patience is how long anything may take before the run fails.
+const patience = 2 * time.Minute
+
+// await returns once done says so. It asks at intervals of a hundredth of the
+// time waited, which keeps both the error of a timing and the cost of asking small.
+func await(ctx context.Context, what string, done func() (bool, error)) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for began := time.Now(); ; {
+		if ok, err := done(); ok || err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("waiting for %s: %w", what, ctx.Err())
+		case <-time.After(max(time.Millisecond, time.Since(began)/100)):
+		}
+	}
+}
+
+// atOnce makes n calls concurrently, waits for them all, and returns one of their errors.
+func atOnce(n int, call func(int) error) error {
+	errs := make([]error, n)
+	var running sync.WaitGroup
+	for i := range n {
+		running.Go(func() { errs[i] = call(i) })
+	}
+	running.Wait()
+	return cmp.Or(errs...)
+}
+
+func both(first, second func() error) error {
+	return atOnce(2, func(i int) error { return []func() error{first, second}[i]() })
+}
+
+// timed returns the seconds that a call takes.
+func timed(call func() error) (float64, error) {
+	began := time.Now()
+	err := call()
+	return time.Since(began).Seconds(), err
+}
