@@ -155,6 +155,9 @@ func (b *Broker) decide(v view, id string, decide decider) (acceptance, gitstore
 	case lifecycle.DesiredState:
 		edits, err = b.place(v, i, decision.Record, service)
 	}
+	if err == nil && decision.Async {
+		err = b.excludeRuns(v, i, decision.Record.Last().Kind, &edits)
+	}
 	if err != nil {
 		return acceptance{}, gitstore.Change{}, err
 	}

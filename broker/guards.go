@@ -81,6 +81,9 @@ func checkIDs(next http.Handler) http.Handler {
 	return guard(func(_ http.ResponseWriter, r *http.Request) *lifecycle.Refusal {
 		route := chi.RouteContext(r.Context())
 		for i, name := range route.URLParams.Keys {
+			if name != "instance_id" && name != "binding_id" {
+				continue
+			}
 			id := &route.URLParams.Values[i]
 			if r.URL.RawPath != "" { // then the router has not decoded it
 				*id, _ = url.PathUnescape(*id)
@@ -114,7 +117,8 @@ type requestBody struct {
 
 func readBody(next http.Handler) http.Handler {
 	return guard(func(w http.ResponseWriter, r *http.Request) *lifecycle.Refusal {
-		if r.Method != http.MethodPut && r.Method != http.MethodPatch {
+		isExtension := strings.Contains(chi.RouteContext(r.Context()).RoutePattern(), "/extensions/")
+		if isExtension || r.Method != http.MethodPut && r.Method != http.MethodPatch {
 			return nil
 		}
 		tooLarge := lifecycle.Refuse(http.StatusRequestEntityTooLarge, "The request's body is larger than 1 MiB.")

@@ -25,6 +25,10 @@ const (
 func (b *Broker) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
+	if !b.options.ReadOnly {
+		running.Go(func() { b.runRollouts(ctx) })
+		running.Go(func() { b.runSchedules(ctx) })
+	}
 	slots := map[bool]chan struct{}{false: make(chan struct{}, gitSlots), true: make(chan struct{}, nestedSlots)}
 	finished := make(chan struct{}, 1)
 	logged := map[string]bool{}

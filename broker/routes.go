@@ -36,6 +36,7 @@ func (b *Broker) routes() http.Handler {
 		brokerapi.AttachRoutes(router, osb{b}, slog.New(slog.DiscardHandler))
 		// Its catalog types lose big numbers and write null for absent schemas.
 		router.Get("/v2/catalog", b.serveCatalog)
+		b.extensionRoutes(router)
 	})
 	return router
 }

@@ -12,7 +12,7 @@ import (
 )
 
 func (c *cli) demoCommand() *cobra.Command {
-	options := demo.Options{Out: c.stdout, Broker: serveDemo}
+	options := demo.Options{Out: c.stdout, Broker: serveDemo, Command: run}
 	command := &cobra.Command{
 		Use:   "demo",
 		Short: "Run the whole system on loopback, with a simulated director",

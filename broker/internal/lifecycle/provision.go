@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"net/http"
 	"time"
 
@@ -30,7 +31,7 @@ func Provision(i Instance, service *templates.Service, req Request, now time.Tim
 	schema := plan.Schemas.Instance.Create
 	desired := service.AtVersion(templates.Values{PlanID: plan.ID, Name: req.Name}, plan.Version())
 	setParameters(&desired, schema.Fill(req.Parameters), req.Parameters)
-	if err := schema.Validate(desired.Parameters); err != nil {
+	if err := cmp.Or(schema.Validate(desired.Parameters), checkWindow(service, req.Parameters, desired.Parameters)); err != nil {
 		return Decision{}, Invalid(err)
 	}
 	record := &templates.Record{

@@ -114,8 +114,13 @@ func applyUpdate(base, next templates.Values, service *templates.Service, req Re
 	}
 
 	next.Name = cmp.Or(req.Name, next.Name)
-	err := mergeParameters(&next, base, plan, req.Parameters)
-	return next, err
+	if err := mergeParameters(&next, base, plan, req.Parameters); err != nil {
+		return next, err
+	}
+	if err := checkWindow(service, req.Parameters, next.Parameters); err != nil {
+		return next, Invalid(err)
+	}
+	return next, nil
 }
 
 func allowPlanChange(service *templates.Service, fromID, toID string) error {

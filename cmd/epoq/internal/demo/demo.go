@@ -30,6 +30,8 @@ type Options struct {
 	Out   io.Writer
 	// Broker runs `epoq serve` until ctx ends.
 	Broker func(ctx context.Context, configPath string, listener net.Listener, log io.Writer) error
+	// Command runs an epoq command line, and returns its exit code.
+	Command func(ctx context.Context, args []string, stdout, stderr io.Writer) int
 }
 
 // A stage is the running system.
@@ -40,6 +42,7 @@ type stage struct {
 	brokerURL string
 	password  string
 	director  *simulator.Director
+	command   func(ctx context.Context, args []string, stdout, stderr io.Writer) int
 }
 
 // Run runs the demo. It returns an error if any step does not go as it should.
@@ -47,7 +50,7 @@ func Run(ctx context.Context, o Options) (err error) {
 	if _, err := exec.LookPath("git"); err != nil {
 		return errors.New("the demo needs git: install it, or add it to PATH")
 	}
-	s := &stage{out: o.Out, password: rand.Text()}
+	s := &stage{out: o.Out, password: rand.Text(), command: o.Command}
 	if o.Dir == "" {
 		if s.dir, err = os.MkdirTemp("", "epoq-demo-"); err != nil {
 			return err
@@ -168,7 +171,13 @@ credhub:
   url: %s
   director_name: %s
   %[8]s
-`, listen, s.password, rand.Text(), s.gitURL, scaffold.Templates, scaffold.Secrets, d.URL(), login, d.CredHubURL(), d.Name())
+nested_brokers:
+  mysql-cluster:
+    username: %[11]q
+    password: %[12]q
+    ca_cert: %[13]q
+`, listen, s.password, rand.Text(), s.gitURL, scaffold.Templates, scaffold.Secrets, d.URL(), login, d.CredHubURL(), d.Name(),
+		d.BrokerUsername(), d.BrokerPassword(), d.CACert())
 }
 
 func (s *stage) heading(format string, args ...any) { fmt.Fprintf(s.out, "\n== "+format+"\n", args...) }

@@ -35,8 +35,44 @@ func (s *stage) show(ctx context.Context, repository string, args ...string) err
 	return err
 }
 
-// raiseStemcell commits a new stemcell and version from a working copy, as an operator would.
-func (s *stage) raiseStemcell(ctx context.Context) (err error) {
+// epoq runs a command on the demo's configuration and prints what it says. It
+// fails unless the command exits with the wanted code.
+func (s *stage) epoq(ctx context.Context, want int, args ...string) (string, error) {
+	var out bytes.Buffer
+	code := s.command(ctx, append(args, "--config", filepath.Join(s.dir, scaffold.Config)), &out, &out)
+	if s.say("%s", &out); code != want {
+		return "", fmt.Errorf("epoq %s exited with %d where %d was expected", args[0], code, want)
+	}
+	return out.String(), nil
+}
+
+// release commits a new stemcell and version of Redis, and shows the difference.
+func (s *stage) release(ctx context.Context, oldStemcell, newStemcell, oldVersion, newVersion string) error {
+	edit := strings.NewReplacer(`version: "`+oldStemcell, `version: "`+newStemcell, "jammy "+oldStemcell, "jammy "+newStemcell, "version: "+oldVersion, "version: "+newVersion)
+	return s.commit(ctx, "Move Redis to stemcell "+newStemcell, func(clone string) error {
+		for _, name := range []string{"services/redis.yml", "coab-depls/redis/template/redis.yml"} {
+			data, err := os.ReadFile(filepath.Join(clone, name))
+			if err == nil {
+				err = os.WriteFile(filepath.Join(clone, name), []byte(edit.Replace(string(data))), 0o600)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		diff, err := git(ctx, clone, "diff", "--unified=0")
+		for line := range strings.Lines(diff) {
+			if name, ok := strings.CutPrefix(line, "+++ b/"); ok {
+				s.say("%s", name)
+			} else if strings.HasPrefix(line, "+ ") || strings.HasPrefix(line, "- ") {
+				s.say("  %s", line)
+			}
+		}
+		return err
+	})
+}
+
+// commit pushes what change does to a working copy of the templates, as an operator would.
+func (s *stage) commit(ctx context.Context, message string, change func(clone string) error) (err error) {
 	clone, err := os.MkdirTemp("", "epoq-demo-clone-")
 	if err != nil {
 		return err
@@ -45,29 +81,13 @@ func (s *stage) raiseStemcell(ctx context.Context) (err error) {
 	if _, err := git(ctx, clone, "clone", s.gitURL+"/"+scaffold.Templates, "."); err != nil {
 		return err
 	}
-	edit := strings.NewReplacer(`version: "`+oldStemcell, `version: "`+newStemcell, "jammy "+oldStemcell, "jammy "+newStemcell, "version: 1.0.0", "version: 1.1.0")
-	for _, name := range []string{"services/redis.yml", "coab-depls/redis/template/redis.yml"} {
-		data, err := os.ReadFile(filepath.Join(clone, name))
-		if err == nil {
-			err = os.WriteFile(filepath.Join(clone, name), []byte(edit.Replace(string(data))), 0o600)
-		}
-		if err != nil {
+	if err := change(clone); err != nil {
+		return err
+	}
+	for _, args := range [][]string{{"add", "--all"}, {"commit", "--message", message}} {
+		if _, err := git(ctx, clone, args...); err != nil {
 			return err
 		}
-	}
-	diff, err := git(ctx, clone, "diff", "--unified=0")
-	if err != nil {
-		return err
-	}
-	for line := range strings.Lines(diff) {
-		if name, ok := strings.CutPrefix(line, "+++ b/"); ok {
-			s.say("%s", name)
-		} else if strings.HasPrefix(line, "+ ") || strings.HasPrefix(line, "- ") {
-			s.say("  %s", line)
-		}
-	}
-	if _, err := git(ctx, clone, "commit", "--all", "--message", "Move Redis to stemcell "+newStemcell); err != nil {
-		return err
 	}
 	// The broker's own bookkeeping may get there first.
 	for range 5 {

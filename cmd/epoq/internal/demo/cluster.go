@@ -1,0 +1,5 @@
+package demo
+
+import "context"
+
+func (t story) cluster(context.Context) error { return nil }
