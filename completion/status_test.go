@@ -95,9 +95,9 @@ func TestOfDelete(t *testing.T) {
 
 func TestAPipelinesTextIsOneShortLine(t *testing.T) {
 	for text, want := range map[string]string{
-		" disk\r\n\tfull\x1b[31m\u202e! ": "disk full [31m !",
-		strings.Repeat("é", 300):          strings.Repeat("é", 300),
-		strings.Repeat("é", 301):          strings.Repeat("é", 299) + "…",
+		"\tdisk \r\nfull\x1b[31m\u202e!\n": "disk full [31m !",
+		strings.Repeat("é", 300):           strings.Repeat("é", 300),
+		strings.Repeat("é", 301):           strings.Repeat("é", 299) + "…",
 	} {
 		if got := oneLine(text); got != want {
 			t.Errorf("oneLine(%q) = %q, want %q", text, got, want)

@@ -68,12 +68,12 @@ func (r *Reader) readServiceFiles(models fs.FS) ([]serviceFile, error) {
 		if entry.IsDir() || ext != ".yml" && ext != ".yaml" || strings.HasPrefix(entry.Name(), ".") || !r.Serves(name) {
 			continue
 		}
-		service, found, err := r.serviceFiles.parse(models, file, func(data []byte) (serviceFile, error) {
-			service, err := parseService(file, data)
-			if err != nil {
-				return serviceFile{name: name, problem: err.Error()}, nil
+		service, found, err := r.serviceFiles.parse(models, file, func(data []byte) (parsed serviceFile, err error) {
+			parsed.name = name
+			if parsed.service, err = parseService(file, data); err != nil {
+				parsed.problem = err.Error()
 			}
-			return serviceFile{name: name, service: service}, nil
+			return parsed, nil
 		})
 		switch {
 		case errors.As(err, &unreadable{}):

@@ -39,7 +39,7 @@ func TestAnUnreadableRecordAffectsOneInstance(t *testing.T) {
 	foreign.Service = "mysql"
 	files := stored(t, newRecord("a"), newRecord("b"), foreign).with(tree{".epoq/instances/README": "", ".epoq/instances/ca/.keep": ""})
 	path := recordPath("a")
-	damaged := func(old, new string) string { return strings.ReplaceAll(files[path], old, new) }
+	damaged := func(from, to string) string { return strings.ReplaceAll(files[path], from, to) }
 	for text, want := range map[string]string{
 		"":                                    "not valid JSON",
 		files[path] + "{}":                    "not valid JSON",

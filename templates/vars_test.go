@@ -64,6 +64,7 @@ func TestMarked(t *testing.T) {
 	whole := "coab_completion_marker:" + strings.ReplaceAll(strings.TrimPrefix(golden(t, VarsFile), "---"), "\n", "\r\n  ")
 	for manifest, want := range map[string]Values{
 		whole: full,
+		whole + "\nlarge: " + strings.Repeat("x", 1<<20):                                       full,
 		"other: [.inf, 0755, !binary aGk=, {a: 1, a: 2}]\n" + whole + "\n---\nlater: document": full,
 		"coab_completion_marker: {epoq: '3.1798190000', plan_id: null, context: {}}":           bare,
 	} {

@@ -110,6 +110,10 @@ func syntaxError(err error, data []byte) error {
 		text += "; save the file as UTF-8"
 	case conflict.Match(data):
 		text += "; the file has a merge conflict"
+	case bytes.HasPrefix(bytes.TrimSpace(data), []byte("```")):
+		text += "; remove the ``` lines around it"
+	case bytes.Contains(data, []byte(":\u00a0")), bytes.Contains(data, []byte("\n\u00a0")):
+		text += "; replace the no-break spaces, which come with text from web pages, with plain ones"
 	case tabIndent.Match(data):
 		text += "; indent with spaces, not tabs"
 	case bareReference.Match(data):

@@ -128,6 +128,8 @@ var mistakes = []struct{ text, want string }{
 	{"logins:\n- {password: ${HUNTER2}}", `put "${NAME}" in quotes`},
 	{"count: 1\nversion: a: hunter2", "f.yml: not valid YAML: line 2: mapping values are not allowed in this context; check"},
 	{"data:\n\ta: 1", "line 2: found character that cannot start any token; indent with spaces"},
+	{"```yaml\ncount: 1\n```", "remove the ``` lines"},
+	{"count:\u00a01\nopen: true", "replace the no-break spaces"},
 	{"version: caf\xe9\n", "save the file as UTF-8"},
 	{"<<<<<<< HEAD\ncount: 1\n=======\ncount: 2\n>>>>>>> main\n", "merge conflict"},
 	{"open: 2\ncount: x", "f.yml:1: open: must be true or false\nf.yml:2: count: must be"},

@@ -160,9 +160,9 @@ func TestAcceptedParametersArriveUnchanged(t *testing.T) {
 	})
 }
 
-func TestTheLargestParametersArrive(t *testing.T) {
-	// So deep a list is indented into a manifest of more than a mebibyte.
-	checkArrival(t, parse(t, strings.Replace(nested(MaxDepth-1), "1", "["+strings.Repeat("0,", 17_000)+"0]", 1)))
+func TestParametersAtTheLimitsArrive(t *testing.T) {
+	checkArrival(t, parse(t, nested(MaxDepth)))
+	checkArrival(t, parse(t, ofSize(maxBytes)))
 }
 
 func TestAnyNameIsMadeSafe(t *testing.T) {

@@ -37,7 +37,7 @@ func load(t *testing.T, text string) (c *Config, dir string, err error) {
 	return c, dir, err
 }
 
-func edited(old, new string) string { return strings.Replace(minimal, old, new, 1) }
+func edited(from, to string) string { return strings.Replace(minimal, from, to, 1) }
 
 func TestDefaultsInAnySpelling(t *testing.T) {
 	t.Setenv("PORT", "")
