@@ -14,6 +14,7 @@ import (
 	"weak"
 
 	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/format/packfile"
 )
 
 type objectID = plumbing.Hash
@@ -75,6 +76,9 @@ func (o *object) bytes() ([]byte, error) {
 // link targets, which are read all the time, fit; manifests do not.
 const maxPlain = 2048
 
+// maxDiffed bounds the time that a fetch spends on making a delta of one blob.
+const maxDiffed = 1 << 20
+
 // A payload is a run of bytes, held as a zlib stream when longer than maxPlain.
 type payload struct {
 	data string
@@ -88,6 +92,26 @@ func newPayload(data []byte) payload {
 	var packed bytes.Buffer
 	deflate(&packed, data)
 	return payload{packed.String(), len(data)}
+}
+
+// compact returns a blob's content, and its base if that content is a delta.
+// similar may be nil, and is usually the file's previous version. If that is a
+// delta, the new one rests on the same whole blob: a fleet's manifests stay
+// small as they are rewritten, and no version holds on to the one before.
+func compact(data []byte, similar *object) (content payload, base *object) {
+	if similar == nil || similar.base == nil || len(data) <= maxPlain || len(data) > maxDiffed {
+		return newPayload(data), nil
+	}
+	for base = similar.base; base.base != nil; {
+		base = base.base
+	}
+	if source, err := base.bytes(); err == nil {
+		// A larger delta would save little on the compressed whole.
+		if delta := packfile.DiffDelta(source, data); len(delta) < len(data)/4 {
+			return newPayload(delta), base
+		}
+	}
+	return newPayload(data), nil
 }
 
 func (p payload) compressed() bool { return p.size > maxPlain }

@@ -277,3 +277,23 @@ func TestSimilarBlobsStayDeltas(t *testing.T) {
 	equal(t, "copies", f.git("rev-parse", "main:copies"), f.git("rev-parse", "main:coab-depls"))
 	f.wantHistory(2)
 }
+
+func TestRewrittenDeltasStayDeltas(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	shared := fmt.Sprint(manifestFiles(0))
+	manifest := func(name string, version int) string { return fmt.Sprint(name, shared, version) }
+	f.commit("main", file("a", manifest("a", 0)), file("b", manifest("b", 0)))
+	f.git("repack", "-adfq")
+	s := f.store()
+	blob := func(name string) *object { return refresh(t, s).root.object.child(name).object }
+	name, other := "a", "b"
+	if blob(name).base == nil {
+		name, other = other, name
+	}
+	for version := 1; version < 5; version++ {
+		f.commit("main", file(name, manifest(name, version)))
+		equal(t, "the base", blob(name).base, blob(other))
+		equal(t, "the content is right", read(t, s.Snapshot(), name) == manifest(name, version), true)
+	}
+}

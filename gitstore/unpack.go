@@ -159,8 +159,8 @@ func (u *unpacker) resolve() error {
 		if err != nil {
 			return err
 		}
-		// No blob is kept as a delta against an earlier fetch, or each version
-		// of a file would hold on to the one before it for ever.
+		// These deltas are not kept as they came, or each version of a file would
+		// hold on to the one before it for ever.
 		if err := u.applyDeltas(&packed{kind: base.kind, id: id, offset: -1}, data, nil); err != nil {
 			return err
 		}
@@ -189,7 +189,7 @@ func (u *unpacker) applyDeltas(base *packed, data []byte, blob *object) error {
 			u.objects[p.id], o = known, nil
 		} else {
 			if p.kind == plumbing.BlobObject && (blob == nil || len(result) <= maxPlain) {
-				o.content, o.base = newPayload(result), nil
+				o.content, o.base = compact(result, u.index.find(base.id))
 			}
 			o = u.keep(o, result)
 		}
