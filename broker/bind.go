@@ -19,8 +19,6 @@ type target struct {
 	view      view
 }
 
-func (t target) hasNestedBroker() bool { return t.Record.Terms.NestedBroker.URL != "" }
-
 func (b *Broker) target(ctx context.Context, id, bindingID string, allows func(lifecycle.State) error) (target, error) {
 	v, i, err := b.lookUp(ctx, id, allows)
 	if err != nil {
@@ -70,7 +68,7 @@ func (b *Broker) bind(ctx context.Context, id, bindingID string, details domain.
 		}
 	}
 	switch {
-	case t.hasNestedBroker():
+	case t.Record.HasNestedBroker():
 		return b.bindNested(ctx, t)
 	case service.Credentials != nil:
 		return b.bindTemplate(ctx, t, details, parameters)
@@ -82,7 +80,7 @@ func (b *Broker) bind(ctx context.Context, id, bindingID string, details domain.
 
 func (o osb) Unbind(ctx context.Context, id, bindingID string, _ domain.UnbindDetails, _ bool) (spec domain.UnbindSpec, err error) {
 	t, err := o.target(ctx, id, bindingID, lifecycle.Unbind)
-	if err == nil && t.hasNestedBroker() {
+	if err == nil && t.Record.HasNestedBroker() {
 		spec, err = o.unbindNested(ctx, t)
 	} else if err == nil {
 		err = o.unbindTemplate(ctx, t)
@@ -92,7 +90,7 @@ func (o osb) Unbind(ctx context.Context, id, bindingID string, _ domain.UnbindDe
 
 func (o osb) GetBinding(ctx context.Context, id, bindingID string, _ domain.FetchBindingDetails) (spec domain.GetBindingSpec, err error) {
 	t, err := o.target(ctx, id, bindingID, lifecycle.FetchBinding)
-	if err == nil && t.hasNestedBroker() {
+	if err == nil && t.Record.HasNestedBroker() {
 		spec, err = o.fetchNested(ctx, t)
 	} else if err == nil {
 		spec.Credentials, err = o.fetchTemplate(ctx, t)
@@ -102,7 +100,7 @@ func (o osb) GetBinding(ctx context.Context, id, bindingID string, _ domain.Fetc
 
 func (o osb) LastBindingOperation(ctx context.Context, id, bindingID string, details domain.PollDetails) (last domain.LastOperation, err error) {
 	t, err := o.target(ctx, id, bindingID, lifecycle.PollBinding)
-	if err == nil && t.hasNestedBroker() {
+	if err == nil && t.Record.HasNestedBroker() {
 		last, err = o.pollNested(ctx, t, details.OperationData)
 	} else if err == nil { // these bindings are made and removed at once
 		last.State = domain.Succeeded

@@ -14,7 +14,7 @@ import (
 // passOn sends a request about a binding to the nested broker, and turns a
 // refusal of that broker's into the same refusal of ours.
 func (b *Broker) passOn(ctx context.Context, t target, send func(nested.Binding) (nested.Reply, error)) (nested.Reply, error) {
-	instance, err := b.nestedClient(t.Record, t.service)
+	instance, err := b.nestedClient(t.view, t.Record)
 	if err != nil {
 		return nested.Reply{}, upstreamError{err} // not 400, which would fail a poll's operation
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/credhub"
 	"github.com/epoq-broker/epoq/broker/internal/nested"
 	"github.com/epoq-broker/epoq/broker/internal/params"
+	"github.com/epoq-broker/epoq/broker/internal/trust"
 	"github.com/epoq-broker/epoq/gitstore"
 	"github.com/epoq-broker/epoq/templates"
 )
@@ -27,8 +29,9 @@ type Options struct {
 	Models *gitstore.Store
 	Reader *templates.Reader
 
-	// Platform lists the logins that may use the OSB API.
-	Platform []Login
+	// Platform lists the logins that may use the OSB API, and Operator those
+	// that may use the console and its API. Neither opens the other's routes.
+	Platform, Operator []Login
 	// HookSecret opens POST /hooks/git. Without it there is no such route.
 	HookSecret string
 	// COA says that the pipeline is COA, which renders for itself and deletes on approval.
@@ -53,6 +56,8 @@ type Login struct {
 type NestedLogin struct {
 	Username, Password string
 	CACert             string // PEM; empty means the system's roots
+	SkipTLSVerify      bool
+	Proxy              string // a URL; empty means the environment's
 }
 
 // CredHub says where the director keeps its variables.
@@ -88,9 +93,9 @@ func New(options Options) (*Broker, error) {
 	if options.Templates == nil || options.Secrets == nil || options.Reader == nil {
 		return nil, errors.New("a broker needs Templates, Secrets and a Reader")
 	}
-	for _, login := range options.Platform {
+	for _, login := range slices.Concat(options.Platform, options.Operator) {
 		if login.Username == "" || login.Password == "" {
-			return nil, errors.New("auth.platform: a login needs a username and a password")
+			return nil, errors.New("auth: a login needs a username and a password")
 		}
 	}
 	options.Models = cmp.Or(options.Models, options.Templates)
@@ -105,8 +110,9 @@ func New(options Options) (*Broker, error) {
 	}
 	var err error
 	for service, login := range options.NestedBrokers {
-		if b.nested[service], err = nested.New(login.Username, login.Password, login.CACert); err != nil {
-			return nil, fmt.Errorf("nested_brokers.%s.ca_cert: %w", service, err)
+		route := trust.Route{CACert: login.CACert, SkipVerify: login.SkipTLSVerify, Proxy: login.Proxy}
+		if b.nested[service], err = nested.New(login.Username, login.Password, route); err != nil {
+			return nil, fmt.Errorf("nested_brokers.%s.%w", service, err)
 		}
 	}
 	if c := options.CredHub; c != nil {

@@ -42,7 +42,7 @@ func (b *Broker) Check(ctx context.Context) (Review, error) {
 	c := checker{reader: b.reader, templates: v.templates, models: v.models, coa: b.options.COA}
 	services, err := c.run()
 	for _, service := range services {
-		if service.NestedBroker != nil && b.nested[service.Name] == nil {
+		if service.NestedBroker != nil && !service.Hosted() && b.nested[service.Name] == nil {
 			note(&c.Errors, missingNestedLogin(service.Name))
 		}
 		if service.NeedsCredHub() && b.credhub == nil {
@@ -95,6 +95,9 @@ func (c *checker) run() ([]*templates.Service, error) {
 // plan tries the live model, which the author is working on, and also the frozen
 // one that instances would get, if that differs.
 func (c *checker) plan(service *templates.Service, plan *templates.Plan) error {
+	if service.Hosted() {
+		return nil
+	}
 	values := service.AtVersion(templates.Values{Epoq: completion.Next(time.Unix(1, 0)), PlanID: plan.ID, Name: "sample"}, plan.Version())
 	edited, err := c.reader.Edited(c.templates, c.models, service, values)
 	if err != nil {
@@ -118,7 +121,7 @@ func (c *checker) plan(service *templates.Service, plan *templates.Plan) error {
 	return nil
 }
 
-var unsupplied = regexp.MustCompile(`\(\((previous_values|maintenance_info)\b`)
+var unsupplied = regexp.MustCompile(`\(\((previous_values|maintenance_info|parent\.(?:instance_id|deployment))\b`)
 
 // render makes a sample instance with the schema's defaults, and with a sample
 // of each other parameter that the model turns out to need.
@@ -132,6 +135,9 @@ func (c *checker) render(model *templates.Model, service *templates.Service, pla
 	schema := plan.Schemas.Instance.Create
 	record := &templates.Record{InstanceID: id, Deployment: service.DeploymentName(id), ServiceID: service.Catalog.ID, Desired: values}
 	record.Desired.Parameters = schema.Fill(nil)
+	if service.Parent != nil {
+		record.Parent = templates.Parent{InstanceID: "parent-id", Deployment: "parent-deployment"}
+	}
 	sampled := map[string]bool{}
 	for {
 		_, manifest, err := prepare(model, record, c.coa)

@@ -38,12 +38,11 @@ func (b *Broker) commitFresh(ctx context.Context, decide func(view) (gitstore.Ch
 	return b.commit(ctx, v, decide)
 }
 
-// changeOf turns edits into a commit. Its message holds no tenant's text: ids
-// have no spaces or brackets, so they cannot say "[skip ci]".
+// changeOf turns edits into a commit, with a subject as COAB's. It holds no tenant's
+// text: ids have no spaces or brackets, so they cannot say "[skip ci]".
 func changeOf(edits templates.Edits, record *templates.Record, verb string) gitstore.Change {
-	change := gitstore.Change{
-		Message: fmt.Sprintf("%s broker: %s instance id=%s\n\nEpoq: %s\n", record.Service, verb, record.InstanceID, record.Last().Epoq),
-	}
+	subject := fmt.Sprintf("%s broker: %s instance id=%s", cmp.Or(record.Terms.DisplayName, record.Service), verb, record.InstanceID)
+	change := gitstore.Change{Message: fmt.Sprintf("%s\n\nEpoq: %s\n", subject, record.Last().Epoq)}
 	for _, path := range edits.Remove {
 		change.Remove(path)
 	}
@@ -93,7 +92,7 @@ func (b *Broker) accept(ctx context.Context, id string, decide decider) (accepta
 	}
 	writeCtx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	done, err := b.commitIfNew(writeCtx, id, attempt)
+	done, err := b.commitIfNew(writeCtx, id, attempt, &accepted)
 	if !done {
 		err = b.commitFresh(writeCtx, attempt)
 	}
@@ -105,28 +104,34 @@ func (b *Broker) accept(ctx context.Context, id string, decide decider) (accepta
 }
 
 // commitIfNew saves a create the check of the secrets repository, since nothing
-// there bears on an id that has no record. done is false if it decided nothing.
-func (b *Broker) commitIfNew(ctx context.Context, id string, attempt func(view) (gitstore.Change, error)) (done bool, err error) {
-	isNew := func(templates *gitstore.Snapshot) bool {
-		record, err := b.reader.Record(templates, id)
-		return record == nil && err == nil
-	}
-	if snapshot := b.options.Templates.Snapshot(); snapshot == nil || !isNew(snapshot) {
+// there bears on an id that has neither a past nor a parent. done is false if
+// the request turns out to be any other, or is refused: that needs a fresh view.
+func (b *Broker) commitIfNew(ctx context.Context, id string, attempt func(view) (gitstore.Change, error), accepted *acceptance) (done bool, err error) {
+	if !b.seemsAbsent(id) {
 		return false, nil
 	}
 	v, err := b.freshButTemplates(ctx, false)
 	if err != nil {
 		return true, err
 	}
-	err = b.commit(ctx, v, func(v view) (change gitstore.Change, _ error) {
-		if done = isNew(v.templates); done {
-			var refused error
-			change, refused = attempt(v)
-			done = refused == nil // a refusal must stand on a fresh view
+	err = b.commit(ctx, v, func(v view) (gitstore.Change, error) {
+		change, refused := attempt(v)
+		done = refused == nil && accepted.Write == lifecycle.DesiredState && len(accepted.Record.Operations) == 1 && accepted.Record.Parent.InstanceID == ""
+		if !done {
+			return gitstore.Change{}, nil
 		}
 		return change, nil
 	})
 	return done || err != nil, err
+}
+
+func (b *Broker) seemsAbsent(id string) bool {
+	v, err := b.cached()
+	if err != nil {
+		return false
+	}
+	i, err := b.instance(v, id)
+	return i.Record == nil && err == nil
 }
 
 func (b *Broker) decide(v view, id string, decide decider) (acceptance, gitstore.Change, error) {

@@ -21,6 +21,9 @@ func (o osb) Deprovision(ctx context.Context, id string, details domain.Deprovis
 	_, req.User = originator(exchangeOf(ctx).request.Header.Get(identityHeader))
 	accepted, err := o.accept(ctx, id, func(v view, i lifecycle.Instance) (lifecycle.Decision, *templates.Service, error) {
 		decision, err := lifecycle.Deprovision(i, o.serviceOf(v, i.Record), req, o.options.COA, v.now)
+		if err == nil && decision.Write != lifecycle.Nothing {
+			err = o.checkChildless(v, i.Record)
+		}
 		return decision, nil, err
 	})
 	return domain.DeprovisionServiceSpec{IsAsync: true, OperationData: accepted.operation()}, failure(ctx, err)
@@ -38,6 +41,9 @@ func (b *Broker) Undelete(ctx context.Context, id string) (completion.Epoq, erro
 			return lifecycle.Decision{}, nil, err
 		}
 		decision, err := lifecycle.Undelete(i, service, v.now)
+		if err == nil {
+			err = b.attach(v, decision.Record, service)
+		}
 		return decision, service, err
 	})
 	if refusal := (*lifecycle.Refusal)(nil); errors.As(err, &refusal) {

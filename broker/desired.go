@@ -28,10 +28,24 @@ func (b *Broker) place(v view, i lifecycle.Instance, record *templates.Record, s
 		return templates.Edits{}, err
 	}
 	if record.Last().Nested {
-		if _, err := b.nestedClient(record, service); err != nil {
+		if _, err := b.nestedClient(v, record); err != nil {
 			return templates.Edits{}, err
 		}
 	}
+	var edits templates.Edits
+	var err error
+	if record.Hosted() {
+		err = edits.PutRecord(record)
+	} else {
+		edits, err = b.placeTemplates(v, record, service)
+	}
+	if i.Record != nil && record.Last().Kind == templates.Create {
+		edits.Forget(record.InstanceID) // the bindings and runs of an earlier life
+	}
+	return edits, err
+}
+
+func (b *Broker) placeTemplates(v view, record *templates.Record, service *templates.Service) (templates.Edits, error) {
 	model, err := b.reader.Model(v.templates, v.models, service, record.Desired)
 	if err != nil {
 		return templates.Edits{}, setupError{err}
@@ -42,27 +56,7 @@ func (b *Broker) place(v view, i lifecycle.Instance, record *templates.Record, s
 	} else if err != nil {
 		return templates.Edits{}, setupError{err}
 	}
-	edits, err := b.reader.Place(v.templates, record, model, files)
-	if i.Record != nil && record.Last().Kind == templates.Create {
-		edits.Forget(record.InstanceID) // the bindings of an earlier life
-	}
-	return edits, err
-}
-
-// fleet returns every instance whose record can be read. For the many that are
-// at rest, the record alone says enough.
-func (b *Broker) fleet(v view) ([]lifecycle.Instance, error) {
-	records, _ := b.reader.Records(v.templates) // the background loop logs the others
-	var err error
-	fleet := make([]lifecycle.Instance, len(records))
-	for n, record := range records {
-		if fleet[n].Record = record; !lifecycle.AtRest(record, v.now) {
-			if fleet[n], err = b.observe(v, record); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return fleet, nil
+	return b.reader.Place(v.templates, record, model, files)
 }
 
 // prepare returns the top of an instance's template directory. Unless COA is to

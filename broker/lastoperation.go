@@ -18,7 +18,7 @@ type verdict struct {
 }
 
 func (o osb) LastOperation(ctx context.Context, id string, details domain.PollDetails) (domain.LastOperation, error) {
-	i, found, err := o.poll(ctx, id, lifecycle.ParseToken(details.OperationData))
+	i, found, err := o.poll(ctx, id, details.OperationData)
 	if err != nil {
 		return domain.LastOperation{}, failure(ctx, err)
 	}
@@ -36,9 +36,11 @@ func (o osb) LastOperation(ctx context.Context, id string, details domain.PollDe
 
 // poll only reads, and from memory unless the answer would be one that the
 // platform cannot take back.
-func (b *Broker) poll(ctx context.Context, id string, token lifecycle.Token) (lifecycle.Instance, verdict, error) {
+func (b *Broker) poll(ctx context.Context, id, operation string) (lifecycle.Instance, verdict, error) {
+	token, coab := lifecycle.ParseToken(operation), lifecycle.ParseCOABToken(operation)
+	resumes := coab.Kind == templates.Create || coab.Kind == templates.Update
 	if v, err := b.cached(); err == nil {
-		if i, err := b.instance(v, id); err == nil && !i.Ahead(token) {
+		if i, err := b.instance(v, id); err == nil && !i.Ahead(token) && (!i.Adopted || coab.Kind == "") {
 			if found := judge(i, token, v); b.trusted(i, found) {
 				return i, found, nil
 			}
@@ -49,12 +51,15 @@ func (b *Broker) poll(ctx context.Context, id string, token lifecycle.Token) (li
 		return lifecycle.Instance{}, verdict{}, err
 	}
 	i, err := b.instance(v, id)
+	if err == nil && i.Adopted && resumes {
+		i, err = b.resume(ctx, v, i, coab)
+	}
 	switch {
 	case err != nil:
 		return i, verdict{}, err
 	case v.stale != nil && i.Ahead(token):
 		return i, verdict{}, v.stale
-	case i.Record == nil && token.Kind == templates.Delete:
+	case i.Record == nil && (token.Kind == templates.Delete || coab.Kind == templates.Delete):
 		return i, verdict{}, lifecycle.Refuse(http.StatusGone, "The instance does not exist.")
 	case i.Record == nil:
 		return i, verdict{}, lifecycle.Missing(lifecycle.Absent)

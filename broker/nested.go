@@ -8,6 +8,7 @@ import (
 
 	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
 	"github.com/epoq-broker/epoq/broker/internal/nested"
+	"github.com/epoq-broker/epoq/gitstore"
 	"github.com/epoq-broker/epoq/templates"
 )
 
@@ -19,21 +20,31 @@ func (e upstreamError) Error() string { return e.cause.Error() }
 
 var errNestedBusy = errors.New("the nested broker is still working")
 
-// nestedClient returns the way to an instance's nested broker. The service file
-// has the last word on where that is, so that a corrected URL works at once.
-// service may be nil.
-func (b *Broker) nestedClient(record *templates.Record, service *templates.Service) (nested.Instance, error) {
+// nestedClient returns the way to the broker that serves an instance: its own, or
+// for a hosted child its parent's. The service files have the last word on where
+// that is, so that a corrected URL works at once.
+func (b *Broker) nestedClient(v view, record *templates.Record) (nested.Instance, error) {
 	current, name := *record, record.Service
-	if service != nil && service.NestedBroker != nil {
+	if service := b.serviceOf(v, record); service != nil && service.NestedBroker != nil && service.Hosted() == record.Hosted() {
 		current.Terms.NestedBroker, name = *service.NestedBroker, service.Name
 	}
-	client := b.nested[name]
-	if client == nil {
-		return nested.Instance{}, setupError{missingNestedLogin(name)}
-	}
-	url, err := current.NestedURL()
 	terms := current.Terms.NestedBroker
-	return nested.Instance{Client: client, URL: url, ID: record.InstanceID, ServiceID: terms.ServiceID, PlanID: terms.PlanID}, err
+	broker := nested.Instance{ID: record.InstanceID, ServiceID: terms.ServiceID, PlanID: terms.PlanID, Shared: record.Hosted()}
+	if record.Hosted() {
+		parent, err := b.parentOf(v, record)
+		if err != nil || parent.Record == nil || parent.Record.Hosted() {
+			return broker, errors.Join(fmt.Errorf("there is no usable record of the parent %s", record.Parent.InstanceID), err)
+		}
+		host, err := b.nestedClient(v, parent.Record)
+		broker.Client, broker.URL = host.Client, host.URL
+		return broker, err
+	}
+	if broker.Client = b.nested[name]; broker.Client == nil {
+		return broker, setupError{missingNestedLogin(name)}
+	}
+	var err error
+	broker.URL, err = current.NestedURL()
+	return broker, err
 }
 
 func missingNestedLogin(service string) error {
@@ -51,27 +62,43 @@ func (b *Broker) tellNested(ctx context.Context, d due, p *progress) (told bool,
 	if i.Record == nil {
 		return false, err
 	}
-	broker, err := b.nestedClient(i.Record, b.serviceOf(v, i.Record))
+	broker, err := b.nestedClient(v, i.Record)
 	if err != nil {
 		return false, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, i.NestedDeadline().Sub(v.now))
+	callCtx, cancel := context.WithTimeout(ctx, i.NestedDeadline().Sub(v.now))
 	defer cancel()
 	deleting := d.token.Kind == templates.Delete
 	switch {
 	case p.nestedOperation != nil:
-		p.nestedOperation, err = broker.Poll(ctx, *p.nestedOperation, deleting)
+		p.nestedOperation, err = broker.Poll(callCtx, *p.nestedOperation, deleting)
 	case deleting:
-		p.nestedOperation, err = broker.Deprovision(ctx, nestedRequest(i))
+		p.nestedOperation, err = broker.Deprovision(callCtx, nestedRequest(i))
 	case i.Record.Nested == templates.Provisioned:
-		p.nestedOperation, err = broker.Update(ctx, nestedRequest(i))
+		p.nestedOperation, err = broker.Update(callCtx, nestedRequest(i))
 	default:
-		p.nestedOperation, err = broker.Provision(ctx, nestedRequest(i))
+		p.nestedOperation, err = broker.Provision(callCtx, nestedRequest(i))
 	}
 	if err == nil && p.nestedOperation != nil {
 		err = errNestedBusy
 	}
+	// A deployment's own broker may only be starting. A parent's has been at work, so its no is final.
+	if reason, final := nested.Final(err); final && i.Record.Hosted() {
+		return false, b.recordRefusal(ctx, d, reason)
+	}
 	return err == nil, err
+}
+
+func (b *Broker) recordRefusal(ctx context.Context, d due, reason string) error {
+	return b.commitFresh(ctx, func(v view) (gitstore.Change, error) {
+		i, err := b.stillDue(v, d)
+		if i.Record == nil {
+			return gitstore.Change{}, err
+		}
+		var edits templates.Edits
+		err = edits.PutRecord(i.Refused(reason, v.now))
+		return changeOf(edits, i.Record, string(lifecycle.Settle)), err
+	})
 }
 
 func nestedRequest(i lifecycle.Instance) nested.Request {

@@ -28,7 +28,7 @@ func newNesting(t *testing.T, options simulator.Options, more string) nesting {
 }
 
 func (n nesting) login(o *Options) {
-	o.NestedBrokers = map[string]NestedLogin{"db": {n.director.BrokerUsername(), n.director.BrokerPassword(), n.director.CACert()}}
+	o.NestedBrokers = map[string]NestedLogin{"db": {Username: n.director.BrokerUsername(), Password: n.director.BrokerPassword(), CACert: n.director.CACert()}}
 }
 
 // deploy also starts the deployment's broker.

@@ -40,6 +40,9 @@ func (b *Broker) provision(ctx context.Context, id string, details domain.Provis
 		if err == nil && i.Record == nil {
 			err = b.checkVacant(v, decision.Record)
 		}
+		if err == nil && decision.Write != lifecycle.Nothing {
+			err = b.attach(v, decision.Record, service)
+		}
 		return decision, service, err
 	})
 }

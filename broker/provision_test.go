@@ -147,7 +147,7 @@ func TestAwkwardIDsGetDeploymentsOfTheirOwn(t *testing.T) {
 func TestProvisionTakesNothingOver(t *testing.T) {
 	w := newWorld(t)
 	w.write(w.secrets, w.paths("deployed").Manifest, "name: d_deployed\n")
-	w.write(w.templates, w.paths("written").Vars, "---\n")
+	w.write(w.templates, w.paths("written").Vars, "epoq: \"3.1\"\n") // its record is lost
 	w.write(w.templates, "services/other.yml", strings.NewReplacer("db-service", "other-service", "alias: d", "alias: o").Replace(w.read(w.templates, serviceFile)))
 	w.idle().put("theirs", `"service_id":"other-service"`).token()
 

@@ -38,6 +38,10 @@ func (b *Broker) routes() http.Handler {
 		router.Get("/v2/catalog", b.serveCatalog)
 		b.extensionRoutes(router)
 	})
+	router.Group(func(router chi.Router) {
+		router.Use(b.exchange, authenticate(b.options.Operator))
+		b.consoleRoutes(router)
+	})
 	return router
 }
 

@@ -194,3 +194,12 @@ func TestSuperseded(t *testing.T) {
 	r.contains(r.desired("i1"), `plan_id: "medium"`, "size: 9", "a: 1")
 	r.contains(r.vars("i1"), "previous_values:\n  plan_id: \"medium\"")
 }
+
+func TestSupportedPlanChanges(t *testing.T) {
+	r := newWorld(t).idle()
+	r.set("supported_upgrades_from_to: {small: [medium]}")
+	r.ready("i1")
+	r.patch("i1", plan("large")).is(http.StatusUnprocessableEntity, "Plans allowed from small: medium.")
+	r.finish("i1", r.patch("i1", plan("medium")))
+	r.patch("i1", plan("small")).is(http.StatusUnprocessableEntity, "Plans allowed from medium: none.")
+}

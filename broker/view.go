@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -96,6 +97,9 @@ func (b *Broker) best(ctx context.Context) (view, error) {
 // another broker serves is absent.
 func (b *Broker) instance(v view, id string) (lifecycle.Instance, error) {
 	record, err := b.reader.Record(v.templates, id)
+	if record == nil && err == nil {
+		return b.adopt(v, id)
+	}
 	if record == nil || !b.reader.Serves(record.Service) {
 		return lifecycle.Instance{}, err
 	}
@@ -103,8 +107,13 @@ func (b *Broker) instance(v view, id string) (lifecycle.Instance, error) {
 }
 
 func (b *Broker) observe(v view, record *templates.Record) (lifecycle.Instance, error) {
-	actual, err := b.reader.Actual(v.secrets, record.Deployment)
-	return lifecycle.Instance{Record: record, Actual: actual}, err
+	actual, err := b.reader.ActualOf(v.secrets, record)
+	i := lifecycle.Instance{Record: record, Actual: actual}
+	if err == nil && record.Last().AwaitsParent {
+		i.Parent = &lifecycle.Instance{}
+		*i.Parent, err = b.parentOf(v, record)
+	}
+	return i, err
 }
 
 // instanceWithValues is instance for callers that use the values it runs with.
@@ -143,4 +152,30 @@ func (b *Broker) serviceOf(v view, record *templates.Record) *templates.Service 
 	}
 	service, _ := b.service(v, record.ServiceID) // the caller goes by the record instead
 	return service
+}
+
+// fleet returns every instance that can be read; survey also names the others.
+func (b *Broker) fleet(v view) ([]lifecycle.Instance, error) {
+	fleet, _, err := b.survey(v)
+	return fleet, err
+}
+
+// survey leaves Actual empty for the many instances that are at rest, whose record says enough.
+func (b *Broker) survey(v view) (fleet []lifecycle.Instance, unreadable, err error) {
+	records, unreadable := b.reader.Records(v.templates)
+	fleet = make([]lifecycle.Instance, 0, len(records))
+	for _, record := range records {
+		i := lifecycle.Instance{Record: record}
+		if !lifecycle.AtRest(record, v.now) {
+			if i, err = b.observe(v, record); errors.Is(err, gitstore.ErrUnavailable) {
+				return nil, nil, err
+			} else if err != nil {
+				unreadable = errors.Join(unreadable, fmt.Errorf("instance %s: %w", record.InstanceID, err))
+				continue
+			}
+		}
+		fleet = append(fleet, i)
+	}
+	adopted, err := b.adoptAll(v, records)
+	return append(fleet, adopted...), errors.Join(unreadable, err), nil
 }

@@ -114,21 +114,20 @@ func (g Goal) waiting(now time.Time, stage, missed string) Status {
 func (g Goal) reported(what string, report Report) Status {
 	reason := ""
 	if report.Says(g.Epoq, Failed) {
-		reason = oneLine(report.Reason)
+		reason = OneLine(report.Reason)
 	}
 	return Status{Failed, Reported, what + ": " + cmp.Or(reason, "the service's operator can find the reason in the pipeline's log.")}
 }
 
 func staged(verb string, report Report) string {
-	if stage := oneLine(report.Stage); stage != "" {
+	if stage := OneLine(report.Stage); stage != "" {
 		return verb + ": " + stage
 	}
 	return verb + "."
 }
 
-// oneLine makes a pipeline's text fit for a tenant's terminal. Any CI may write
-// reports, so this does not trust it to have done so.
-func oneLine(text string) string {
+// OneLine makes another program's text short, and fit for a tenant's terminal.
+func OneLine(text string) string {
 	const limit = 300
 	words := strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsPrint(r) })
 	line := []rune(strings.Join(words, " "))

@@ -99,8 +99,8 @@ func TestAPipelinesTextIsOneShortLine(t *testing.T) {
 		strings.Repeat("é", 300):           strings.Repeat("é", 300),
 		strings.Repeat("é", 301):           strings.Repeat("é", 299) + "…",
 	} {
-		if got := oneLine(text); got != want {
-			t.Errorf("oneLine(%q) = %q, want %q", text, got, want)
+		if got := OneLine(text); got != want {
+			t.Errorf("OneLine(%q) = %q, want %q", text, got, want)
 		}
 	}
 }

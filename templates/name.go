@@ -1,6 +1,7 @@
 package templates
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"regexp"
@@ -17,7 +18,7 @@ var (
 	// The director ignores case and some symbols when it compares names, so only
 	// ids of this form are sure to give distinct ones.
 	canonicalID = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]*[a-z0-9])?$`)
-	derivedID   = regexp.MustCompile(`^x--[0-9a-f]{32}$`)
+	derivedID   = regexp.MustCompile(`x--[0-9a-f]{32}$`)
 	// The manifest is <name>.yml, and pipelines tell other files by these endings.
 	fileKind = regexp.MustCompile(`-(operators|vars|tpl)$`)
 )
@@ -33,17 +34,20 @@ func ValidID(id string) bool {
 	return len(id) <= 255 && strings.Trim(id, ".") != ""
 }
 
-// DeploymentName returns the name of a new instance's deployment: the alias,
-// "_" and the id. An id that would not make a legal and distinct BOSH name is
+// DeploymentName returns the name of a new instance's deployment: the
+// Prefix and the id. An id that would not make a legal and distinct BOSH name is
 // replaced by its digest. So is one that looks like a digest, so that no id can
 // be chosen to take another's name, and one that would give the manifest the
 // name of another kind of file.
 func (s *Service) DeploymentName(id string) string {
-	name := s.Alias + "_" + id
+	name := s.Prefix() + id
 	misleading := derivedID.MatchString(id) || fileKind.MatchString(id) || s.Alias == s.Model && s.Plan(id) != nil
 	if len(name) <= maxDeploymentName && canonicalID.MatchString(id) && !misleading {
 		return name
 	}
 	sum := sha256.Sum256([]byte(id))
-	return fmt.Sprintf("%s_x--%x", s.Alias, sum[:16])
+	return fmt.Sprintf("%sx--%x", s.Prefix(), sum[:16])
 }
+
+// Prefix returns what the names of the service's deployments start with.
+func (s *Service) Prefix() string { return s.Alias + cmp.Or(s.Separator, "_") }

@@ -1,6 +1,7 @@
 package templates
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -91,7 +92,7 @@ func checkURLTemplate(template string, parameters bool) error {
 // Dashboard returns the dashboard URL of an instance with the given values. It
 // is empty when the service has none, or a parameter that it needs is missing.
 func (s *Service) Dashboard(record *Record, v Values) string {
-	vars := map[string]any{"instance_id": record.InstanceID, "deployment_name": record.Deployment, "parameters": v.Parameters}
+	vars := map[string]any{"instance_id": record.InstanceID, "deployment_name": record.Host(), "parameters": v.Parameters}
 	result, _ := expand(s.DashboardURL, func(name string, _ int) (string, error) {
 		value, err := descend(vars, "."+name)
 		if err != nil {
@@ -112,8 +113,7 @@ func (s *Service) Dashboard(record *Record, v Values) string {
 func (r *Record) NestedURL() (string, error) {
 	return expand(r.Terms.NestedBroker.URL, func(name string, _ int) (string, error) {
 		if name == "instance_id" {
-			_, id, _ := strings.Cut(r.Deployment, "_")
-			return id, nil
+			return cmp.Or(derivedID.FindString(r.Deployment), r.InstanceID), nil
 		}
 		return r.Deployment, nil
 	})
@@ -149,7 +149,7 @@ func (s *Service) NeedsCredHub() bool {
 
 // checkCredentials also finds the names that no instance's coab-vars.yml has.
 func checkCredentials(template map[string]any) error {
-	known := varsOf(&Record{}, Values{Version: "1.0.0"}, Values{}, func(text string) string { return text }).object()
+	known := varsOf(&Record{Parent: Parent{"id", "name"}}, Values{Version: "1.0.0"}, Values{}, func(text string) string { return text }).object()
 	_, err := fillObject(template, func(name string) (any, error) {
 		if first, _, _ := strings.Cut(name, "."); !slices.Contains(VarsKeys(), first) || strings.HasPrefix(name, "parameters.") {
 			return "", nil

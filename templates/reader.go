@@ -24,6 +24,9 @@ type Reader struct {
 	markers memo[completion.Epoq]
 	reports memo[completion.Report]
 
+	coabVars     memo[*COABVars]
+	fingerprints memo[string]
+
 	serviceFiles memo[serviceFile]
 	catalogMu    sync.Mutex
 	catalog      *Catalog
@@ -66,6 +69,10 @@ type shard struct {
 // Records returns the records of the reader's services. Those that cannot be
 // read are left out and named in the error, so use the result in any case.
 func (r *Reader) Records(templates fs.FS) ([]*Record, error) {
+	return r.recordsThat(templates, func(record *Record) bool { return r.Serves(record.Service) })
+}
+
+func (r *Reader) recordsThat(templates fs.FS, match func(*Record) bool) ([]*Record, error) {
 	dirs, err := list(templates, instancesDir)
 	if err != nil {
 		return nil, err
@@ -78,7 +85,11 @@ func (r *Reader) Records(templates fs.FS) ([]*Record, error) {
 		}
 		path := instancesDir + "/" + dir.Name()
 		shard, _, err := r.shards.load(templates, path, func(fs.FileInfo) (shard, error) { return r.readShard(templates, path) })
-		records = append(records, shard.records...)
+		for _, record := range shard.records {
+			if match(record) {
+				records = append(records, record)
+			}
+		}
 		errs = append(append(errs, err), shard.errs...)
 	}
 	return records, errors.Join(errs...)
@@ -99,7 +110,7 @@ func (r *Reader) readShard(templates fs.FS, dir string) (shard, error) {
 		record, err := r.recordAt(templates, path)
 		if err != nil {
 			s.errs = append(s.errs, err)
-		} else if record != nil && r.Serves(record.Service) {
+		} else if record != nil {
 			s.records = append(s.records, record)
 		}
 	}

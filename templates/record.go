@@ -28,6 +28,8 @@ type Record struct {
 	// Context is the platform's context object, with the latest value of each key.
 	Context map[string]any `json:"context,omitempty"`
 
+	Parent Parent `json:"parent,omitzero"`
+
 	// Desired is what coab-vars.yml says. Deployed is the last state that is on
 	// record as deployed, and Previous the one before that.
 	Desired  Values `json:"desired"`
@@ -48,7 +50,7 @@ type Values struct {
 	PlanID  string          `json:"plan_id"`
 	Version string          `json:"version,omitempty"`
 	// Frozen names the frozen model of a pinned instance, and Linked the live
-	// model of a linked one. Exactly one is set.
+	// model of a linked one. One is set, unless the instance lives on its parent.
 	Frozen string `json:"frozen,omitempty"`
 	Linked string `json:"linked,omitempty"`
 	Name   string `json:"name,omitempty"` // exactly as the platform sent it
@@ -57,11 +59,15 @@ type Values struct {
 	// and is nil when no default was used.
 	Parameters map[string]any `json:"parameters"`
 	Given      map[string]any `json:"given,omitzero"`
+	// COAB is set when coab-vars.yml is still as COAB wrote it. It is a digest of
+	// that file, which has no epoq: Epoq is then only the record's name for it.
+	COAB string `json:"coab,omitempty"`
 }
 
 // Terms are the settings of the service file that accepted work depends on.
 // The record keeps them, so that the work goes on when that file is broken or gone.
 type Terms struct {
+	DisplayName   string       `json:"display_name,omitempty"`
 	Timeout       Duration     `json:"timeout"`
 	RetainDeleted Duration     `json:"retain_deleted,omitzero"`
 	Errands       Errands      `json:"errands,omitzero"`
@@ -95,10 +101,12 @@ type Operation struct {
 	Started  time.Time       `json:"started"`
 	Deadline time.Time       `json:"deadline"`
 	User     string          `json:"user,omitempty"`
-	// Request is a digest of an update's request, by which a repeat is known.
+	// Request is a digest of the request, by which a repeat is known.
 	Request string `json:"request,omitempty"`
 	// Nested is set while the nested broker has its part of the operation to do.
 	Nested bool `json:"nested,omitempty"`
+	// AwaitsParent is set while a child's parent is still being created.
+	AwaitsParent bool `json:"awaits_parent,omitempty"`
 	// Outcome is empty until it is on record.
 	Outcome     completion.State `json:"outcome,omitempty"`
 	Description string           `json:"description,omitempty"`
@@ -156,9 +164,9 @@ func (e *Edits) PutRecord(record *Record) error {
 	return e.writeJSON(recordPath(record.InstanceID), recordFile{format, record})
 }
 
-// Forget removes an instance's record and those of its bindings.
+// Forget removes an instance's record and those of its bindings and runs.
 func (e *Edits) Forget(id string) {
-	e.Remove = append(e.Remove, recordPath(id), bindingsOf(id))
+	e.Remove = append(e.Remove, recordPath(id), bindingsOf(id), runsOf(id))
 }
 
 func parseRecord(data []byte) (*Record, error) {

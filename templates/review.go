@@ -19,6 +19,7 @@ func (c *Catalog) Review() (faults, doubts []error) {
 		for _, other := range c.Services[:i] {
 			hard.distinctFrom(other)
 		}
+		hard.parents(c, &soft)
 		soft.doubts()
 		faults, doubts = append(faults, hard.errs...), append(doubts, soft.errs...)
 	}
@@ -97,7 +98,7 @@ func (c *checker) distinctFrom(other *Service) {
 	c.require(o.Name != other.Catalog.Name, "catalog.name", "is also the name in the service file %s; give each service its own", other.Name)
 	// The director reads "_" as "-", so a_b-c and a-b_c would be one name.
 	mine, theirs := c.Alias+"-", other.Alias+"-"
-	c.require(!strings.HasPrefix(mine, theirs) && !strings.HasPrefix(theirs, mine), "alias",
+	c.require(c.Hosted() || other.Hosted() || !strings.HasPrefix(mine, theirs) && !strings.HasPrefix(theirs, mine), "alias",
 		"cannot be told from the alias %s of the service %s in deployment names; choose another", other.Alias, other.Name)
 	for i, plan := range o.Plans {
 		c.require(other.Plan(plan.ID) == nil, planKey(i)+".id", "is also a plan id of the service %s, and Cloud Foundry needs plan ids to be unique in the catalog", other.Name)
@@ -121,6 +122,6 @@ func (c *checker) doubts() {
 		c.require(err == nil, planKey(i)+".schemas.service_instance.create", "the schema refuses its own defaults: %w", err)
 	}
 	c.require(!bindable || c.NestedBroker != nil || c.Credentials != nil, "catalog.bindable", "bindings will be refused: add nested_broker or credentials, or write false")
-	c.require(versioned || c.Layout == Linked, "maintenance_info", "without a version, edits of the model never reach instances: add maintenance_info: {version: 1.0.0}")
-	c.require(c.NestedBroker == nil || strings.HasPrefix(c.NestedBroker.URL, "https:"), "nested_broker.url", "passwords and credentials will travel in clear; use https")
+	c.require(versioned || c.Layout == Linked || c.Hosted(), "maintenance_info", "without a version, edits of the model never reach instances: add maintenance_info: {version: 1.0.0}")
+	c.require(c.NestedBroker == nil || c.Hosted() || strings.HasPrefix(c.NestedBroker.URL, "https:"), "nested_broker.url", "passwords and credentials will travel in clear; use https")
 }

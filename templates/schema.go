@@ -45,7 +45,7 @@ type Schema struct {
 
 // reservedKeys are parameters that mean something to the broker or the
 // platform, and so need no place in an author's schema.
-var reservedKeys = []string{"parentReference", "x-osb-cmdb", "maintenanceWindow"}
+var reservedKeys = []string{ParentKey, "x-osb-cmdb", "maintenanceWindow"}
 
 type noExternalRefs struct{}
 

@@ -22,18 +22,27 @@ type Service struct {
 	Model           string           `yaml:"model"`
 	Alias           string           `yaml:"alias"`
 	Layout          Layout           `yaml:"layout"`
+	Separator       string           `yaml:"separator"`
+	DisplayName     string           `yaml:"display_name"`
+	Parent          *ParentRule      `yaml:"parent"`
 	MaintenanceInfo *MaintenanceInfo `yaml:"maintenance_info"`
 	Timeout         time.Duration    `yaml:"timeout"`
 	RetainDeleted   time.Duration    `yaml:"retain_deleted"`
 	MaxInstances    *int             `yaml:"max_instances"`
-	// Rejected lists, by plan name, the plans that an instance may not move to.
+	// By plan name, Rejected lists the plans that an instance may not move to.
+	// Supported, unless it is nil, lists the only ones that it may.
+	Supported    map[string][]string `yaml:"supported_upgrades_from_to"`
 	Rejected     map[string][]string `yaml:"rejected_upgrades_from_to"`
 	DashboardURL string              `yaml:"dashboard_url"`
 	Errands      Errands             `yaml:"errands"`
 	NestedBroker *NestedBroker       `yaml:"nested_broker"`
 	Credentials  map[string]any      `yaml:"credentials"`
 	CredHubRef   bool                `yaml:"credhub_ref"`
-	Catalog      Offering            `yaml:"catalog"`
+	AutoUpgrade  *AutoUpgrade        `yaml:"auto_upgrade"`
+	// MaintenanceWindows lets tenants set the parameter maintenanceWindow.
+	MaintenanceWindows bool        `yaml:"maintenance_windows"`
+	Extensions         []Extension `yaml:"extensions"`
+	Catalog            Offering    `yaml:"catalog"`
 
 	// errorf points at a key of the file.
 	errorf func(key, format string, args ...any) error
@@ -91,6 +100,7 @@ type Plan struct {
 	MaintenanceInfo        *MaintenanceInfo `yaml:"maintenance_info" json:"maintenance_info,omitempty"`
 	Schemas                Schemas          `yaml:"schemas" json:"schemas,omitzero"`
 	MaxInstances           *int             `yaml:"max_instances" json:"-"`
+	Extensions             []PlanExtension  `json:"extensions,omitempty"`
 }
 
 // MaintenanceInfo is the version of the model that a plan offers.
@@ -135,7 +145,8 @@ func (s *Service) Targets(fromID string) []*Plan {
 	}
 	var targets []*Plan
 	for i, plan := range s.Catalog.Plans {
-		if plan.ID != fromID && !slices.Contains(s.Rejected[from.Name], plan.Name) {
+		supported := s.Supported == nil || from.ID == "" || slices.Contains(s.Supported[from.Name], plan.Name)
+		if plan.ID != fromID && supported && !slices.Contains(s.Rejected[from.Name], plan.Name) {
 			targets = append(targets, &s.Catalog.Plans[i])
 		}
 	}
@@ -147,7 +158,7 @@ func (s *Service) AtVersion(v Values, version string) Values {
 	v.Version, v.Frozen, v.Linked = version, "", ""
 	if s.Layout == Linked {
 		v.Linked = s.Model
-	} else {
+	} else if !s.Hosted() {
 		v.Frozen = s.Name + "/" + cmp.Or(version, "unversioned")
 	}
 	return v

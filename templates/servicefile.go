@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -17,6 +18,8 @@ import (
 
 const defaultTimeout = 30 * time.Minute
 
+var displayName = regexp.MustCompile(`^[\pL\pN _.-]{0,100}$`)
+
 // parseService reads a service file. Its error lists every mistake that keeps
 // the broker from serving the service.
 func parseService(file string, data []byte) (*Service, error) {
@@ -27,10 +30,14 @@ func parseService(file string, data []byte) (*Service, error) {
 	}
 	s.errorf = decoded.Errorf
 	c := checker{Service: s}
+	c.parent()
 	c.settings()
 	c.offering()
-	c.rejections()
+	c.planChanges(s.Rejected, "rejected_upgrades_from_to")
+	c.planChanges(s.Supported, "supported_upgrades_from_to")
 	c.bindings()
+	c.rollouts()
+	c.extensions()
 	if err := errors.Join(c.errs...); err != nil {
 		return nil, err
 	}
@@ -44,6 +51,7 @@ func serviceName(file string) string {
 
 func (s *Service) fillDefaults() {
 	s.Layout = cmp.Or(s.Layout, Pinned)
+	s.Separator = cmp.Or(s.Separator, "_")
 	s.Timeout = cmp.Or(s.Timeout, defaultTimeout)
 	o := &s.Catalog
 	o.InstancesRetrievable = cmp.Or(o.InstancesRetrievable, new(true))
@@ -75,9 +83,11 @@ func (c *checker) text(value, key string) {
 func (c *checker) settings() {
 	const plain = "letters, digits, \"-\", \"_\" and \".\""
 	c.require(plainName.MatchString(c.Name), "", "rename the file: a service's name may have %s", plain)
-	c.require(plainName.MatchString(c.Model), "model", "must name the model's directory, in %s", plain)
+	c.require(plainName.MatchString(c.Model) || c.Hosted(), "model", "must name the model's directory, in %s", plain)
 	c.require(aliasPattern.MatchString(c.Alias) && len(c.Alias) <= maxAlias, "alias",
 		"must be 1 to %d lower-case letters, digits and inner hyphens; it starts the name of each deployment", maxAlias)
+	c.require(slices.Contains([]string{"", "_", "-"}, c.Separator), "separator", `must be "_" or "-"`)
+	c.require(displayName.MatchString(c.DisplayName), "display_name", "may have up to 100 letters, digits, spaces, \"-\", \"_\" and \".\"; it starts the subject of each commit")
 	c.require(c.Layout == "" || c.Layout == Pinned || c.Layout == Linked, "layout", "must be %s or %s", Pinned, Linked)
 	c.version(c.MaintenanceInfo, "maintenance_info")
 	for i, errand := range c.Errands.PostDeploy {
@@ -125,14 +135,14 @@ func (c *checker) offering() {
 
 func planKey(i int) string { return fmt.Sprintf("catalog.plans[%d]", i) }
 
-func (c *checker) rejections() {
+func (c *checker) planChanges(changes map[string][]string, key string) {
 	var names []string
 	for _, plan := range c.Catalog.Plans {
 		names = append(names, plan.Name)
 	}
-	for _, from := range slices.Sorted(maps.Keys(c.Rejected)) {
-		for _, name := range append([]string{from}, c.Rejected[from]...) {
-			c.require(slices.Contains(names, name), "rejected_upgrades_from_to."+from,
+	for _, from := range slices.Sorted(maps.Keys(changes)) {
+		for _, name := range append([]string{from}, changes[from]...) {
+			c.require(slices.Contains(names, name), key+"."+from,
 				"%q is not the name of a plan; the plans are %s", name, strings.Join(names, ", "))
 		}
 	}
@@ -141,7 +151,7 @@ func (c *checker) rejections() {
 func (c *checker) bindings() {
 	c.require(c.NestedBroker == nil || c.Credentials == nil, "credentials", "cannot be used with nested_broker; keep one of them")
 	c.require(!c.CredHubRef || c.Credentials != nil, "credhub_ref", "needs a credentials template")
-	if c.NestedBroker != nil {
+	if c.NestedBroker != nil && !c.Hosted() {
 		c.noError(checkURLTemplate(c.NestedBroker.URL, false), "nested_broker.url")
 	}
 	if c.Credentials != nil {

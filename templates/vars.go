@@ -15,7 +15,7 @@ import (
 
 // VarsKeys returns the top-level keys that coab-vars.yml can have.
 func VarsKeys() []string {
-	return []string{"epoq", "deployment_name", "instance_id", "service_id", "plan_id", "context", "parameters", "maintenance_info", "previous_values"}
+	return []string{"epoq", "deployment_name", "instance_id", "service_id", "plan_id", "context", "parameters", "maintenance_info", "parent", "previous_values"}
 }
 
 // fields are a YAML map that keeps its order.
@@ -54,6 +54,9 @@ func varsOf(r *Record, v, previous Values, safe func(string) string) fields {
 		}},
 	}
 	vars = append(vars, parametersAndVersion(v)...)
+	if r.Parent != (Parent{}) {
+		vars = append(vars, field{"parent", fields{{"instance_id", r.Parent.InstanceID}, {"deployment", r.Parent.Deployment}}})
+	}
 	if !previous.Epoq.IsZero() {
 		before := fields{{"plan_id", previous.PlanID}, {"context", fields{{"name", safe(previous.Name)}}}}
 		vars = append(vars, field{"previous_values", append(before, parametersAndVersion(previous)...)})

@@ -2,6 +2,7 @@ package templates
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -28,7 +29,7 @@ func TestVarsOfAnUpdate(t *testing.T) {
 	data, keys, err := updated(t).Vars(asIs)
 	ok(t, err)
 	equal(t, golden(t, VarsFile), string(data))
-	equal(t, VarsKeys(), keys)
+	equal(t, slices.DeleteFunc(VarsKeys(), func(key string) bool { return key == "parent" }), keys)
 }
 
 func TestVarsOfACreateWithNothingOptional(t *testing.T) {

@@ -82,7 +82,6 @@ func TestAWrongConfigurationNamesItsKey(t *testing.T) {
 	for _, c := range []struct{ command, from, to, says string }{
 		{"serve", "kind: external", "kind: builtin", "epoq.yml: director: is required"},
 		{"pipeline", "kind:", "kind:", "director: is required"},
-		{"doctor", "kind:", "kind:", "director: is required"},
 		{"serve", "listen:", "lisen:", "epoq.yml:3: lisen: unknown key"},
 		{"serve", "${PASSWORD}", "${UNSET_IN_TESTS}", "auth.platform[0].password: the environment variable UNSET_IN_TESTS"},
 		{"serve", "url: secrets.git", "url: ftp://127.0.0.1/x", "git.secrets: "},

@@ -103,6 +103,9 @@ func (s *system) openBroker(reader *templates.Reader) (err error) {
 	for _, login := range cfg.Auth.Platform {
 		options.Platform = append(options.Platform, broker.Login(login))
 	}
+	for _, login := range cfg.Auth.Operator {
+		options.Operator = append(options.Operator, broker.Login(login))
+	}
 	for service, login := range cfg.NestedBrokers {
 		options.NestedBrokers[service] = broker.NestedLogin(login)
 	}

@@ -52,8 +52,14 @@ func (f *File) decode(node *yaml.Node, into reflect.Value, key string, depth int
 	}
 	switch into.Kind() {
 	case reflect.Pointer:
-		into.Set(reflect.New(into.Type().Elem()))
-		f.decode(node, into.Elem(), key, depth)
+		// An optional section may be switched on with its defaults, or off.
+		isSwitch := node.ShortTag() == "!!bool" && into.Type().Elem().Kind() == reflect.Struct
+		if !isSwitch || strings.EqualFold(node.Value, "true") {
+			into.Set(reflect.New(into.Type().Elem()))
+		}
+		if !isSwitch {
+			f.decode(node, into.Elem(), key, depth)
+		}
 	case reflect.Interface:
 		f.decodeJSON(node, into, key, depth)
 	case reflect.Struct:

@@ -31,9 +31,9 @@ func New(address, caCert, id, secret string) (*Client, error) {
 	if !isHTTPS(address) {
 		return nil, errors.New("url: must start with https://")
 	}
-	client, err := trust.Client(caCert)
+	client, err := trust.Client(trust.Route{CACert: caCert})
 	if err != nil {
-		return nil, fmt.Errorf("ca_cert: %w", err)
+		return nil, err
 	}
 	return &Client{http: client, url: strings.TrimSuffix(address, "/"), id: id, secret: secret}, nil
 }

@@ -28,6 +28,11 @@ func Deprovision(i Instance, service *templates.Service, req Request, approval b
 	}
 	op := i.begin(record, templates.Delete, req.User, now)
 	record.Deletion.Approval = approval
+	if record.Hosted() {
+		// A create that failed may have got through all the same.
+		op.Nested = !i.Record.Last().AwaitsParent
+		return Decision{Record: record, Write: RecordOnly, Async: true}, nil
+	}
 	// What never deployed holds nothing of the tenant's, so there is nothing to retain.
 	if retain := time.Duration(record.Terms.RetainDeleted); retain > 0 && (!record.Deployed.Epoq.IsZero() || i.Actual.HasManifest) {
 		record.Deletion.RetainUntil = stamp(now.Add(retain))

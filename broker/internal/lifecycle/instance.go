@@ -38,6 +38,10 @@ type Instance struct {
 	// Marked are the values in the deployed marker. Decisions need them only
 	// when the instance is Superseded.
 	Marked templates.Values
+	// Parent is set, for a child, while its operation awaits the parent.
+	Parent *Instance
+	// Adopted says that git has no record yet: this one stands for what COAB made.
+	Adopted bool
 }
 
 // Superseded reports whether something that this record never asked for is deployed.
@@ -50,6 +54,12 @@ func (i Instance) Status(now time.Time) completion.Status {
 	last, deletion := i.Record.Last(), i.Record.Deletion
 	goal := completion.Goal{Epoq: last.Epoq, Started: last.Started, Deadline: last.Deadline, Nested: last.Nested}
 	switch {
+	case last.Kind != templates.Delete && last.Outcome == completion.Failed && !i.Superseded():
+		return completion.Status{State: last.Outcome, Cause: completion.Reported, Description: last.Description}
+	case last.AwaitsParent:
+		return i.waitingStatus(now)
+	case i.Record.Hosted():
+		return i.hostedStatus(now)
 	case last.Kind != templates.Delete:
 		return completion.OfDeploy(goal, last.Outcome == completion.Succeeded, i.Actual, now)
 	case i.Actual.Report.Says(last.Epoq, completion.Succeeded) && deletion.Cleared:
@@ -131,8 +141,8 @@ func (i Instance) begin(record *templates.Record, kind templates.Kind, user stri
 	}
 	if kind != templates.Delete {
 		record.Desired.Epoq, record.Desired.User = op.Epoq, cmp.Or(user, record.Desired.User)
-		nested := record.Terms.NestedBroker
-		op.Nested = nested.URL != "" && (record.Nested != templates.Provisioned || nested.ForwardUpdates)
+		record.Desired.COAB = ""
+		op.Nested = record.HasNestedBroker() && (record.Nested != templates.Provisioned || record.Terms.NestedBroker.ForwardUpdates)
 	}
 	record.Deletion = templates.Deletion{}
 	record.Operations = append(record.Operations[max(len(record.Operations)-keptOperations+1, 0):], op)
@@ -145,13 +155,14 @@ func stamp(t time.Time) time.Time { return t.UTC().Truncate(time.Millisecond) }
 // broker are part of a model, so an outdated instance gains none that it lacks.
 func termsFor(record *templates.Record, service *templates.Service) templates.Terms {
 	terms := templates.Terms{
+		DisplayName:   service.DisplayName,
 		Timeout:       templates.Duration(service.Timeout),
 		RetainDeleted: templates.Duration(service.RetainDeleted),
 		Errands:       service.Errands,
 		NestedBroker:  *cmp.Or(service.NestedBroker, &templates.NestedBroker{}),
 	}
 	plan := service.Plan(record.Desired.PlanID)
-	if record.Desired.Linked != "" || plan != nil && !higher(plan.Version(), record.Desired.Version) {
+	if record.Desired.Frozen == "" || plan != nil && !higher(plan.Version(), record.Desired.Version) {
 		return terms
 	}
 	had := record.Terms

@@ -28,6 +28,12 @@ func Provision(i Instance, service *templates.Service, req Request, now time.Tim
 		return Decision{}, err
 	}
 
+	if service.Parent != nil {
+		if err := namesParent(req.Parameters); err != nil {
+			return Decision{}, err
+		}
+	}
+
 	schema := plan.Schemas.Instance.Create
 	desired := service.AtVersion(templates.Values{PlanID: plan.ID, Name: req.Name}, plan.Version())
 	setParameters(&desired, schema.Fill(req.Parameters), req.Parameters)
@@ -44,6 +50,9 @@ func Provision(i Instance, service *templates.Service, req Request, now time.Tim
 		Space:        req.Space,
 		Context:      req.Context,
 		Desired:      desired,
+	}
+	if service.Parent != nil { // Attach completes it
+		record.Parent.InstanceID, _ = req.Parameters[templates.ParentKey].(string)
 	}
 	if i.Record != nil {
 		record.Deployment, record.Operations = i.Record.Deployment, i.settled(now).Operations

@@ -14,11 +14,12 @@ const tombstoneLife = 30 * 24 * time.Hour
 // are those of its commit message.
 type Step string
 
-// The steps. A create or update takes Enable, TellNested and Settle. A delete
+// The steps. A create or update takes Release, Enable, TellNested and Settle. A delete
 // takes TellNested or SkipNested, Dismantle, Settle, Bury and Forget; when the
 // deployment is retained, TellNested and Clear come after Settle.
 const (
 	None       Step = ""
+	Release    Step = "stop waiting for parent of"
 	Enable     Step = "enable"
 	TellNested Step = "record nested broker of"
 	SkipNested Step = "give up on nested broker of"
@@ -44,7 +45,14 @@ func (i Instance) Next(now time.Time) Step {
 		return None
 	}
 	last, status := i.Record.Last(), i.Status(now)
-	if last.Kind == templates.Delete {
+	switch {
+	case last.AwaitsParent && status.State == completion.InProgress && i.Parent.State(now) != Creating:
+		return Release
+	case last.AwaitsParent:
+		return None
+	case i.Record.Hosted():
+		return i.nextOfHosted(status, now)
+	case last.Kind == templates.Delete:
 		return i.nextOfDelete(status, now)
 	}
 	// A failure is not recorded, since a success may follow it.
@@ -100,6 +108,8 @@ func (i Instance) gone() bool {
 func (i Instance) After(step Step, now time.Time) *templates.Record {
 	record, last := i.edit()
 	switch step {
+	case Release:
+		last.AwaitsParent, last.Deadline = false, stamp(now.Add(time.Duration(record.Terms.Timeout)))
 	case TellNested:
 		last.Nested, record.Nested = false, templates.Provisioned
 		if last.Kind == templates.Delete {
@@ -116,7 +126,7 @@ func (i Instance) After(step Step, now time.Time) *templates.Record {
 		i.Record = i.settled(now)
 	}
 	if i.Next(now) == Bury {
-		i.Record.Deletion.Gone = stamp(now)
+		i.Record.Deletion.Cleared, i.Record.Deletion.Gone = true, stamp(now)
 	}
 	return i.Record
 }
@@ -127,7 +137,7 @@ func (i Instance) AwaitsNested(token Token) bool {
 	if i.Record == nil || TokenOf(i.Record) != token {
 		return false
 	}
-	if token.Kind == templates.Delete {
+	if token.Kind == templates.Delete && !i.Record.Hosted() {
 		return i.Record.Nested == templates.Provisioned
 	}
 	return i.Record.Last().Nested
@@ -137,7 +147,7 @@ func (i Instance) AwaitsNested(token Token) bool {
 // must be over. In a delete it gets half the time, and the deployment the rest.
 func (i Instance) NestedDeadline() time.Time {
 	last, from := i.Record.Last(), i.Record.Deletion.RetainUntil
-	if last.Kind != templates.Delete {
+	if last.Kind != templates.Delete || i.Record.Hosted() && i.Record.Nested == templates.Provisioned {
 		return last.Deadline
 	}
 	if from.IsZero() {

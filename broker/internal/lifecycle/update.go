@@ -39,6 +39,7 @@ func Update(i Instance, service *templates.Service, req Request, now time.Time) 
 	if i.Superseded() && base.Version != i.Record.Desired.Version {
 		base = service.AtVersion(base, base.Version)
 	}
+	base.PlanID = cmp.Or(base.PlanID, req.PreviousPlanID, req.PlanID) // COAB's oldest files have none
 	next := base
 	if state != Ready && !i.Superseded() {
 		next = keepAttempted(base, i.Record.Desired, service)
@@ -50,8 +51,14 @@ func Update(i Instance, service *templates.Service, req Request, now time.Time) 
 
 	record := i.settled(now)
 	record.Context = mergeContext(record.Context, req.Context)
+	if record.Space == "" {
+		record.Organization, record.Space = req.Organization, req.Space
+	}
+	if base.Name == "" && req.Version != "" { // a name heard of first in an upgrade is no rename
+		base.Name = next.Name
+	}
 	if state == Ready && sameValues(base, next) {
-		if params.Equal(record.Context, i.Record.Context) {
+		if i.Adopted || params.Equal(record.Context, i.Record.Context) {
 			return Decision{Record: i.Record}, nil
 		}
 		return Decision{Record: record, Write: RecordOnly}, nil
@@ -114,6 +121,11 @@ func applyUpdate(base, next templates.Values, service *templates.Service, req Re
 	}
 
 	next.Name = cmp.Or(req.Name, next.Name)
+	if service.Parent != nil {
+		if err := keepsParent(base.Parameters, req.Parameters); err != nil {
+			return next, err
+		}
+	}
 	if err := mergeParameters(&next, base, plan, req.Parameters); err != nil {
 		return next, err
 	}
@@ -143,9 +155,10 @@ func allowPlanChange(service *templates.Service, fromID, toID string) error {
 }
 
 func mergeParameters(next *templates.Values, base templates.Values, plan *templates.Plan, patch map[string]any) error {
-	for _, key := range []string{"parentReference", "x-osb-cmdb"} {
-		if value, sent := patch[key]; sent && value == nil && base.Parameters[key] != nil {
-			return Invalid(fmt.Errorf("parameters.%s cannot be removed", key))
+	// COA's models break when the labels under x-osb-cmdb are left only in previous_values.
+	for _, key := range []string{templates.ParentKey, "x-osb-cmdb"} {
+		if value, sent := patch[key]; sent && params.Removes(base.Parameters[key], value) {
+			return Invalid(fmt.Errorf("parameters.%s cannot be removed, nor can any part of it", key))
 		}
 	}
 	if sent := params.Merge(nil, patch); len(sent) > 0 {

@@ -29,9 +29,9 @@ type Client struct {
 	username, password string
 }
 
-// New returns a client. Its only error is about caCert.
-func New(username, password, caCert string) (*Client, error) {
-	client, err := trust.Client(caCert)
+// New returns a client. An error starts with the configuration key at fault.
+func New(username, password string, route trust.Route) (*Client, error) {
+	client, err := trust.Client(route)
 	return &Client{client, username, password}, err
 }
 
@@ -42,6 +42,8 @@ type Instance struct {
 	ID     string
 	// ServiceID and PlanID are the nested broker's. Empty means its first.
 	ServiceID, PlanID string
+	// Shared says that the broker serves other instances too.
+	Shared bool
 }
 
 // A Reply has the fields of any successful answer.

@@ -1,6 +1,7 @@
 package nested
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"encoding/json"
@@ -8,6 +9,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/pivotal-cf/brokerapi/v11/domain"
@@ -55,19 +57,38 @@ func (i Instance) Provision(ctx context.Context, r Request) (operation *string, 
 	c.body["organization_guid"], c.body["space_guid"] = r.Organization, r.Space
 	reply, err := i.send(ctx, c)
 	if refusedWith(err, http.StatusConflict) {
-		// This broker serves no other instance, so the one it has is from an
-		// earlier try, perhaps another replica's. Many brokers answer any repeat so.
-		return i.afterConflict(ctx)
+		// Many brokers answer any repeat so, and another replica may have been first.
+		return i.afterConflict(ctx, err)
 	}
 	return pending(reply, err)
 }
 
-func (i Instance) afterConflict(ctx context.Context) (operation *string, err error) {
+func (i Instance) afterConflict(ctx context.Context, conflict error) (operation *string, err error) {
 	operation, err = i.Poll(ctx, "", false)
-	if errors.As(err, new(*RefusedError)) {
-		return nil, nil // a broker that works synchronously need not answer polls
+	switch {
+	case !errors.As(err, new(*RefusedError)):
+		return operation, err
+	case i.Shared: // the conflict may be with somebody else's instance
+		return nil, conflict
 	}
-	return operation, err
+	return nil, nil // a broker that works synchronously need not answer polls
+}
+
+// A failedError is a poll's "failed". Like a refusal's, its description stays out of logs.
+type failedError struct{ description string }
+
+func (failedError) Error() string { return "the nested broker says that its operation has failed" }
+
+// Final reports whether an error is the broker's considered no, and gives its reason.
+func Final(err error) (reason string, final bool) {
+	if failed, ok := errors.AsType[failedError](err); ok {
+		return cmp.Or(failed.description, "it gave no reason."), true
+	}
+	refused, ok := errors.AsType[*RefusedError](err)
+	if !ok || refused.Key == "ConcurrencyError" {
+		return "", false
+	}
+	return refused.Description, slices.Contains([]int{http.StatusBadRequest, http.StatusConflict, http.StatusUnprocessableEntity}, refused.Status)
 }
 
 // Update gives the instance new parameters and context.
@@ -96,8 +117,10 @@ func (i Instance) Poll(ctx context.Context, operation string, deleting bool) (*s
 		return nil, err
 	case err != nil, reply.State == domain.InProgress:
 		return &operation, err
+	case reply.State == domain.Failed:
+		return nil, failedError{reply.Description}
 	case reply.State != domain.Succeeded:
-		return nil, fmt.Errorf("%s says that its operation is %.20q; its own log has the reason", i.URL, reply.State)
+		return nil, fmt.Errorf("%s answered a poll with the unknown state %.20q", i.URL, reply.State)
 	}
 	return nil, nil
 }

@@ -29,6 +29,18 @@ func Merge(base, patch map[string]any) map[string]any {
 	return merged
 }
 
+// Removes reports whether merging patch over base would remove base or any key in it.
+func Removes(base, patch any) bool {
+	object, _ := base.(map[string]any)
+	inner, isObject := patch.(map[string]any)
+	for key, value := range inner {
+		if Removes(object[key], value) {
+			return true
+		}
+	}
+	return base != nil && patch == nil || len(object) > 0 && !isObject
+}
+
 // Equal reports whether two sets of parameters are the same.
 func Equal(a, b map[string]any) bool {
 	return len(a)+len(b) == 0 || reflect.DeepEqual(a, b)

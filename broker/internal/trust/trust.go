@@ -6,24 +6,40 @@ import (
 	"crypto/x509"
 	"errors"
 	"net/http"
+	"net/url"
 	"time"
 )
 
-// Client returns a client that trusts the certificates in caCert, or the
-// system's when that is empty. It follows no redirect, since requests carry
+// A Route says how to reach a server, and how to know that it is the right one.
+type Route struct {
+	CACert     string // PEM; empty means the system's roots
+	SkipVerify bool
+	Proxy      string // a URL; empty means the environment's
+}
+
+// Client returns a client that follows no redirect, since requests carry
 // passwords and a redirect would let the other side choose who gets them.
-func Client(caCert string) (*http.Client, error) {
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if caCert != "" {
+// An error starts with the configuration key at fault.
+func Client(route Route) (*http.Client, error) {
+	config := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: route.SkipVerify}
+	proxy := http.ProxyFromEnvironment
+	if route.Proxy != "" {
+		address, err := url.Parse(route.Proxy)
+		if err != nil || address.Host == "" {
+			return nil, errors.New("proxy: must be a URL, such as http://proxy.example.com:3128")
+		}
+		proxy = http.ProxyURL(address)
+	}
+	if route.CACert != "" {
 		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM([]byte(caCert)) {
-			return nil, errors.New("holds no certificate: give the PEM text itself, from -----BEGIN CERTIFICATE----- on")
+		if !config.RootCAs.AppendCertsFromPEM([]byte(route.CACert)) {
+			return nil, errors.New("ca_cert: holds no certificate: give the PEM text itself, from -----BEGIN CERTIFICATE----- on")
 		}
 	}
 	return &http.Client{
 		Timeout: 20 * time.Second,
 		Transport: &http.Transport{
-			Proxy:           http.ProxyFromEnvironment,
+			Proxy:           proxy,
 			TLSClientConfig: config,
 			MaxIdleConns:    64,
 			IdleConnTimeout: 30 * time.Second,

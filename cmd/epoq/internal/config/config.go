@@ -101,9 +101,11 @@ type CredHub struct {
 
 // A NestedLogin opens the nested brokers of one service.
 type NestedLogin struct {
-	Username string `yaml:"username"`
-	Password string `yaml:"password"`
-	CACert   string `yaml:"ca_cert"`
+	Username      string `yaml:"username"`
+	Password      string `yaml:"password"`
+	CACert        string `yaml:"ca_cert"`
+	SkipTLSVerify bool   `yaml:"skip_tls_verify"`
+	Proxy         string `yaml:"proxy"`
 }
 
 // Load reads a configuration file. The error lists every mistake, one to a line.

@@ -1,0 +1,88 @@
+package lifecycle
+
+import (
+	"encoding/json"
+	"strings"
+	"time"
+
+	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/templates"
+)
+
+// adoptedEpoq, "1.0", is the record's name for a state that COAB wrote.
+var adoptedEpoq = completion.Next(time.Unix(0, 0))
+
+// Draft returns the start of a record for an instance that COAB made, which is
+// enough to read its Actual. Adopt completes it.
+func Draft(id string, vars *templates.COABVars, service *templates.Service) *templates.Record {
+	record := &templates.Record{
+		InstanceID:   id,
+		Deployment:   service.Prefix() + id,
+		Service:      service.Name,
+		ServiceID:    service.Catalog.ID,
+		Platform:     vars.Platform,
+		Organization: vars.Organization,
+		Space:        vars.Space,
+		Desired:      vars.Values,
+	}
+	record.Desired.Epoq, record.Desired.Linked = adoptedEpoq, service.Model
+	record.Terms = termsFor(record, service)
+	return record
+}
+
+// Adopt returns an instance that COAB made, as it stands. marked are the values
+// in its marker, which matter only if that is not what the draft desires.
+func Adopt(draft *templates.Record, actual completion.Actual, marked templates.Values) Instance {
+	op := templates.Operation{Kind: templates.Create, Epoq: adoptedEpoq, Outcome: completion.Failed}
+	switch {
+	case !actual.HasManifest:
+		op.Description = "The instance was never deployed."
+	case actual.Deployed == adoptedEpoq:
+		op.Outcome, op.Description, draft.Deployed = completion.Succeeded, "The instance is ready.", draft.Desired
+	default:
+		op.Kind, op.Description = templates.Update, "The last update was never deployed."
+		draft.Deployed, draft.Deployed.Epoq, draft.Deployed.COAB = marked, adoptedEpoq, ""
+	}
+	if actual.HasManifest && draft.HasNestedBroker() {
+		draft.Nested = templates.Provisioned
+	}
+	draft.Operations = []templates.Operation{op}
+	return Instance{Record: draft, Actual: actual, Marked: marked, Adopted: true}
+}
+
+// A COABToken is what matters of the JSON that COAB gave as an operation.
+type COABToken struct {
+	Kind    templates.Kind
+	Started time.Time
+}
+
+// ParseCOABToken returns the zero COABToken for anything else.
+func ParseCOABToken(text string) (token COABToken) {
+	var fields map[string]json.RawMessage
+	if !strings.HasPrefix(text, "{") || json.Unmarshal([]byte(text), &fields) != nil || json.Unmarshal(fields["startRequestDate"], &token.Started) != nil {
+		return COABToken{}
+	}
+	for name, kind := range map[string]templates.Kind{"Create": templates.Create, "Update": templates.Update, "Delete": templates.Delete} {
+		if fields["org.springframework.cloud.servicebroker.model.instance."+name+"ServiceInstanceRequest"] != nil {
+			return COABToken{kind, token.Started}
+		}
+	}
+	return COABToken{}
+}
+
+// Resume returns an adopted instance with the create or update that COAB had
+// accepted as its operation. Git shows no such thing: only the token tells of it.
+func (i Instance) Resume(token COABToken, now time.Time) Instance {
+	record, last := i.edit()
+	timeout := time.Duration(record.Terms.Timeout)
+	*last = templates.Operation{Kind: token.Kind, Epoq: adoptedEpoq, Started: stamp(token.Started), Deadline: stamp(token.Started.Add(timeout)), User: record.Desired.User}
+	if token.Kind == templates.Create {
+		record.Deployed, record.Nested, last.Nested = templates.Values{}, "", record.HasNestedBroker()
+	}
+	// As with COAB, a deploy that has arrived is not late. The nested broker gets its time from now.
+	if i.Actual.Deployed == adoptedEpoq {
+		last.Deadline = stamp(now.Add(timeout))
+	}
+	i.Record = record
+	return i
+}

@@ -1,0 +1,160 @@
+package lifecycle
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/templates"
+)
+
+var errParentAlias = errors.New("parameters.parentAlias is not supported: name the parent by its instance id, in parentReference")
+
+func namesParent(parameters map[string]any) error {
+	if _, sent := parameters["parentAlias"]; sent {
+		return Invalid(errParentAlias)
+	}
+	if id, _ := parameters[templates.ParentKey].(string); !templates.ValidID(id) {
+		return Invalid(errors.New("parameters.parentReference is required, and must be the instance id of the parent, as `cf service NAME --guid` prints it"))
+	}
+	return nil
+}
+
+func keepsParent(current, patch map[string]any) error {
+	if _, sent := patch["parentAlias"]; sent {
+		return Invalid(errParentAlias)
+	}
+	if id, sent := patch[templates.ParentKey]; sent && !reflect.DeepEqual(id, current[templates.ParentKey]) {
+		return Invalid(errors.New("parameters.parentReference cannot change: create a new instance on the other parent"))
+	}
+	return nil
+}
+
+// Attach completes the record of a child that is about to be created or brought
+// back, or refuses its parent. siblings are that parent's children.
+func Attach(child *templates.Record, rule *templates.ParentRule, parent Instance, siblings []Instance, now time.Time) error {
+	refuse := func(format string, args ...any) error {
+		return Invalid(fmt.Errorf("parameters.parentReference "+format, args...))
+	}
+	state := parent.State(now)
+	switch {
+	// The platform checks no access to this id, so one out of reach must look like one that is not there.
+	case state == Absent, state == Deleted, !inScope(rule.Scope, child, parent.Record), parent.Record.InstanceID == child.InstanceID:
+		return refuse("names no instance that can be used from here")
+	case !slices.Contains(rule.Services, parent.Record.Service), parent.Record.Hosted():
+		return refuse("must name an instance of the service %s", strings.Join(rule.Services, " or "))
+	case state == CreateFailed:
+		return refuse("names an instance that could not be created")
+	case state == Deleting, state == DeleteFailed:
+		return refuse("names an instance that is being deleted")
+	case child.Hosted() && !parent.Record.HasNestedBroker():
+		return refuse("names an instance that has no broker to make children with; upgrading it may add one")
+	}
+	siblings = slices.DeleteFunc(living(siblings, now), func(sibling Instance) bool {
+		return sibling.Record.ServiceID != child.ServiceID || sibling.Record.InstanceID == child.InstanceID
+	})
+	if rule.MaxChildren != nil && len(siblings) >= *rule.MaxChildren {
+		return Refuse(http.StatusBadRequest, "The parent has reached its limit of %d children of this service. Delete one, or use another parent.", *rule.MaxChildren)
+	}
+	child.Parent.Deployment = parent.Record.Deployment
+	child.Operations[len(child.Operations)-1].AwaitsParent = state == Creating
+	return nil
+}
+
+func inScope(scope templates.Scope, child, parent *templates.Record) bool {
+	sameOrganization := child.Platform == parent.Platform && child.Organization == parent.Organization
+	switch scope {
+	case templates.Anywhere:
+		return true
+	case templates.InOrganization:
+		return sameOrganization && child.Organization != ""
+	}
+	return sameOrganization && child.Space == parent.Space
+}
+
+func living(instances []Instance, now time.Time) []Instance {
+	return slices.DeleteFunc(slices.Clone(instances), func(i Instance) bool { return i.State(now) == Deleted })
+}
+
+// Childless refuses to delete a parent that has children. The refusal has no
+// error code, so that Cloud Foundry shows its description.
+func Childless(parent *templates.Record, children []Instance, now time.Time) error {
+	const listed = 20
+	var names []string
+	for _, child := range living(children, now) {
+		name := child.Record.InstanceID
+		// What another space calls its instances is its own business.
+		if given := child.Record.Desired.Name; given != "" && inScope(templates.InSpace, child.Record, parent) {
+			name += fmt.Sprintf(" (%.60q)", given)
+		}
+		names = append(names, name)
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	if slices.Sort(names); len(names) > listed {
+		names = append(names[:listed], fmt.Sprintf("and %d more", len(names)-listed))
+	}
+	return Refuse(http.StatusUnprocessableEntity, "The instance has children, which must be deleted first: %s.", strings.Join(names, ", "))
+}
+
+// waitingStatus judges a child whose parent was still being created. It has no
+// timeout of its own until the parent is ready.
+func (i Instance) waitingStatus(now time.Time) completion.Status {
+	failed := completion.Status{State: completion.Failed, Cause: completion.Reported}
+	switch {
+	case i.Parent == nil, i.Parent.State(now) == Absent, i.Parent.State(now) == Deleted:
+		failed.Description = "The parent no longer exists."
+	case i.Parent.State(now) == CreateFailed:
+		failed.Description = "The parent could not be created. " + i.Parent.Status(now).Description
+	default:
+		return completion.Status{State: completion.InProgress, Description: "Waiting for the parent to be created."}
+	}
+	return failed
+}
+
+// hostedStatus judges a child that lives on its parent. All that it waits for is the parent's broker.
+func (i Instance) hostedStatus(now time.Time) completion.Status {
+	switch last := i.Record.Last(); {
+	case last.Outcome != "":
+		return completion.Status{State: last.Outcome, Description: last.Description}
+	case !last.Nested && last.Kind == templates.Delete:
+		return completion.Status{State: completion.Succeeded, Description: "The instance is deleted."}
+	case !last.Nested:
+		return completion.Status{State: completion.Succeeded, Description: "The instance is ready."}
+	case now.After(last.Deadline):
+		return completion.Status{State: completion.Failed, Cause: completion.TimedOut, Description: "Timed out: the parent's broker never finished the request."}
+	}
+	return completion.Status{State: completion.InProgress, Description: "Waiting for the parent's broker."}
+}
+
+// nextOfHosted gives up on the parent's broker only for what it never
+// provisioned: there is no deployment whose deletion would take the data with it.
+func (i Instance) nextOfHosted(status completion.Status, now time.Time) Step {
+	switch last := i.Record.Last(); {
+	case status.State == completion.InProgress && now.After(i.NestedDeadline()):
+		return SkipNested
+	case status.State == completion.InProgress:
+		return TellNested
+	case last.Outcome == "":
+		return Settle
+	case last.Kind != templates.Delete, last.Outcome == completion.Failed:
+		return None
+	case i.Record.Deletion.Gone.IsZero():
+		return Bury
+	}
+	return Forget
+}
+
+// Refused returns the record of a hosted child once its parent's broker has
+// said no to the latest operation, for a reason that the tenant may see.
+func (i Instance) Refused(reason string, now time.Time) *templates.Record {
+	record, last := i.edit()
+	last.Outcome, last.Description, last.Finished = completion.Failed, "The parent's broker refused: "+completion.OneLine(reason), stamp(now)
+	return record
+}
