@@ -1,5 +1,223 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
 
-func (c *cli) actionCommands() []*cobra.Command { return nil }
+	"github.com/spf13/cobra"
+
+	"github.com/epoq-broker/epoq/broker"
+	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/gitstore"
+)
+
+func (c *cli) actionCommands() []*cobra.Command {
+	command := &cobra.Command{
+		Use:   "action",
+		Short: "List and run an instance's extensions, such as backups",
+		Args:  takes(),
+		RunE:  func(*cobra.Command, []string) error { return errors.New("action needs list, run or cancel") },
+	}
+	command.AddCommand(c.actionListCommand(), c.actionRunCommand(), c.actionCancelCommand())
+	return []*cobra.Command{command}
+}
+
+func (c *cli) actionListCommand() *cobra.Command {
+	var asJSON bool
+	command := &cobra.Command{
+		Use:     "list ID",
+		Short:   "List an instance's extensions and their recent runs",
+		Example: `  epoq action list "$id" --json | jq -r '.[].runs[0].output // empty'`,
+		Args:    takes("an instance ID"),
+		RunE: c.action(func(ctx context.Context, args []string) error {
+			s, err := c.open()
+			if err != nil {
+				return err
+			}
+			actions, err := s.broker.Actions(ctx, args[0])
+			switch {
+			case actions == nil:
+				return err
+			case asJSON:
+				return errors.Join(printJSON(c.stdout, actions), err)
+			}
+			return errors.Join(c.printActions(actions), err)
+		}),
+	}
+	jsonFlag(command, &asJSON)
+	return command
+}
+
+func (c *cli) printActions(actions []broker.Action) error {
+	if len(actions) == 0 {
+		fmt.Fprintln(c.stdout, "The instance's plan has no extensions.")
+		return nil
+	}
+	table := tabwriter.NewWriter(c.stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "NAME\tDOES\tDESCRIPTION")
+	var runs []broker.Run
+	for _, a := range actions {
+		does := strings.Join(a.Operations, ", ")
+		if a.Errand != "" {
+			does = "errand " + a.Errand
+		}
+		if a.Schedule != "" {
+			does += ", at " + a.Schedule
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\n", a.Name, printable(does), printable(strings.Join(strings.Fields(a.Description), " ")))
+		runs = append(runs, a.Runs...)
+	}
+	if len(runs) > 0 {
+		fmt.Fprintln(table, "\nRUN\tNAME\tREQUESTED\tSTATE\tEXIT CODE\tDESCRIPTION")
+	}
+	slices.SortStableFunc(runs, func(a, b broker.Run) int { return b.Requested.Compare(a.Requested) })
+	for _, run := range runs {
+		code := "-"
+		if run.ExitCode != nil {
+			code = strconv.Itoa(*run.ExitCode)
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", run.ID, run.Extension, run.Requested.Format(time.RFC3339), run.State, code, printable(run.Description))
+	}
+	return table.Flush()
+}
+
+type actionFlags struct {
+	wait, json         bool
+	method, path, data string
+}
+
+func (c *cli) actionRunCommand() *cobra.Command {
+	var flags actionFlags
+	command := &cobra.Command{
+		Use:   "run ID NAME [--wait | --path PATH [--method METHOD] [--data JSON]]",
+		Short: "Run an extension's errand, or call an operation of a proxy",
+		Long: `Run an extension's errand, or call an operation of a proxy.
+
+An errand is run by the pipeline. With --wait, the command prints its output and
+exits 1 unless it succeeds. Interrupting the wait does not stop the run.
+
+A proxy needs --path, one of those that "epoq action list" shows. The command prints
+the nested broker's answer, and exits 1 unless its status is 2xx.`,
+		Example: `  epoq action run "$id" backup --wait
+  epoq action run "$id" restore --path /restores --data '{"backup_id":"b1"}'`,
+		Args: takes("an instance ID", "an extension's NAME"),
+		RunE: c.action(func(ctx context.Context, args []string) error {
+			if flags.path == "" && flags.method+flags.data != "" {
+				return usageError{errors.New("--method and --data go with --path; an errand takes no arguments")}
+			}
+			s, err := c.open()
+			if err != nil {
+				return err
+			}
+			id, name := args[0], strings.TrimPrefix(args[1], "/")
+			if flags.path != "" {
+				return c.callProxy(ctx, s, id, name, flags)
+			}
+			return c.runErrand(ctx, s, id, name, flags)
+		}),
+	}
+	command.Flags().BoolVar(&flags.wait, "wait", false, "wait until the errand has ended")
+	command.Flags().StringVar(&flags.path, "path", "", "call the proxy's operation at `PATH`, which may have a query")
+	command.Flags().StringVar(&flags.method, "method", "", "the operation's `METHOD` (default GET, or POST with --data)")
+	command.Flags().StringVar(&flags.data, "data", "", "the operation's body, as `JSON`")
+	jsonFlag(command, &flags.json)
+	command.MarkFlagsMutuallyExclusive("wait", "path")
+	return command
+}
+
+func (c *cli) callProxy(ctx context.Context, s *system, id, name string, flags actionFlags) error {
+	method := http.MethodGet
+	if flags.data != "" {
+		method = http.MethodPost
+	}
+	status, answer, err := s.broker.Forward(ctx, id, name, cmp.Or(strings.ToUpper(flags.method), method), flags.path, []byte(flags.data))
+	if err != nil {
+		return err
+	}
+	c.printLines(string(answer))
+	if status/100 != 2 {
+		return fmt.Errorf("the nested broker answered %d %s", status, http.StatusText(status))
+	}
+	return nil
+}
+
+// printLines prints a machine's text, if there is any, and ends its last line.
+func (c *cli) printLines(text string) {
+	if text = strings.TrimRight(strings.ReplaceAll(text, "\r\n", "\n"), "\n"); text != "" {
+		fmt.Fprintln(c.stdout, printable(text))
+	}
+}
+
+func (c *cli) runErrand(ctx context.Context, s *system, id, name string, flags actionFlags) error {
+	run, err := s.broker.StartRun(ctx, id, name)
+	if err != nil {
+		return err
+	}
+	if !flags.json {
+		fmt.Fprintf(c.stdout, "Run %s of %s is requested.\n", run.ID, name)
+	}
+	if flags.wait {
+		if run, err = s.awaitRun(ctx, id, run); err != nil {
+			return fmt.Errorf("gave up waiting for run %s, which that does not stop: %w", run.ID, err)
+		}
+	}
+	if flags.json {
+		err = printJSON(c.stdout, run)
+	} else if c.printLines(run.Output); run.State == completion.Succeeded {
+		fmt.Fprintln(c.stdout, run.Description)
+	}
+	if run.Ended() && run.State != completion.Succeeded {
+		return errors.Join(errors.New(run.Description), err)
+	}
+	return err
+}
+
+// awaitRun polls git until a run has ended. It bears with an outage until the run's deadline.
+func (s *system) awaitRun(ctx context.Context, id string, run broker.Run) (broker.Run, error) {
+	for !run.Ended() {
+		select {
+		case <-ctx.Done():
+			return run, ctx.Err()
+		case <-time.After(s.config.Git.PollInterval):
+		}
+		actions, err := s.broker.Actions(ctx, id)
+		var runs []broker.Run
+		for _, action := range actions {
+			runs = append(runs, action.Runs...)
+		}
+		if n := slices.IndexFunc(runs, func(r broker.Run) bool { return r.ID == run.ID }); n >= 0 {
+			run = runs[n]
+		} else if !errors.Is(err, gitstore.ErrUnavailable) || time.Now().After(run.Deadline) {
+			return run, cmp.Or(err, errors.New("the instance's plan no longer has the extension"))
+		}
+	}
+	return run, nil
+}
+
+func (c *cli) actionCancelCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "cancel ID NAME RUN",
+		Short:   "Cancel a run that no pipeline has claimed",
+		Example: `  epoq action cancel "$id" backup 4.1798190000`,
+		Args:    takes("an instance ID", "an extension's NAME", "the id of a RUN"),
+		RunE: c.action(func(ctx context.Context, args []string) error {
+			s, err := c.open()
+			if err != nil {
+				return err
+			}
+			run, err := s.broker.CancelRun(ctx, args[0], strings.TrimPrefix(args[1], "/"), args[2])
+			if err == nil {
+				fmt.Fprintf(c.stdout, "Run %s is cancelled.\n", run.ID)
+			}
+			return err
+		}),
+	}
+}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,7 +17,7 @@ func (c *cli) pendingCommand() *cobra.Command {
 	var asJSON bool
 	command := &cobra.Command{
 		Use:     "pending",
-		Short:   "List the deploys and deletes that wait for a pipeline",
+		Short:   "List the deploys, deletes and runs that wait for a pipeline",
 		Example: "  epoq pending --json | jq -r '.[].instance_id'",
 		Args:    takes(),
 		RunE: c.action(func(ctx context.Context, _ []string) error {
@@ -45,9 +46,9 @@ func (c *cli) printWork(work []pipeline.Work) error {
 		return nil
 	}
 	table := tabwriter.NewWriter(c.stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "INSTANCE\tDEPLOYMENT\tACTION\tEPOQ\tCLAIMED\tERRANDS")
+	fmt.Fprintln(table, "INSTANCE\tDEPLOYMENT\tACTION\tEPOQ OR RUN\tCLAIMED\tERRANDS")
 	for _, w := range work {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%t\t%s\n", w.InstanceID, w.Deployment, w.Action, w.Epoq, w.Claimed, printable(strings.Join(w.Errands, ",")))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%t\t%s\n", w.InstanceID, w.Deployment, w.Action, cmp.Or(w.Epoq, w.Run), w.Claimed, printable(strings.Join(w.Errands, ",")))
 	}
 	return table.Flush()
 }

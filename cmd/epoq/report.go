@@ -19,19 +19,28 @@ const maxManifest = 16 << 20
 func (c *cli) reportCommand() *cobra.Command {
 	var epoqText, manifestPath string
 	var outcome pipeline.Outcome
+	var run runReport
 	command := &cobra.Command{
-		Use:   "report ID --epoq E (--manifest FILE | --failed REASON | --deleted)",
+		Use: "report ID --epoq E (--manifest FILE | --failed REASON | --deleted)\n" +
+			"  epoq report ID --run RUN (--started | --exit-code N | --failed REASON) [--output FILE]",
 		Short: "Commit the outcome of work that another CI system has done",
 		Long: `Commit the outcome of work that another CI system has done.
 
 The epoq is the one that "epoq pending" gave. A report may be repeated, and a late
-one never overwrites a newer one.`,
+one never overwrites a newer one.
+
+Claim a run with --started, and run its errand only if that succeeds: it does so
+once, and not for a run that is cancelled.`,
 		Example: `  epoq report "$id" --epoq "$epoq" --manifest manifest.yml
-  epoq report "$id" --epoq "$epoq" --failed "the smoke tests failed"`,
+  epoq report "$id" --epoq "$epoq" --failed "the smoke tests failed"
+  epoq report "$id" --run "$run" --exit-code 0 --output errand.log`,
 		Args: takes("an instance ID"),
 		RunE: c.action(func(ctx context.Context, args []string) error {
+			if run.id != "" {
+				return c.reportRun(ctx, args[0], run, outcome.Failed)
+			}
 			if epoqText == "" {
-				return usageError{errors.New("report needs --epoq, as `epoq pending` lists it")}
+				return usageError{errors.New("report needs --epoq or --run, as `epoq pending` lists it")}
 			}
 			epoq, err := completion.ParseEpoq(epoqText)
 			if err != nil {
@@ -60,7 +69,17 @@ one never overwrites a newer one.`,
 	flags.StringVar(&manifestPath, "manifest", "", "it is deployed, with the manifest in `FILE` (- for standard input)")
 	flags.StringVar(&outcome.Failed, "failed", "", "it failed, for a `REASON` that the tenant will see")
 	flags.BoolVar(&outcome.Deleted, "deleted", false, "the deployment is deleted")
-	command.MarkFlagsMutuallyExclusive("manifest", "failed", "deleted")
+	flags.StringVar(&run.id, "run", "", "the id `RUN` of a run")
+	flags.BoolVar(&run.started, "started", false, "claim the run")
+	flags.StringVar(&run.exitCode, "exit-code", "", "the run's errand exited with code `N`")
+	flags.StringVar(&run.outputPath, "output", "", "the run's errand printed what is in `FILE` (- for standard input)")
+	command.MarkFlagsMutuallyExclusive("manifest", "failed", "deleted", "started", "exit-code")
+	command.MarkFlagsMutuallyExclusive("started", "output")
+	for _, ofRun := range []string{"run", "started", "exit-code", "output"} {
+		for _, ofEpoq := range []string{"epoq", "manifest", "deleted"} {
+			command.MarkFlagsMutuallyExclusive(ofRun, ofEpoq)
+		}
+	}
 	return command
 }
 

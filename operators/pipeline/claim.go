@@ -78,7 +78,7 @@ func (j *job) take(ctx context.Context, i instance, claim completion.Report) err
 	if err != nil && !absent {
 		return err
 	}
-	if refusal, refused := refuse(deployed, i.record, claim.Epoq); refused {
+	if refusal, refused := i.refuses(deployed, claim); refused {
 		return j.fail(ctx, i, claim, refusal)
 	}
 	var upload artifact
@@ -109,7 +109,7 @@ func (j *job) take(ctx context.Context, i instance, claim completion.Report) err
 
 // busy is the outcome of finding a task that the report in seen does not account for.
 func (j *job) busy(ctx context.Context, seen instance, task director.Task) error {
-	if i, err := j.p.load(ctx, j.id, time.Now()); err == nil && !sameReport(i.actual.Report, seen.actual.Report) {
+	if i, err := j.p.load(ctx, j.subject, time.Now()); err == nil && !sameReport(i.actual.Report, seen.actual.Report) {
 		return errOvertaken // by another worker, whose task it is
 	}
 	return fmt.Errorf("%w: task %d (%s)", errLocked, task.ID, task.Description)
@@ -132,10 +132,10 @@ func (j *job) claim(ctx context.Context, seen instance, claim completion.Report)
 // submit starts the task of a claim that this job has just made.
 func (j *job) submit(ctx context.Context, claim completion.Report, made time.Time, upload artifact) error {
 	since := time.Time{}
-	if claim.Action == completion.Delete {
+	if claim.Action != completion.Deploy {
 		since = time.Now()
 	}
-	i, err := j.p.load(ctx, j.id, since)
+	i, err := j.p.load(ctx, j.subject, since)
 	switch lease := j.p.timing.lease; {
 	case err != nil:
 		return err

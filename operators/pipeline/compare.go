@@ -90,6 +90,9 @@ func (p *Pipeline) unchanged(before, after view, record *templates.Record) bool 
 
 // compare returns the finding about one instance, which has no Kind if all is well.
 func (p *Pipeline) compare(ctx context.Context, v view, record *templates.Record, listed bool) (Finding, error) {
+	if record.Hosted() {
+		return Finding{}, nil
+	}
 	i, err := p.instanceOf(v, record)
 	if err != nil || i.inFlight(time.Now()) {
 		return Finding{}, err
@@ -163,8 +166,9 @@ func (p *Pipeline) orphans(v view, names []string) ([]Finding, error) {
 	}
 	var findings []Finding
 	for _, name := range names {
-		ours := slices.ContainsFunc(catalog.Services, func(s *templates.Service) bool { return strings.HasPrefix(name, s.Alias+"_") })
-		if !ours || recorded[name] {
+		ours := slices.ContainsFunc(catalog.Services, func(s *templates.Service) bool { return s.Model != "" && strings.HasPrefix(name, s.Prefix()) })
+		// An instance that came from COAB has its templates, and no record until its first change.
+		if !ours || recorded[name] || idOf(v.templates, p.reader.Paths(name).Vars) != (contentID{}) {
 			continue
 		}
 		problem := fmt.Sprintf("No record names this deployment. Check that the templates repository is the right one and was not rewound. If nobody needs its data, run `bosh -d %s delete-deployment`.", name)

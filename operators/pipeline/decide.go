@@ -27,6 +27,9 @@ func goalOf(report completion.Report) goal { return goal{report.Action, report.E
 
 // asked returns what the repositories ask of a pipeline, done or not.
 func (i instance) asked(now time.Time) (g goal) {
+	if i.run != nil {
+		return i.run.asked(now)
+	}
 	switch last := i.record.Last(); {
 	case last.Kind != templates.Delete && i.actual.Enabled:
 		g = goal{completion.Deploy, i.record.Desired.Epoq}
@@ -83,8 +86,11 @@ func (i instance) claimed() bool {
 // unwanted reports whether the running task of a claim should be cancelled.
 // A deploy that a newer one has overtaken is left to finish.
 func (i instance) unwanted(claim completion.Report, now time.Time) bool {
-	if claim.Action == completion.Delete {
+	switch claim.Action {
+	case completion.Delete:
 		return !i.doomed(now)
+	case completion.Run:
+		return i.asked(now) != goalOf(claim)
 	}
 	return i.asked(now).action == completion.Delete
 }
@@ -97,6 +103,8 @@ func (i instance) prunable() bool {
 // errands returns the errands that belong to an action.
 func (i instance) errands(action completion.Action) []string {
 	switch {
+	case action == completion.Run:
+		return []string{i.run.Errand}
 	case action == completion.Deploy:
 		return i.record.Terms.Errands.PostDeploy
 	case i.record.Deployed.Epoq.IsZero() && !i.actual.HasManifest:
@@ -144,9 +152,10 @@ func (i instance) stepAfter(action completion.Action, done string) string {
 	for n, errand := range i.errands(action) {
 		steps = append(steps, fmt.Sprintf("errand %d %s", n+1, errand))
 	}
-	if action == completion.Deploy {
+	switch action {
+	case completion.Deploy:
 		steps = slices.Insert(steps, 0, deployStep)
-	} else {
+	case completion.Delete:
 		steps = append(steps, deleteStep)
 	}
 	return append(steps, "")[slices.Index(steps, done)+1]

@@ -66,7 +66,7 @@ func (j *job) follow(ctx context.Context, claim completion.Report, task int) (di
 		// While git is down, a delete still has its deadline.
 		i, err := j.load(ctx)
 		if err != nil {
-			i, err = j.p.find(view{secrets: j.p.secrets.Snapshot(), templates: j.p.templates.Snapshot()}, j.id)
+			i, err = j.p.find(view{secrets: j.p.secrets.Snapshot(), templates: j.p.templates.Snapshot()}, j.subject)
 		}
 		switch stage := stageAt(claim.Step, progress); {
 		case cancelled:
@@ -133,6 +133,9 @@ func (j *job) judge(ctx context.Context, i instance, claim completion.Report, pr
 	}
 	if isUpload(claim.Step) {
 		return j.judgeUpload(ctx, i, claim, progress)
+	}
+	if i.run != nil {
+		return j.judgeRun(ctx, i, claim, progress)
 	}
 	if progress.State != director.Done {
 		if claim.Action == completion.Delete { // the task may have failed for want of a deployment

@@ -10,7 +10,6 @@ import (
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/gitstore"
 	"github.com/epoq-broker/epoq/operators/director"
-	"github.com/epoq-broker/epoq/templates"
 )
 
 var (
@@ -19,12 +18,13 @@ var (
 	errLocked    = errors.New("another task holds the lock")
 )
 
-// A job works on one instance until that needs nothing more. Every move starts
+// A job works on one subject until that needs nothing more. Every move starts
 // from git and the director, so losing a job loses only time.
 type job struct {
-	p              *Pipeline
-	id, deployment string
-	log            *slog.Logger
+	subject
+	p          *Pipeline
+	deployment string
+	log        *slog.Logger
 
 	// What the last turn came to.
 	finished bool
@@ -56,12 +56,12 @@ type pause time.Duration
 
 func (p pause) Error() string { return "waiting for " + time.Duration(p).String() }
 
-func (p *Pipeline) newJob(record *templates.Record) *job {
-	return &job{
-		p: p, id: record.InstanceID, deployment: record.Deployment,
-		log:     p.log.With("instance", record.InstanceID, "deployment", record.Deployment),
-		unspent: map[string]bool{},
+func (p *Pipeline) newJob(n need) *job {
+	log := p.log.With("instance", n.id, "deployment", n.record.Deployment)
+	if n.isRun() {
+		log = log.With("run", n.runID)
 	}
+	return &job{subject: n.subject, p: p, deployment: n.record.Deployment, log: log, unspent: map[string]bool{}}
 }
 
 // turn makes moves until the job has finished or has to wait.
@@ -95,7 +95,7 @@ func (j *job) hopeless() bool {
 }
 
 func (j *job) load(ctx context.Context) (instance, error) {
-	return j.p.load(ctx, j.id, time.Now().Add(-j.p.timing.stale))
+	return j.p.load(ctx, j.subject, time.Now().Add(-j.p.timing.stale))
 }
 
 // move does the one thing that is next.
@@ -104,12 +104,18 @@ func (j *job) move(ctx context.Context) error {
 	if unknown, ok := errors.AsType[unknownError](err); ok {
 		j.finished, j.failure = true, unknown
 		return nil
+	} else if errors.Is(err, errUnknownRun) {
+		j.finished = true // it has left the history
+		return nil
 	} else if err != nil {
 		return err
 	}
 	j.deployment = i.record.Deployment // an id can be used again, under a new alias
 	if i.claimed() {
 		return j.attend(ctx, i)
+	}
+	if i.run != nil {
+		return j.moveRun(ctx, i)
 	}
 	report := i.actual.Report
 	g, _ := (&linkCheck{p: j.p}).pending(i, time.Now())
@@ -130,7 +136,7 @@ func (j *job) move(ctx context.Context) error {
 // commit makes a change, provided that the report is still as in seen and, unless
 // needs is zero, that the repositories still ask for that goal.
 func (j *job) commit(ctx context.Context, seen instance, needs goal, change func(instance) (gitstore.Change, error)) error {
-	return j.p.update(ctx, j.id, time.Time{}, func(i instance) (gitstore.Change, error) {
+	return j.p.update(ctx, j.subject, time.Time{}, func(i instance) (gitstore.Change, error) {
 		if !sameReport(i.actual.Report, seen.actual.Report) || i.record.Deployment != j.deployment ||
 			needs != (goal{}) && (i.asked(time.Now()) != needs || i.actual.Deployed != seen.actual.Deployed || i.actual.Failed != seen.actual.Failed) {
 			return gitstore.Change{}, errOvertaken

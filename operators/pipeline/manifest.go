@@ -20,9 +20,12 @@ import (
 // Render reads git afresh and returns an instance's manifest, exactly as it
 // would be posted to the director.
 func (p *Pipeline) Render(ctx context.Context, id string) ([]byte, error) {
-	i, err := p.load(ctx, id, time.Now())
+	i, err := p.load(ctx, subject{id: id}, time.Now())
 	if err != nil {
 		return nil, err
+	}
+	if i.record.Hosted() {
+		return nil, fmt.Errorf("instance %s has no manifest: it lives on its parent's deployment", id)
 	}
 	if i.record.Deletion.Dismantled {
 		return nil, fmt.Errorf("instance %s has no templates to render: a delete has removed them", id)

@@ -28,7 +28,8 @@ type Options struct {
 	Reader *templates.Reader
 	// Director may be nil for Pending, Render and Report.
 	Director *director.Client
-	// Parallel is how many instances are worked on at once. The default is 3.
+	// Parallel is how many instances are worked on at once, and how many runs
+	// besides. The default is 3.
 	Parallel int
 	// Logger may be nil.
 	Logger *slog.Logger
@@ -43,7 +44,10 @@ type Pipeline struct {
 	parallel int
 	log      *slog.Logger
 	timing   timing
+	onlyRuns bool
 
+	runs       templates.RunLister
+	quiet      sync.Map // instance id to the quietRuns that need nothing
 	successes  sync.Map // instance id to success, for pinned instances
 	renderings sync.Map // instance id to *rendering, for linked instances
 	uploading  sync.Map // name of an upload step to the *job that is at it
@@ -83,6 +87,14 @@ func New(o Options) *Pipeline {
 			rescan:   10 * time.Second,
 		},
 	}
+}
+
+// OnlyRuns returns a Pipeline that runs the errands of extensions, and leaves
+// deploys and deletes to another system. It writes nothing outside .epoq/.
+func (p *Pipeline) OnlyRuns() *Pipeline {
+	only := New(Options{p.templates, p.secrets, p.models, p.reader, p.director, p.parallel, p.log})
+	only.timing, only.onlyRuns = p.timing, true
+	return only
 }
 
 // doubled returns first for n = 1, twice that for n = 2, and so on up to limit.

@@ -39,8 +39,11 @@ var (
 )
 
 func withdrawn(action completion.Action) failure {
-	if action == completion.Delete {
+	switch action {
+	case completion.Delete:
 		return failure{reason: "it was stopped, because the request timed out or was withdrawn. Parts of the instance may be gone."}
+	case completion.Run:
+		return failure{reason: "it timed out, and was stopped."}
 	}
 	return failure{reason: "it was stopped, because it is no longer what is asked for."}
 }
@@ -133,13 +136,17 @@ func errandFailure(errand string, results []director.ErrandResult) (failure, boo
 		if r.ExitCode != 0 {
 			output := strings.TrimSpace(r.Stdout + "\n" + r.Stderr)
 			return failure{
-				reason: fmt.Sprintf("the errand %s exited with code %d.", errand, r.ExitCode),
+				reason: exitReason(errand, r.ExitCode),
 				detail: fmt.Sprintf("The errand %s exited with code %d on %s.", errand, r.ExitCode, r.Instance),
 				output: strings.ToValidUTF8(output[max(len(output)-tail, 0):], ""),
 			}, true
 		}
 	}
 	return failure{reason: fmt.Sprintf("the errand %s ran on no instance.", errand)}, len(results) == 0
+}
+
+func exitReason(errand string, code int) string {
+	return fmt.Sprintf("the errand %s exited with code %d.", errand, code)
 }
 
 // stageOf is what the tenant sees of a step.

@@ -36,9 +36,12 @@ func (p *Pipeline) Report(ctx context.Context, id string, epoq completion.Epoq, 
 		return errors.New("a report needs exactly one of a manifest, a reason for failure and a deletion, and it must not be empty")
 	}
 	start := time.Now()
-	seen, err := p.load(ctx, id, start)
+	seen, err := p.load(ctx, subject{id: id}, start)
 	if err != nil {
 		return err
+	}
+	if seen.record.Hosted() {
+		return fmt.Errorf("instance %s has no work for a pipeline: it lives on its parent's deployment", id)
 	}
 	manifest, digest := []byte(nil), ""
 	if len(outcome.Manifest) > 0 {
@@ -47,7 +50,7 @@ func (p *Pipeline) Report(ctx context.Context, id string, epoq completion.Epoq, 
 		manifest, err = p.render(seen)
 		digest = digestOf(manifest, err)
 	}
-	err = p.update(ctx, id, start, func(i instance) (gitstore.Change, error) {
+	err = p.update(ctx, subject{id: id}, start, func(i instance) (gitstore.Change, error) {
 		result, err := i.resultOf(epoq, outcome, digest, time.Now())
 		if err != nil || i.shows(result, manifest) {
 			return gitstore.Change{}, err

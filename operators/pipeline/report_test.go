@@ -73,7 +73,7 @@ func TestAnotherCIDrivesAnInstance(t *testing.T) {
 	c.refuses(created, Outcome{Failed: "late"}, "already succeeded")
 
 	deleted := c.delete("a")
-	c.equal("work", c.pending(), []Work{{"a", "r_a", completion.Delete, deleted, []string{"backup"}, false}})
+	c.equal("work", c.pending(), []Work{{InstanceID: "a", Deployment: "r_a", Action: completion.Delete, Epoq: deleted, Errands: []string{"backup"}}})
 	_, err = c.p.Render(t.Context(), "a")
 	c.contains("error", err, "a delete has removed them")
 	c.reports(deleted, Outcome{Deleted: true})

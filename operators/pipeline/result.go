@@ -16,7 +16,6 @@ const maxDetail = 16 << 10
 // reporting returns the change that writes a report and nothing else.
 func reporting(i instance, report completion.Report, now time.Time) (gitstore.Change, error) {
 	report.At = now.UTC().Truncate(time.Millisecond)
-	data, err := report.Encode()
 	verb := "Report " + string(report.State)
 	switch {
 	case report.State != completion.InProgress:
@@ -25,6 +24,10 @@ func reporting(i instance, report completion.Report, now time.Time) (gitstore.Ch
 	default:
 		verb = "Note progress of"
 	}
+	if i.run != nil {
+		return reportingRun(i, report, verb)
+	}
+	data, err := report.Encode()
 	change := gitstore.Change{Message: fmt.Sprintf("%s %s of %s at epoq %s", verb, report.Action, i.record.Deployment, report.Epoq)}
 	change.Write(i.paths.Report, data, 0o644)
 	return change, err
@@ -38,6 +41,9 @@ func reporting(i instance, report completion.Report, now time.Time) (gitstore.Ch
 func concluding(i instance, result completion.Report, manifest []byte, now time.Time) (gitstore.Change, error) {
 	result.Claim, result.Stage = "", ""
 	change, err := reporting(i, result, now)
+	if i.run != nil {
+		return change, err
+	}
 	newerManifest, newerFailure := i.actual.Deployed.Supersedes(result.Epoq), i.actual.Failed.Supersedes(result.Epoq)
 	if result.State == completion.Failed {
 		if manifest == nil {
@@ -105,6 +111,9 @@ func (j *job) conclude(ctx context.Context, seen instance, result completion.Rep
 		needs = goal{}
 	}
 	err := j.commit(ctx, seen, needs, func(i instance) (gitstore.Change, error) {
+		if i.run != nil {
+			i.run.report.ExitCode, i.run.report.Output = seen.run.report.ExitCode, seen.run.report.Output
+		}
 		change, err := concluding(i, result, manifest, time.Now())
 		if superseding != nil && !i.actual.Deployed.Supersedes(result.Epoq) {
 			change.Write(i.paths.Manifest, superseding, 0o644)

@@ -13,15 +13,17 @@ import (
 	"github.com/epoq-broker/epoq/templates"
 )
 
-// Work is one deploy or delete that waits for a pipeline.
+// Work is one deploy, delete or run that waits for a pipeline.
 type Work struct {
 	InstanceID string            `json:"instance_id"`
 	Deployment string            `json:"deployment_name"`
 	Action     completion.Action `json:"action"`
-	Epoq       completion.Epoq   `json:"epoq"`
-	// Errands run after a deploy, or before a delete. It is never nil.
+	// A deploy or delete has an Epoq, and a run has its id in Run.
+	Epoq completion.Epoq `json:"epoq,omitzero"`
+	Run  completion.Epoq `json:"run,omitzero"`
+	// Errands run after a deploy, before a delete, or as the run. It is never nil.
 	Errands []string `json:"errands"`
-	// Claimed says that a pipeline has reported work in progress on the deployment.
+	// Claimed says that a pipeline has reported work in progress on the deployment, or on the run.
 	Claimed bool `json:"claimed"`
 }
 
@@ -42,12 +44,16 @@ func (p *Pipeline) Pending(ctx context.Context) ([]Work, error) {
 	return work, err
 }
 
-// A need is an instance that a worker has to look at. Its work is zero when
+// A need is a subject that a worker has to look at. Its work is zero when
 // there is only a claim to close or a report to prune.
 type need struct {
+	subject
 	record *templates.Record
 	work   Work
 	rank   rank
+	since  time.Time // when it was asked for
+	// theirs says that another CI has claimed the run, so it is only listed.
+	theirs bool
 }
 
 // A rank orders needs, so that a fleet's redeploy never keeps a tenant waiting.
@@ -56,6 +62,7 @@ type rank int
 const (
 	underWay rank = iota
 	requested
+	scheduled
 	leftOver
 	modelChanged
 )
@@ -63,11 +70,21 @@ const (
 // scan returns the needs of a view in order. The error names the instances that
 // it could not judge.
 func (p *Pipeline) scan(v view, links *linkCheck, now time.Time) ([]need, error) {
+	needs, err := p.scanRuns(v, now)
+	if !p.onlyRuns {
+		more, moreErr := p.scanInstances(v, links, now)
+		needs, err = append(needs, more...), errors.Join(moreErr, err)
+	}
+	slices.SortStableFunc(needs, func(a, b need) int { return cmp.Or(cmp.Compare(a.rank, b.rank), a.since.Compare(b.since)) })
+	return needs, err
+}
+
+func (p *Pipeline) scanInstances(v view, links *linkCheck, now time.Time) ([]need, error) {
 	records, err := p.reader.Records(v.templates)
 	errs := []error{err}
 	var needs []need
 	for _, record := range records {
-		if p.settled(v, record) {
+		if record.Hosted() || p.settled(v, record) {
 			continue
 		}
 		i, err := p.instanceOf(v, record)
@@ -76,7 +93,7 @@ func (p *Pipeline) scan(v view, links *linkCheck, now time.Time) ([]need, error)
 			continue
 		}
 		g, redeploy := links.pending(i, now)
-		n := need{record: record, rank: requested}
+		n := need{subject: subject{id: record.InstanceID}, record: record, rank: requested, since: record.Last().Started}
 		switch {
 		case i.claimed():
 			n.rank = underWay
@@ -88,15 +105,22 @@ func (p *Pipeline) scan(v view, links *linkCheck, now time.Time) ([]need, error)
 			continue
 		}
 		if g != (goal{}) {
-			errands := append([]string{}, i.errands(g.action)...)
-			n.work = Work{record.InstanceID, record.Deployment, g.action, g.epoq, errands, i.actual.Report.State == completion.InProgress}
+			n.work = i.work(g)
 		}
 		needs = append(needs, n)
 	}
-	slices.SortStableFunc(needs, func(a, b need) int {
-		return cmp.Or(cmp.Compare(a.rank, b.rank), a.record.Last().Started.Compare(b.record.Last().Started))
-	})
 	return needs, errors.Join(errs...)
+}
+
+func (i instance) work(g goal) Work {
+	w := Work{
+		InstanceID: i.record.InstanceID, Deployment: i.record.Deployment, Action: g.action, Epoq: g.epoq,
+		Errands: append([]string{}, i.errands(g.action)...), Claimed: i.actual.Report.State == completion.InProgress,
+	}
+	if g.action == completion.Run {
+		w.Epoq, w.Run = completion.Epoq{}, g.epoq
+	}
+	return w
 }
 
 // settled reports, without parsing a manifest, that an instance needs nothing.

@@ -122,9 +122,11 @@ func (p *Pipeline) Once(ctx context.Context) error {
 // A schedule gives jobs their turns. A job that has to wait gives up its turn,
 // so that it blocks no other. Only one goroutine uses a schedule.
 type schedule struct {
-	p        *Pipeline
-	queue    []*ticket // most urgent first
-	running  int
+	p     *Pipeline
+	queue []*ticket // most urgent first
+	// running counts turns by whether they are a run's. Runs have places of their
+	// own, so that a night's backups keep no tenant's deploy waiting.
+	running  map[bool]int
 	returned chan *ticket
 }
 
@@ -137,7 +139,9 @@ type ticket struct {
 	urgent  bool // the record has changed since the last turn began
 }
 
-func (p *Pipeline) newSchedule() *schedule { return &schedule{p: p, returned: make(chan *ticket)} }
+func (p *Pipeline) newSchedule() *schedule {
+	return &schedule{p: p, running: map[bool]int{}, returned: make(chan *ticket)}
+}
 
 // rescan renews the queue. It returns the earliest time for the next scan, which
 // keeps scans to a fifth of the time under a burst of commits, and the latest.
@@ -161,17 +165,20 @@ func (s *schedule) rescan(ctx context.Context) (earliest, latest time.Time, err 
 
 // adopt makes needs the queue. Jobs keep what they know, and running ones their place.
 func (s *schedule) adopt(needs []need) {
-	before := map[string]*ticket{}
+	before := map[subject]*ticket{}
 	for _, t := range s.queue {
-		before[t.need.record.InstanceID] = t
+		before[t.subject] = t
 	}
 	s.queue = nil
 	for _, n := range needs {
-		t := before[n.record.InstanceID]
-		delete(before, n.record.InstanceID)
+		if n.theirs {
+			continue
+		}
+		t := before[n.subject]
+		delete(before, n.subject)
 		if t == nil {
-			t = &ticket{job: s.p.newJob(n.record)}
-		} else if t.need.record != n.record {
+			t = &ticket{job: s.p.newJob(n)}
+		} else if t.need.record != n.record && !n.isRun() {
 			t.urgent = true
 		}
 		t.need = n
@@ -188,10 +195,7 @@ func (s *schedule) adopt(needs []need) {
 func (s *schedule) dispatch(ctx context.Context) time.Duration {
 	next := time.Hour
 	for _, t := range s.queue {
-		if s.running >= s.p.parallel {
-			break
-		}
-		if t.running {
+		if t.running || s.running[t.isRun()] >= s.p.parallel {
 			continue
 		}
 		if wait := time.Until(t.wake); wait > 0 && !t.urgent {
@@ -199,7 +203,7 @@ func (s *schedule) dispatch(ctx context.Context) time.Duration {
 			continue
 		}
 		t.running, t.urgent = true, false
-		s.running++
+		s.running[t.isRun()]++
 		go func() {
 			t.turn(ctx)
 			s.returned <- t
@@ -211,7 +215,7 @@ func (s *schedule) dispatch(ctx context.Context) time.Duration {
 // collect takes back a job after its turn, and reports whether it has finished.
 func (s *schedule) collect(t *ticket) bool {
 	t.running = false
-	s.running--
+	s.running[t.isRun()]--
 	if t.finished {
 		s.remove(t)
 	}
@@ -224,7 +228,7 @@ func (s *schedule) remove(t *ticket) {
 
 // drain waits for the running jobs.
 func (s *schedule) drain() {
-	for ; s.running > 0; s.running-- {
+	for range s.running[false] + s.running[true] {
 		<-s.returned
 	}
 }

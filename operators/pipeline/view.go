@@ -42,12 +42,23 @@ func (p *Pipeline) beside(ctx context.Context, secrets *gitstore.Snapshot, store
 	return store.AsOf(ctx, since)
 }
 
-// An instance is what a view shows of one id.
+// A subject is what one job works on: an instance, or one of its runs.
+type subject struct {
+	id    string
+	runID completion.Epoq // zero for the instance itself
+}
+
+func (s subject) isRun() bool { return !s.runID.IsZero() }
+
+// An instance is what a view shows of a subject.
 type instance struct {
 	view
 	record *templates.Record
 	actual completion.Actual
 	paths  templates.Paths
+	// run is set when the subject is a run. Then actual has only that run's
+	// report, and record no operations.
+	run *run
 }
 
 // An unknownError says that an id is not that of one of our instances.
@@ -57,21 +68,24 @@ func (id unknownError) Error() string {
 	return fmt.Sprintf("there is no instance %q among this configuration's services: `epoq instances` lists them", string(id))
 }
 
-func (p *Pipeline) load(ctx context.Context, id string, since time.Time) (instance, error) {
+func (p *Pipeline) load(ctx context.Context, s subject, since time.Time) (instance, error) {
 	v, err := p.read(ctx, since)
 	if err != nil {
 		return instance{}, err
 	}
-	return p.find(v, id)
+	return p.find(v, s)
 }
 
-func (p *Pipeline) find(v view, id string) (instance, error) {
-	record, err := p.reader.Record(v.templates, id)
+func (p *Pipeline) find(v view, s subject) (instance, error) {
+	if s.isRun() {
+		return p.findRun(v, s)
+	}
+	record, err := p.reader.Record(v.templates, s.id)
 	if err != nil {
 		return instance{}, err
 	}
 	if record == nil || !p.reader.Serves(record.Service) {
-		return instance{}, unknownError(id)
+		return instance{}, unknownError(s.id)
 	}
 	return p.instanceOf(v, record)
 }
@@ -81,7 +95,7 @@ func (p *Pipeline) instanceOf(v view, record *templates.Record) (instance, error
 	if err != nil {
 		return instance{}, err
 	}
-	i := instance{v, record, actual, p.reader.Paths(record.Deployment)}
+	i := instance{view: v, record: record, actual: actual, paths: p.reader.Paths(record.Deployment)}
 	// A broken manifest is replaced by the next result. A broken report may be a
 	// newer Epoq's claim.
 	if actual.Unreadable != nil && actual.Report.Epoq.IsZero() && idOf(v.secrets, i.paths.Report) != (contentID{}) {
@@ -92,7 +106,7 @@ func (p *Pipeline) instanceOf(v view, record *templates.Record) (instance, error
 
 // update commits to the secrets repository what decide makes of an instance.
 // That instance has no models, so it cannot be rendered.
-func (p *Pipeline) update(ctx context.Context, id string, since time.Time, decide func(instance) (gitstore.Change, error)) error {
+func (p *Pipeline) update(ctx context.Context, s subject, since time.Time, decide func(instance) (gitstore.Change, error)) error {
 	_, err := p.secrets.Update(ctx, func(secrets *gitstore.Snapshot) (gitstore.Change, error) {
 		if fetched := secrets.Fetched(); fetched.After(since) {
 			since = fetched
@@ -101,7 +115,7 @@ func (p *Pipeline) update(ctx context.Context, id string, since time.Time, decid
 		if err != nil {
 			return gitstore.Change{}, err
 		}
-		i, err := p.find(view{secrets: secrets, templates: records}, id)
+		i, err := p.find(view{secrets: secrets, templates: records}, s)
 		if err != nil {
 			return gitstore.Change{}, err
 		}

@@ -18,6 +18,7 @@ type broker struct {
 	deployment string
 	async      bool
 	instances  map[string]*resource
+	backups    []object
 }
 
 func newBroker(deployment string, async bool) *broker {
@@ -42,6 +43,11 @@ func (d *Director) brokerRoutes() http.Handler {
 		"GET " + binding:                      (*broker).fetchBinding,
 		"DELETE " + binding:                   (*broker).unbind,
 		"GET " + binding + "/last_operation":  (*broker).pollBinding,
+
+		"GET /admin/backups":                      (*broker).listBackups,
+		"POST /admin/restores":                    (*broker).restore,
+		"GET /admin/schemas/{instance}/backups":   (*broker).listBackups,
+		"POST /admin/schemas/{instance}/restores": (*broker).restore,
 	} {
 		mux.HandleFunc(strings.Replace(pattern, " ", " /{deployment}", 1), func(w http.ResponseWriter, r *http.Request) {
 			dep := d.deployments[r.PathValue("deployment")]

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 )
 
 // errands maps each name that can be run to its instance group. The simulator
@@ -72,9 +73,13 @@ func (d *Director) runErrand(t *task, dep *deployment) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	stdout := "Ran " + t.Errand + "\n"
+	if strings.Contains(t.Errand, "backup") && f.ExitCode == 0 && dep.broker != nil {
+		stdout += "Stored the backup " + dep.broker.addBackup() + "\n"
+	}
 	t.results = appendLine(t.results, object{
 		"instance": object{"group": group, "id": id}, "errand_name": t.Errand,
-		"exit_code": f.ExitCode, "stdout": "Ran " + t.Errand + "\n", "stderr": f.Reason,
+		"exit_code": f.ExitCode, "stdout": stdout, "stderr": f.Reason,
 		"logs": object{"blobstore_id": nil, "sha1": nil},
 	})
 	if f.ExitCode != 0 {
