@@ -1,6 +1,45 @@
 package lifecycle
 
-import "github.com/epoq-broker/epoq/templates"
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/epoq-broker/epoq/templates"
+)
+
+const windowKey = "maintenanceWindow"
 
 // checkWindow judges the parameter maintenanceWindow of a request. all are the parameters once merged.
-func checkWindow(_ *templates.Service, _, _ map[string]any) error { return nil }
+func checkWindow(service *templates.Service, sent, all map[string]any) error {
+	switch {
+	case sent[windowKey] == nil:
+		return nil // one that is stored never blocks another change, nor its own removal
+	case !service.MaintenanceWindows:
+		return fmt.Errorf("parameters.%s cannot be set for this service, whose operator chooses when to upgrade", windowKey)
+	}
+	window, err := WindowOf(all)
+	if err != nil {
+		return err
+	}
+	if err := window.Check(); err != nil {
+		return fmt.Errorf("parameters.%s.%w", windowKey, err)
+	}
+	return nil
+}
+
+// WindowOf returns the window in an instance's parameters, or the zero Window.
+// It checks only the parameter's shape.
+func WindowOf(parameters map[string]any) (templates.Window, error) {
+	if parameters[windowKey] == nil {
+		return templates.Window{}, nil
+	}
+	object, _ := parameters[windowKey].(map[string]any)
+	cron, _ := object["cron"].(string)
+	text, _ := object["length"].(string)
+	length, err := time.ParseDuration(text)
+	if err != nil || length <= 0 || cron == "" || len(object) != 2 {
+		return templates.Window{}, errors.New("parameters." + windowKey + ` must have the keys cron and length, as in {"cron": "CRON_TZ=Europe/Paris 0 2 * * SAT", "length": "4h"}`)
+	}
+	return templates.Window{Cron: cron, Length: templates.Duration(length)}, nil
+}

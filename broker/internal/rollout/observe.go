@@ -1,0 +1,167 @@
+package rollout
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
+	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/templates"
+)
+
+// Progress is a rollout's record, brought up to date with the fleet.
+type Progress struct {
+	templates.Rollout
+	// Waiting are the instances whose turn is to come, in no order.
+	Waiting []*lifecycle.Instance
+	// Deleted counts those that went before their turn.
+	Deleted int
+}
+
+// Observe notes what has become of a rollout's instances. It starts nothing.
+func Observe(r templates.Rollout, fleet []lifecycle.Instance, now time.Time) *Progress {
+	p := &Progress{Rollout: r.Clone(), Deleted: r.Skipped}
+	if !r.Ended.IsZero() {
+		return p
+	}
+	named := p.named()
+	for n := range fleet {
+		i := &fleet[n]
+		if _, ok := named[i.Record.InstanceID]; ok {
+			named[i.Record.InstanceID] = i
+		}
+	}
+	p.land(named, now)
+	p.watchCanaries(named, now)
+	p.forgive(named, now)
+
+	named = p.named()
+	for n := range fleet {
+		i := &fleet[n]
+		if _, ok := named[i.Record.InstanceID]; ok && !slices.Contains(p.Canaries, i.Record.InstanceID) {
+			continue
+		}
+		switch judge(&p.Rollout, i, now) {
+		case waiting:
+			p.Waiting = append(p.Waiting, i)
+		case rolledBack:
+			p.Leave(i.Record.InstanceID, "an operator rolled it back")
+		case gone:
+			p.Deleted++
+		}
+	}
+	p.Conclude(now)
+	return p
+}
+
+// named returns a key for each instance that the record names.
+func (p *Progress) named() map[string]*lifecycle.Instance {
+	named := map[string]*lifecycle.Instance{}
+	for _, step := range slices.Concat(p.InFlight, p.Failed) {
+		named[step.InstanceID] = nil
+	}
+	for _, ids := range append(slices.Collect(maps.Values(p.LeftBehind)), p.Canaries) {
+		for _, id := range ids {
+			named[id] = nil
+		}
+	}
+	return named
+}
+
+// land takes the steps that have ended out of flight.
+func (p *Progress) land(named map[string]*lifecycle.Instance, now time.Time) {
+	flying := p.InFlight
+	p.InFlight = nil
+	for _, step := range flying {
+		switch status := outcome(&p.Rollout, step, named[step.InstanceID], now); {
+		case status.State == completion.InProgress:
+			p.InFlight = append(p.InFlight, step)
+		case status.State == completion.Failed:
+			p.fail(step, status.Description)
+		case step.Canary:
+			p.Canaries = append(p.Canaries, step.InstanceID)
+		}
+	}
+}
+
+func (p *Progress) fail(step templates.RolloutStep, reason string) {
+	step.Reason = reason
+	p.Failed = append(p.Failed, step)
+	if step.Canary {
+		p.stop("the canary %s failed", step.InstanceID)
+	} else if len(p.Failed) > p.Policy.MaxFailures {
+		p.stop("more instances failed than the %d allowed", p.Policy.MaxFailures)
+	}
+}
+
+func (p *Progress) stop(format string, args ...any) {
+	if p.State == templates.RolloutRunning || p.State == templates.RolloutPaused {
+		p.State, p.Reason = templates.RolloutStopped, fmt.Sprintf(format, args...)
+	}
+}
+
+// watchCanaries takes a canary's rollback as its failure: that is what a soak is for.
+func (p *Progress) watchCanaries(named map[string]*lifecycle.Instance, now time.Time) {
+	p.Canaries = slices.DeleteFunc(p.Canaries, func(id string) bool {
+		undone := named[id] != nil && judge(&p.Rollout, named[id], now) == rolledBack
+		if undone && !p.released(now) {
+			p.stop("the canary %s was rolled back", id)
+			p.SoakUntil = time.Time{}
+		}
+		return undone
+	})
+}
+
+// forgive stops naming the instances that have arrived after all, as when their
+// tenant tried again. A failure whose instance was deleted still counts.
+func (p *Progress) forgive(named map[string]*lifecycle.Instance, now time.Time) {
+	is := func(id string, wanted ...standing) bool {
+		return named[id] != nil && slices.Contains(wanted, judge(&p.Rollout, named[id], now))
+	}
+	p.Failed = slices.DeleteFunc(p.Failed, func(step templates.RolloutStep) bool { return is(step.InstanceID, reached) })
+	for reason, ids := range p.LeftBehind {
+		p.LeftBehind[reason] = slices.DeleteFunc(ids, func(id string) bool { return is(id, reached, gone) })
+		if len(p.LeftBehind[reason]) == 0 {
+			delete(p.LeftBehind, reason)
+		}
+	}
+}
+
+// Leave gives up on an instance. The caller takes it out of Waiting.
+func (p *Progress) Leave(id, reason string) { p.LeftBehind[reason] = append(p.LeftBehind[reason], id) }
+
+// released reports whether the canaries have passed and soaked.
+func (p *Progress) released(now time.Time) bool {
+	return p.Policy.Canaries == 0 || !p.SoakUntil.IsZero() && !now.Before(p.SoakUntil)
+}
+
+// Conclude draws what follows from the lists: the end of the canaries, or of the rollout.
+func (p *Progress) Conclude(now time.Time) {
+	if len(p.InFlight) > 0 {
+		return
+	}
+	active := p.State == templates.RolloutRunning || p.State == templates.RolloutPaused
+	switch {
+	case p.State == templates.RolloutAborted:
+		for _, i := range p.Waiting {
+			p.Leave(i.Record.InstanceID, "the rollout was aborted before its turn")
+		}
+		p.Waiting, p.Skipped, p.Ended = nil, p.Deleted, stamp(now)
+	case active && len(p.Waiting) == 0:
+		p.State, p.Skipped, p.Ended = templates.RolloutFinished, p.Deleted, stamp(now)
+	case !active, p.Policy.Canaries == 0, !p.SoakUntil.IsZero():
+	case len(p.Canaries) < p.Policy.Canaries && slices.ContainsFunc(p.Waiting, p.mayBeCanary):
+	case len(p.Canaries) == 0:
+		p.stop("no instance in the canary organization is left to go first")
+	default:
+		p.SoakUntil = stamp(now.Add(time.Duration(p.Policy.Soak)))
+	}
+}
+
+func (p *Progress) mayBeCanary(i *lifecycle.Instance) bool {
+	return inOrganization(i.Record, p.Policy.CanaryOrganization)
+}
+
+func stamp(t time.Time) time.Time { return t.UTC().Truncate(time.Millisecond) }

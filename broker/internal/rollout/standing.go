@@ -1,0 +1,128 @@
+// Package rollout decides how a fleet moves to a version: who goes next, and
+// when to stop. Every decision is a pure function of the rollout's record, the
+// instances and the time, so any replica that sees the same commit makes the same one.
+package rollout
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
+	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/templates"
+)
+
+// A standing is what an instance is to a rollout.
+type standing int
+
+const (
+	outside    standing = iota // not its concern
+	reached                    // has what the rollout is for, by whatever means
+	gone                       // deleted, or never made, before its turn
+	rolledBack                 // by an operator, since the rollout started
+	waiting
+)
+
+const labelPrefix = "rollout "
+
+// Label returns what marks an operation as a step of r.
+func Label(r templates.Rollout) string { return labelPrefix + r.ID.String() }
+
+// Covers reports whether an instance is within a rollout's service and scope.
+func Covers(r *templates.Rollout, i *lifecycle.Instance, now time.Time) bool {
+	return covers(r, i.Record, running(i, i.State(now)))
+}
+
+func covers(r *templates.Rollout, record *templates.Record, v *templates.Values) bool {
+	return record.Service == r.Service && lifecycle.Deploys(record) &&
+		(r.Scope.PlanID == "" || r.Scope.PlanID == v.PlanID) &&
+		inOrganization(record, r.Scope.Organization) &&
+		(r.Scope.Space == "" || r.Scope.Space == record.Space || record.Context["space_name"] == r.Scope.Space)
+}
+
+func inOrganization(record *templates.Record, organization string) bool {
+	return organization == "" || organization == record.Organization || record.Context["organization_name"] == organization
+}
+
+// running is Instance.Current from the record alone, since a fleet is listed without its markers.
+func running(i *lifecycle.Instance, state lifecycle.State) *templates.Values {
+	if state == lifecycle.Ready || i.Record.Deployed.Epoq.IsZero() {
+		return &i.Record.Desired
+	}
+	return &i.Record.Deployed
+}
+
+func judge(r *templates.Rollout, i *lifecycle.Instance, now time.Time) standing {
+	if i.Record.Service != r.Service {
+		return outside
+	}
+	state := i.State(now)
+	v := running(i, state)
+	_, targeted := r.Target.Versions[v.PlanID]
+	arrived := r.Redeploy && deployedSince(r, i, state) || targeted && !r.Target.Above(*v)
+	switch last := i.Record.Last(); {
+	case !covers(r, i.Record, v), !r.Redeploy && !targeted:
+		return outside
+	case state == lifecycle.Deleted && !last.Finished.IsZero() && last.Finished.Before(r.Started),
+		state == lifecycle.CreateFailed && last.Deadline.Before(r.Started):
+		return outside
+	case !r.Redeploy && (state != lifecycle.Ready || !arrived) && wasRolledBack(r, i.Record):
+		return rolledBack
+	case arrived:
+		return reached
+	case state == lifecycle.Deleted, state == lifecycle.CreateFailed:
+		return gone
+	}
+	return waiting
+}
+
+// since returns the operations that began after the rollout. Its own step is
+// known by its label, whatever the clocks of two machines say.
+func since(r *templates.Rollout, record *templates.Record) []templates.Operation {
+	for n, op := range record.Operations {
+		if !op.Started.Before(r.Started) || strings.HasPrefix(op.Request, labelPrefix) && op.Request == Label(*r) {
+			return record.Operations[n:]
+		}
+	}
+	return nil
+}
+
+func deployedSince(r *templates.Rollout, i *lifecycle.Instance, state lifecycle.State) bool {
+	operations := since(r, i.Record)
+	return len(operations) > 0 && state == lifecycle.Ready || slices.ContainsFunc(operations, func(op templates.Operation) bool {
+		return op.Kind == templates.Create || op.Kind == templates.Update && op.Outcome == completion.Succeeded
+	})
+}
+
+func wasRolledBack(r *templates.Rollout, record *templates.Record) bool {
+	return slices.ContainsFunc(since(r, record), func(op templates.Operation) bool { return op.Request == lifecycle.RollbackRequest })
+}
+
+// outcome judges a step that is in flight. i is nil if the fleet lacks the instance.
+func outcome(r *templates.Rollout, step templates.RolloutStep, i *lifecycle.Instance, now time.Time) completion.Status {
+	if i == nil {
+		return completion.Status{State: completion.Failed, Description: "Its record is gone, or cannot be read."}
+	}
+	token := lifecycle.Token{Kind: templates.Update, Epoq: step.Epoq}
+	if judged, status := i.Poll(token, now); judged == token {
+		return status
+	}
+	// The record has had too many operations since to remember this one.
+	if judge(r, i, now) == reached {
+		return completion.Status{State: completion.Succeeded}
+	}
+	return completion.Status{State: completion.Failed, Description: "Its record no longer shows how the upgrade ended."}
+}
+
+// rank orders the instances that wait. One that a rollout broke is mended
+// first. One that its tenant broke would prove little, and so goes last.
+func rank(i *lifecycle.Instance, state lifecycle.State) int {
+	switch {
+	case state != lifecycle.UpdateFailed:
+		return 1
+	case strings.HasPrefix(i.Record.Last().Request, labelPrefix):
+		return 0
+	}
+	return 2
+}
