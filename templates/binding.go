@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
+	"strings"
 	"time"
 )
 
@@ -34,7 +36,29 @@ func bindingPath(instanceID, bindingID string) string {
 
 // Binding returns the record of a binding, or nil when there is none.
 func (r *Reader) Binding(templates fs.FS, instanceID, bindingID string) (*Binding, error) {
-	path := bindingPath(instanceID, bindingID)
+	return bindingAt(templates, bindingPath(instanceID, bindingID))
+}
+
+// Bindings returns the records of an instance's bindings, oldest first. Those that
+// cannot be read are left out and named in the error, so use the result in any case.
+func (r *Reader) Bindings(templates fs.FS, instanceID string) ([]*Binding, error) {
+	dir := bindingsOf(instanceID)
+	files, err := list(templates, dir)
+	var bindings []*Binding
+	for _, file := range files {
+		if !strings.HasSuffix(file.Name(), ".json") {
+			continue
+		}
+		binding, unreadable := bindingAt(templates, dir+"/"+file.Name())
+		if err = errors.Join(err, unreadable); binding != nil {
+			bindings = append(bindings, binding)
+		}
+	}
+	slices.SortStableFunc(bindings, func(a, b *Binding) int { return a.Created.Compare(b.Created) })
+	return bindings, err
+}
+
+func bindingAt(templates fs.FS, path string) (*Binding, error) {
 	data, err := fs.ReadFile(templates, path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil

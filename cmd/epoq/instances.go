@@ -1,5 +1,163 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
 
-func (c *cli) statusCommands() []*cobra.Command { return nil }
+	"github.com/spf13/cobra"
+
+	"github.com/epoq-broker/epoq/broker"
+)
+
+func (c *cli) statusCommands() []*cobra.Command {
+	return []*cobra.Command{c.instancesCommand(), c.showCommand()}
+}
+
+func (c *cli) instancesCommand() *cobra.Command {
+	var filter broker.InstanceFilter
+	var asJSON bool
+	command := &cobra.Command{
+		Use:   "instances",
+		Short: "List the instances, the failed first",
+		Long: `List the instances: the failed first, then those in progress, the outdated and
+the rest. AGE is how long an instance has been in its state.
+
+--state takes a state: ready, creating, updating, deleting, create-failed,
+update-failed, delete-failed, unreadable or deleted. It also takes a group:
+failed, in-progress or all. Without it, deleted instances are left out.`,
+		Example: `  epoq instances
+  epoq instances --state failed
+  epoq instances --service redis --outdated
+  epoq instances --search "acme orders" --json | jq -r '.[].instance_id'`,
+		Args:              takes(),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: c.action(func(ctx context.Context, _ []string) error {
+			if err := filter.Check(); err != nil {
+				return usageError{fmt.Errorf("--state: %w", err)}
+			}
+			s, err := c.open()
+			if err != nil {
+				return err
+			}
+			instances, err := s.broker.Instances(ctx, filter)
+			switch {
+			case err != nil:
+				return err
+			case asJSON:
+				return printEscapedJSON(c.stdout, instances)
+			case len(instances) == 0 && filter == broker.InstanceFilter{}:
+				fmt.Fprintln(c.stdout, "There are no instances.")
+			case len(instances) == 0:
+				fmt.Fprintln(c.stdout, "No instance matches.")
+			default:
+				printInstances(c.stdout, instances, time.Now())
+				printFleetSummary(c.stdout, instances)
+			}
+			return nil
+		}),
+	}
+	flags := command.Flags()
+	flags.StringVar(&filter.Service, "service", "", "only those of the service file `NAME`")
+	flags.StringVar(&filter.State, "state", "", "only those in a `STATE`, or group of states")
+	flags.BoolVar(&filter.Outdated, "outdated", false, "only those below the catalog's version")
+	flags.StringVar(&filter.Search, "search", "", "only those that have all these `WORDS` in their line")
+	jsonFlag(command, &asJSON)
+	for flag, complete := range map[string]cobra.CompletionFunc{
+		"service": c.servicesInUse,
+		"state":   cobra.FixedCompletions(filter.States(), cobra.ShellCompDirectiveNoFileComp),
+		"search":  cobra.NoFileCompletions,
+	} {
+		_ = command.RegisterFlagCompletionFunc(flag, complete) // fails only for a flag that does not exist
+	}
+	return command
+}
+
+func printInstances(out io.Writer, instances []*broker.InstanceStatus, now time.Time) {
+	const widestName = 40
+	rows := [][]string{{"ID", "NAME", "SERVICE", "PLAN", "ORG/SPACE", "VERSION", "STEMCELL", "STATE", "AGE"}}
+	for _, i := range instances {
+		rows = append(rows, []string{
+			i.Ref(), clipped(i.Name, widestName), i.Service, i.Plan, clipped(i.Tenant(), widestName), versionCell(i), i.Stemcell, string(i.State), i.Age(now),
+		})
+	}
+	printRows(out, "", rows)
+}
+
+func versionCell(i *broker.InstanceStatus) string {
+	if i.Outdated {
+		return strings.TrimSpace(i.Version + " (outdated)")
+	}
+	return i.Version
+}
+
+// printFleetSummary counts a list, and gives the reasons for its failures.
+func printFleetSummary(out io.Writer, instances []*broker.InstanceStatus) {
+	var reasons [][]string
+	var inProgress, outdated int
+	for _, i := range instances {
+		if i.Failed() {
+			reasons = append(reasons, []string{i.Ref(), i.Description})
+		}
+		if i.InProgress() {
+			inProgress++
+		}
+		if i.Outdated {
+			outdated++
+		}
+	}
+	fmt.Fprintf(out, "\n%s: %d failed, %d in progress, %d outdated.\n", count(len(instances), "instance"), len(reasons), inProgress, outdated)
+	if len(reasons) > 0 {
+		fmt.Fprintln(out, "\nWhy they failed (`epoq show ID` says more):")
+		printRows(out, "  ", reasons)
+	}
+}
+
+// instanceIDs completes a command's first argument. It offers deleted instances
+// to undelete, and to other commands only when no other instance matches.
+func (c *cli) instanceIDs(command *cobra.Command, args []string, typed string) (ids []cobra.Completion, _ cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	var deleted []cobra.Completion
+	for _, i := range c.fleetToComplete(command.Context()) {
+		if i.InstanceID == "" || !strings.HasPrefix(i.InstanceID, typed) {
+			continue
+		}
+		id := cobra.CompletionWithDesc(i.InstanceID, asCell(fmt.Sprintf("%.40s (%s, %s)", i.Name, i.Service, i.State)))
+		if i.State == "deleted" {
+			deleted = append(deleted, id)
+		} else {
+			ids = append(ids, id)
+		}
+	}
+	if len(ids) == 0 || command.Name() == "undelete" {
+		ids = deleted
+	}
+	return ids, cobra.ShellCompDirectiveNoFileComp
+}
+
+func (c *cli) servicesInUse(command *cobra.Command, _ []string, typed string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
+	for _, i := range c.fleetToComplete(command.Context()) {
+		if i.Service != "" && strings.HasPrefix(i.Service, typed) && !slices.Contains(names, i.Service) {
+			names = append(names, i.Service)
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+// fleetToComplete is empty on any error: a shell has nowhere to show one.
+func (c *cli) fleetToComplete(ctx context.Context) []*broker.InstanceStatus {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	s, err := openSystem(c.configPath, io.Discard, slog.LevelError)
+	if err != nil {
+		return nil
+	}
+	instances, _ := s.broker.Instances(ctx, broker.InstanceFilter{State: "all"})
+	return instances
+}

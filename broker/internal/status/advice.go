@@ -1,0 +1,46 @@
+package status
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
+	"github.com/epoq-broker/epoq/completion"
+)
+
+// MendAdvice is for a file in git that cannot be read.
+const MendAdvice = "Mend the file, or restore it from git's history."
+
+// advise is empty when there is nothing to do.
+func advise(line Instance, i lifecycle.Instance, now time.Time) string {
+	id, deletion, latest := line.InstanceID, i.Record.Deletion, i.Status(now)
+	switch {
+	case latest.Cause == completion.Superseded:
+		return fmt.Sprintf("The templates repository may have been rewound: restore its lost commits. To go on from what is deployed, run `epoq redeploy %s`.", id)
+	case line.State == lifecycle.DeleteFailed:
+		return "Nothing more is deleted until the tenant asks again. Remove the cause, then have the instance deleted again."
+	case line.Failed() && (i.Record.Hosted() || i.Record.Last().AwaitsParent):
+		return fmt.Sprintf("Look at the parent with `epoq show %s`, then have the tenant ask again.", line.ParentID)
+	case latest.Cause == completion.TimedOut && i.Actual.Deployed == i.Record.Last().Epoq:
+		return fmt.Sprintf("The broker's log says why the nested broker did not answer. Remove the cause, then run `epoq redeploy %s`.", id)
+	case latest.Cause == completion.TimedOut:
+		return fmt.Sprintf("Check that the pipeline is running: a deploy that arrives late still counts. To start again, run `epoq redeploy %s`.", id)
+	case line.State == lifecycle.CreateFailed:
+		return fmt.Sprintf("Remove the cause, then run `epoq redeploy %s`, or have the tenant delete the instance.", id)
+	case line.State == lifecycle.UpdateFailed:
+		return fmt.Sprintf("Remove the cause, then run `epoq redeploy %[1]s`. To go back to what last deployed, run `epoq rollback %[1]s`.", id)
+	case line.State == lifecycle.Deleted && !deletion.Cleared && now.Before(deletion.RetainUntil):
+		return fmt.Sprintf("Its deployment is kept until %s. Until then, `epoq undelete %s` brings it back.", deletion.RetainUntil.UTC().Format(time.RFC3339), id)
+	case AwaitsApproval(i, now):
+		return "Its deployment still exists. Approve its deletion in COA."
+	case line.Outdated && line.State == lifecycle.Ready:
+		return fmt.Sprintf("The catalog offers version %s. The tenant can upgrade, or `epoq rollout start --service %s` upgrades the whole service.", line.CatalogVersion, line.Service)
+	}
+	return ""
+}
+
+// AwaitsApproval reports whether all that a deleted instance's deployment waits for is a person.
+func AwaitsApproval(i lifecycle.Instance, now time.Time) bool {
+	deletion := i.Record.Deletion
+	return deletion.Approval && deletion.Cleared && deletion.Gone.IsZero() && i.Actual.Present() && i.State(now) == lifecycle.Deleted
+}

@@ -1,0 +1,123 @@
+package status
+
+import (
+	"slices"
+	"time"
+
+	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
+	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/templates"
+)
+
+// A Detail is all that git shows of one instance. It holds the tenant's
+// parameters, which may be passwords.
+type Detail struct {
+	Instance
+	// Adopted says that COAB made the instance, and Epoq has not changed it yet.
+	Adopted bool `json:"adopted,omitempty"`
+	// Advice says what the operator can do next, with commands between backquotes.
+	Advice  string   `json:"advice,omitempty"`
+	Failure *Failure `json:"failure,omitempty"`
+
+	// Deployed is nil if nothing ever was, and both are for an unreadable record.
+	Desired  *Values `json:"desired"`
+	Deployed *Values `json:"deployed"`
+	// Settings compare the two, value by value.
+	Settings []Setting `json:"settings"`
+
+	Operations []Operation `json:"operations"` // newest first
+	Children   []*Instance `json:"children"`
+	// Bindings are those on record. A nested broker keeps its own.
+	Bindings     []Binding `json:"bindings"`
+	NestedBroker bool      `json:"nested_broker"`
+	Runs         []Run     `json:"runs"` // newest first
+	// Problems name the instance's files that cannot be read.
+	Problems []string `json:"problems"`
+}
+
+// A Failure is why the latest operation failed.
+type Failure struct {
+	Cause  completion.Cause `json:"cause,omitempty"`
+	Reason string           `json:"reason"` // as the tenant is told
+	Task   int              `json:"task,omitempty"`
+	Detail string           `json:"detail,omitempty"` // the director's full text
+	// Manifest is where the secrets repository has the manifest that failed.
+	Manifest string `json:"manifest,omitempty"`
+}
+
+// An Operation is one accepted request.
+type Operation struct {
+	Kind templates.Kind  `json:"kind"`
+	Epoq completion.Epoq `json:"epoq"`
+	// User is who asked, as the platform identified them.
+	User        string           `json:"user"`
+	State       completion.State `json:"state"`
+	Description string           `json:"description"`
+	Started     time.Time        `json:"started_at,omitzero"`
+	Deadline    time.Time        `json:"deadline,omitzero"`
+	Finished    time.Time        `json:"finished_at,omitzero"`
+}
+
+// A Binding is a binding made from a service's credentials template.
+type Binding struct {
+	BindingID  string    `json:"binding_id"`
+	Created    time.Time `json:"created_at"`
+	CredHubRef string    `json:"credhub_ref,omitempty"`
+}
+
+// A Run is one run of an extension's errand, without its output.
+type Run struct {
+	ID          string           `json:"id"`
+	Extension   string           `json:"extension"`
+	Scheduled   bool             `json:"scheduled"`
+	State       completion.State `json:"state"`
+	Description string           `json:"description"`
+	Requested   time.Time        `json:"requested_at"`
+	Finished    time.Time        `json:"finished_at,omitzero"`
+}
+
+// Outline returns a Detail with nothing but an instance's line.
+func Outline(line Instance) Detail {
+	return Detail{
+		Instance: line, Settings: []Setting{}, Operations: []Operation{},
+		Children: []*Instance{}, Bindings: []Binding{}, Runs: []Run{}, Problems: []string{},
+	}
+}
+
+// Describe returns what an instance's record and its Actual tell, which is all
+// but its children, bindings and runs.
+func Describe(line Instance, i lifecycle.Instance, service *templates.Service, paths templates.Paths, now time.Time) Detail {
+	d, record, latest := Outline(line), i.Record, i.Status(now)
+	d.Adopted, d.NestedBroker, d.Advice = i.Adopted, record.HasNestedBroker(), advise(line, i, now)
+	d.Desired, d.Deployed = valuesOf(record.Desired, service), valuesOf(deployed(i, now), service)
+	d.Settings = compare(d.Deployed, d.Desired)
+	for _, op := range slices.Backward(record.Operations) {
+		d.Operations = append(d.Operations, Operation{op.Kind, op.Epoq, op.User, op.Outcome, op.Description, op.Started, op.Deadline, op.Finished})
+	}
+	// The latest outcome is seldom on record unless it is a success.
+	last := &d.Operations[0]
+	last.State, last.Description = latest.State, latest.Description
+	if latest.State != completion.InProgress && line.Since.After(last.Started) {
+		last.Finished = line.Since
+	}
+	if latest.State == completion.Failed {
+		d.Failure = &Failure{Cause: latest.Cause, Reason: latest.Description}
+		if report := i.Actual.Report; report.Epoq == last.Epoq {
+			d.Failure.Task, d.Failure.Detail = report.Task, report.Detail
+		}
+		if i.Actual.Failed == last.Epoq {
+			d.Failure.Manifest = paths.Failure
+		}
+	}
+	return d
+}
+
+func deployed(i lifecycle.Instance, now time.Time) templates.Values {
+	switch {
+	case i.Superseded():
+		return i.Marked
+	case i.Actual.Deployed == i.Record.Desired.Epoq, i.State(now) == lifecycle.Ready:
+		return i.Record.Desired
+	}
+	return i.Record.Deployed
+}

@@ -1,0 +1,111 @@
+package status
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
+)
+
+// A Filter selects instances. The zero Filter selects all but the deleted.
+type Filter struct {
+	Service string // the service file's name
+	// State is one of States. A space will do for its hyphen.
+	State    string
+	Version  string
+	Outdated bool
+	// Search is words, each of which must be part of an id, a name, the service,
+	// the plan, the organisation, the space, the version or the stemcell.
+	Search string
+}
+
+// States returns what a Filter's State may be: three groups, and then each state.
+func (Filter) States() []string {
+	return []string{
+		"failed", "in-progress", "all",
+		"ready", "creating", "updating", "deleting", "create-failed", "update-failed", "delete-failed", "unreadable", "deleted",
+	}
+}
+
+// Check refuses a State that does not exist, which would quietly select nothing.
+func (f Filter) Check() error {
+	if f.State != "" && !slices.Contains(f.States(), strings.ReplaceAll(f.State, " ", "-")) {
+		return fmt.Errorf("%.40q is not a state: use one of %s", f.State, strings.Join(f.States(), ", "))
+	}
+	return nil
+}
+
+// Select returns the instances that pass, in their order. It is never nil.
+func (f Filter) Select(instances []*Instance) []*Instance {
+	state, words := strings.ReplaceAll(f.State, "-", " "), strings.Fields(strings.ToLower(f.Search))
+	selected := []*Instance{}
+	for _, i := range instances {
+		if i.isIn(state) && (f.Service == "" || f.Service == i.Service) && (f.Version == "" || f.Version == i.Version) &&
+			(!f.Outdated || i.Outdated) && i.mentions(words) {
+			selected = append(selected, i)
+		}
+	}
+	return selected
+}
+
+func (i *Instance) isIn(state string) bool {
+	switch state {
+	case "":
+		return i.State != lifecycle.Deleted
+	case "all":
+		return true
+	case "failed":
+		return i.Failed()
+	case "in progress":
+		return i.InProgress()
+	}
+	return string(i.State) == state
+}
+
+func (i *Instance) mentions(words []string) bool {
+	if len(words) == 0 {
+		return true
+	}
+	text := strings.ToLower(strings.Join([]string{
+		i.InstanceID, i.Deployment, i.Name, i.Service, i.Plan, i.Organization, i.Space, i.OrganizationName + "/" + i.SpaceName, i.Version, i.Stemcell,
+	}, " "))
+	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
+}
+
+// The errors of Find wrap one of these.
+var (
+	ErrNotFound  = errors.New("there is no such instance")
+	ErrAmbiguous = errors.New("more than one instance matches")
+)
+
+// Find returns the instance with an id, else the one with that deployment name,
+// else the only one whose id or deployment name starts so.
+func Find(instances []*Instance, ref string) (*Instance, error) {
+	const listed = 5
+	for _, matches := range []func(*Instance) bool{
+		func(i *Instance) bool { return i.InstanceID == ref },
+		func(i *Instance) bool { return i.Deployment == ref },
+		func(i *Instance) bool {
+			return strings.HasPrefix(i.InstanceID, ref) || strings.HasPrefix(i.Deployment, ref)
+		},
+	} {
+		var found *Instance
+		var refs []string
+		for _, i := range instances {
+			if ref != "" && matches(i) {
+				found, refs = i, append(refs, i.Ref())
+			}
+		}
+		if slices.Sort(refs); len(refs) > listed {
+			refs = append(refs[:listed], fmt.Sprintf("and %d more", len(refs)-listed))
+		}
+		if len(refs) > 1 {
+			return nil, fmt.Errorf("%w %.80q: %s", ErrAmbiguous, ref, strings.Join(refs, ", "))
+		} else if found != nil {
+			return found, nil
+		}
+	}
+	return nil, fmt.Errorf("%w: no id or deployment name starts with %.80q", ErrNotFound, ref)
+}

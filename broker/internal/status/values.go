@@ -1,0 +1,86 @@
+package status
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/templates"
+)
+
+// Values are one state of an instance.
+type Values struct {
+	Epoq    completion.Epoq `json:"epoq"`
+	Name    string          `json:"name"`
+	Plan    string          `json:"plan"`
+	Version string          `json:"version"`
+	// Model is the frozen model of a pinned instance, or the live one of a linked instance.
+	Model      string         `json:"model,omitempty"`
+	Parameters map[string]any `json:"parameters"`
+}
+
+// A Setting is one value on both sides. A side that lacks it is empty.
+// Parameters are spelled as JSON, so that 1 and "1" differ.
+type Setting struct {
+	Name     string `json:"name"`
+	Deployed string `json:"deployed"`
+	Desired  string `json:"desired"`
+	Differs  bool   `json:"differs"`
+}
+
+func valuesOf(v templates.Values, service *templates.Service) *Values {
+	if v.Epoq.IsZero() {
+		return nil
+	}
+	return &Values{v.Epoq, v.Name, planName(service, v.PlanID), v.Version, cmp.Or(v.Frozen, v.Linked), v.Parameters}
+}
+
+func compare(deployed, desired *Values) []Setting {
+	before, after := deployed.spelled(), desired.spelled()
+	both := maps.Clone(before)
+	maps.Copy(both, after)
+	// The parameters come last, in order of name.
+	names := []string{"epoq", "name", "plan", "version", "model"}
+	for _, name := range slices.Sorted(maps.Keys(both)) {
+		if strings.HasPrefix(name, "parameters.") {
+			names = append(names, name)
+		}
+	}
+	settings := []Setting{}
+	for _, name := range names {
+		if before[name] != "" || after[name] != "" {
+			settings = append(settings, Setting{name, before[name], after[name], before[name] != after[name]})
+		}
+	}
+	return settings
+}
+
+func (v *Values) spelled() map[string]string {
+	if v == nil {
+		return map[string]string{}
+	}
+	flat := map[string]string{"epoq": v.Epoq.String(), "name": v.Name, "plan": v.Plan, "version": v.Version, "model": v.Model}
+	flatten(flat, "parameters", v.Parameters)
+	return flat
+}
+
+func flatten(flat map[string]string, prefix string, object map[string]any) {
+	for key, value := range object {
+		if key == "" || strings.ContainsAny(key, `."`) { // or two keys could get one name
+			key = strconv.Quote(key)
+		}
+		if inner, _ := value.(map[string]any); len(inner) > 0 {
+			flatten(flat, prefix+"."+key, inner)
+			continue
+		}
+		var text strings.Builder
+		encoder := json.NewEncoder(&text)
+		encoder.SetEscapeHTML(false)
+		_ = encoder.Encode(value) // it came from JSON
+		flat[prefix+"."+key] = strings.TrimSuffix(text.String(), "\n")
+	}
+}

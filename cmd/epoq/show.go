@@ -1,0 +1,184 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/epoq-broker/epoq/broker"
+)
+
+func (c *cli) showCommand() *cobra.Command {
+	var asJSON bool
+	command := &cobra.Command{
+		Use:   "show ID",
+		Short: "Describe an instance: desired against deployed, operations, and why it failed",
+		Long: `Describe an instance: desired against deployed, recent operations and who asked
+for them, the reason for a failure, children, bindings and runs.
+
+ID is an instance id, a deployment name, or the start of either if only one
+instance has it. The output has the tenant's parameters, which may be passwords.`,
+		Example:           "  epoq show 7c1d\n  epoq show r_7c1d6f0e-2b4a-4c57-9d3e-5a8b1f0c9e21\n  epoq show 7c1d --json | jq .failure",
+		Args:              takes("an instance ID"),
+		ValidArgsFunction: c.instanceIDs,
+		RunE: c.action(func(ctx context.Context, args []string) error {
+			s, err := c.open()
+			if err != nil {
+				return err
+			}
+			detail, err := s.broker.Show(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return printEscapedJSON(c.stdout, detail)
+			}
+			printDetail(c.stdout, detail, time.Now())
+			return nil
+		}),
+	}
+	jsonFlag(command, &asJSON)
+	return command
+}
+
+func printDetail(out io.Writer, d broker.InstanceDetail, now time.Time) {
+	printRows(out, "", factsOf(d, now))
+	printTrouble(out, d)
+	printSettings(out, d)
+
+	rows := [][]string{{"STARTED", "KIND", "EPOQ", "ASKED BY", "TOOK", "STATE", "DESCRIPTION"}}
+	for _, op := range d.Operations {
+		took := ""
+		if !op.Finished.IsZero() {
+			took = op.Finished.Sub(op.Started).Round(time.Second).String()
+		}
+		rows = append(rows, []string{utcCell(op.Started), string(op.Kind), op.Epoq.String(), op.User, took, string(op.State), op.Description})
+	}
+	printSection(out, "Operations", rows)
+
+	rows = [][]string{{"ID", "NAME", "SERVICE", "PLAN", "STATE"}}
+	for _, child := range d.Children {
+		rows = append(rows, []string{child.InstanceID, clipped(child.Name, 40), child.Service, child.Plan, string(child.State)})
+	}
+	printSection(out, "Children", rows)
+
+	rows = [][]string{{"ID", "CREATED", "CREDHUB REFERENCE"}}
+	for _, binding := range d.Bindings {
+		rows = append(rows, []string{binding.BindingID, utcCell(binding.Created), binding.CredHubRef})
+	}
+	if len(d.Bindings) == 0 && d.NestedBroker {
+		fmt.Fprintln(out, "\nBindings: kept by the nested broker, not in git")
+	} else {
+		printSection(out, "Bindings", rows)
+	}
+
+	rows = [][]string{{"REQUESTED", "EXTENSION", "ID", "STARTED BY", "STATE", "DESCRIPTION"}}
+	for _, run := range d.Runs {
+		by := "request"
+		if run.Scheduled {
+			by = "schedule"
+		}
+		rows = append(rows, []string{utcCell(run.Requested), run.Extension, run.ID, by, string(run.State), run.Description})
+	}
+	printSection(out, "Runs", rows)
+}
+
+func factsOf(d broker.InstanceDetail, now time.Time) [][]string {
+	state, version, origin := string(d.State), d.Version, ""
+	if age := d.Age(now); age != "" {
+		state += ", for " + age
+	}
+	if d.InProgress() {
+		state += ". " + d.Description
+	}
+	if d.Outdated {
+		version = fmt.Sprintf("%s, outdated: the catalog has %s", cmp.Or(version, "none"), d.CatalogVersion)
+	}
+	if d.Adopted {
+		origin = "COAB; it gets a record with its first change"
+	}
+	return slices.DeleteFunc([][]string{
+		{"Instance", d.InstanceID}, {"Name", d.Name}, {"State", state},
+		{"Service", d.Service}, {"Plan", d.Plan}, {"Version", version}, {"Stemcell", d.Stemcell}, {"Deployment", d.Deployment},
+		{"Organisation", nameAndID(d.OrganizationName, d.Organization)}, {"Space", nameAndID(d.SpaceName, d.Space)},
+		{"Parent", d.ParentID}, {"Made by", origin},
+	}, func(row []string) bool { return row[1] == "" })
+}
+
+func nameAndID(name, id string) string {
+	if name == "" {
+		return id
+	}
+	return name + " (" + id + ")"
+}
+
+func printTrouble(out io.Writer, d broker.InstanceDetail) {
+	var lines []string
+	if failure := d.Failure; failure != nil {
+		lines = append(lines, failure.Reason)
+		if failure.Task != 0 {
+			lines = append(lines, fmt.Sprintf("The director's task: `bosh task %d`", failure.Task))
+		}
+		if failure.Manifest != "" {
+			lines = append(lines, "The manifest that failed, in the secrets repository: "+failure.Manifest)
+		}
+		for line := range strings.Lines(failure.Detail) {
+			lines = append(lines, "| "+line)
+		}
+	} else if d.Failed() {
+		lines = append(lines, d.Description)
+	}
+	printParagraph(out, "Why it failed", lines)
+	printParagraph(out, "Files that cannot be read", d.Problems)
+	if d.Advice != "" {
+		printParagraph(out, "What to do", []string{d.Advice})
+	}
+}
+
+// printSettings clips long values, which would push the other column out of sight.
+func printSettings(out io.Writer, d broker.InstanceDetail) {
+	const widest = 60
+	rows := [][]string{{"SETTING", "DEPLOYED", "DESIRED", "DIFFERS"}}
+	for _, setting := range d.Settings {
+		differs := ""
+		if setting.Differs {
+			differs = "yes"
+		}
+		rows = append(rows, []string{clipped(setting.Name, widest), clipped(setting.Deployed, widest), clipped(setting.Desired, widest), differs})
+	}
+	if d.Desired != nil {
+		printSection(out, "Desired against deployed", rows)
+	}
+}
+
+// printSection prints a table whose first row is its head.
+func printSection(out io.Writer, title string, rows [][]string) {
+	if len(rows) == 1 {
+		fmt.Fprintf(out, "\n%s: none\n", title)
+		return
+	}
+	fmt.Fprintf(out, "\n%s:\n", title)
+	printRows(out, "  ", rows)
+}
+
+func printParagraph(out io.Writer, title string, lines []string) {
+	if len(lines) > 0 {
+		fmt.Fprintf(out, "\n%s:\n", title)
+	}
+	for _, line := range lines {
+		fmt.Fprintln(out, "  "+asCell(line))
+	}
+}
+
+func utcCell(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format(time.RFC3339)
+}

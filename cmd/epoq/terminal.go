@@ -1,0 +1,84 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+
+	"golang.org/x/text/width"
+)
+
+// asCell makes anybody's text one line that cannot act on the terminal.
+func asCell(text string) string {
+	return strings.TrimSpace(printable(strings.Map(func(r rune) rune {
+		if unicode.IsSpace(r) {
+			return ' '
+		}
+		return r
+	}, text)))
+}
+
+func clipped(text string, limit int) string {
+	if runes := []rune(text); len(runes) > limit {
+		return string(runes[:limit-1]) + "…"
+	}
+	return text
+}
+
+// printRows prints cells in columns, with a dash for an empty one. Unlike
+// text/tabwriter, it allows for characters that take two columns or none.
+func printRows(out io.Writer, indent string, rows [][]string) {
+	var widths []int
+	for _, row := range rows {
+		for n := range row {
+			if row[n] = cmp.Or(asCell(row[n]), "-"); n == len(widths) {
+				widths = append(widths, 0)
+			}
+			widths[n] = max(widths[n], columnsOf(row[n]))
+		}
+	}
+	for _, row := range rows {
+		line := indent
+		for n, text := range row[:len(row)-1] {
+			line += text + strings.Repeat(" ", widths[n]-columnsOf(text)+2)
+		}
+		fmt.Fprintln(out, line+row[len(row)-1])
+	}
+}
+
+func columnsOf(text string) (columns int) {
+	for _, r := range text {
+		switch kind := width.LookupRune(r).Kind(); {
+		case unicode.In(r, unicode.Mn, unicode.Me):
+		case kind == width.EastAsianWide, kind == width.EastAsianFullwidth:
+			columns += 2
+		default:
+			columns++
+		}
+	}
+	return columns
+}
+
+// printEscapedJSON is printJSON for tenants' text. JSON allows some control
+// characters in strings, and those that turn the direction of writing.
+func printEscapedJSON[T any](out io.Writer, value T) error {
+	var plain, escaped bytes.Buffer
+	if err := printJSON(&plain, value); err != nil {
+		return err
+	}
+	for _, r := range plain.String() {
+		if r == '\n' || unicode.IsGraphic(r) {
+			escaped.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&escaped, `\u%04x`, unit)
+		}
+	}
+	_, err := escaped.WriteTo(out)
+	return err
+}

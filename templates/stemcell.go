@@ -1,0 +1,73 @@
+package templates
+
+import (
+	"bytes"
+	"cmp"
+	"io/fs"
+	"slices"
+	"strings"
+	"sync"
+
+	"gopkg.in/yaml.v3"
+)
+
+// Stemcells reads which stemcells manifests name, once for each version of a
+// file. The zero value is ready, and safe for concurrent use.
+type Stemcells struct {
+	manifests memo[string]
+	// sections has each distinct stemcells key as parsed: a fleet has only a few.
+	sections sync.Map
+}
+
+// Of returns the stemcells of the manifest at a path, as "os/version, ...".
+// It is empty when the manifest is missing, cannot be read or names none.
+func (s *Stemcells) Of(secrets fs.FS, path string) string {
+	names, _, _ := s.manifests.parse(secrets, path, func(manifest []byte) (string, error) {
+		section := stemcellsSection(manifest)
+		if section == nil {
+			return stemcellsIn(manifest), nil
+		}
+		known, ok := s.sections.Load(string(section))
+		if !ok {
+			known = stemcellsIn(section)
+			s.sections.Store(string(section), known)
+		}
+		if known == "" { // it may use an anchor from elsewhere
+			return stemcellsIn(manifest), nil
+		}
+		return known.(string), nil
+	})
+	return names
+}
+
+// stemcellsSection cuts the top-level key out of a manifest in block style, or is nil.
+func stemcellsSection(manifest []byte) []byte {
+	start := bytes.Index(manifest, []byte("\nstemcells:")) + 1
+	if start == 0 {
+		return nil
+	}
+	end := start
+	for line := range bytes.Lines(manifest[start:]) {
+		if end > start && strings.IndexByte(" -#\r\n", line[0]) < 0 {
+			break
+		}
+		end += len(line)
+	}
+	return manifest[start:end]
+}
+
+func stemcellsIn(document []byte) string {
+	var manifest struct {
+		Stemcells []struct{ OS, Name, Version string }
+	}
+	if yaml.Unmarshal(document, &manifest) != nil {
+		return ""
+	}
+	var names []string
+	for _, stemcell := range manifest.Stemcells {
+		if name := cmp.Or(stemcell.OS, stemcell.Name) + "/" + stemcell.Version; !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return strings.Join(names, ", ")
+}
