@@ -1,4 +1,4 @@
-// Package examples embeds the example service, so that `epoq init` and
+// Package examples embeds the example services, so that `epoq init` and
 // `epoq demo` use the very files that the manual shows.
 package examples
 
@@ -8,3 +8,8 @@ import "embed"
 //
 //go:embed redis
 var Redis embed.FS
+
+// MySQL holds, under mysql/, a cluster, schemas that live on it, and their extensions.
+//
+//go:embed mysql
+var MySQL embed.FS

@@ -17,14 +17,15 @@ trap 'rm -rf "$scratch"' EXIT
 # Nothing here asks a question, and nothing may eat the caller's input.
 exec </dev/null
 
-# The functions below work on $id, $deployment, $action, $epoq and $errands.
+# The functions below work on $id, $deployment, $action, $errands and $epoq,
+# which for a run is its id, and goes with the flag in $kind.
 
-# A report can be repeated. If it never gets through, the work stays pending and
-# the next pass does it again.
+# A report can be repeated. If it never gets through, the next pass does a deploy
+# or delete again, and a run times out.
 report() {
   local try
   for try in 1 2 3; do
-    epoq report --config "$config" --epoq "$epoq" "$@" -- "$id" && return 0
+    epoq report --config "$config" "$kind" "$epoq" "$@" -- "$id" && return 0
     ((try < 3)) && sleep 1
   done
   echo "$deployment: the outcome could not be reported" >&2
@@ -45,7 +46,7 @@ still_pending() {
   now=$(epoq pending --config "$config" --json)
   [[ -n $now ]] || return 2
   jq -e --arg id "$id" --arg epoq "$epoq" \
-    'any(.[]; .instance_id == $id and .epoq == $epoq and (.claimed | not))' <<<"$now" >/dev/null
+    'any(.[]; .instance_id == $id and (.run // .epoq) == $epoq and (.claimed | not))' <<<"$now" >/dev/null
 }
 
 marker() { bosh interpolate "$scratch/deployed.yml" --path "/coab_completion_marker/$1" 2>/dev/null; }
@@ -67,7 +68,7 @@ inspect() {
   deployed=$(marker epoq | tr -d "\"'")
   if [[ $(marker instance_id | tr -d "\"'") != "$id" || ! $deployed =~ ^([1-9][0-9]*\.[0-9]+)?$ ]]; then
     fail "a deployment of the same name exists that is not this instance's, and was left untouched."
-  elif [[ -n $deployed && $deployed != "$epoq" ]] && ((${deployed%.*} >= ${epoq%.*})); then
+  elif [[ $action != run && -n $deployed && $deployed != "$epoq" ]] && ((${deployed%.*} >= ${epoq%.*})); then
     fail "epoq $deployed is deployed, which supersedes this request, and was left untouched."
   fi
 }
@@ -102,18 +103,38 @@ delete() {
   report --deleted
 }
 
+# The claim succeeds once, so no later pass repeats the errand, whatever becomes
+# of this one. The platform may read the output, so it has only what bosh's table
+# says of the errand, and nothing of what bosh says of the director.
+run() {
+  local result=$scratch/result.json code
+  inspect || return
+  has_manifest || fail "the instance is not deployed." || return
+  epoq report --config "$config" --run "$epoq" --started -- "$id" || return
+  bosh -n --json -d "$deployment" run-errand "$errands" >"$result"
+  code=$(jq -e '[.Tables[0].Rows[].exit_code | tonumber] | (map(select(. != 0)) + .)[0]' "$result" 2>/dev/null) || {
+    cat "$result" >&2
+    fail "the errand $errands did not run to its end."
+    return
+  }
+  jq -r '.Tables[0].Rows[] | .stdout, .stderr' "$result" >"$scratch/output"
+  report --exit-code "$code" --output "$scratch/output" && ((code == 0))
+}
+
 status=0
 # An unreadable record makes this fail, but the rest of the list is still good.
 pending=$(epoq pending --config "$config" --json) || status=1
-jq -r '.[] | [.instance_id, .deployment_name, .action, .epoq, (.errands | join(" "))] | @tsv' \
+jq -r '.[] | [.instance_id, .deployment_name, .action, (.run // .epoq), (.errands | join(" "))] | @tsv' \
   <<<"$pending" >"$scratch/work" || exit 1
 
 while IFS=$'\t' read -r -u 3 id deployment action epoq errands; do
   {
+    kind=--epoq
     still_pending
     case $?,$action in
     0,deploy) echo "$deployment: deploying epoq $epoq" && deploy ;;
     0,delete) echo "$deployment: deleting at epoq $epoq" && delete ;;
+    0,run) echo "$deployment: running $errands as run $epoq" && kind=--run && run ;;
     1,*) echo "$deployment: skipped: no longer pending, or claimed by another pipeline" ;;
     *) false ;;
     esac

@@ -9,7 +9,7 @@ import (
 // The nested brokers' catalog: each service has each plan, with the id
 // "<service>-<plan>". A service's id is its name.
 var (
-	brokerServices = []string{"cache", "queue"}
+	brokerServices = []string{"cache", "queue", "mysql"}
 	brokerPlans    = []string{"shared", "dedicated"}
 )
 
@@ -154,6 +154,9 @@ func (b *broker) bind(r *http.Request) (int, object) {
 	}
 	id := r.PathValue("binding")
 	credentials := object{"host": canonical(b.deployment) + ".bosh", "port": 6379, "username": id, "password": password(nil)}
+	if instance.ServiceID == "mysql" {
+		credentials["port"], credentials["database"] = 3306, r.PathValue("instance")
+	}
 	return b.create(r, instance.bindings, id, &resource{order: o, result: object{"credentials": credentials}})
 }
 

@@ -32,17 +32,32 @@ type instance struct {
 
 func (i *instance) path() string       { return "/v2/service_instances/" + i.id }
 func (i *instance) deployment() string { return "r_" + i.id }
-func (i *instance) ids() string        { return "plan_id=" + i.plan + "&service_id=" + serviceID }
+func (i *instance) ids() string        { return "plan_id=" + i.plan + "&service_id=" + i.service() }
+
+// service goes by the plan, whose id is unique in the catalog.
+func (i *instance) service() string {
+	switch i.plan {
+	case clusterPlan:
+		return "mysql-cluster-service"
+	case schemaPlan:
+		return "mysql-schema-service"
+	}
+	return serviceID
+}
 
 const spaceContext = `"platform":"cloudfoundry","organization_guid":"` + orgGUID + `","space_guid":"` + spaceGUID +
 	`","organization_name":"acme","space_name":"prod","organization_annotations":{},"space_annotations":{}`
 
 func (i *instance) createBody(parameters string) string {
+	var optional string
 	if parameters != "" {
-		parameters = `"parameters":` + parameters + ","
+		optional = `,"parameters":` + parameters
 	}
-	return fmt.Sprintf(`{"service_id":%q,"plan_id":%q,"organization_guid":%q,"space_guid":%q,"context":{%s,"instance_name":%q,"instance_annotations":{}},%s"maintenance_info":{"version":%q}}`,
-		serviceID, i.plan, orgGUID, spaceGUID, spaceContext, i.name, parameters, i.version)
+	if i.version != "" {
+		optional += fmt.Sprintf(`,"maintenance_info":{"version":%q}`, i.version)
+	}
+	return fmt.Sprintf(`{"service_id":%q,"plan_id":%q,"organization_guid":%q,"space_guid":%q,"context":{%s,"instance_name":%q,"instance_annotations":{}}%s}`,
+		i.service(), i.plan, orgGUID, spaceGUID, spaceContext, i.name, optional)
 }
 
 // updateBody has a version only for an upgrade or a plan change.
@@ -51,12 +66,12 @@ func (i *instance) updateBody(plan, parameters, version string) string {
 		version = fmt.Sprintf(`,"maintenance_info":{"version":%q}`, version)
 	}
 	return fmt.Sprintf(`{"service_id":%q,"plan_id":%q,"previous_values":{"plan_id":%q,"service_id":%[1]q,"organization_id":%[4]q,"space_id":%q,"maintenance_info":{"version":%q}},"context":{%s,"instance_name":%q},"parameters":%s%s}`,
-		serviceID, plan, i.plan, orgGUID, spaceGUID, i.version, spaceContext, i.name, parameters, version)
+		i.service(), plan, i.plan, orgGUID, spaceGUID, i.version, spaceContext, i.name, parameters, version)
 }
 
 func (i *instance) bindBody() string {
 	return fmt.Sprintf(`{"service_id":%q,"plan_id":%q,"app_guid":%q,"bind_resource":{"app_guid":%[3]q,"space_guid":%q,"app_annotations":{}},"context":{%s}}`,
-		serviceID, i.plan, appGUID, spaceGUID, spaceContext)
+		i.service(), i.plan, appGUID, spaceGUID, spaceContext)
 }
 
 // An answer has the fields that the demo reads from any of the broker's answers.
@@ -69,6 +84,11 @@ type answer struct {
 	Credentials json.RawMessage   `json:"credentials"`
 	Maintenance maintenance       `json:"maintenance_info"`
 	Services    []serviceOffering `json:"services"`
+
+	// Of a run:
+	ID       string `json:"id"`
+	ExitCode *int   `json:"exit_code"`
+	Output   string `json:"output"`
 }
 
 type maintenance struct {

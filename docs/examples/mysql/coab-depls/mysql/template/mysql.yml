@@ -1,0 +1,57 @@
+# The shape of a cluster's manifest. It deploys on the simulated director only:
+# example-mysql stands for a release of yours with a server, a nested broker that
+# has the API in services/openapi/mysql-restore.yml, and a backup errand.
+name: ((deployment_name))
+
+stemcells:
+- alias: default
+  os: ubuntu-jammy
+  version: "1.719"
+
+releases:
+- name: example-mysql
+  version: "1.0.0"
+
+instance_groups:
+- name: mysql
+  instances: 3
+  azs: [z1, z2, z3]
+  vm_type: default
+  persistent_disk: 20480
+  stemcell: default
+  networks:
+  - name: default
+  jobs:
+  - name: server
+    release: example-mysql
+    properties:
+      admin_password: ((mysql_admin_password))
+
+- name: broker
+  instances: 1
+  azs: [z1]
+  vm_type: default
+  stemcell: default
+  networks:
+  - name: default
+  jobs:
+  - name: broker
+    release: example-mysql
+    properties:
+      admin_password: ((mysql_admin_password))
+  # The errand of the backup extension.
+  - name: backup
+    release: example-mysql
+    properties:
+      admin_password: ((mysql_admin_password))
+      keep: ((parameters.backupsKept))
+
+update:
+  canaries: 1
+  max_in_flight: 1
+  canary_watch_time: 10000-600000
+  update_watch_time: 10000-600000
+
+variables:
+- name: mysql_admin_password
+  type: password
