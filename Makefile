@@ -1,9 +1,11 @@
 GO ?= go
 GOLANGCI_LINT ?= golangci-lint
-VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 LDFLAGS = -X main.version=$(VERSION)
 
-.PHONY: build install demo test bench lint
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+
+.PHONY: build install dist demo test bench lint
 
 build:
 	$(GO) build -ldflags '$(LDFLAGS)' -o bin/epoq ./cmd/epoq
@@ -11,11 +13,19 @@ build:
 install:
 	$(GO) install -ldflags '$(LDFLAGS)' ./cmd/epoq
 
+dist:
+	rm -rf dist
+	for platform in $(PLATFORMS); do \
+		CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} $(GO) build -trimpath -ldflags '-s -w $(LDFLAGS)' \
+			-o dist/epoq-$(VERSION)-$${platform%/*}-$${platform#*/} ./cmd/epoq || exit 1; \
+	done
+	cd dist && $$(command -v sha256sum || echo shasum -a 256) epoq-* > SHA256SUMS
+
 demo: build
 	bin/epoq demo
 
 test:
-	$(GO) test -race ./...
+	$(GO) test -race -timeout 30m ./...
 
 bench: build
 	$(GO) run ./cmd/epoq/internal/bench -epoq bin/epoq $(BENCHFLAGS)

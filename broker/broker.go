@@ -76,8 +76,10 @@ type Broker struct {
 	rules   params.Rules
 	log     *slog.Logger
 	now     func() time.Time
+	started time.Time
 
 	handler http.Handler
+	metrics metrics
 	nested  map[string]*nested.Client
 	credhub *credhub.Client
 
@@ -105,6 +107,7 @@ func New(options Options) (*Broker, error) {
 		rules:   params.Rules{COA: options.COA},
 		log:     cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
 		now:     time.Now,
+		started: time.Now(),
 		nested:  map[string]*nested.Client{},
 		jobs:    newJobs(),
 	}
@@ -120,9 +123,11 @@ func New(options Options) (*Broker, error) {
 			return nil, fmt.Errorf("credhub.%w", err)
 		}
 	}
+	b.metrics = b.newMetrics()
 	b.handler = b.routes()
 	return b, nil
 }
 
-// ServeHTTP serves the OSB API under /v2/, /healthz, /readyz and /hooks/git.
+// ServeHTTP serves the OSB API under /v2/, the console under /ui/ and /api/v1/,
+// and /healthz, /readyz, /metrics and /hooks/git.
 func (b *Broker) ServeHTTP(w http.ResponseWriter, r *http.Request) { b.handler.ServeHTTP(w, r) }

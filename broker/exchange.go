@@ -66,6 +66,8 @@ func (b *Broker) exchange(next http.Handler) http.Handler {
 					writeRefusal(x, refusal)
 				}
 			}
+			x.status = cmp.Or(x.status, http.StatusOK)
+			b.metrics.count(r, x.status, time.Since(start))
 			b.logExchange(ctx, x, start)
 		}()
 		next.ServeHTTP(x, r.WithContext(ctx))

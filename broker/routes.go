@@ -27,6 +27,7 @@ func (b *Broker) routes() http.Handler {
 	})
 	router.Get("/healthz", healthz)
 	router.Get("/readyz", b.readyz)
+	router.Method(http.MethodGet, "/metrics", b.metrics.handler)
 	if b.options.HookSecret != "" {
 		router.Post("/hooks/git", b.gitHook)
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"net"
@@ -70,9 +71,12 @@ func (s *system) serve(ctx context.Context, listener net.Listener) error {
 		MaxHeaderBytes:    256 << 10,
 		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
 	}
+	if s.tls != nil {
+		listener = tls.NewListener(listener, s.tls)
+	}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
-	s.log.Info("listening", "address", listener.Addr().String(), "pipeline", s.config.Pipeline.Kind, "read_only", s.config.ReadOnly, "version", currentVersion())
+	s.log.Info("listening", "address", listener.Addr().String(), "tls", s.tls != nil, "pipeline", s.config.Pipeline.Kind, "read_only", s.config.ReadOnly, "version", currentVersion())
 	select {
 	case err := <-failed:
 		return fmt.Errorf("serving: %w", err)

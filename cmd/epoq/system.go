@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/tls"
 	"io"
 	"log/slog"
 	"strings"
@@ -20,6 +21,7 @@ import (
 type system struct {
 	config *config.Config
 	log    *slog.Logger
+	tls    *tls.Config // nil for plain HTTP
 
 	templates, secrets, models *gitstore.Store
 	broker                     *broker.Broker
@@ -43,6 +45,13 @@ func openSystem(path string, logTo io.Writer, floor slog.Level) (*system, error)
 	s := &system{config: cfg, log: slog.New(slog.NewTextHandler(logTo, options))}
 	if cfg.Log.Format == "json" {
 		s.log = slog.New(slog.NewJSONHandler(logTo, options))
+	}
+	if cfg.TLS != nil {
+		certificate, err := tls.X509KeyPair([]byte(cfg.TLS.Cert), []byte(cfg.TLS.Key))
+		if err != nil {
+			return nil, cfg.Errorf("tls", "cert and key must be a certificate chain and its own key, with no passphrase (%w)", err)
+		}
+		s.tls = &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}
 	}
 	if err := s.openStores(); err != nil {
 		return nil, err

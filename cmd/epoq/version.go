@@ -25,9 +25,10 @@ func currentVersion() string {
 func (c *cli) versionCommand() *cobra.Command {
 	var asJSON bool
 	command := &cobra.Command{
-		Use:   "version",
-		Short: "Print the version",
-		Args:  takes(),
+		Use:     "version",
+		Short:   "Print the version",
+		Example: "  epoq version --json",
+		Args:    takes(),
 		RunE: c.action(func(context.Context, []string) error {
 			if asJSON {
 				return printJSON(c.stdout, map[string]string{"version": currentVersion(), "go": runtime.Version()})

@@ -26,6 +26,7 @@ const (
 // A Config is epoq.yml, with its defaults filled in and the files it names read.
 type Config struct {
 	Listen string `yaml:"listen"`
+	TLS    *TLS   `yaml:"tls"`
 	Auth   struct {
 		Platform []Login `yaml:"platform"`
 		Operator []Login `yaml:"operator"`
@@ -48,6 +49,12 @@ type Config struct {
 
 	// Errorf describes a mistake at a key of the file.
 	Errorf func(key, format string, args ...any) error
+}
+
+// TLS is the broker's own certificate chain and its key.
+type TLS struct {
+	Cert string `yaml:"cert"`
+	Key  string `yaml:"key"`
 }
 
 // A Login is a user name and its password.

@@ -20,6 +20,12 @@ func (c *Config) resolve(path string) error {
 	r := resolver{checker{Config: c}, dir}
 	r.repository(&c.Git.Templates, "git.templates")
 	r.repository(&c.Git.Secrets, "git.secrets")
+	if c.TLS != nil {
+		r.given(c.TLS.Cert, "tls.cert")
+		r.given(c.TLS.Key, "tls.key")
+		r.pem(&c.TLS.Cert, "tls.cert")
+		r.pem(&c.TLS.Key, "tls.key")
+	}
 	if c.Director != nil {
 		r.pem(&c.Director.CACert, "director.ca_cert")
 	}

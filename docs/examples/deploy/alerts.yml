@@ -1,0 +1,52 @@
+# Prometheus alerting rules. Every replica reports the whole fleet, so fleet
+# metrics are combined with max, and only a replica's own with sum.
+groups:
+- name: epoq
+  rules:
+  - alert: EpoqCannotReadGit
+    expr: epoq_git_snapshot_age_seconds > 60
+    for: 2m
+    labels: {severity: critical}
+    annotations:
+      summary: "{{ $labels.instance }} cannot read the {{ $labels.repository }} repository, and refuses changes. Its log says why."
+
+  - alert: EpoqIsFailingRequests
+    expr: sum(rate(epoq_http_requests_total{status=~"5.."}[10m])) / sum(rate(epoq_http_requests_total[10m])) > 0.05
+    for: 10m
+    labels: {severity: critical}
+    annotations:
+      summary: More than 5% of requests get a 5xx.
+
+  - alert: EpoqGitIsSlow
+    expr: histogram_quantile(0.9, sum by (le, repository) (rate(epoq_git_duration_seconds_bucket{exchange="push"}[15m]))) > 2.5
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: "Pushes to {{ $labels.repository }} are slow. Past 5 s the pipeline can start no task."
+
+  - alert: EpoqServiceFileIsBroken
+    expr: max(epoq_service_file_problems) > 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: A service file is not in force. Run epoq check before a replica restarts.
+
+  - alert: EpoqCannotReadAnInstance
+    expr: max(epoq_unreadable_instances) > 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: An instance's files cannot be read. Run epoq doctor.
+
+  - alert: EpoqInstancesHaveFailed
+    expr: max by (service, state) (sum without (version) (epoq_instances{state=~".* failed"})) > 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $value }} instances of {{ $labels.service }} are in the state {{ $labels.state }}. Run epoq instances."
+
+  - alert: EpoqRolloutHasStopped
+    expr: max by (service) (epoq_rollout_state{state="stopped"}) == 1
+    labels: {severity: warning}
+    annotations:
+      summary: "The rollout of {{ $labels.service }} has stopped on failures. Run epoq rollout status."
