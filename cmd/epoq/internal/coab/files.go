@@ -1,0 +1,145 @@
+package coab
+
+import (
+	"bytes"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing/fstest"
+	"text/template"
+	"time"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/epoq-broker/epoq/cmd/epoq/internal/config"
+	"github.com/epoq-broker/epoq/templates"
+)
+
+// A configuration is what epoq.yml is made from.
+type configuration struct {
+	*Broker
+	Platform                login
+	Templates, Secrets      repository
+	Root                    string
+	AuthorName, AuthorEmail string
+	Services                []string
+	Nested                  *nestedLogin
+	ReadOnly                bool
+	ReadOnlyMessage         string
+}
+
+// A login's fields are as epoq.yml spells them: a reference, or a literal.
+type login struct{ Username, Password string }
+
+type repository struct {
+	login
+	URL string
+}
+
+type nestedLogin struct {
+	login
+	Proxy string
+}
+
+// literal keeps epoq.yml from reading text as a reference to the environment.
+func literal(text string) string { return strings.ReplaceAll(text, "${", "$${") }
+
+// A service is what a service file is made from.
+type service struct {
+	Model, Alias, Separator, DisplayName string
+	Timeout                              time.Duration
+	Dashboard, NestedURL                 string
+	SkipDeprovision                      bool
+	Changes                              map[string][]string
+	Catalog                              *offering
+}
+
+//go:embed *.tmpl
+var formFiles embed.FS
+
+// Every escape that strconv.Quote makes means the same in YAML.
+var forms = template.Must(template.New("").Funcs(template.FuncMap{
+	"quote":   strconv.Quote,
+	"literal": func(text string) string { return strconv.Quote(literal(text)) },
+}).ParseFS(formFiles, "*.tmpl"))
+
+func (c *conversion) addConfiguration(settings configuration) {
+	var file bytes.Buffer
+	if err := forms.ExecuteTemplate(&file, "epoq.yml.tmpl", settings); err != nil {
+		c.errs = append(c.errs, err)
+	}
+	if bytes.Contains(file.Bytes(), []byte("$${")) {
+		c.note("Text with ${ was kept as text, and is spelled $${ in the configuration. If Spring filled it in for COAB, write the value there.")
+	}
+	c.Files = slices.Insert(c.Files, 0, File{"epoq.yml", file.Bytes()})
+}
+
+// addService also reads the file back as the broker will.
+func (c *conversion) addService(name string, s service) {
+	var file bytes.Buffer
+	encoder := yaml.NewEncoder(&file)
+	encoder.SetIndent(2)
+	err := errors.Join(forms.ExecuteTemplate(&file, "service.yml.tmpl", s), encoder.Encode(map[string]*offering{"catalog": s.Catalog}), encoder.Close())
+	path := "services/" + name + ".yml"
+	catalog, readErr := templates.NewReader(config.DefaultRoot, nil).Catalog(fstest.MapFS{path: {Data: file.Bytes()}})
+	if err = errors.Join(err, readErr); err == nil {
+		err = errors.Join(catalog.Problems...)
+	}
+	if err != nil {
+		c.errs = append(c.errs, fmt.Errorf("the service %s could not be served; correct in the manifest what these keys come from:\n%w", s.Catalog.Name, err))
+	}
+	c.Files = append(c.Files, File{path, file.Bytes()})
+}
+
+// Write writes all the files under dir, or none. It overwrites nothing.
+func (i *Import) Write(dir string) (err error) {
+	var files []File
+	for _, broker := range i.Brokers {
+		files = append(files, broker.Files...)
+	}
+	var made []string
+	defer func() {
+		for n := len(made) - 1; n >= 0 && err != nil; n-- {
+			err = errors.Join(err, os.Remove(made[n]))
+		}
+	}()
+	for _, file := range files {
+		path := filepath.Join(dir, filepath.FromSlash(file.Path))
+		if err := makeDirectory(filepath.Dir(path), &made); err != nil {
+			return err
+		}
+		out, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+		if errors.Is(err, fs.ErrExist) {
+			return fmt.Errorf("%s exists already, so nothing was written: remove it, or choose another directory", path)
+		} else if err != nil {
+			return err
+		}
+		made = append(made, path)
+		_, err = out.Write(file.data)
+		if err = errors.Join(err, out.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// makeDirectory is os.MkdirAll, and adds to made what was not there before.
+func makeDirectory(dir string, made *[]string) error {
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) || dir == filepath.Dir(dir) {
+		return err
+	}
+	err := makeDirectory(filepath.Dir(dir), made)
+	if err == nil {
+		err = os.Mkdir(dir, 0o750)
+	}
+	if err == nil {
+		*made = append(*made, dir)
+	}
+	return err
+}

@@ -1,0 +1,3 @@
+deployment:
+  bosh-deployment:
+    releases: {}

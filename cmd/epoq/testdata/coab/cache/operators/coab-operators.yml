@@ -1,0 +1,3 @@
+- type: replace
+  path: /name
+  value: ((deployment_name))

@@ -1,0 +1,3 @@
+name: cache
+tags:
+  site: (( grab secrets.site ))

@@ -1,0 +1,3 @@
+---
+deployment_name: "cache"
+plan_id: "plan-small"

@@ -1,0 +1,1 @@
+network: (( grab secrets.network ))

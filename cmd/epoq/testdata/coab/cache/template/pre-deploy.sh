@@ -1,0 +1,2 @@
+#!/bin/sh
+"$CUSTOM_SCRIPT_DIR/marker.sh"

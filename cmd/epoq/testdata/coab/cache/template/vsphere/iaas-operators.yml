@@ -1,0 +1,3 @@
+- type: replace
+  path: /tags/iaas?
+  value: vsphere

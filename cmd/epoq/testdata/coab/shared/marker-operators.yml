@@ -1,0 +1,3 @@
+- type: replace
+  path: /coab_completion_marker?
+  value: ((coab_completion_marker))

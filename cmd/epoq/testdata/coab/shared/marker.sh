@@ -1,0 +1,2 @@
+#!/bin/sh
+# Stands for the hook that makes the variable coab_completion_marker.
