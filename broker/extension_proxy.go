@@ -53,7 +53,7 @@ func (b *Broker) forward(ctx context.Context, a addressee, request openapi.Reque
 	if err != nil {
 		return nested.Answer{}, err
 	}
-	target, err := document.Admit(ctx, request)
+	target, body, err := document.Admit(ctx, request)
 	if err != nil {
 		return nested.Answer{}, err
 	}
@@ -67,7 +67,7 @@ func (b *Broker) forward(ctx context.Context, a addressee, request openapi.Reque
 		return nested.Answer{}, fmt.Errorf("%s: the proxy of %s would act on the parent of %s: put ((instance_id)) in its path", a.service.Name, a.extension.Name(), a.Record.InstanceID)
 	}
 	answer, err := broker.Forward(ctx, nested.Forwarded{
-		Method: request.Method, Target: base + target, Body: request.Body,
+		Method: request.Method, Target: base + target, Body: body,
 		ContentType: request.ContentType, Accept: header.Get("Accept"), Identity: header.Get(identityHeader),
 	})
 	if err != nil {

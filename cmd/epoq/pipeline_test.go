@@ -105,7 +105,7 @@ func TestTheExampleShellLoop(t *testing.T) {
 	standIn, err := filepath.Abs("testdata/bosh-stand-in")
 	in.must(err)
 	in.env = append(in.env, "EPOQ_CONFIG=epoq.yml", "PATH="+strings.Join([]string{standIn, filepath.Dir(binary), os.Getenv("PATH")}, string(os.PathListSeparator)))
-	in.set("errands: {post_deploy: [smoke-tests], pre_delete: [backup]}")
+	in.set("errands: {post_deploy: [smoke-tests], pre_delete: [backup]}\n" + backupExtension)
 	broker := in.serve()
 
 	broker.create("good")
@@ -115,6 +115,23 @@ func TestTheExampleShellLoop(t *testing.T) {
 	broker.ends("good", "succeeded")
 	broker.ends("bad", "failed", "smoke-tests")
 	in.contains(in.read("director/r_good.yml"), in.epoq(0, "render", "good"))
+
+	in.write("director/calls", "")
+	in.requestBackup("good")
+	in.run(0, script)
+	in.write("director/fail", "r_good run-errand")
+	in.requestBackup("good")
+	in.run(1, script)
+	in.write("director/fail", "")
+	run := in.requestBackup("good")
+	in.epoq(0, "report", "good", "--run", run, "--started") // as a pass that then died
+	in.contains(in.run(0, script), "skipped")
+	in.epoq(0, "report", "good", "--run", run, "--failed", "the job was killed")
+	runs := in.epoq(0, "action", "list", "good", "--json")
+	in.contains(runs, `"exit_code": 0`, `"exit_code": 3`, "Ran backup", "the job was killed")
+	if calls := in.read("director/calls"); calls != strings.Repeat("r_good run-errand backup\n", 2) || strings.Contains(runs, "10.0.0.6") {
+		t.Errorf("bosh was asked for:\n%s\nand the runs are %s", calls, runs)
+	}
 
 	in.write("director/calls", "")
 	broker.resize("good", 200)

@@ -33,7 +33,7 @@ func TestCompare(t *testing.T) {
 	s.must(err)
 	s.awaitTask("delete done")
 	s.byHand(strings.Replace(s.sim.Manifest("r_marker"), `epoq: "1.`, `epoq: "2.`, 1))
-	for _, name := range []string{"r_foreign", "r_orphan", "r_shared", "cf"} {
+	for _, name := range []string{"r_foreign", "r_orphan", "r_shared", "r_coab", "cf"} {
 		s.byHand("name: " + name + "\n")
 	}
 	s.delete("retained", retained)
@@ -41,6 +41,7 @@ func TestCompare(t *testing.T) {
 	s.delete("buried", buried)
 	s.update("updating")
 	s.place(newRecord("waiting"), newRecord("shared", func(r *templates.Record) { r.Service = "another-brokers" }))
+	s.write(s.templates, s.reader.Paths("r_coab").Vars, "instance_id: coab\n")
 	p.reader = templates.NewReader(root, []string{"redis"})
 
 	tasks, commits := len(s.tasks()), len(s.history())

@@ -3,6 +3,7 @@ package openapi
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
@@ -32,16 +33,17 @@ type Request struct {
 // slash, backslash, semicolon or space, and does not start with a dot.
 var plainStep = regexp.MustCompile(`^[\w~:@-][\w.~:@-]{0,254}$`)
 
-// Admit returns the path and query to forward for a request that the document
-// allows, and otherwise a refusal. They are made anew from what was checked.
-func (d *Document) Admit(ctx context.Context, r Request) (target string, err error) {
+// Admit returns the path and query, and the body, to forward for a request that
+// the document allows, and otherwise a refusal. They are made anew from what was
+// checked, so that the nested broker cannot read them another way.
+func (d *Document) Admit(ctx context.Context, r Request) (target string, body []byte, err error) {
 	route, values, err := d.route(r)
 	if err != nil {
-		return "", err
+		return "", nil, err
 	}
 	query, err := url.ParseQuery(r.Query)
 	if err != nil {
-		return "", lifecycle.Refuse(http.StatusBadRequest, "The query is malformed.")
+		return "", nil, lifecycle.Refuse(http.StatusBadRequest, "The query is malformed.")
 	}
 	for name, given := range query {
 		declared := route.Operation.Parameters.GetByInAndName(openapi3.ParameterInQuery, name)
@@ -49,11 +51,16 @@ func (d *Document) Admit(ctx context.Context, r Request) (target string, err err
 			declared = route.PathItem.Parameters.GetByInAndName(openapi3.ParameterInQuery, name)
 		}
 		if declared == nil {
-			return "", lifecycle.Refuse(http.StatusBadRequest, "The operation has no query parameter %.100q.", name)
+			return "", nil, lifecycle.Refuse(http.StatusBadRequest, "The operation has no query parameter %.100q.", name)
 		}
 		// Only the first value would be checked, and a server may use the last.
 		if len(given) > 1 && (declared.Schema == nil || !declared.Schema.Value.Type.Is(openapi3.TypeArray) || declared.Explode != nil && !*declared.Explode) {
-			return "", lifecycle.Refuse(http.StatusBadRequest, "The query parameter %s is given more than once.", name)
+			return "", nil, lifecycle.Refuse(http.StatusBadRequest, "The query parameter %s is given more than once.", name)
+		}
+	}
+	if mediaType, _, _ := strings.Cut(r.ContentType, ";"); len(r.Body) > 0 && strings.Contains(strings.ToLower(mediaType), "json") {
+		if r.Body, err = rewritten(r.Body); err != nil {
+			return "", nil, lifecycle.Refuse(http.StatusBadRequest, "The request's body is not valid JSON.")
 		}
 	}
 	address := &url.URL{Path: "/" + strings.Join(r.Steps, "/"), RawQuery: query.Encode()}
@@ -66,9 +73,20 @@ func (d *Document) Admit(ctx context.Context, r Request) (target string, err err
 	}
 	err = openapi3filter.ValidateRequest(ctx, &openapi3filter.RequestValidationInput{Request: request, PathParams: values, Route: route, Options: options})
 	if err != nil {
-		return "", lifecycle.Refuse(http.StatusBadRequest, "The request does not fit the extension's OpenAPI document: %.300s.", reasonOf(err))
+		return "", nil, lifecycle.Refuse(http.StatusBadRequest, "The request does not fit the extension's OpenAPI document: %.300s.", reasonOf(err))
 	}
-	return address.String(), nil
+	return address.String(), r.Body, nil
+}
+
+// rewritten returns one JSON value in which no key comes twice.
+func rewritten(body []byte) ([]byte, error) {
+	var value any
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.UseNumber()
+	if !json.Valid(body) || decoder.Decode(&value) != nil {
+		return nil, errors.New("not one JSON value")
+	}
+	return json.Marshal(value)
 }
 
 // reasonOf leaves out the schema and the value, which the library appends on further lines.
