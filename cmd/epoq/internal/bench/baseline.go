@@ -2,11 +2,13 @@ package main
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 )
 
 // A clone is the directory of a working copy.
@@ -72,4 +74,21 @@ func (b baseline) create(ctx context.Context, c contents) error {
 		return err
 	}
 	return b.secrets.publish(ctx, c.secrets)
+}
+
+// remove deletes the clones, which hold 31 files for each instance. That is
+// quickest while the kernel still has them cached, and from many threads.
+func (b baseline) remove() error {
+	const threads = 16
+	dirs, err := filepath.Glob(filepath.Join(string(b.templates), root, "*"))
+	if err == nil {
+		err = atOnce(threads, func(thread int) (err error) {
+			for n := thread; n < len(dirs) && err == nil; n += threads {
+				err = os.RemoveAll(dirs[n])
+			}
+			return err
+		})
+	}
+	defer syscall.Sync() // or the next measure would pay for it
+	return errors.Join(err, os.RemoveAll(string(b.templates)), os.RemoveAll(string(b.secrets)))
 }

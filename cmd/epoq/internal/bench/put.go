@@ -71,7 +71,11 @@ func (l *lab) samplePuts(ctx context.Context, size, count int) (ours, theirs sam
 	if err != nil {
 		return nil, nil, err
 	}
-	return ours[warmUps:], theirs[warmUps:], errors.Join(ourSite.verify(ctx, accepted, ourReceipts), theirSite.verify(ctx, accepted, theirReceipts))
+	err = errors.Join(ourSite.verify(ctx, accepted, ourReceipts), theirSite.verify(ctx, accepted, theirReceipts))
+	if err == nil && !l.keep {
+		err = coab.remove()
+	}
+	return ours[warmUps:], theirs[warmUps:], err
 }
 
 func timedPut(ctx context.Context, b *broker, s site, i instance) (seconds float64, r receipt, err error) {
