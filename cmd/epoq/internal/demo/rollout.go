@@ -1,5 +1,142 @@
 package demo
 
-import "context"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
 
-func (t story) rollout(context.Context) error { return nil }
+	"github.com/epoq-broker/epoq/operators/director/simulator"
+)
+
+const (
+	badStemcell  = "1.721"
+	goodStemcell = "1.722"
+)
+
+// A fleet is the story of three instances that an operator upgrades. The first is the canary.
+type fleet struct {
+	story
+	instances []*instance
+}
+
+func (t story) rollout(ctx context.Context) error {
+	f := fleet{t, []*instance{
+		{"1a6f3c58-92d4-4e07-b5a1-8c2e7d4f6b93", "carts", "small", "1.1.0"},
+		{"5d82b9e1-4c6a-47f3-a0d8-3e9b1c7a5f24", "prices", "small", "1.1.0"},
+		{"c47e0a93-7b15-4d62-9f3c-6a8d2e5b1c70", "search", "small", "1.1.0"},
+	}}
+	for _, version := range []string{badStemcell, goodStemcell} {
+		t.director.AddStemcell(simulator.Stemcell{Name: "bosh-warden-boshlite-ubuntu-jammy-go_agent", OS: "ubuntu-jammy", Version: version})
+	}
+	return steps(ctx, f.provision, f.stopBadStemcell, f.rollBack, f.rollGoodStemcell, f.upgradeAgain)
+}
+
+func (f fleet) provision(ctx context.Context) error {
+	f.heading("A small fleet: cf create-service redis small carts, prices and search")
+	for _, i := range f.instances {
+		if _, err := f.call(ctx, http.MethodPut, i.path()+"?accepts_incomplete=true", i.createBody(""), http.StatusAccepted); err != nil {
+			return err
+		}
+	}
+	for _, i := range f.instances {
+		if err := f.settles(ctx, i); err != nil {
+			return err
+		}
+	}
+	return f.allRun(newStemcell)
+}
+
+// settles waits until an instance's latest operation has succeeded.
+func (f fleet) settles(ctx context.Context, i *instance) error {
+	for deadline := time.Now().Add(patience); ; time.Sleep(50 * time.Millisecond) {
+		last, err := f.call(ctx, http.MethodGet, i.path()+"/last_operation", "", http.StatusOK)
+		if err != nil || last.State == "succeeded" {
+			return err
+		}
+		if time.Now().After(deadline) {
+			return fmt.Errorf("the operation on %s should have succeeded, but its last state is %s: %s", i.name, last.State, last.Description)
+		}
+	}
+}
+
+func (f fleet) allRun(stemcell string) error {
+	for _, i := range f.instances {
+		if err := f.runs(i, deployed{1, 64, stemcell}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// operator shows a command line and runs it.
+func (f fleet) operator(ctx context.Context, want int, line string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*patience)
+	defer cancel()
+	f.heading("epoq %s", line)
+	return f.epoq(ctx, want, strings.Fields(line)...)
+}
+
+func (f fleet) stopBadStemcell(ctx context.Context) error {
+	f.heading("The operator commits stemcell %s as version 1.2.0. Nobody knows yet that Redis does not start on it", badStemcell)
+	if err := f.release(ctx, newStemcell, badStemcell, "1.1.0", "1.2.0"); err != nil {
+		return err
+	}
+	if _, err := f.operator(ctx, 0, "rollout start --service redis --dry-run"); err != nil {
+		return err
+	}
+	const reason = "'redis/4b9e2d71-0c58-4a36-8e1f-d7a3c6b50e92 (0)' is not running after update. Review logs for failed jobs: redis"
+	defer f.director.Inject(simulator.Fault{At: simulator.Deploy, Reason: reason})()
+	before := len(f.director.Tasks())
+	out, err := f.operator(ctx, 1, "rollout start --service redis --max-in-flight 2 --wait")
+	if err != nil {
+		return err
+	}
+	if !strings.Contains(out, "failed: "+f.instances[0].id) {
+		return errors.New("the rollout does not name the canary that failed")
+	}
+	for _, task := range f.director.Tasks()[before:] {
+		if task.Deployment != f.instances[0].deployment() {
+			return fmt.Errorf("the bad stemcell should have stopped at the canary, but reached %s", task.Deployment)
+		}
+	}
+	f.say("director: no task touched prices or search")
+	return nil
+}
+
+func (f fleet) rollBack(ctx context.Context) error {
+	canary := f.instances[0]
+	if _, err := f.operator(ctx, 0, "rollback "+canary.id); err != nil {
+		return err
+	}
+	if err := f.settles(ctx, canary); err != nil {
+		return err
+	}
+	return f.runs(canary, deployed{1, 64, newStemcell})
+}
+
+func (f fleet) rollGoodStemcell(ctx context.Context) error {
+	f.heading("The operator commits the mended stemcell %s as version 1.2.1", goodStemcell)
+	if err := f.release(ctx, badStemcell, goodStemcell, "1.2.0", "1.2.1"); err != nil {
+		return err
+	}
+	if _, err := f.operator(ctx, 0, "rollout start --service redis --max-in-flight 2 --wait"); err != nil {
+		return err
+	}
+	return f.allRun(goodStemcell)
+}
+
+func (f fleet) upgradeAgain(ctx context.Context) error {
+	f.heading("cf update-service prices --upgrade, which Cloud Foundry still offers")
+	i, before := f.instances[1], len(f.director.Tasks())
+	if _, err := f.call(ctx, http.MethodPatch, i.path()+"?accepts_incomplete=true", i.updateBody("small", "{}", "1.2.1"), http.StatusOK); err != nil {
+		return err
+	}
+	if len(f.director.Tasks()) != before {
+		return errors.New("an upgrade that a rollout has made should deploy nothing")
+	}
+	f.say("PATCH → 200 OK, at once and with no deploy")
+	return nil
+}

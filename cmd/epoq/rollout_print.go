@@ -1,0 +1,212 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/epoq-broker/epoq/broker"
+	"github.com/epoq-broker/epoq/templates"
+)
+
+// How many instances a list names.
+const (
+	briefList = 10
+	wholeList = math.MaxInt
+)
+
+// prose returns where text for people goes: aside, when the output is JSON.
+func (c *cli) prose(asJSON bool) io.Writer {
+	if asJSON {
+		return c.stderr
+	}
+	return c.stdout
+}
+
+func rolloutGoal(service, version string, redeploy bool) string {
+	if redeploy {
+		return "redeploy of " + service
+	}
+	return "rollout of " + service + " to " + version
+}
+
+func rolloutTime(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
+
+func describePolicy(p templates.RolloutPolicy) string {
+	canaries := fmt.Sprintf("%d canaries", p.Canaries)
+	if p.Canaries == 1 {
+		canaries = "1 canary"
+	}
+	if p.CanaryOrganization != "" {
+		canaries += " from " + p.CanaryOrganization
+	}
+	if p.Soak > 0 {
+		canaries += fmt.Sprintf(", a soak of %s", time.Duration(p.Soak))
+	}
+	text := fmt.Sprintf("%s, %d in flight, %s allowed", canaries, p.MaxInFlight, count(p.MaxFailures, "failure"))
+	if p.Window.Cron != "" {
+		text += fmt.Sprintf(", in windows of %s at %q", time.Duration(p.Window.Length), p.Window.Cron)
+	}
+	if p.IgnoreTenantWindows {
+		text += ", ignoring tenants' windows"
+	}
+	return printable(text)
+}
+
+func printPlan(out io.Writer, plan broker.RolloutPlan, dryRun bool) error {
+	goal, instances := rolloutGoal(plan.Service, plan.Version, plan.Redeploy), count(len(plan.Moves), "instance")
+	switch {
+	case len(plan.Moves)+len(plan.LeftBehind) == 0 && plan.Redeploy:
+		fmt.Fprintf(out, "Nothing to do: %s has no instance to redeploy.\n", plan.Service)
+	case len(plan.Moves)+len(plan.LeftBehind) == 0:
+		fmt.Fprintf(out, "Nothing to do: no instance of %s is below version %s.\n", plan.Service, plan.Version)
+	case len(plan.Moves) == 0:
+	case dryRun:
+		fmt.Fprintf(out, "A %s would move %s: %s.\n\n", goal, instances, describePolicy(plan.Policy))
+		if err := printMoves(out, plan); err != nil {
+			return err
+		}
+	case plan.ID != "":
+		fmt.Fprintf(out, "Started a %s for %s: %s.\nIt is recorded in git, and a running `epoq serve` advances it.\n", goal, instances, describePolicy(plan.Policy))
+	}
+	if dryRun && len(plan.Moves) > 0 && len(plan.LeftBehind) > 0 {
+		fmt.Fprintln(out)
+	}
+	printByReason(out, "Left behind", plan.LeftBehind, wholeList)
+	if dryRun && len(plan.Moves) > 0 {
+		fmt.Fprintln(out, "\nThis was a dry run: nothing was written.")
+	}
+	return nil
+}
+
+func printMoves(out io.Writer, plan broker.RolloutPlan) error {
+	shared := make([]int, len(plan.Differences))
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "ORDER\tINSTANCE\tNAME\tPLAN\tFROM\tTO\tDIFFERENCE\tNOTE")
+	for n, move := range plan.Moves {
+		var notes []string
+		if move.Canary {
+			notes = append(notes, "canary")
+		}
+		if move.Busy {
+			notes = append(notes, "busy now")
+		}
+		if !move.NotBefore.IsZero() {
+			notes = append(notes, "window opens "+rolloutTime(move.NotBefore))
+		}
+		shared[move.Difference-1]++
+		name := strings.Join(strings.Fields(printable(move.Name)), " ")
+		fmt.Fprintf(table, "%d\t%s\t%.40s\t%s\t%s\t%s\t%d\t%s\n", n+1, move.InstanceID, cmp.Or(name, "-"), printable(move.PlanID),
+			cmp.Or(printable(move.From), "-"), cmp.Or(printable(move.To), "-"), move.Difference, cmp.Or(strings.Join(notes, "; "), "-"))
+	}
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	for n, lines := range plan.Differences {
+		fmt.Fprintf(out, "\nDifference %d, for %s:\n", n+1, count(shared[n], "instance"))
+		if len(lines) == 0 {
+			fmt.Fprintln(out, "  Only the completion marker changes.")
+		}
+		for _, line := range lines {
+			fmt.Fprintln(out, " ", printable(line))
+		}
+	}
+	return nil
+}
+
+// printByReason lists instances under each of their reasons.
+func printByReason(out io.Writer, heading string, steps []templates.RolloutStep, limit int) {
+	var reasons []string
+	ids := map[string][]string{}
+	for _, step := range steps {
+		if ids[step.Reason] == nil {
+			reasons = append(reasons, step.Reason)
+		}
+		ids[step.Reason] = append(ids[step.Reason], stepName(step))
+	}
+	for _, reason := range reasons {
+		printInstanceList(out, heading+": "+reason, ids[reason], limit)
+	}
+}
+
+func printInstanceList(out io.Writer, heading string, ids []string, limit int) {
+	if len(ids) == 0 {
+		return
+	}
+	fmt.Fprintln(out, printable(heading))
+	for _, id := range ids[:min(len(ids), limit)] {
+		fmt.Fprintln(out, " ", printable(id))
+	}
+	if len(ids) > limit {
+		fmt.Fprintf(out, "  and %d more, which --json lists\n", len(ids)-limit)
+	}
+}
+
+func stepName(step templates.RolloutStep) string {
+	if step.Canary {
+		return step.InstanceID + " (canary)"
+	}
+	return step.InstanceID
+}
+
+func describeCounts(n broker.RolloutCounts) string {
+	text := fmt.Sprintf("%d of %d done", n.Done, n.Total)
+	for i, number := range []int{n.InFlight, n.Waiting, n.Failed, n.LeftBehind, n.Skipped} {
+		if number > 0 {
+			text += fmt.Sprintf(", %d %s", number, []string{"in flight", "waiting", "failed", "left behind", "deleted"}[i])
+		}
+	}
+	return text
+}
+
+func describeRolloutState(r broker.RolloutStatus) string {
+	text := string(r.State)
+	switch {
+	case r.Reason == "":
+	case r.State == templates.RolloutRunning:
+		text += ", but " + r.Reason
+	default:
+		text += ", because " + r.Reason
+	}
+	if !r.Until.IsZero() {
+		text += " until " + rolloutTime(r.Until)
+	}
+	return printable(text)
+}
+
+func printRollout(out io.Writer, r broker.RolloutStatus, limit int) {
+	fmt.Fprintf(out, "The %s is %s.\n%s.\n", printable(rolloutGoal(r.Service, r.Version, r.Redeploy)), describeRolloutState(r), describeCounts(r.Counts))
+	origin := "Started " + rolloutTime(r.Started)
+	if r.Automatic {
+		origin += " by auto_upgrade"
+	}
+	for i, value := range []string{r.Scope.PlanID, r.Scope.Organization, r.Scope.Space} {
+		if value != "" {
+			origin += fmt.Sprintf(", %s %s", []string{"plan", "org", "space"}[i], printable(value))
+		}
+	}
+	fmt.Fprintf(out, "%s: %s.\n", origin, describePolicy(r.Policy))
+	if !r.Ended.IsZero() {
+		fmt.Fprintf(out, "Ended %s, after %s.\n", rolloutTime(r.Ended), max(r.Ended.Sub(r.Started), 0).Round(time.Second))
+	}
+	var flying []string
+	for _, step := range r.InFlight {
+		flying = append(flying, stepName(step))
+	}
+	printInstanceList(out, "In flight:", flying, limit)
+	printByReason(out, "Failed", r.Failed, limit)
+	printByReason(out, "Left behind", r.LeftBehind, limit)
+	if r.State != templates.RolloutStopped {
+		return
+	}
+	printInstanceList(out, "Not started:", r.Waiting, limit)
+	fmt.Fprintf(out, "Next: mend the cause and run `epoq rollout resume --service %s`, or start a rollout of a mended version.\n", r.Service)
+	if !r.Redeploy && slices.ContainsFunc(r.Failed, func(step templates.RolloutStep) bool { return !step.Epoq.IsZero() }) {
+		fmt.Fprintln(out, "`epoq rollback ID` returns a failed instance to the version that it had.")
+	}
+}

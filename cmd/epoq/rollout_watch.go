@@ -1,0 +1,154 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/epoq-broker/epoq/broker"
+	"github.com/epoq-broker/epoq/templates"
+)
+
+// idleHint is how long a rollout may have a free slot before a watcher wonders aloud.
+const idleHint = 15 * time.Second
+
+// watchRollout follows a rollout until it has ended or stopped, and writes nothing to git.
+func (c *cli) watchRollout(ctx context.Context, s *system, service, id string, asJSON bool) error {
+	w := newRolloutWatch(c.prose(asJSON))
+	ticker := time.NewTicker(min(s.config.Git.PollInterval, 2*time.Second))
+	defer ticker.Stop()
+	for {
+		all, err := s.broker.Rollouts(ctx)
+		n := slices.IndexFunc(all, func(r broker.RolloutStatus) bool { return r.Service == service })
+		switch {
+		case ctx.Err() != nil:
+			w.clear()
+			return errors.New("stopped watching; the rollout goes on")
+		case n < 0 && err != nil:
+			w.trouble(err) // git may come back, and the rollout with it
+		case n < 0 || all[n].ID != id:
+			w.clear()
+			return fmt.Errorf("the record of this rollout has been replaced or removed; when last seen it had %s", describeCounts(w.last.Counts))
+		case w.show(all[n], time.Now()):
+			if asJSON {
+				return errors.Join(printJSON(c.stdout, all[n]), rolloutShortfall(all[n]))
+			}
+			fmt.Fprintln(c.stdout)
+			printRollout(c.stdout, all[n], wholeList)
+			return rolloutShortfall(all[n])
+		}
+		select {
+		case <-ctx.Done():
+		case <-ticker.C:
+		}
+	}
+}
+
+// rolloutShortfall returns nil if a rollout has moved every instance. The summary has the whole lists.
+func rolloutShortfall(r broker.RolloutStatus) error {
+	var parts []string
+	for i, steps := range [][]templates.RolloutStep{r.Failed, r.LeftBehind} {
+		var ids []string
+		for _, step := range steps[:min(len(steps), briefList)] {
+			ids = append(ids, step.InstanceID)
+		}
+		if len(steps) > briefList {
+			ids = append(ids, fmt.Sprintf("and %d more", len(steps)-briefList))
+		}
+		if len(ids) > 0 {
+			parts = append(parts, []string{"failed: ", "left behind: "}[i]+strings.Join(ids, ", "))
+		}
+	}
+	if len(r.Waiting) > 0 {
+		parts = append(parts, count(len(r.Waiting), "instance")+" not started")
+	}
+	if len(parts) == 0 && r.State == templates.RolloutFinished {
+		return nil
+	}
+	return errors.New(strings.Join(append([]string{fmt.Sprintf("the %s is %s", rolloutGoal(r.Service, r.Version, r.Redeploy), r.State)}, parts...), "; "))
+}
+
+// A rolloutWatch prints what changes from one status to the next. On a terminal
+// the counts are one line that is redrawn; elsewhere each change of them is a line.
+type rolloutWatch struct {
+	out      io.Writer
+	terminal bool
+
+	last     broker.RolloutStatus
+	changed  time.Time
+	hinted   bool
+	troubled bool
+}
+
+func newRolloutWatch(out io.Writer) *rolloutWatch {
+	w := &rolloutWatch{out: out}
+	if file, ok := out.(*os.File); ok && os.Getenv("TERM") != "dumb" {
+		info, err := file.Stat()
+		w.terminal = err == nil && info.Mode()&fs.ModeCharDevice != 0
+	}
+	return w
+}
+
+func (w *rolloutWatch) clear() {
+	if w.terminal {
+		fmt.Fprint(w.out, "\r\x1b[K")
+	}
+}
+
+func (w *rolloutWatch) trouble(err error) {
+	if !w.troubled {
+		w.clear()
+		fmt.Fprintln(w.out, "The rollout cannot be read; still watching:", printable(err.Error()))
+	}
+	w.troubled = true
+}
+
+// show prints a status, and reports whether it is the last.
+func (w *rolloutWatch) show(r broker.RolloutStatus, now time.Time) (over bool) {
+	w.clear()
+	say := func(format string, args ...any) {
+		fmt.Fprintln(w.out, now.UTC().Format(time.TimeOnly), printable(fmt.Sprintf(format, args...)))
+	}
+	has := func(steps []templates.RolloutStep, id string) bool {
+		return slices.ContainsFunc(steps, func(step templates.RolloutStep) bool { return step.InstanceID == id })
+	}
+	for _, step := range w.last.InFlight {
+		if id := step.InstanceID; !has(r.InFlight, id) && !has(r.Failed, id) && !has(r.LeftBehind, id) && !slices.Contains(r.Waiting, id) {
+			say("%s is done", stepName(step))
+		}
+	}
+	for _, step := range r.Failed {
+		if !has(w.last.Failed, step.InstanceID) {
+			say("%s failed. %s", stepName(step), step.Reason)
+		}
+	}
+	for _, step := range r.InFlight {
+		if !has(w.last.InFlight, step.InstanceID) {
+			say("%s has started, as epoq %s", stepName(step), step.Epoq)
+		}
+	}
+	over = len(r.InFlight) == 0 && r.State != templates.RolloutRunning && r.State != templates.RolloutPaused
+	if state := describeRolloutState(r); !over && state != describeRolloutState(w.last) {
+		say("the rollout is %s", state)
+	}
+	if r.Counts != w.last.Counts || r.State != w.last.State || r.Reason != w.last.Reason {
+		if w.changed = now; !w.terminal && !over && r.Counts != w.last.Counts {
+			say("%s", describeCounts(r.Counts))
+		}
+	}
+	if idle := r.State == templates.RolloutRunning && r.Reason == "" && len(r.InFlight) == 0; idle && !w.hinted && now.Sub(w.changed) > idleHint {
+		say("nothing has started for a while: is `epoq serve` running?")
+		w.hinted = true
+	}
+	if w.terminal && !over {
+		fmt.Fprint(w.out, describeCounts(r.Counts))
+	}
+	w.last, w.troubled = r, false
+	return over
+}
