@@ -307,8 +307,8 @@ func (b *Broker) rolloutWarnings(v view, service *templates.Service, p *rollout.
 			warn("the model was edited after version %s was frozen, and the edits reach no instance until you raise maintenance_info.version: %s", values.Version, strings.Join(edited, ", "))
 		}
 	}
-	if _, err := b.reader.Records(v.templates); err != nil {
-		warn("instances whose records cannot be read are left out: %v", err)
+	if _, unreadable, _ := b.survey(v); unreadable != nil { // the caller has met any other error
+		warn("instances that cannot be read are left out: %v", unreadable)
 	}
 	return warnings
 }

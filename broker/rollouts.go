@@ -16,13 +16,8 @@ import (
 	"github.com/epoq-broker/epoq/templates"
 )
 
-const (
-	// staleStep is how old a view may be when an upgrade starts on it. A push that
-	// keeps losing its race could otherwise start one after its window has closed.
-	staleStep = 10 * time.Second
-	// lastRolloutRetry is long, since a try at auto_upgrade renders the whole fleet.
-	lastRolloutRetry = time.Minute
-)
+// lastRolloutRetry is long, since a try at auto_upgrade renders the whole fleet.
+const lastRolloutRetry = time.Minute
 
 // A setback keeps a replica from repeating, and logging, what has just failed.
 type setback struct {
@@ -89,7 +84,8 @@ func (b *Broker) dueRollouts(setbacks map[string]setback) (map[string]func(conte
 	}
 	records, unreadable := b.reader.Rollouts(v.templates)
 	for _, r := range records {
-		if !r.Ended.IsZero() || v.now.Before(setbacks[r.Service].notBefore) {
+		halted := r.State == templates.RolloutStopped && len(r.InFlight) == 0
+		if halted || !r.Ended.IsZero() || v.now.Before(setbacks[r.Service].notBefore) {
 			continue
 		}
 		var change gitstore.Change
@@ -116,9 +112,6 @@ func (b *Broker) advanceRollout(ctx context.Context, name string) error {
 	defer cancel()
 	var announce func()
 	err := b.commitFresh(ctx, func(v view) (change gitstore.Change, err error) {
-		if b.now().Sub(v.now) > staleStep {
-			return change, errors.New("git was too slow or too busy to take the step in time")
-		}
 		change, announce, err = b.advance(v, name)
 		return change, err
 	})
@@ -138,7 +131,8 @@ func (b *Broker) advance(v view, name string) (change gitstore.Change, announce 
 		return change, nil, err
 	}
 	if service := b.serviceNamed(v, name); service != nil {
-		p.Advance(service, v.now, func(id string) (completion.Epoq, error) {
+		// Not the view's time: a window may close while a push keeps losing its race.
+		p.Advance(service, b.now(), func(id string) (completion.Epoq, error) {
 			accepted, upgrade, err := b.decide(v, id, stepOf(p.Rollout, service))
 			if err != nil {
 				return completion.Epoq{}, err

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/epoq-broker/epoq/broker/internal/params"
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/templates"
 )
@@ -70,7 +71,7 @@ func Upgrade(i Instance, service *templates.Service, target templates.RolloutTar
 	version := target.Versions[from.PlanID]
 	switch {
 	case service.Plan(from.PlanID) == nil || version == "":
-		return Decision{}, decline("its plan is no longer offered, or has no version")
+		return Decision{}, decline("its plan is not in the catalog, or has no version")
 	case higher(from.Version, version):
 		return Decision{}, decline("it has had a try at the higher version %s, and versions never go down", from.Version)
 	}
@@ -149,8 +150,7 @@ func Rollback(i Instance, service *templates.Service, force bool, now time.Time)
 	case again:
 		from, to = to, from
 	}
-	// The platform owns the name, and is not told of a rollback.
-	to.Name = record.Deployed.Name
+	to = keepReserved(to, record.Deployed)
 	switch {
 	case to.Epoq.IsZero():
 		return Decision{}, none, decline("it has no previous values on record")
@@ -165,6 +165,22 @@ func Rollback(i Instance, service *templates.Service, force bool, now time.Time)
 	record.Terms = termsFor(record, service)
 	i.begin(record, templates.Update, "", now).Request = RollbackRequest
 	return Decision{Record: record, Write: DesiredState, Async: true}, from, nil
+}
+
+// keepReserved returns v with what a rollback leaves as it is: the name, which is
+// the platform's, and the parameters that are no part of a model.
+func keepReserved(v, current templates.Values) templates.Values {
+	all, sent := params.Merge(v.Parameters, nil), params.Merge(given(v), nil)
+	for _, key := range []string{templates.ParentKey, "x-osb-cmdb", windowKey} {
+		delete(all, key)
+		delete(sent, key)
+		if value, ok := current.Parameters[key]; ok {
+			all[key], sent[key] = value, value
+		}
+	}
+	v.Name = current.Name
+	setParameters(&v, all, sent)
+	return v
 }
 
 // AsIfReady returns a busy instance as it would be if its create or update

@@ -102,7 +102,7 @@ func (p *Progress) LeaveRetired(service *templates.Service, fleet []lifecycle.In
 		}
 		for plan := range p.Target.Versions {
 			if p.Target.Above(templates.Values{PlanID: plan, Version: v.Version}) {
-				p.Leave(i.Record.InstanceID, "its plan is no longer offered")
+				p.Leave(i.Record.InstanceID, "its plan is not in the catalog")
 				break
 			}
 		}

@@ -18,11 +18,13 @@ type Progress struct {
 	Waiting []*lifecycle.Instance
 	// Deleted counts those that went before their turn.
 	Deleted int
+
+	below map[[2]string]bool // by plan id and version
 }
 
 // Observe notes what has become of a rollout's instances. It starts nothing.
 func Observe(r templates.Rollout, fleet []lifecycle.Instance, now time.Time) *Progress {
-	p := &Progress{Rollout: r.Clone(), Deleted: r.Skipped}
+	p := &Progress{Rollout: r.Clone(), Deleted: r.Skipped, below: map[[2]string]bool{}}
 	if !r.Ended.IsZero() {
 		return p
 	}
@@ -43,7 +45,7 @@ func Observe(r templates.Rollout, fleet []lifecycle.Instance, now time.Time) *Pr
 		if _, ok := named[i.Record.InstanceID]; ok && !slices.Contains(p.Canaries, i.Record.InstanceID) {
 			continue
 		}
-		switch judge(&p.Rollout, i, now) {
+		switch p.judge(i, now) {
 		case waiting:
 			p.Waiting = append(p.Waiting, i)
 		case rolledBack:
@@ -75,7 +77,7 @@ func (p *Progress) land(named map[string]*lifecycle.Instance, now time.Time) {
 	flying := p.InFlight
 	p.InFlight = nil
 	for _, step := range flying {
-		switch status := outcome(&p.Rollout, step, named[step.InstanceID], now); {
+		switch status := p.outcome(step, named[step.InstanceID], now); {
 		case status.State == completion.InProgress:
 			p.InFlight = append(p.InFlight, step)
 		case status.State == completion.Failed:
@@ -105,7 +107,7 @@ func (p *Progress) stop(format string, args ...any) {
 // watchCanaries takes a canary's rollback as its failure: that is what a soak is for.
 func (p *Progress) watchCanaries(named map[string]*lifecycle.Instance, now time.Time) {
 	p.Canaries = slices.DeleteFunc(p.Canaries, func(id string) bool {
-		undone := named[id] != nil && judge(&p.Rollout, named[id], now) == rolledBack
+		undone := named[id] != nil && p.judge(named[id], now) == rolledBack
 		if undone && !p.released(now) {
 			p.stop("the canary %s was rolled back", id)
 			p.SoakUntil = time.Time{}
@@ -118,7 +120,7 @@ func (p *Progress) watchCanaries(named map[string]*lifecycle.Instance, now time.
 // tenant tried again. A failure whose instance was deleted still counts.
 func (p *Progress) forgive(named map[string]*lifecycle.Instance, now time.Time) {
 	is := func(id string, wanted ...standing) bool {
-		return named[id] != nil && slices.Contains(wanted, judge(&p.Rollout, named[id], now))
+		return named[id] != nil && slices.Contains(wanted, p.judge(named[id], now))
 	}
 	p.Failed = slices.DeleteFunc(p.Failed, func(step templates.RolloutStep) bool { return is(step.InstanceID, reached) })
 	for reason, ids := range p.LeftBehind {

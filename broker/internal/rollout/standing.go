@@ -53,15 +53,27 @@ func running(i *lifecycle.Instance, state lifecycle.State) *templates.Values {
 	return &i.Record.Deployed
 }
 
-func judge(r *templates.Rollout, i *lifecycle.Instance, now time.Time) standing {
+// outdated remembers its answers, since a fleet has few versions and parsing them is most of a look at it.
+func (p *Progress) outdated(v *templates.Values) bool {
+	key := [2]string{v.PlanID, v.Version}
+	below, known := p.below[key]
+	if !known {
+		below = p.Target.Above(*v)
+		p.below[key] = below
+	}
+	return below
+}
+
+func (p *Progress) judge(i *lifecycle.Instance, now time.Time) standing {
+	r := &p.Rollout
 	if i.Record.Service != r.Service {
 		return outside
 	}
 	state := i.State(now)
 	v := running(i, state)
 	_, targeted := r.Target.Versions[v.PlanID]
-	arrived := r.Redeploy && deployedSince(r, i, state) || targeted && !r.Target.Above(*v)
-	switch last := i.Record.Last(); {
+	arrived := r.Redeploy && deployedSince(r, i, state) || targeted && !p.outdated(v)
+	switch last := &i.Record.Operations[len(i.Record.Operations)-1]; {
 	case !covers(r, i.Record, v), !r.Redeploy && !targeted:
 		return outside
 	case state == lifecycle.Deleted && !last.Finished.IsZero() && last.Finished.Before(r.Started),
@@ -80,8 +92,8 @@ func judge(r *templates.Rollout, i *lifecycle.Instance, now time.Time) standing 
 // since returns the operations that began after the rollout. Its own step is
 // known by its label, whatever the clocks of two machines say.
 func since(r *templates.Rollout, record *templates.Record) []templates.Operation {
-	for n, op := range record.Operations {
-		if !op.Started.Before(r.Started) || strings.HasPrefix(op.Request, labelPrefix) && op.Request == Label(*r) {
+	for n := range record.Operations {
+		if op := &record.Operations[n]; !op.Started.Before(r.Started) || strings.HasPrefix(op.Request, labelPrefix) && op.Request == Label(*r) {
 			return record.Operations[n:]
 		}
 	}
@@ -100,7 +112,7 @@ func wasRolledBack(r *templates.Rollout, record *templates.Record) bool {
 }
 
 // outcome judges a step that is in flight. i is nil if the fleet lacks the instance.
-func outcome(r *templates.Rollout, step templates.RolloutStep, i *lifecycle.Instance, now time.Time) completion.Status {
+func (p *Progress) outcome(step templates.RolloutStep, i *lifecycle.Instance, now time.Time) completion.Status {
 	if i == nil {
 		return completion.Status{State: completion.Failed, Description: "Its record is gone, or cannot be read."}
 	}
@@ -109,7 +121,7 @@ func outcome(r *templates.Rollout, step templates.RolloutStep, i *lifecycle.Inst
 		return status
 	}
 	// The record has had too many operations since to remember this one.
-	if judge(r, i, now) == reached {
+	if p.judge(i, now) == reached {
 		return completion.Status{State: completion.Succeeded}
 	}
 	return completion.Status{State: completion.Failed, Description: "Its record no longer shows how the upgrade ended."}
