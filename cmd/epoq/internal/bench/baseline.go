@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 )
 
 // A clone is the directory of a working copy.
@@ -89,6 +88,5 @@ func (b baseline) remove() error {
 			return err
 		})
 	}
-	defer syscall.Sync() // or the next measure would pay for it
 	return errors.Join(err, os.RemoveAll(string(b.templates)), os.RemoveAll(string(b.secrets)))
 }

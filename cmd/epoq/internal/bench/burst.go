@@ -72,7 +72,7 @@ func (l *lab) prepareCommits(ctx context.Context) (c clone, commits []string, er
 	if c, err = newClone(ctx, s.templates); err != nil {
 		return "", nil, err
 	}
-	letClonesCool()
+	l.settleDisk()
 	for n := range 2 * l.samples {
 		if err := c.commit(ctx, l.pattern.accepted.templates.of(instance(l.medium+n))); err != nil {
 			return "", nil, err

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/epoq-broker/epoq/gitstore/gitserver"
@@ -58,6 +59,16 @@ func (l *lab) close() error {
 
 func (l *lab) say(format string, args ...any) {
 	fmt.Fprintf(l.progress, "%4.0f s  %s\n", time.Since(l.began).Seconds(), fmt.Sprintf(format, args...))
+}
+
+// settleDisk follows the making or removing of a clone. The kernel would
+// otherwise write that out during the samples, and git reads again every file
+// that dates from the same second as its index.
+func (l *lab) settleDisk() {
+	if !l.hurry {
+		syscall.Sync()
+		time.Sleep(time.Second)
+	}
 }
 
 // A site is one contender's pair of repositories, and a directory for its own files.

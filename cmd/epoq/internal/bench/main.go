@@ -31,6 +31,8 @@ type options struct {
 	clients              int
 	window               time.Duration
 	keep                 bool
+	// hurry skips the waits for the disk, for a run whose figures nobody reads.
+	hurry bool
 }
 
 var measures = map[string]func(*lab, context.Context) ([]row, error){

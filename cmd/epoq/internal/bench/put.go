@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"syscall"
-	"time"
 )
 
 // warmUps are the first samples of each contender, which do not count.
@@ -45,7 +43,7 @@ func (l *lab) samplePuts(ctx context.Context, size, count int) (ours, theirs sam
 	if err != nil {
 		return nil, nil, err
 	}
-	letClonesCool()
+	l.settleDisk()
 	accepted := l.pattern.accepted
 	var ourReceipts, theirReceipts []receipt
 	err = l.withBroker(ctx, ourSite, func(b *broker) error {
@@ -74,6 +72,7 @@ func (l *lab) samplePuts(ctx context.Context, size, count int) (ours, theirs sam
 	err = errors.Join(ourSite.verify(ctx, accepted, ourReceipts), theirSite.verify(ctx, accepted, theirReceipts))
 	if err == nil && !l.keep {
 		err = coab.remove()
+		l.settleDisk()
 	}
 	return ours[warmUps:], theirs[warmUps:], err
 }
@@ -89,10 +88,3 @@ func timedPut(ctx context.Context, b *broker, s site, i instance) (seconds float
 	return seconds, r, err
 }
 
-// letClonesCool makes new clones like ones that have stood for a while. The
-// kernel would otherwise write them out during the samples, and git reads again
-// every file that dates from the same second as its index.
-func letClonesCool() {
-	syscall.Sync()
-	time.Sleep(time.Second)
-}
