@@ -87,4 +87,3 @@ func timedPut(ctx context.Context, b *broker, s site, i instance) (seconds float
 	}
 	return seconds, r, err
 }
-
