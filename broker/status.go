@@ -157,7 +157,6 @@ func (b *Broker) detailOf(c *census, ref string) (status.Detail, error) {
 	}
 	i, readable := c.instances[line]
 	d := status.Outline(*line)
-	d.Advice = status.MendAdvice
 	if readable {
 		d = status.Describe(*line, i, c.catalog.ByID(i.Record.ServiceID), b.reader.Paths(i.Record.Deployment), v.now)
 	}

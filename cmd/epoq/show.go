@@ -54,11 +54,7 @@ func printDetail(out io.Writer, d broker.InstanceDetail, now time.Time) {
 
 	rows := [][]string{{"STARTED", "KIND", "EPOQ", "ASKED BY", "TOOK", "STATE", "DESCRIPTION"}}
 	for _, op := range d.Operations {
-		took := ""
-		if !op.Finished.IsZero() {
-			took = op.Finished.Sub(op.Started).Round(time.Second).String()
-		}
-		rows = append(rows, []string{utcCell(op.Started), string(op.Kind), op.Epoq.String(), op.User, took, string(op.State), op.Description})
+		rows = append(rows, []string{utcCell(op.Started), string(op.Kind), op.Epoq.String(), op.Asker(), op.Took(), string(op.State), op.Description})
 	}
 	printSection(out, "Operations", rows)
 

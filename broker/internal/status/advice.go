@@ -8,12 +8,15 @@ import (
 	"github.com/epoq-broker/epoq/completion"
 )
 
-// MendAdvice is for a file in git that cannot be read.
-const MendAdvice = "Mend the file, or restore it from git's history."
+const mendAdvice = "Mend the file, or restore it from git's history."
 
 // advise is empty when there is nothing to do.
 func advise(line Instance, i lifecycle.Instance, now time.Time) string {
 	id, deletion, latest := line.InstanceID, i.Record.Deletion, i.Status(now)
+	retry := fmt.Sprintf("run `epoq redeploy %s`", id)
+	if line.State == lifecycle.CreateFailed {
+		retry = "have the tenant delete the instance and create it again"
+	}
 	switch {
 	case latest.Cause == completion.Superseded:
 		return fmt.Sprintf("The templates repository may have been rewound: restore its lost commits. To go on from what is deployed, run `epoq redeploy %s`.", id)
@@ -22,16 +25,16 @@ func advise(line Instance, i lifecycle.Instance, now time.Time) string {
 	case line.Failed() && (i.Record.Hosted() || i.Record.Last().AwaitsParent):
 		return fmt.Sprintf("Look at the parent with `epoq show %s`, then have the tenant ask again.", line.ParentID)
 	case latest.Cause == completion.TimedOut && i.Actual.Deployed == i.Record.Last().Epoq:
-		return fmt.Sprintf("The broker's log says why the nested broker did not answer. Remove the cause, then run `epoq redeploy %s`.", id)
+		return "The broker's log says why the nested broker did not accept it. Remove the cause, then " + retry + "."
 	case latest.Cause == completion.TimedOut:
-		return fmt.Sprintf("Check that the pipeline is running: a deploy that arrives late still counts. To start again, run `epoq redeploy %s`.", id)
+		return "Check that the pipeline is running: a deploy that arrives late still counts. If none does, " + retry + "."
 	case line.State == lifecycle.CreateFailed:
-		return fmt.Sprintf("Remove the cause, then run `epoq redeploy %s`, or have the tenant delete the instance.", id)
+		return "Remove the cause, then " + retry + "."
 	case line.State == lifecycle.UpdateFailed:
-		return fmt.Sprintf("Remove the cause, then run `epoq redeploy %[1]s`. To go back to what last deployed, run `epoq rollback %[1]s`.", id)
+		return fmt.Sprintf("Remove the cause, then %s. To go back to what last deployed, run `epoq rollback %s`.", retry, id)
 	case line.State == lifecycle.Deleted && !deletion.Cleared && now.Before(deletion.RetainUntil):
 		return fmt.Sprintf("Its deployment is kept until %s. Until then, `epoq undelete %s` brings it back.", deletion.RetainUntil.UTC().Format(time.RFC3339), id)
-	case AwaitsApproval(i, now):
+	case awaitsApproval(i, now):
 		return "Its deployment still exists. Approve its deletion in COA."
 	case line.Outdated && line.State == lifecycle.Ready:
 		return fmt.Sprintf("The catalog offers version %s. The tenant can upgrade, or `epoq rollout start --service %s` upgrades the whole service.", line.CatalogVersion, line.Service)
@@ -39,8 +42,8 @@ func advise(line Instance, i lifecycle.Instance, now time.Time) string {
 	return ""
 }
 
-// AwaitsApproval reports whether all that a deleted instance's deployment waits for is a person.
-func AwaitsApproval(i lifecycle.Instance, now time.Time) bool {
+// awaitsApproval reports whether all that a deleted instance's deployment waits for is a person.
+func awaitsApproval(i lifecycle.Instance, now time.Time) bool {
 	deletion := i.Record.Deletion
 	return deletion.Approval && deletion.Cleared && deletion.Gone.IsZero() && i.Actual.Present() && i.State(now) == lifecycle.Deleted
 }

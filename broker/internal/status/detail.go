@@ -1,7 +1,9 @@
 package status
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
@@ -49,13 +51,48 @@ type Failure struct {
 type Operation struct {
 	Kind templates.Kind  `json:"kind"`
 	Epoq completion.Epoq `json:"epoq"`
-	// User is who asked, as the platform identified them.
+	// Origin is "platform", "rollout", or the operator's command: "redeploy",
+	// "rollback" or "undelete". User is who asked, as the platform identified them.
+	Origin      string           `json:"origin"`
 	User        string           `json:"user"`
 	State       completion.State `json:"state"`
 	Description string           `json:"description"`
 	Started     time.Time        `json:"started_at,omitzero"`
 	Deadline    time.Time        `json:"deadline,omitzero"`
 	Finished    time.Time        `json:"finished_at,omitzero"`
+}
+
+// Asker says who asked for the operation.
+func (o Operation) Asker() string {
+	switch o.Origin {
+	case "platform":
+		return cmp.Or(o.User, "the platform")
+	case "rollout":
+		return "a rollout"
+	}
+	return "epoq " + o.Origin
+}
+
+// Took is empty unless both ends of the operation are known.
+func (o Operation) Took() string {
+	if o.Started.IsZero() || o.Finished.IsZero() {
+		return ""
+	}
+	return o.Finished.Sub(o.Started).Round(time.Second).String()
+}
+
+// originOf goes by the label that Epoq's own operations have for a request's digest.
+func originOf(operations []templates.Operation, n int) string {
+	op := operations[n]
+	for _, origin := range []string{"rollout", "redeploy", "rollback"} {
+		if strings.HasPrefix(op.Request, origin) {
+			return origin
+		}
+	}
+	if op.Kind == templates.Update && op.Request == "" && n > 0 && operations[n-1].Kind == templates.Delete {
+		return "undelete"
+	}
+	return "platform"
 }
 
 // A Binding is a binding made from a service's credentials template.
@@ -76,10 +113,10 @@ type Run struct {
 	Finished    time.Time        `json:"finished_at,omitzero"`
 }
 
-// Outline returns a Detail with nothing but an instance's line.
+// Outline returns the Detail of an instance that cannot be read.
 func Outline(line Instance) Detail {
 	return Detail{
-		Instance: line, Settings: []Setting{}, Operations: []Operation{},
+		Instance: line, Advice: mendAdvice, Settings: []Setting{}, Operations: []Operation{},
 		Children: []*Instance{}, Bindings: []Binding{}, Runs: []Run{}, Problems: []string{},
 	}
 }
@@ -91,8 +128,8 @@ func Describe(line Instance, i lifecycle.Instance, service *templates.Service, p
 	d.Adopted, d.NestedBroker, d.Advice = i.Adopted, record.HasNestedBroker(), advise(line, i, now)
 	d.Desired, d.Deployed = valuesOf(record.Desired, service), valuesOf(deployed(i, now), service)
 	d.Settings = compare(d.Deployed, d.Desired)
-	for _, op := range slices.Backward(record.Operations) {
-		d.Operations = append(d.Operations, Operation{op.Kind, op.Epoq, op.User, op.Outcome, op.Description, op.Started, op.Deadline, op.Finished})
+	for n, op := range slices.Backward(record.Operations) {
+		d.Operations = append(d.Operations, Operation{op.Kind, op.Epoq, originOf(record.Operations, n), op.User, op.Outcome, op.Description, op.Started, op.Deadline, op.Finished})
 	}
 	// The latest outcome is seldom on record unless it is a success.
 	last := &d.Operations[0]

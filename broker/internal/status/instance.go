@@ -68,7 +68,7 @@ func Summarise(i lifecycle.Instance, service *templates.Service, now time.Time) 
 		line.CatalogVersion = service.Plan(current.PlanID).Version()
 	}
 	if line.State != lifecycle.CreateFailed && record.Last().Kind != templates.Delete {
-		line.Outdated = line.CatalogVersion != line.Version && CompareVersions(line.CatalogVersion, line.Version) > 0
+		line.Outdated = line.CatalogVersion != line.Version && compareVersions(line.CatalogVersion, line.Version) > 0
 	}
 	if latest.State != completion.Succeeded {
 		line.Description = conceal(line.Description, record.Desired.Parameters)
@@ -117,8 +117,8 @@ func conceal(text string, parameter any) string {
 	return text
 }
 
-// CompareVersions orders semantic versions, with any other text below them all.
-func CompareVersions(a, b string) int {
+// compareVersions orders semantic versions, with any other text below them all.
+func compareVersions(a, b string) int {
 	first, firstErr := semver.StrictNewVersion(a)
 	second, secondErr := semver.StrictNewVersion(b)
 	switch {

@@ -1,0 +1,165 @@
+// Package console serves the fleet's status, read-only: as pages under /ui/ and
+// as JSON under /api/v1/. The pages need no script, and nothing from elsewhere.
+// Authentication is the caller's job.
+package console
+
+import (
+	"bytes"
+	"embed"
+	"encoding/json"
+	"errors"
+	"html/template"
+	"net/http"
+	"time"
+
+	"github.com/epoq-broker/epoq/broker/internal/status"
+)
+
+// A Fleet is one reading of git. Requests share it, and change nothing in it.
+// Its functions put off work that most requests do not need.
+type Fleet struct {
+	Instances []*status.Instance // in the order of status.Sort
+	Detail    func(ref string) (status.Detail, error)
+	Overview  func() status.Overview
+	Findings  func() []status.Finding
+	Rollouts  func() []status.Rollout
+}
+
+// A Source returns the fleet, and when git last confirmed it.
+type Source func() (fleet *Fleet, confirmed time.Time, err error)
+
+//go:embed pages assets
+var files embed.FS
+
+const (
+	policy = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+	// staleAfter is the age of a reading at which pages warn of it.
+	staleAfter = time.Minute
+)
+
+type console struct {
+	source Source
+	now    func() time.Time
+	mux    *http.ServeMux
+}
+
+// New returns the handler of /ui, /ui/ and /api/v1/.
+func New(source Source, now func() time.Time) http.Handler {
+	c := &console{source, now, http.NewServeMux()}
+	route(c, "overview", "/ui/{$}", "/api/v1/overview", overviewOf)
+	route(c, "instances", "/ui/instances", "/api/v1/instances", listOf)
+	route(c, "instance", "/ui/instances/{ref}", "/api/v1/instances/{ref}", func(fleet *Fleet, r *http.Request) (status.Detail, error) {
+		return fleet.Detail(r.PathValue("ref"))
+	})
+	route(c, "rollouts", "/ui/rollouts", "/api/v1/rollouts", func(fleet *Fleet, _ *http.Request) ([]status.Rollout, error) {
+		return fleet.Rollouts(), nil
+	})
+	for _, name := range []string{"console.css", "live.js", "icon.svg"} {
+		c.mux.HandleFunc("GET /ui/assets/"+name, func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, files, "assets/"+name) })
+	}
+	missing := failure{http.StatusNotFound, "there is nothing at this address"}
+	c.mux.HandleFunc("GET /ui/", func(w http.ResponseWriter, _ *http.Request) { missing.page(w) })
+	c.mux.HandleFunc("GET /api/v1/", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, missing.status, missing) })
+	return c
+}
+
+func (c *console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	header := w.Header()
+	header.Set("Content-Security-Policy", policy)
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Referrer-Policy", "no-referrer")
+	header.Set("Cache-Control", "no-store") // parameters may be passwords
+	c.mux.ServeHTTP(w, r)
+}
+
+// route serves what load returns, both as the named page and as JSON.
+func route[T any](c *console, name, pagePath, apiPath string, load func(*Fleet, *http.Request) (T, error)) {
+	read := func(w http.ResponseWriter, r *http.Request) (p page[T], err error) {
+		fleet, confirmed, err := c.source()
+		if err != nil {
+			return p, failure{http.StatusServiceUnavailable, err.Error()}
+		}
+		w.Header().Set("Epoq-Confirmed-At", confirmed.UTC().Format(time.RFC3339))
+		p = page[T]{Name: name, Now: c.now(), Confirmed: confirmed}
+		p.Data, err = load(fleet, r)
+		return p, err
+	}
+	layout := layoutOf(name)
+	c.mux.HandleFunc("GET "+pagePath, func(w http.ResponseWriter, r *http.Request) {
+		if p, err := read(w, r); err != nil {
+			failureOf(err).page(w)
+		} else {
+			writePage(w, http.StatusOK, layout, p)
+		}
+	})
+	c.mux.HandleFunc("GET "+apiPath, func(w http.ResponseWriter, r *http.Request) {
+		if p, err := read(w, r); err != nil {
+			writeJSON(w, failureOf(err).status, failureOf(err))
+		} else {
+			writeJSON(w, http.StatusOK, p.Data)
+		}
+	})
+}
+
+// A page is what a template gets.
+type page[T any] struct {
+	Name           string
+	Now, Confirmed time.Time
+	Data           T
+}
+
+// Live reports whether the page keeps itself up to date. A list does not, or
+// its rows would move under the pointer.
+func (p page[T]) Live() bool { return p.Name != "instances" && p.Name != "failure" }
+
+func (p page[T]) Stale() bool { return !p.Confirmed.IsZero() && p.Now.Sub(p.Confirmed) > staleAfter }
+
+// Ago says how long before the page something was.
+func (p page[T]) Ago(t time.Time) string { return status.Span(p.Now.Sub(t)) }
+
+func layoutOf(name string) *template.Template {
+	return template.Must(template.New("layout.html").Funcs(functions).ParseFS(files, "pages/layout.html", "pages/parts.html", "pages/"+name+".html"))
+}
+
+func writePage[T any](w http.ResponseWriter, code int, layout *template.Template, p page[T]) {
+	var body bytes.Buffer
+	if err := layout.Execute(&body, p); err != nil {
+		http.Error(w, "The page could not be made: "+err.Error(), http.StatusInternalServerError)
+		return
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.WriteHeader(code)
+	_, _ = body.WriteTo(w) // fails only when the client has gone
+}
+
+func writeJSON[T any](w http.ResponseWriter, code int, body T) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(code)
+	_ = json.NewEncoder(w).Encode(body) // fails only when the client has gone
+}
+
+// A failure is an answer other than 200. Its JSON is shaped like an OSB error.
+type failure struct {
+	status      int
+	Description string `json:"description"`
+}
+
+func (f failure) Error() string { return f.Description }
+
+func (f failure) Title() string { return http.StatusText(f.status) }
+
+func (f failure) page(w http.ResponseWriter) {
+	writePage(w, f.status, layoutOf("failure"), page[failure]{Name: "failure", Data: f})
+}
+
+func failureOf(err error) (f failure) {
+	switch {
+	case errors.As(err, &f):
+		return f
+	case errors.Is(err, status.ErrNotFound):
+		return failure{http.StatusNotFound, err.Error()}
+	case errors.Is(err, status.ErrAmbiguous):
+		return failure{http.StatusConflict, err.Error()}
+	}
+	return failure{http.StatusInternalServerError, err.Error()}
+}

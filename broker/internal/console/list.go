@@ -1,0 +1,100 @@
+package console
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/epoq-broker/epoq/broker/internal/status"
+)
+
+const (
+	defaultPerPage = 50
+	maxPerPage     = 10_000
+)
+
+// A list is one page of the instances that pass a filter.
+type list struct {
+	Total     int                `json:"total"`
+	Page      int                `json:"page"`
+	Pages     int                `json:"pages"`
+	PerPage   int                `json:"per_page"`
+	Instances []*status.Instance `json:"instances"`
+
+	Filter status.Filter `json:"-"`
+	fleet  *Fleet
+	query  url.Values
+}
+
+func listOf(fleet *Fleet, r *http.Request) (list, error) {
+	query := r.URL.Query()
+	l := list{fleet: fleet, query: query, Filter: status.Filter{
+		Service: query.Get("service"), State: strings.ReplaceAll(query.Get("state"), " ", "-"), Version: query.Get("version"), Search: query.Get("q"),
+	}}
+	var err error
+	if l.Filter.Outdated, err = strconv.ParseBool(cmp.Or(query.Get("outdated"), "false")); err != nil {
+		return l, failure{http.StatusBadRequest, "outdated must be true or false"}
+	}
+	if l.Page, err = strconv.Atoi(cmp.Or(query.Get("page"), "1")); err != nil || l.Page < 1 {
+		return l, failure{http.StatusBadRequest, "page must be a number from 1"}
+	}
+	if l.PerPage, err = strconv.Atoi(cmp.Or(query.Get("per_page"), strconv.Itoa(defaultPerPage))); err != nil || l.PerPage < 1 || l.PerPage > maxPerPage {
+		return l, failure{http.StatusBadRequest, fmt.Sprintf("per_page must be a number from 1 to %d", maxPerPage)}
+	}
+	if err := l.Filter.Check(); err != nil {
+		return l, failure{http.StatusBadRequest, err.Error()}
+	}
+	selected := l.Filter.Select(fleet.Instances)
+	l.Total, l.Pages = len(selected), max((len(selected)+l.PerPage-1)/l.PerPage, 1)
+	l.Instances = []*status.Instance{}
+	if l.Page <= l.Pages {
+		l.Instances = selected[l.From()-1 : min(l.Page*l.PerPage, l.Total)]
+	}
+	return l, nil
+}
+
+// From and To count from 1.
+func (l list) From() int { return (l.Page-1)*l.PerPage + 1 }
+func (l list) To() int   { return l.From() + len(l.Instances) - 1 }
+
+func (l list) Filtered() bool { return l.Filter != status.Filter{} }
+
+// Previous and Next are addresses, and empty at the ends.
+func (l list) Previous() string { return l.link(min(l.Page-1, l.Pages)) }
+func (l list) Next() string     { return l.link(l.Page + 1) }
+
+func (l list) link(page int) string {
+	if page < 1 || page > l.Pages {
+		return ""
+	}
+	query := maps.Clone(l.query)
+	query.Set("page", strconv.Itoa(page))
+	return "/ui/instances?" + query.Encode()
+}
+
+// Services and Versions are the form's choices, which include the present one.
+func (l list) Services() []string {
+	return l.choices(l.Filter.Service, func(v *status.Version) string { return v.Service })
+}
+
+func (l list) Versions() []string {
+	return l.choices(l.Filter.Version, func(v *status.Version) string { return v.Version })
+}
+
+func (l list) choices(chosen string, of func(*status.Version) string) (choices []string) {
+	add := func(choice string) {
+		if choice != "" && !slices.Contains(choices, choice) {
+			choices = append(choices, choice)
+		}
+	}
+	for _, version := range l.fleet.Overview().Versions {
+		add(of(version))
+	}
+	add(chosen)
+	return choices
+}

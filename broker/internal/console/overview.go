@@ -1,0 +1,67 @@
+package console
+
+import (
+	"net/http"
+	"slices"
+
+	"github.com/epoq-broker/epoq/broker/internal/status"
+)
+
+// shown is how many of one kind a page lists where it has no paging.
+const shown = 8
+
+type overview struct {
+	status.Overview
+	Findings []status.Finding `json:"findings"`
+
+	fleet *Fleet
+}
+
+func overviewOf(fleet *Fleet, _ *http.Request) (overview, error) {
+	return overview{fleet.Overview(), append([]status.Finding{}, fleet.Findings()...), fleet}, nil
+}
+
+// Failures returns the latest ones.
+func (o overview) Failures() []*status.Instance {
+	failed := status.Filter{State: "failed"}.Select(o.fleet.Instances)
+	slices.SortStableFunc(failed, func(a, b *status.Instance) int { return b.Since.Compare(a.Since) })
+	return failed[:min(len(failed), shown)]
+}
+
+// Others returns the findings that the list of failed instances does not stand for.
+func (o overview) Others() (others excerpt[status.Finding]) {
+	failed := map[[2]string]bool{}
+	for _, i := range (status.Filter{State: "failed"}).Select(o.fleet.Instances) {
+		failed[[2]string{i.InstanceID, i.Deployment}] = true
+		failed[[2]string{status.BrokenFile, status.CannotRead(i.Description)}] = true
+	}
+	return excerptOf(slices.DeleteFunc(slices.Clone(o.Findings), func(f status.Finding) bool {
+		return failed[[2]string{f.Kind, f.Problem}] || (f.Kind == status.Stuck || f.Kind == status.Superseded) && failed[[2]string{f.InstanceID, f.Deployment}]
+	}))
+}
+
+// Rollouts returns those that have not ended.
+func (o overview) Rollouts() []status.Rollout {
+	return slices.DeleteFunc(slices.Clone(o.fleet.Rollouts()), func(r status.Rollout) bool { return !r.Ended.IsZero() })
+}
+
+// Bar draws a version's instances to the scale of the version with the most.
+func (o overview) Bar(v *status.Version) []segment {
+	most := slices.MaxFunc(o.Versions, func(a, b *status.Version) int { return a.Total - b.Total }).Total
+	rest := "good"
+	if v.Outdated > 0 {
+		rest = "old"
+	}
+	return bar(most, segment{Tone: "bad", count: v.Failed}, segment{Tone: "busy", count: v.InProgress}, segment{Tone: rest, count: v.Ready})
+}
+
+// An excerpt is the start of a list that may be as long as the fleet.
+type excerpt[T any] struct {
+	First []T
+	More  int
+}
+
+func excerptOf[T any](list []T) excerpt[T] {
+	n := min(len(list), shown)
+	return excerpt[T]{list[:n], len(list) - n}
+}

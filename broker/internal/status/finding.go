@@ -1,0 +1,130 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
+	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/templates"
+)
+
+// A Finding is something that needs an operator. It quotes no parameter.
+type Finding struct {
+	// Deployment and InstanceID are empty where they do not apply, or are not known.
+	Deployment string `json:"deployment_name"`
+	InstanceID string `json:"instance_id"`
+	Kind       string `json:"kind"`
+	// Problem says what is wrong and what to do, with commands between backquotes.
+	Problem string `json:"problem"`
+	// Repaired says that this is no longer so. Problem then says what was done.
+	Repaired bool `json:"repaired,omitempty"`
+}
+
+// The kinds of the findings that git alone shows.
+const (
+	BrokenService = "service"
+	EditedModel   = "edited-model"
+	BrokenFile    = "unreadable"
+	NoTemplates   = "no-templates"
+	Orphan        = "orphan"
+	Disabled      = "disabled"
+	Superseded    = "superseded"
+	Stuck         = "stuck"
+	Unfinished    = "unfinished"
+	Approval      = "approval"
+)
+
+// nestedPatience is how long a nested broker may take to start, or to work, unremarked.
+const nestedPatience = 2 * time.Minute
+
+// Finding returns a finding about the instance.
+func (i Instance) Finding(kind, problem string) Finding {
+	return Finding{Deployment: i.Deployment, InstanceID: i.InstanceID, Kind: kind, Problem: problem}
+}
+
+// CannotRead words the problem of a file that makes no sense.
+func CannotRead(reason string) string { return reason + ". " + mendAdvice }
+
+// Examine returns what is wrong with an instance, but for a step that is due. A
+// deploy that the pipeline has reported as failed is no finding: nothing is unfinished.
+func Examine(line Instance, i lifecycle.Instance, hasTemplates bool, now time.Time) (findings []Finding) {
+	add := func(kind, format string, args ...any) {
+		findings = append(findings, line.Finding(kind, fmt.Sprintf(format, args...)))
+	}
+	record, last, latest := i.Record, i.Record.Last(), i.Status(now)
+	if i.Actual.Unreadable != nil {
+		add(BrokenFile, "%s", CannotRead(i.Actual.Unreadable.Error()))
+	}
+	settled := line.State == lifecycle.Ready || line.State == lifecycle.UpdateFailed
+	switch {
+	case record.Hosted():
+	case i.Actual.Enabled && !hasTemplates && last.Kind == templates.Delete:
+		add(NoTemplates, "It is enabled, but a delete has removed its templates. %s Remove its enable-deployment.yml from the secrets repository.", BreaksCOA)
+	case i.Actual.Enabled && !hasTemplates && settled:
+		add(NoTemplates, "It is enabled, but its templates are missing. %s Restore them from git's history, or run `epoq redeploy %s`.", BreaksCOA, line.InstanceID)
+	case i.Actual.Enabled && !hasTemplates:
+		add(NoTemplates, "It is enabled, but its templates are missing. %s Restore them from git's history.", BreaksCOA)
+	case !i.Actual.Enabled && settled && i.Next(now) != lifecycle.Enable:
+		add(Disabled, "It is not enabled, though no record asks for its deletion, and COA would offer to delete it. If it is wanted, restore its enable-deployment.yml or run `epoq redeploy %s`.", line.InstanceID)
+	}
+	switch {
+	case latest.Cause == completion.Superseded:
+		add(Superseded, "Epoq %s is deployed, and the record knows nothing after %s. %s", i.Actual.Deployed, last.Epoq, advise(line, i, now))
+	case latest.Cause == completion.TimedOut, line.State == lifecycle.DeleteFailed:
+		add(Stuck, "The %s did not finish. %s %s", last.Kind, line.Description, advise(line, i, now))
+	case awaitsApproval(i, now):
+		add(Approval, "%s", AwaitsApproval)
+	case lingers(i, now):
+		add(Stuck, "It is deleted, but no pipeline has deleted its deployment. Check that the pipeline is running and read its log; `epoq pending` lists its work.")
+	}
+	return findings
+}
+
+// Sentences that also go with deployments that have no record.
+const (
+	BreaksCOA      = "It cannot be deployed, and under COA no other instance can."
+	AwaitsApproval = "It is deleted, and its deployment waits for a person to approve the deletion in COA."
+)
+
+// lingers reports whether a deployment that the tenant believes gone is overdue.
+func lingers(i lifecycle.Instance, now time.Time) bool {
+	last, report := i.Record.Last(), i.Actual.Report
+	if last.Outcome != completion.Succeeded || !i.Record.Doomed(now) || i.Record.Deletion.Approval || report.Says(last.Epoq, completion.Succeeded) {
+		return false
+	}
+	from := cmp.Or(i.Record.Deletion.RetainUntil, last.Started)
+	return report.Says(last.Epoq, completion.Failed) || i.Actual.Present() && now.After(from.Add(last.Deadline.Sub(last.Started)))
+}
+
+var tasks = map[lifecycle.Step]string{
+	lifecycle.Release:    "start the child, whose parent is ready",
+	lifecycle.Enable:     "enable the deployment",
+	lifecycle.TellNested: "have the nested broker do its part",
+	lifecycle.SkipNested: "give up on the nested broker",
+	lifecycle.Dismantle:  "disable the deployment and remove its templates",
+	lifecycle.Settle:     "record the outcome",
+	lifecycle.Clear:      "end the retention of the deployment",
+	lifecycle.Bury:       "record that the deployment is gone",
+	lifecycle.Forget:     "remove the expired record",
+}
+
+// Task words a step of an operation, as in "enable the deployment (create-1.1798190000)".
+func Task(step lifecycle.Step, token lifecycle.Token) string {
+	return fmt.Sprintf("%s (%s)", cmp.Or(tasks[step], string(step)), token)
+}
+
+// Due returns the finding for a step that is due. It is true of every operation
+// for a moment, and so means something only if it is still true a little later.
+func Due(line Instance, i lifecycle.Instance, now time.Time) (_ Finding, due bool) {
+	step, last := i.Next(now), i.Record.Last()
+	from := last.Started
+	if report := i.Actual.Report; report.Epoq == last.Epoq && report.At.After(from) {
+		from = report.At
+	}
+	if step == lifecycle.None || step == lifecycle.TellNested && now.Sub(from) < nestedPatience {
+		return Finding{}, false
+	}
+	return line.Finding(Unfinished, fmt.Sprintf("The broker has yet to %s. Check that `epoq serve` is running and read its log, or run `epoq doctor --repair`.", Task(step, lifecycle.TokenOf(i.Record)))), true
+}
