@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -107,6 +108,23 @@ func TestARunHappensOnceAcrossCrashes(t *testing.T) {
 		s.contains("output", s.runReport("a", run).Output, fmt.Sprint("backup b", n+1))
 	}
 	s.wantTasks("deploy done", "errand backup done", "errand backup done")
+}
+
+func TestACancellationThatOvertakesAClaimWins(t *testing.T) {
+	s := newSite(t)
+	s.deployed("a")
+	run := s.request("a", "backup", time.Hour)
+	hook := func(_ http.ResponseWriter, r *http.Request) bool {
+		if r.URL.Path == "/secrets.git/git-receive-pack" {
+			s.onRequest.Store(nil)
+			s.cancel("a", run)
+		}
+		return false
+	}
+	s.onRequest.Store(&hook)
+	s.must(s.once())
+	s.equal("state", s.runReport("a", run).State, completion.Cancelled)
+	s.wantTasks("deploy done")
 }
 
 func TestARunHoldsUpNoDeployAndStopsAtItsDeadline(t *testing.T) {
