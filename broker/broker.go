@@ -83,7 +83,9 @@ type Broker struct {
 	nested  map[string]*nested.Client
 	credhub *credhub.Client
 
-	jobs jobs
+	jobs   jobs
+	proven proven
+	polls  atomic.Pointer[pollCache]
 	// reported holds, by instance id, the failure that a fresh read has confirmed.
 	reported sync.Map
 	// announced is the catalog whose problems have been logged.

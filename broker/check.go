@@ -80,6 +80,7 @@ func (c *checker) run() ([]*templates.Service, error) {
 	note(&c.Errors, slices.Concat(catalog.Problems, faults)...)
 	note(&c.Warnings, doubts...)
 	for _, service := range catalog.Services {
+		c.extensions(service)
 		for i := range service.Catalog.Plans {
 			plan := &service.Catalog.Plans[i]
 			if err := c.plan(service, plan); err != nil {

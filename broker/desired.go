@@ -50,7 +50,7 @@ func (b *Broker) placeTemplates(v view, record *templates.Record, service *templ
 	if err != nil {
 		return templates.Edits{}, setupError{err}
 	}
-	files, _, err := prepare(model, record, b.rules.COA)
+	files, err := b.proven.template(model, record, b.rules.COA)
 	if name, problem, ok := parameterAtFault(err); ok {
 		return templates.Edits{}, lifecycle.Invalid(fmt.Errorf("%s %s", name, problem))
 	} else if err != nil {

@@ -3,11 +3,13 @@ package broker
 import (
 	"context"
 	"net/http"
+	"sync"
 
 	"github.com/pivotal-cf/brokerapi/v11/domain"
 
 	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
 	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/gitstore"
 	"github.com/epoq-broker/epoq/templates"
 )
 
@@ -40,7 +42,7 @@ func (b *Broker) poll(ctx context.Context, id, operation string) (lifecycle.Inst
 	token, coab := lifecycle.ParseToken(operation), lifecycle.ParseCOABToken(operation)
 	resumes := coab.Kind == templates.Create || coab.Kind == templates.Update
 	if v, err := b.cached(); err == nil {
-		if i, err := b.instance(v, id); err == nil && !i.Ahead(token) && (!i.Adopted || coab.Kind == "") {
+		if i, err := b.polled(v, id); err == nil && !i.Ahead(token) && (!i.Adopted || coab.Kind == "") {
 			if found := judge(i, token, v); b.trusted(i, found) {
 				return i, found, nil
 			}
@@ -73,6 +75,29 @@ func (b *Broker) poll(ctx context.Context, id, operation string) (lifecycle.Inst
 		return i, verdict{}, v.stale
 	}
 	return i, found, nil
+}
+
+// A pollCache holds the instances that have been polled in one state of the repositories.
+type pollCache struct {
+	templates, secrets, models *gitstore.Snapshot
+	instances                  sync.Map // by id
+}
+
+// polled is instance, remembered until the next commit.
+func (b *Broker) polled(v view, id string) (lifecycle.Instance, error) {
+	cache := b.polls.Load()
+	if cache == nil || cache.templates != v.templates || cache.secrets != v.secrets || cache.models != v.models {
+		cache = &pollCache{templates: v.templates, secrets: v.secrets, models: v.models}
+		b.polls.Store(cache)
+	}
+	if i, ok := cache.instances.Load(id); ok {
+		return *i.(*lifecycle.Instance), nil
+	}
+	i, err := b.instance(v, id)
+	if err == nil && i.Record != nil {
+		cache.instances.Store(i.Record.InstanceID, &i)
+	}
+	return i, err
 }
 
 func judge(i lifecycle.Instance, token lifecycle.Token, v view) (found verdict) {

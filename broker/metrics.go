@@ -41,7 +41,16 @@ func (b *Broker) newMetrics() metrics {
 			Name: "epoq_git_snapshot_age_seconds", Help: "Time since the remote last confirmed the snapshot, or since the start if it never has.",
 			ConstLabels: prometheus.Labels{"repository": name},
 		}, func() float64 { return min(time.Since(store.Confirmed()), time.Since(b.started)).Seconds() }))
-		//OBSERVE
+		store.Observe(func(push bool, took time.Duration, failed bool) {
+			exchange, result := "fetch", "ok"
+			if push {
+				exchange = "push"
+			}
+			if failed {
+				result = "error"
+			}
+			git.WithLabelValues(name, exchange, result).Observe(took.Seconds())
+		})
 	}
 	m.handler = promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4})
 	return m

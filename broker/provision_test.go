@@ -229,3 +229,24 @@ func TestCOARendersForItself(t *testing.T) {
 	r.remove(r.secrets, r.paths("i1").Manifest)
 	r.contains(r.put("i1").token(), "create-3.")
 }
+
+func TestARequestThatRenderedProvesNothingForAnotherShape(t *testing.T) {
+	r := newWorld(t).idle()
+	r.edit(modelFile, "      disk:", "      label: x-((parameters.label))\n      disk:")
+	r.put("i1", parameters(`{"label":"a"}`)).token()
+	r.put("i2", parameters(`{"label":"b"}`), named("other")).token()
+	r.contains(r.manifest("i2"), "name: d_i2", "label: x-b", "name: other")
+	for _, sent := range []string{`{}`, `{"label":1.5}`, `{"label":true}`, `{"label":["a"]}`} {
+		r.put("i3", parameters(sent)).is(http.StatusBadRequest, "parameters.label")
+	}
+
+	// These models give the right name for some instances only.
+	r.edit(serviceFile, "version: 1.0.0", "version: 1.1.0")
+	r.edit(modelFile, "name: ((deployment_name))", "name: ((parameters.label))")
+	r.put("i4", parameters(`{"label":"d_i4"}`)).token()
+	r.put("i5", parameters(`{"label":"d_i4"}`)).is(http.StatusBadRequest)
+	r.edit(serviceFile, "version: 1.1.0", "version: 1.2.0")
+	r.edit(modelFile, "name: ((parameters.label))", "name: d_((instance_id))")
+	r.put("i6", parameters(`{"label":"a"}`)).token()
+	r.put("I6", parameters(`{"label":"a"}`)).is(http.StatusBadRequest)
+}

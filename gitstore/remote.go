@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -29,6 +30,8 @@ type remote struct {
 	secrets []string
 	timeout time.Duration
 	open    func(x *exchange, service string) (session, error)
+
+	observer atomic.Pointer[observer]
 }
 
 // A session is one run of a service on the remote: the advertisement, and then
@@ -43,7 +46,8 @@ type session interface {
 }
 
 // talk runs use on a new session, within the timeout.
-func (r *remote) talk(ctx context.Context, service string, use func(session, *packp.AdvRefs) error) error {
+func (r *remote) talk(ctx context.Context, service string, use func(session, *packp.AdvRefs) error) (err error) {
+	defer func(start time.Time) { r.observe(service, start, err) }(time.Now())
 	x := newExchange(ctx, r.timeout)
 	defer x.end()
 	s, err := r.open(x, service)
