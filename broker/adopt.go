@@ -59,7 +59,9 @@ func (b *Broker) adoptAs(v view, id string, service *templates.Service, catalog 
 	}
 	var marked templates.Values
 	if actual.HasManifest && actual.Deployed != draft.Desired.Epoq {
-		if marked, err = b.reader.Marked(v.secrets, name, draft.Desired); err != nil {
+		fallback := draft.Desired
+		fallback.Version = "" // a marker with none is from before the first upgrade
+		if marked, err = b.reader.Marked(v.secrets, name, fallback); err != nil {
 			return lifecycle.Instance{}, err
 		}
 	}
@@ -100,9 +102,9 @@ func (b *Broker) adoptAll(v view, records []*templates.Record) (adopted []lifecy
 // still running, this is the one poll that writes: its token is the only sign of
 // the operation, and the record lets the background loop finish it.
 func (b *Broker) resume(ctx context.Context, v view, i lifecycle.Instance, token lifecycle.COABToken) (lifecycle.Instance, error) {
-	resumed := i.Resume(token, v.now)
-	if b.options.ReadOnly || v.stale != nil || resumed.Status(v.now).State != completion.InProgress {
-		return resumed, nil
+	resumed, err := b.resumed(v, i, token)
+	if err != nil || b.options.ReadOnly || v.stale != nil || resumed.Status(v.now).State != completion.InProgress {
+		return resumed, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, followTimeout)
 	defer cancel()
@@ -112,8 +114,15 @@ func (b *Broker) resume(ctx context.Context, v view, i lifecycle.Instance, token
 			return gitstore.Change{}, err
 		}
 		var edits templates.Edits
-		record := i.Resume(token, v.now).Record
-		err = edits.PutRecord(record)
-		return changeOf(edits, record, "take over"), err
+		if i, err = b.resumed(v, i, token); err == nil {
+			err = edits.PutRecord(i.Record)
+		}
+		return changeOf(edits, i.Record, "take over"), err
 	})
+}
+
+// resumed reads the manifest again, since what counts as deployed depends on the operation.
+func (b *Broker) resumed(v view, i lifecycle.Instance, token lifecycle.COABToken) (_ lifecycle.Instance, err error) {
+	i.Actual, err = b.reader.ActualOf(v.secrets, i.Resume(token, v.now).Record)
+	return i.Resume(token, v.now), err
 }

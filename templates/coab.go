@@ -126,7 +126,8 @@ func normalised(node *yaml.Node, visited *int) string {
 
 // ActualOf is Actual for a record. While the desired state is COAB's there is no
 // epoq to compare, so a marker that equals coab-vars.yml counts as bearing the
-// record's epoq, and so does a manifest from before there were markers.
+// record's epoq. So does a manifest from before there were markers, except during
+// an update, since that manifest was there before it.
 func (r *Reader) ActualOf(secrets fs.FS, record *Record) (completion.Actual, error) {
 	if record.Hosted() {
 		return completion.Actual{}, nil
@@ -138,7 +139,8 @@ func (r *Reader) ActualOf(secrets fs.FS, record *Record) (completion.Actual, err
 	}
 	paths := r.Paths(record.Deployment)
 	deployed, found, err := r.fingerprints.parse(secrets, paths.Manifest, markerFingerprint)
-	if found && err == nil && (deployed == desired.COAB || deployed == "") {
+	updating := len(record.Operations) > 0 && record.Last().Kind == Update
+	if found && err == nil && (deployed == desired.COAB || deployed == "" && !updating) {
 		actual.Deployed = desired.Epoq
 	}
 	actual.Unreadable = cmp.Or(actual.Unreadable, err)

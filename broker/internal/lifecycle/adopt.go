@@ -26,6 +26,10 @@ func Draft(id string, vars *templates.COABVars, service *templates.Service) *tem
 		Desired:      vars.Values,
 	}
 	record.Desired.Epoq, record.Desired.Linked = adoptedEpoq, service.Model
+	// The oldest files name no plan, and a rollout cannot do without one.
+	if plans := service.Catalog.Plans; record.Desired.PlanID == "" && len(plans) == 1 {
+		record.Desired.PlanID = plans[0].ID
+	}
 	record.Terms = termsFor(record, service)
 	return record
 }
@@ -42,6 +46,10 @@ func Adopt(draft *templates.Record, actual completion.Actual, marked templates.V
 	default:
 		op.Kind, op.Description = templates.Update, "The last update was never deployed."
 		draft.Deployed, draft.Deployed.Epoq, draft.Deployed.COAB = marked, adoptedEpoq, ""
+	}
+	// COAB disables first. As ready, the instance would be brought back by the next rollout.
+	if actual.HasManifest && !actual.Enabled {
+		op = templates.Operation{Kind: templates.Delete, Epoq: adoptedEpoq, Outcome: completion.Failed, Description: "The deployment is disabled, but its delete was never finished."}
 	}
 	if actual.HasManifest && draft.HasNestedBroker() {
 		draft.Nested = templates.Provisioned
@@ -63,7 +71,9 @@ func ParseCOABToken(text string) (token COABToken) {
 		return COABToken{}
 	}
 	for name, kind := range map[string]templates.Kind{"Create": templates.Create, "Update": templates.Update, "Delete": templates.Delete} {
-		if fields["org.springframework.cloud.servicebroker.model.instance."+name+"ServiceInstanceRequest"] != nil {
+		// The key is a Java class, which older versions have one package higher.
+		const model = "org.springframework.cloud.servicebroker.model."
+		if class := name + "ServiceInstanceRequest"; fields[model+"instance."+class] != nil || fields[model+class] != nil {
 			return COABToken{kind, token.Started}
 		}
 	}
