@@ -54,20 +54,39 @@ func TestRollbackUndoesTheLastChangeOnce(t *testing.T) {
 	r.get("a").is(http.StatusOK, `"size":2`, "1.0.0")
 }
 
-func TestRollbackOfAPlanThatTheServiceRefuses(t *testing.T) {
+func TestRollbackLooksPastARedeployThatFailed(t *testing.T) {
 	w := newWorld(t)
 	r := w.idle()
 	r.ready("a")
-	r.patch("a", plan("large")).token()
+	w.release("1.1.0", "1.20")
+	r.finish("a", r.patch("a", version("1.1.0")))
+	_, err := r.broker.Redeploy(t.Context(), "a")
+	w.must(err)
 	w.failDeploy("a")
 	r.rollback("a", false)
-	w.contains(w.desired("a"), `plan_id: "small"`)
+	w.contains(w.desired("a"), `version: "1.0.0"`)
 	w.deploy("a")
 
-	r.finish("a", r.patch("a", plan("large")))
-	r.refusesRollback("a", "--force")
-	r.rollback("a", true)
-	w.contains(w.desired("a"), `plan_id: "small"`)
+	_, err = r.broker.Redeploy(t.Context(), "a")
+	w.must(err)
+	w.failDeploy("a")
+	r.refusesRollback("a", "its last change was a rollback")
+}
+
+func TestRollbackOfAPlanThatTheServiceRefuses(t *testing.T) {
+	w := newWorld(t)
+	r := w.idle()
+	r.ready("grown")
+	r.patch("grown", plan("large")).token()
+	w.failDeploy("grown")
+	r.rollback("grown", false)
+	w.contains(w.desired("grown"), `plan_id: "small"`)
+	w.deploy("grown")
+
+	r.finish("grown", r.patch("grown", plan("large")))
+	r.refusesRollback("grown", "--force")
+	r.rollback("grown", true)
+	w.contains(w.desired("grown"), `plan_id: "small"`)
 }
 
 func TestRedeployKeepsValuesAndVersion(t *testing.T) {

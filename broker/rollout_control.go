@@ -56,7 +56,7 @@ func (b *Broker) control(ctx context.Context, service, verb string, act func(*ro
 		if err != nil {
 			return change, err
 		}
-		p = rollout.Observe(p.Rollout, fleet, v.now)
+		p = b.observeRollout(v, p.Rollout, fleet)
 		status = b.rolloutStatus(v, p)
 		err = addRollout(&change, templates.Edits{}, before, p.Rollout, verb)
 		return change, err

@@ -106,6 +106,9 @@ func (b *Broker) unknownService(v view, name string) error {
 
 func requested(req RolloutRequest, service *templates.Service) (templates.Rollout, error) {
 	r := templates.Rollout{Service: service.Name, Scope: req.Scope, Policy: req.Policy, Redeploy: req.Redeploy}
+	if service.Hosted() {
+		return r, fmt.Errorf("the instances of %s have no deployments of their own: they live in their parents'", service.Name)
+	}
 	if asked := r.Scope.PlanID; asked != "" && service.Plan(asked) == nil {
 		var names []string
 		for _, plan := range service.Catalog.Plans {

@@ -73,7 +73,7 @@ func (b *Broker) rolloutStatuses(v view) ([]RolloutStatus, error) {
 	}
 	statuses := make([]RolloutStatus, len(records))
 	for n, r := range records {
-		statuses[n] = b.rolloutStatus(v, rollout.Observe(*r, fleet, v.now))
+		statuses[n] = b.rolloutStatus(v, b.observeRollout(v, *r, fleet))
 	}
 	return statuses, unreadable
 }

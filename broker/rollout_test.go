@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/operators/director/simulator"
 	"github.com/epoq-broker/epoq/templates"
 )
 
@@ -281,6 +282,44 @@ func TestTenantsSetWindowsWhereTheServiceAllows(t *testing.T) {
 	_, err := r.broker.ResumeRollout(t.Context(), "db", RolloutResumption{IgnoreTenantWindows: true})
 	w.must(err)
 	r.advances("b")
+}
+
+func TestARolloutWaitsForARunAndLeavesHostedChildrenAlone(t *testing.T) {
+	n := newNesting(t, simulator.Options{}, "")
+	n.set(errandExtensions)
+	n.withChildren("parent: {services: [db]}\nnested_broker: {service_id: queue}")
+	n.put("parent").token()
+	token := n.putChild("child", "parent").token()
+	n.deploy("parent")
+	n.await("child", token, completion.Succeeded)
+	n.refusesRollback("child", "no deployment of its own")
+	_, err := n.broker.StartRollout(t.Context(), RolloutRequest{Service: "child", Policy: oneAtATime, Redeploy: true})
+	n.failsWith(err, "no deployments of their own")
+
+	n.backupID("parent")
+	n.release("2.0.0", "2.10")
+	n.startRollout(RolloutRequest{Policy: oneAtATime})
+	n.advances()
+	n.reportRun("parent", completion.Succeeded)
+	n.advances("parent")
+}
+
+func TestARolloutOfAdoptedInstancesOutlastsABrokenServiceFile(t *testing.T) {
+	w := newWorld(t)
+	const vars = "deployment_name: d_old\ninstance_id: old\nservice_id: db-service\nplan_id: small\nparameters: {size: 4}\n"
+	w.write(w.templates, w.paths("old").Vars, vars)
+	w.write(w.secrets, w.paths("old").Enable, "---\n")
+	w.write(w.secrets, w.paths("old").Manifest, "name: d_old\ncoab_completion_marker:\n  "+strings.ReplaceAll(vars, "\n", "\n  "))
+	r := w.idle()
+	r.startRollout(RolloutRequest{Policy: oneAtATime})
+
+	w.edit(serviceFile, "alias: d", "alias: [d")
+	restarted := w.idle()
+	restarted.advances()
+	w.contains(fmt.Sprint(restarted.rolloutNow()), "running", "service file is broken")
+	w.edit(serviceFile, "alias: [d", "alias: d")
+	restarted.advances("old")
+	w.contains(w.desired("old"), "size: 4", `version: "1.0.0"`)
 }
 
 func TestLinkedInstancesAreRefreshedAndConverted(t *testing.T) {

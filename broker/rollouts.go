@@ -160,7 +160,17 @@ func (b *Broker) progress(v view, name string) (*templates.Rollout, *rollout.Pro
 	if err != nil {
 		return nil, nil, err
 	}
-	return r, rollout.Observe(*r, fleet, v.now), nil
+	return r, b.observeRollout(v, *r, fleet), nil
+}
+
+// observeRollout lets no rollout finish while its service is missing, since
+// the fleet then lacks the instances that COAB made.
+func (b *Broker) observeRollout(v view, r templates.Rollout, fleet []lifecycle.Instance) *rollout.Progress {
+	p := rollout.Observe(r, fleet, v.now)
+	if p.State == templates.RolloutFinished && b.serviceNamed(v, r.Service) == nil {
+		p.State, p.Ended, p.Skipped = r.State, r.Ended, r.Skipped
+	}
+	return p
 }
 
 // stepOf decides a rollout's step. It returns the service as it is now, under
@@ -211,9 +221,9 @@ func (b *Broker) logProgress(before *templates.Rollout, p *rollout.Progress) {
 			log.Info("a rollout began a step", "instance_id", step.InstanceID, "epoq", step.Epoq.String(), "canary", step.Canary)
 		}
 	}
-	switch {
-	case p.State == before.State:
-	case p.State == templates.RolloutStopped:
+	switch p.State {
+	case before.State:
+	case templates.RolloutStopped:
 		log.Error("a rollout has stopped", "reason", p.Reason)
 	default:
 		log.Info("a rollout has finished", "failed", len(p.Failed))

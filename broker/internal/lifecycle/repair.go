@@ -142,10 +142,12 @@ func Rollback(i Instance, service *templates.Service, force bool, now time.Time)
 	record := i.settled(now)
 	ready, again := i.State(now) == Ready, record.Last().Request == RollbackRequest
 	from, to := record.Desired, record.Deployed
+	// A redeploy that failed is no change to undo, so the one before it is.
+	deployed := ready || !again && sameValues(from, to)
 	switch {
-	case ready && again:
+	case ready && again, deployed && higher(record.Previous.Version, from.Version):
 		return Decision{}, none, decline("its last change was a rollback; to go forward again, upgrade it")
-	case ready:
+	case deployed:
 		to = record.Previous
 	case again:
 		from, to = to, from
@@ -154,11 +156,11 @@ func Rollback(i Instance, service *templates.Service, force bool, now time.Time)
 	switch {
 	case to.Epoq.IsZero():
 		return Decision{}, none, decline("it has no previous values on record")
-	case ready && sameValues(from, to):
+	case deployed && sameValues(from, to):
 		return Decision{}, none, decline("its last change left its plan, parameters and version as they were, and no earlier values are on record")
 	case to.Linked != "" && (to.Version != from.Version || from.Linked == ""):
 		return Decision{}, none, decline("its previous version was linked to the live model, so no copy of that version exists; rolling back a version needs `layout: pinned`. Revert the model in git instead")
-	case ready && !force && to.PlanID != from.PlanID && !slices.Contains(service.Targets(from.PlanID), service.Plan(to.PlanID)):
+	case deployed && !force && to.PlanID != from.PlanID && !slices.Contains(service.Targets(from.PlanID), service.Plan(to.PlanID)):
 		return Decision{}, none, fmt.Errorf("it would go from the plan %s back to %s, and %w", from.PlanID, to.PlanID, ErrRefusedPlanChange)
 	}
 	record.Desired = to

@@ -164,7 +164,7 @@ func Step(r templates.Rollout, i lifecycle.Instance, service *templates.Service,
 // known. It is empty when the rollout is at its limit or about to start something.
 func (p *Progress) Hold(service *templates.Service, now time.Time) (why string, until time.Time) {
 	switch {
-	case p.State != templates.RolloutRunning || len(p.Waiting) == 0:
+	case p.State != templates.RolloutRunning:
 		return "", until
 	case service == nil:
 		return "the service file is broken or gone", until
