@@ -14,6 +14,7 @@ import (
 // None of these returns markup: html/template escapes all that they make.
 var functions = template.FuncMap{
 	"text":       visible,
+	"short":      short,
 	"spans":      func(text string) []string { return strings.Split(visible(text), "`") },
 	"odd":        func(n int) bool { return n%2 == 1 },
 	"words":      func(text string) string { return strings.ReplaceAll(text, "-", " ") },
@@ -33,6 +34,14 @@ func visible(text string) string {
 		}
 		return r
 	}, text)
+}
+
+// short keeps one tenant's long name from filling a list.
+func short(name string) string {
+	if start := fmt.Sprintf("%.70s", name); start != name {
+		name = start + "…"
+	}
+	return visible(name)
 }
 
 // sentence makes one of an error's text.

@@ -98,23 +98,33 @@ func since(i lifecycle.Instance, latest completion.Status) time.Time {
 
 // conceal takes a tenant's values out of text that another CI or a nested broker
 // wrote. Those too short to be secrets stay, or little would be left.
-func conceal(text string, parameter any) string {
+func conceal(text string, parameters map[string]any) string {
 	const shortest = 6
+	values := stringsIn(parameters)
+	slices.SortFunc(values, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
+	var pairs []string
+	for _, value := range values { // the longest first, since one may be part of another
+		if len(value) >= shortest && strings.Contains(text, value) {
+			pairs = append(pairs, value, "[parameter]")
+		}
+	}
+	return strings.NewReplacer(pairs...).Replace(text)
+}
+
+func stringsIn(parameter any) (found []string) {
 	switch value := parameter.(type) {
 	case string:
-		if len(value) >= shortest {
-			return strings.ReplaceAll(text, value, "[parameter]")
-		}
+		return []string{value}
 	case []any:
 		for _, item := range value {
-			text = conceal(text, item)
+			found = append(found, stringsIn(item)...)
 		}
 	case map[string]any:
 		for _, item := range value {
-			text = conceal(text, item)
+			found = append(found, stringsIn(item)...)
 		}
 	}
-	return text
+	return found
 }
 
 // compareVersions orders semantic versions, with any other text below them all.

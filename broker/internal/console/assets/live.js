@@ -63,6 +63,7 @@ async function tick() {
 pause.hidden = false;
 pause.addEventListener("click", () => {
   paused = !paused;
-  pause.textContent = paused ? "Resume updates" : "Pause updates";
+  pause.textContent = paused ? "Resume" : "Pause";
+  pause.setAttribute("aria-label", `${pause.textContent} updates`);
 });
 setTimeout(tick, interval);

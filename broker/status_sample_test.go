@@ -1,0 +1,163 @@
+package broker
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/gitstore"
+	"github.com/epoq-broker/epoq/gitstore/gitserver"
+	"github.com/epoq-broker/epoq/templates"
+)
+
+const sampleCache = `model: db
+alias: c
+maintenance_info: {version: 2.3.0}
+catalog:
+  id: cache-service
+  name: cache
+  description: A cache
+  bindable: false
+  plans: [{id: shared, name: shared, description: Shared}]
+`
+
+func sampleID(n int) string {
+	sum := sha256.Sum256(fmt.Append(nil, n))
+	return fmt.Sprintf("%x-%x-%x-%x-%x", sum[:4], sum[4:6], sum[6:8], sum[8:10], sum[10:16])
+}
+
+// sampleFleet returns the commits that add ready instances, as if from requests.
+// Every third is of the service cache. Of the others, one in four is at db's
+// version 1.0.0 and the rest are behind it.
+func sampleFleet(tb testing.TB, size int) (desired, actual gitstore.Change) {
+	tb.Helper()
+	desired.Message, actual.Message = "Add a fleet", "Deploy a fleet"
+	desired.Write("services/cache.yml", []byte(sampleCache), 0o644)
+	reader := templates.NewReader("coab-depls", nil)
+	uses := strings.Fields("orders billing catalog inventory search reports payments shipping reviews pricing audit")
+	jobs := strings.Repeat("- name: group\n  jobs:\n  - {name: db, release: db, properties: {port: 5432, tls: true}}\n", 50)
+	for n := range size {
+		started := time.Now().Add(-time.Duration(3+n*37%2000) * time.Hour).UTC()
+		organization, space := []string{"acme", "retail", "logistics", "finance"}[n%4], []string{"prod", "staging", "dev", "prod", "test"}[n%5]
+		record := &templates.Record{
+			InstanceID: sampleID(n), Deployment: "d_" + sampleID(n), Service: "db", ServiceID: "db-service", Platform: "cloudfoundry",
+			Organization: "o1", Space: "s1", Context: map[string]any{"organization_name": organization, "space_name": space},
+			Terms: templates.Terms{Timeout: templates.Duration(30 * time.Minute)},
+		}
+		values := templates.Values{
+			Epoq: completion.Next(started), PlanID: "small", Version: "0.9.0", Name: fmt.Sprintf("%s-%d", uses[n%len(uses)], n/len(uses)+1),
+			Parameters: map[string]any{"size": json.Number("10")},
+		}
+		stemcell := "1.9"
+		if n%3 == 2 {
+			record.Deployment, record.Service, record.ServiceID = "c_"+sampleID(n), "cache", "cache-service"
+			values.PlanID, values.Version, stemcell = "shared", "2.3.0", "1.10"
+		} else if n%4 == 0 {
+			values.Version, stemcell = "1.0.0", "1.10"
+		}
+		values.Frozen = record.Service + "/" + values.Version
+		record.Desired, record.Deployed = values, values
+		record.Operations = []templates.Operation{{
+			Kind: templates.Create, Epoq: values.Epoq, User: "u1", Outcome: completion.Succeeded, Description: "The instance is ready.",
+			Started: started, Deadline: started.Add(30 * time.Minute), Finished: started.Add(7 * time.Minute),
+		}}
+		var edits templates.Edits
+		if err := edits.PutRecord(record); err != nil {
+			tb.Fatal(err)
+		}
+		for path, file := range edits.Write {
+			desired.Write(path, file.Data, file.Mode)
+		}
+		paths := reader.Paths(record.Deployment)
+		desired.Write(paths.Vars, fmt.Appendf(nil, "epoq: %q\n", values.Epoq), 0o644)
+		actual.Write(paths.Enable, []byte("---\n"), 0o644)
+		actual.Write(paths.Manifest, fmt.Appendf(nil, "coab_completion_marker:\n  epoq: %q\ninstance_groups:\n%sname: %s\nstemcells:\n- {alias: default, os: ubuntu-jammy, version: %q}\n",
+			values.Epoq, jobs, record.Deployment, stemcell), 0o644)
+	}
+	return desired, actual
+}
+
+func sampleStores(b *testing.B, size int) (desired, actual *gitstore.Store) {
+	must := func(err error) {
+		if err != nil {
+			b.Fatal(err)
+		}
+	}
+	fixture := os.DirFS("testdata/repository")
+	var changes [2]gitstore.Change
+	changes[0], changes[1] = sampleFleet(b, size)
+	must(fs.WalkDir(fixture, ".", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		data, err := fs.ReadFile(fixture, path)
+		changes[0].Write(path, data, 0o644)
+		return err
+	}))
+	var stores [2]*gitstore.Store
+	for n, change := range changes {
+		dir := filepath.Join(b.TempDir(), "repository.git")
+		must(gitserver.Init(dir))
+		store, err := gitstore.New(gitstore.Options{URL: dir})
+		must(err)
+		_, err = store.Update(b.Context(), func(*gitstore.Snapshot) (gitstore.Change, error) { return change, nil })
+		must(err)
+		stores[n] = store
+	}
+	return stores[0], stores[1]
+}
+
+// BenchmarkConsole times a page at 10,000 instances: as the first of a process,
+// as the first after a commit, and when nothing has changed.
+func BenchmarkConsole(b *testing.B) {
+	desired, actual := sampleStores(b, 10_000)
+	start := func(reader *templates.Reader) *Broker {
+		broker, err := New(Options{Templates: desired, Secrets: actual, Reader: reader, Operator: []Login{consoleLogin}})
+		if err != nil {
+			b.Fatal(err)
+		}
+		return broker
+	}
+	get := func(b *testing.B, broker *Broker, path string) {
+		request, answer := httptest.NewRequest(http.MethodGet, path, nil), httptest.NewRecorder()
+		request.SetBasicAuth(consoleLogin.Username, consoleLogin.Password)
+		if broker.ServeHTTP(answer, request); answer.Code != http.StatusOK {
+			b.Fatalf("%s: %d %s", path, answer.Code, answer.Body)
+		}
+	}
+	b.Run("overview/first", func(b *testing.B) {
+		for b.Loop() {
+			get(b, start(templates.NewReader("coab-depls", nil)), "/ui/")
+		}
+	})
+	broker := start(templates.NewReader("coab-depls", nil))
+	get(b, broker, "/ui/")
+	for _, page := range [][2]string{{"overview", "/ui/"}, {"list", "/ui/instances?page=100"}, {"search", "/ui/instances?q=acme+orders"}, {"instance", "/ui/instances/" + sampleID(7)}} {
+		b.Run(page[0]+"/changed", func(b *testing.B) {
+			for b.Loop() {
+				b.StopTimer()
+				if _, err := desired.Update(b.Context(), func(*gitstore.Snapshot) (gitstore.Change, error) {
+					return gitstore.Change{Message: "Move the tip", Always: true}, nil
+				}); err != nil {
+					b.Fatal(err)
+				}
+				b.StartTimer()
+				get(b, broker, page[1])
+			}
+		})
+		b.Run(page[0]+"/unchanged", func(b *testing.B) {
+			for b.Loop() {
+				get(b, broker, page[1])
+			}
+		})
+	}
+}
