@@ -56,7 +56,11 @@ func (b *Broker) placeTemplates(v view, record *templates.Record, service *templ
 	} else if err != nil {
 		return templates.Edits{}, setupError{err}
 	}
-	return b.reader.Place(v.templates, record, model, files)
+	edits, err := b.reader.Place(v.templates, record, model, files)
+	if err != nil {
+		return edits, setupError{err}
+	}
+	return edits, nil
 }
 
 // prepare returns the top of an instance's template directory. Unless COA is to

@@ -94,6 +94,9 @@ func (b *Broker) dismantle(ctx context.Context, d due, p *progress) error {
 			return gitstore.Change{}, fmt.Errorf("%s was enabled again by somebody else", i.Record.Deployment)
 		}
 		edits, err := b.reader.Dismantle(v.templates, i.After(d.step, v.now))
+		if i.Record.Desired.Linked != "" { // as COAB has it
+			return changeOf(edits, i.Record, string(templates.Delete)), err
+		}
 		return changeOf(edits, i.Record, string(d.step)), err
 	})
 }

@@ -203,3 +203,21 @@ func TestSupportedPlanChanges(t *testing.T) {
 	r.finish("i1", r.patch("i1", plan("medium")))
 	r.patch("i1", plan("small")).is(http.StatusUnprocessableEntity, "Plans allowed from medium: none.")
 }
+
+func TestFilesPutInALinkedInstanceByHandAreNotLost(t *testing.T) {
+	r := newWorld(t).idle()
+	r.set("layout: linked")
+	r.write(r.templates, "coab-depls/db/template/old-operators.yml", "[]\n")
+	r.ready("i1")
+	r.write(r.templates, "coab-depls/d_i1/template/db-vars.yml", "nodes: 5\n")
+	r.write(r.templates, "coab-depls/d_i1/template/own-operators.yml", "- {type: replace, path: '/own?', value: 1}\n")
+	r.remove(r.templates, "coab-depls/db/template/old-operators.yml")
+	r.finish("i1", r.patch("i1", named("sales")))
+	r.contains(r.manifest("i1"), "instances: 5", "own: 1")
+
+	r.edit(serviceFile, "layout: linked", "layout: pinned", "version: 1.0.0", "version: 1.1.0")
+	r.patch("i1", version("1.1.0")).is(http.StatusBadRequest, "operator")
+	r.contains(r.log.String(), "remove template/db-vars.yml, template/own-operators.yml")
+	r.remove(r.templates, "coab-depls/d_i1/template/db-vars.yml", "coab-depls/d_i1/template/own-operators.yml")
+	r.finish("i1", r.patch("i1", version("1.1.0")))
+}

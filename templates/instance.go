@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"maps"
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -41,6 +42,14 @@ func (r *Reader) Place(templates fs.FS, record *Record, model *Model, template m
 		}
 	}
 	dir := r.Paths(record.Deployment).Dir
+	handMade, err := r.handMade(templates, record)
+	if err != nil {
+		return Edits{}, err
+	}
+	if model.links == nil && len(handMade) > 0 {
+		return Edits{}, fmt.Errorf("%s has files of its own, which pinning it would lose: move what they do into the model, and remove %s", dir, strings.Join(slices.Sorted(maps.Keys(handMade)), ", "))
+	}
+	maps.Copy(files, handMade)
 	for name, file := range files {
 		edits.write(dir+"/"+name, file)
 	}

@@ -98,7 +98,9 @@ func (c *checker) distinctFrom(other *Service) {
 	c.require(o.Name != other.Catalog.Name, "catalog.name", "is also the name in the service file %s; give each service its own", other.Name)
 	// The director reads "_" as "-", so a_b-c and a-b_c would be one name.
 	mine, theirs := c.Alias+"-", other.Alias+"-"
-	c.require(c.Hosted() || other.Hosted() || !strings.HasPrefix(mine, theirs) && !strings.HasPrefix(theirs, mine), "alias",
+	// Services of one model may share its prefix, as those of one COAB do: ids are unique among them.
+	shared := c.Hosted() || other.Hosted() || c.Model == other.Model && c.Prefix() == other.Prefix()
+	c.require(shared || !strings.HasPrefix(mine, theirs) && !strings.HasPrefix(theirs, mine), "alias",
 		"cannot be told from the alias %s of the service %s in deployment names; choose another", other.Alias, other.Name)
 	for i, plan := range o.Plans {
 		c.require(other.Plan(plan.ID) == nil, planKey(i)+".id", "is also a plan id of the service %s, and Cloud Foundry needs plan ids to be unique in the catalog", other.Name)

@@ -181,7 +181,7 @@ func TestImportGivesEachApplicationADirectory(t *testing.T) {
 func TestImportKeepsEveryServiceOfACatalog(t *testing.T) {
 	in := newDirectory(t)
 	const second = "          - {id: other, name: other, description: More, plans: [{id: o, name: only, description: One}]}\n"
-	in.contains(in.importCOAB(0, "out", "          services:\n", "          services:\n"+second), "share the alias c")
+	in.importCOAB(0, "out", "          services:\n", "          services:\n"+second)
 	files := in.written("out")
 	in.contains(files["epoq.yml"], "services:\n- \"other\"\n- \"cache\"\n", "  \"other\":\n    username:", "  \"cache\":\n    username:")
 	in.contains(files["services/other.yml"], "supported_upgrades_from_to: {}", "bindable: false")

@@ -344,7 +344,7 @@ func TestTakeoverWritesWhatCOABWrites(t *testing.T) {
 		"templates: Cache broker: update instance id=new", // the same, rebased
 		"templates: Cache broker: update instance id=new",
 		"secrets: Cache broker: delete instance id=new",
-		"templates: Cache broker: dismantle instance id=new",
+		"templates: Cache broker: delete instance id=new",
 	}, pushes)
 }
 

@@ -65,9 +65,6 @@ func (c *conversion) convert(serviceNames names) {
 		service.Changes, service.Catalog = c.allow(o, changes), o
 		c.addService(name, service)
 	}
-	if len(offerings) > 1 {
-		c.note("The catalog's services share the alias %s, which `epoq check` reports as an error. The broker serves them all the same, and tells their instances apart by service_id.", service.Alias)
-	}
 	c.addConfiguration(settings)
 }
 
