@@ -38,9 +38,9 @@ func (r *replica) patchChild(id, sent string) response {
 	return r.patch(id, `"service_id":"child-service"`, parameters(sent))
 }
 
-func (r *replica) deleteChild(id string) response {
+func (r *replica) deleteChild() response {
 	r.t.Helper()
-	return r.send(http.MethodDelete, instancePath(id)+async+"&service_id=child-service&plan_id=child-plan", "")
+	return r.send(http.MethodDelete, instancePath("child")+async+"&service_id=child-service&plan_id=child-plan", "")
 }
 
 func placedIn(organization, space string) string {
@@ -112,7 +112,7 @@ func TestAChildWaitsForItsParent(t *testing.T) {
 	r.deploy("child")
 	r.poll("child", token, completion.Succeeded)
 
-	r.deleteChild("child").token()
+	r.deleteChild().token()
 	r.delete("parent").is(http.StatusUnprocessableEntity, "child")
 	r.report("child", completion.Succeeded, "")
 	r.delete("parent").token()
@@ -178,7 +178,7 @@ func TestAChildThatLivesOnItsParent(t *testing.T) {
 			n.contains(n.calls("PUT"), "d_parent /v2/service_instances/child/service_bindings/b1")
 
 			n.delete("parent").is(http.StatusUnprocessableEntity, "child")
-			n.await("child", n.deleteChild("child").token(), completion.Succeeded)
+			n.await("child", n.deleteChild().token(), completion.Succeeded)
 			n.contains(n.calls("DELETE"), "d_parent /v2/service_instances/child ")
 			if n.record("child").Doomed(time.Now()) || n.record("parent").Last().Outcome != completion.Succeeded || !n.enabled("parent") {
 				t.Error("deleting the child has touched a deployment")
@@ -214,14 +214,14 @@ func TestWhenAParentsBrokerSaysNo(t *testing.T) {
 
 	// With the broker dead the schema is still there, so its delete cannot succeed.
 	lift = n.inject(simulator.Fault{Drop: true})
-	token := n.deleteChild("child").token()
+	token := n.deleteChild().token()
 	n.pass(20 * time.Minute)
 	n.poll("child", token, completion.InProgress)
 	n.pass(11 * time.Minute)
 	n.recorded("child")
 	n.poll("child", token, completion.Failed, "Timed out", `"instance_usable":true`)
 	lift()
-	n.await("child", n.deleteChild("child").token(), completion.Succeeded)
+	n.await("child", n.deleteChild().token(), completion.Succeeded)
 }
 
 func TestServiceFilesOfChildren(t *testing.T) {

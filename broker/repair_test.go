@@ -112,3 +112,18 @@ func TestRedeployKeepsValuesAndVersion(t *testing.T) {
 	_, err = r.broker.Redeploy(t.Context(), "a")
 	w.failsWith(err, "deleting it failed")
 }
+
+func TestRollbackLooksPastARenameAndARedeploy(t *testing.T) {
+	r := newWorld(t).idle()
+	r.ready("b")
+	r.release("1.1.0", "1.20")
+	r.finish("b", r.patch("b", version("1.1.0")))
+	r.finish("b", r.patch("b", named("sales")))
+	_, err := r.broker.Redeploy(t.Context(), "b")
+	r.must(err)
+	r.deploy("b")
+	r.rollback("b", false)
+	r.contains(r.desired("b"), `version: "1.0.0"`, `name: "sales"`)
+	r.deploy("b")
+	r.refusesRollback("b", "its last change was a rollback")
+}

@@ -31,7 +31,8 @@ type Record struct {
 	Parent Parent `json:"parent,omitzero"`
 
 	// Desired is what coab-vars.yml says. Deployed is the last state that is on
-	// record as deployed, and Previous the one before that.
+	// record as deployed, and Previous the last before it with another plan,
+	// version or parameters.
 	Desired  Values `json:"desired"`
 	Deployed Values `json:"deployed,omitzero"`
 	Previous Values `json:"previous,omitzero"`

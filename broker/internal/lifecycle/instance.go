@@ -120,7 +120,12 @@ func (i Instance) settled(now time.Time) *templates.Record {
 	}
 	last.Outcome, last.Description, last.Finished = status.State, status.Description, stamp(now)
 	if status.State == completion.Succeeded && last.Kind != templates.Delete {
-		record.Previous, record.Deployed = record.Deployed, record.Desired
+		// A rename or a redeploy must not take the place of what a rollback would return to.
+		renamed := record.Deployed
+		if renamed.Name = record.Desired.Name; !sameValues(renamed, record.Desired) {
+			record.Previous = record.Deployed
+		}
+		record.Deployed = record.Desired
 	}
 	return record
 }
