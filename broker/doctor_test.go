@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/operators/director/simulator"
 	"github.com/epoq-broker/epoq/templates"
 )
 
@@ -62,6 +63,24 @@ func TestDoctorFinishesHalfFinishedWrites(t *testing.T) {
 		t.Error("the writes are still half-finished")
 	}
 	r.finds()
+}
+
+func TestDoctorWaitsForNestedBrokers(t *testing.T) {
+	w := newWorld(t)
+	n := nesting{director: w.simulate(simulator.Options{AsyncBroker: true})}
+	w.edit(serviceFile, "credentials: {", "nested_broker: {url: \""+n.director.BrokerURL()+"/((deployment_name))\"}\n#")
+	w.withChildren("parent: {services: [db]}")
+	n.replica = w.idle(n.login)
+	n.put("i1").token()
+	n.deploy("i1")
+	n.finds()
+	n.pass(5 * time.Minute)
+	n.contains(n.finds("d_i1: unfinished"), "nested broker")
+	n.finishesAll()
+	n.putChild("hosted", "i1").token()
+	n.finishesAll()
+	n.finds()
+	n.lists(InstanceFilter{}, "hosted: ready", "i1: ready, 1.0.0, ubuntu-jammy/1.10")
 }
 
 func TestDoctorGivesARunningBrokerTime(t *testing.T) {

@@ -68,7 +68,7 @@ func TestInstancesListsTheBrokenFirst(t *testing.T) {
 	r.lists(InstanceFilter{State: "update-failed", Service: "db"}, failed)
 	r.lists(InstanceFilter{State: "in progress"}, busy)
 	r.lists(InstanceFilter{State: "deleted"}, "gone: deleted, 1.0.0")
-	r.lists(InstanceFilter{Service: "other"})
+	r.lists(InstanceFilter{Service: "other"}, garbled)
 	r.pass(time.Hour)
 	r.lists(InstanceFilter{State: "create failed"}, "busy: create failed, 1.10.0")
 
@@ -94,11 +94,14 @@ func TestTheListSeesWhatIsDeployedOverASettledInstance(t *testing.T) {
 }
 
 func TestShowGivesDesiredAgainstDeployed(t *testing.T) {
-	r := newWorld(t).idle()
+	r := newWorld(t).idle(withConsole)
+	r.set(errandExtensions)
 	r.withChildren(ownDeployment)
 	r.ready("i1", parameters(`{"size":2,"tls":{"on":true}}`))
 	r.bind("i1", "b1").is(http.StatusCreated)
 	r.putChild("child", "i1").token()
+	r.backupID("i1")
+	r.reportRun("i1", completion.Succeeded)
 	_, err := r.broker.Redeploy(t.Context(), "i1")
 	r.must(err)
 	r.deploy("i1")
@@ -133,6 +136,10 @@ func TestShowGivesDesiredAgainstDeployed(t *testing.T) {
 	if len(d.Children) != 1 || d.Children[0].Plan != "only" || len(d.Bindings) != 1 || d.Bindings[0].BindingID != "b1" {
 		t.Errorf("children %+v, bindings %+v", d.Children, d.Bindings)
 	}
+	if len(d.Runs) != 1 || d.Runs[0].Extension != "backup" || d.Runs[0].State != completion.Succeeded {
+		t.Errorf("runs %+v", d.Runs)
+	}
+	r.visit("/ui/instances/i1").is(http.StatusOK, `href="/ui/instances/child"`, ">b1<", ">backup<", "epoq redeploy</bdi>")
 	if child := r.shown("child"); child.ParentID != "i1" || child.Deployed != nil {
 		t.Errorf("a child that never deployed: %+v", child)
 	}

@@ -42,7 +42,8 @@ func (f Filter) Select(instances []*Instance) []*Instance {
 	state, words := strings.ReplaceAll(f.State, "-", " "), strings.Fields(strings.ToLower(f.Search))
 	selected := []*Instance{}
 	for _, i := range instances {
-		if i.isIn(state) && (f.Service == "" || f.Service == i.Service) && (f.Version == "" || f.Version == i.Version) &&
+		// A record that cannot be read may be of any service.
+		if i.isIn(state) && (f.Service == "" || f.Service == i.Service || i.Service == "") && (f.Version == "" || f.Version == i.Version) &&
 			(!f.Outdated || i.Outdated) && i.mentions(words) {
 			selected = append(selected, i)
 		}
