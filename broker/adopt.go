@@ -33,7 +33,8 @@ func (b *Broker) adopt(v view, id string) (lifecycle.Instance, error) {
 	}
 	// It may be an instance of the service that is missing, and must not be called gone.
 	names, err := b.reader.Deployments(v.templates)
-	if slices.ContainsFunc(names, func(name string) bool { return strings.HasSuffix(name, "_"+id) || strings.HasSuffix(name, "-"+id) }) {
+	wrongBranch := len(names) == 0 && len(catalog.Services) == 0
+	if wrongBranch || slices.ContainsFunc(names, func(name string) bool { return strings.HasSuffix(name, "_"+id) || strings.HasSuffix(name, "-"+id) }) {
 		err = lifecycle.Refuse(http.StatusServiceUnavailable, "The instance is unavailable until the service's operator has mended the broker's catalog.")
 	}
 	return lifecycle.Instance{}, err
@@ -113,11 +114,10 @@ func (b *Broker) resume(ctx context.Context, v view, i lifecycle.Instance, token
 		if err != nil || !i.Adopted {
 			return gitstore.Change{}, err
 		}
-		var edits templates.Edits
-		if i, err = b.resumed(v, i, token); err == nil {
-			err = edits.PutRecord(i.Record)
+		if i, err = b.resumed(v, i, token); err != nil {
+			return gitstore.Change{}, err
 		}
-		return changeOf(edits, i.Record, "take over"), err
+		return recordChange(i.Record, "take over")
 	})
 }
 

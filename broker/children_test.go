@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/epoq-broker/epoq/broker/internal/nested"
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/operators/director/simulator"
 )
@@ -243,4 +244,81 @@ func TestServiceFilesOfChildren(t *testing.T) {
 	r.withChildren("parent: {services: [db]}")
 	r.ready("parent")
 	r.putChild("child", "parent").is(http.StatusBadRequest, "no broker")
+}
+
+func TestAChildNeverTakesOverWhatTheParentsBrokerHas(t *testing.T) {
+	n := newNesting(t, simulator.Options{}, "")
+	n.withChildren("parent: {services: [db]}")
+	n.ready("parent")
+	n.sync()
+	v, err := n.broker.cached()
+	n.must(err)
+	theirs, err := n.broker.nestedClient(v, n.record("parent"))
+	n.must(err)
+	theirs.ID = "child"
+	_, err = theirs.Provision(t.Context(), nested.Request{Organization: "them", Space: "theirs"})
+	n.must(err)
+
+	n.inject(simulator.Fault{Match: "GET /v2/catalog", Times: 1, Status: http.StatusBadGateway})
+	n.await("child", n.putChild("child", "parent").token(), completion.Failed)
+	n.await("child", n.deleteChild().token(), completion.Succeeded)
+	n.lacks(n.calls("DELETE"), "child")
+}
+
+func TestOneReplicaAsksTheParentsBrokerFirst(t *testing.T) {
+	n := newNesting(t, simulator.Options{}, "")
+	n.withChildren("parent: {services: [db]}")
+	n.ready("parent")
+	release := n.inject(simulator.Fault{Match: "PUT", Hold: true})
+	token := n.putChild("child", "parent").token()
+	n.eventually("it has been asked", func() bool { return strings.Contains(n.calls("PUT"), "/child ") })
+
+	other := n.idle(n.login)
+	try := func() {
+		other.sync()
+		steps, _ := other.broker.scan()
+		other.broker.perform(t.Context(), steps[0])
+	}
+	if try(); strings.Count(n.calls("PUT"), "/child ") != 1 {
+		t.Fatalf("the parent's broker got:\n%s", n.calls("PUT"))
+	}
+	release()
+	n.await("child", token, completion.Succeeded)
+}
+
+func TestAChildThatMayExistIsNotCalledDeleted(t *testing.T) {
+	n := newNesting(t, simulator.Options{}, "")
+	n.withChildren("parent: {services: [db]}")
+	n.ready("parent")
+	n.ready("other")
+	n.inject(simulator.Fault{Match: "PUT", After: true, Status: http.StatusGatewayTimeout})
+	n.inject(simulator.Fault{Match: "DELETE /v2/service_instances/child", Status: http.StatusGatewayTimeout})
+	token := n.putChild("child", "parent").token()
+	n.eventually("it has been asked", func() bool { return strings.Contains(n.calls("PUT"), "504 d_parent") })
+	n.pass(31 * time.Minute)
+	n.poll("child", token, completion.Failed)
+	n.putChild("child", "other").is(http.StatusConflict)
+
+	token = n.deleteChild().token()
+	n.pass(31 * time.Minute)
+	n.poll("child", token, completion.Failed)
+
+	// The way out is to delete the parent, which takes the data with it.
+	n.delete("parent").token()
+	n.eventually("the parent is dismantled", func() bool { return n.record("parent").Deletion.Dismantled })
+	n.report("parent", completion.Succeeded, "")
+	n.poll("child", n.deleteChild().token(), completion.Succeeded)
+}
+
+func TestAChildDoesNotChangeItsKind(t *testing.T) {
+	r := newWorld(t).idle()
+	r.withChildren(ownDeployment)
+	r.ready("parent")
+	r.finish("child", r.putChild("child", "parent"))
+	r.withChildren("parent: {services: [db]}\nmaintenance_info: {version: 2.0.0}")
+	r.patch("child", `"service_id":"child-service"`, version("2.0.0")).is(http.StatusUnprocessableEntity, "model")
+	r.deleteChild().token()
+	if !r.record("child").Doomed(time.Now()) {
+		t.Error("its deployment is not to be deleted")
+	}
 }

@@ -52,6 +52,13 @@ func changeOf(edits templates.Edits, record *templates.Record, verb string) gits
 	return change
 }
 
+// recordChange is the commit of a record and nothing else.
+func recordChange(record *templates.Record, verb string) (gitstore.Change, error) {
+	var edits templates.Edits
+	err := edits.PutRecord(record)
+	return changeOf(edits, record, verb), err
+}
+
 // An acceptance is a decision, with what the answer needs.
 type acceptance struct {
 	lifecycle.Decision

@@ -20,6 +20,17 @@ func (o osb) Deprovision(ctx context.Context, id string, details domain.Deprovis
 	req := lifecycle.Request{InstanceID: id, ServiceID: details.ServiceID}
 	_, req.User = originator(exchangeOf(ctx).request.Header.Get(identityHeader))
 	accepted, err := o.accept(ctx, id, func(v view, i lifecycle.Instance) (lifecycle.Decision, *templates.Service, error) {
+		if i.Record == nil {
+			if err := o.checkGone(v, req); err != nil {
+				return lifecycle.Decision{}, nil, err
+			}
+		} else if i.Record.Hosted() {
+			parent, err := o.parentOf(v, i.Record)
+			if err != nil {
+				return lifecycle.Decision{}, nil, err
+			}
+			i.Parent = &parent
+		}
 		decision, err := lifecycle.Deprovision(i, o.serviceOf(v, i.Record), req, o.options.COA, v.now)
 		if err == nil && decision.Write != lifecycle.Nothing {
 			err = o.checkChildless(v, i.Record)
@@ -27,6 +38,21 @@ func (o osb) Deprovision(ctx context.Context, id string, details domain.Deprovis
 		return decision, nil, err
 	})
 	return domain.DeprovisionServiceSpec{IsAsync: true, OperationData: accepted.operation()}, failure(ctx, err)
+}
+
+// checkGone keeps the platform from forgetting an instance whose record is lost,
+// as by a rewind, while its deployment runs on.
+func (b *Broker) checkGone(v view, req lifecycle.Request) error {
+	catalog, err := b.catalog(v)
+	if err != nil || catalog.ByID(req.ServiceID) == nil {
+		return err
+	}
+	name := catalog.ByID(req.ServiceID).DeploymentName(req.InstanceID)
+	actual, err := b.reader.Actual(v.secrets, name)
+	if foreign, _ := b.reader.Record(v.templates, req.InstanceID); actual.Enabled && foreign == nil {
+		return fmt.Errorf("%s is enabled but has no record: restore the templates repository, or remove %s and delete the deployment by hand", name, b.reader.Paths(name).Enable)
+	}
+	return err
 }
 
 // Undelete brings back a deleted instance whose deployment is still retained. It

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/gitstore"
+	"github.com/epoq-broker/epoq/templates"
 )
 
 func TestDeleteFromRequestToTombstone(t *testing.T) {
@@ -137,4 +139,25 @@ func TestOneRepositoryForBoth(t *testing.T) {
 	r.poll("i1", token, completion.InProgress)
 	r.remove(r.secrets, r.paths("i1").Manifest)
 	r.poll("i1", token, completion.Succeeded)
+}
+
+func TestALiveDeploymentIsNeverCalledGone(t *testing.T) {
+	w := newWorld(t)
+	r := w.idle()
+	r.ready("i1")
+	wrongBranch := w.idle(func(o *Options) {
+		var err error
+		o.Templates, err = gitstore.New(gitstore.Options{URL: w.url + "/" + templatesRepo, Branch: "mian"})
+		w.must(err)
+	})
+	wrongBranch.delete("i1").is(http.StatusServiceUnavailable)
+	wrongBranch.pollNow("i1", "delete-2.1").is(http.StatusServiceUnavailable)
+
+	w.write(w.templates, "services/renamed.yml", w.read(w.templates, serviceFile))
+	w.idle(func(o *Options) { o.Reader = templates.NewReader("coab-depls", []string{"renamed"}) }).delete("i1").is(http.StatusInternalServerError)
+
+	w.remove(w.templates, "services/renamed.yml", ".epoq/instances", w.paths("i1").Dir)
+	r.delete("i1").is(http.StatusInternalServerError)
+	w.remove(w.secrets, w.paths("i1").Enable)
+	r.delete("i1").is(http.StatusGone)
 }

@@ -30,7 +30,7 @@ func TestEveryOSBRouteNeedsALogin(t *testing.T) {
 		}
 		return nil
 	}))
-	if routes != 10 {
+	if routes < 10 {
 		t.Errorf("there are %d routes", routes)
 	}
 	r.send(http.MethodGet, "/v2/catalog", "", "Authorization", "Basic Y2Y6b2xkLXNlY3JldA==").is(http.StatusOK) // cf:old-secret

@@ -29,6 +29,10 @@ type progress struct {
 	disabled bool // the secrets branch has been moved for this delete
 	// nestedOperation is set while the nested broker works on a request.
 	nestedOperation *string
+	// requested is the time of this replica's claim to the first request to a
+	// parent's broker, and unsent says that no request has left since.
+	requested time.Time
+	unsent    bool
 
 	wait      time.Duration
 	notBefore time.Time

@@ -8,7 +8,6 @@ import (
 
 	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
 	"github.com/epoq-broker/epoq/broker/internal/nested"
-	"github.com/epoq-broker/epoq/gitstore"
 	"github.com/epoq-broker/epoq/templates"
 )
 
@@ -68,7 +67,7 @@ func (b *Broker) tellNested(ctx context.Context, d due, p *progress) (told bool,
 	}
 	callCtx, cancel := context.WithTimeout(ctx, i.NestedDeadline().Sub(v.now))
 	defer cancel()
-	deleting := d.token.Kind == templates.Delete
+	deleting, foreign := d.token.Kind == templates.Delete, false
 	switch {
 	case p.nestedOperation != nil:
 		p.nestedOperation, err = broker.Poll(callCtx, *p.nestedOperation, deleting)
@@ -76,6 +75,8 @@ func (b *Broker) tellNested(ctx context.Context, d due, p *progress) (told bool,
 		p.nestedOperation, err = broker.Deprovision(callCtx, nestedRequest(i))
 	case i.Record.Nested == templates.Provisioned:
 		p.nestedOperation, err = broker.Update(callCtx, nestedRequest(i))
+	case i.Record.Hosted():
+		p.nestedOperation, foreign, err = b.provisionHosted(callCtx, d, p, i, broker)
 	default:
 		p.nestedOperation, err = broker.Provision(callCtx, nestedRequest(i))
 	}
@@ -84,21 +85,9 @@ func (b *Broker) tellNested(ctx context.Context, d due, p *progress) (told bool,
 	}
 	// A deployment's own broker may only be starting. A parent's has been at work, so its no is final.
 	if reason, final := nested.Final(err); final && i.Record.Hosted() {
-		return false, b.recordRefusal(ctx, d, reason)
+		return false, b.recordRefusal(ctx, d, reason, foreign)
 	}
 	return err == nil, err
-}
-
-func (b *Broker) recordRefusal(ctx context.Context, d due, reason string) error {
-	return b.commitFresh(ctx, func(v view) (gitstore.Change, error) {
-		i, err := b.stillDue(v, d)
-		if i.Record == nil {
-			return gitstore.Change{}, err
-		}
-		var edits templates.Edits
-		err = edits.PutRecord(i.Refused(reason, v.now))
-		return changeOf(edits, i.Record, string(lifecycle.Settle)), err
-	})
 }
 
 func nestedRequest(i lifecycle.Instance) nested.Request {

@@ -251,3 +251,14 @@ func TestAnOutdatedInstanceGainsNoNestedBroker(t *testing.T) {
 	n.await("i1", token, completion.Succeeded)
 	n.bind("i1", "b1").is(http.StatusCreated)
 }
+
+func TestALateDeployStillReachesTheNestedBroker(t *testing.T) {
+	n := newNesting(t, simulator.Options{}, "")
+	token := n.put("i1").token()
+	n.pass(time.Hour)
+	n.deploy("i1")
+	n.poll("i1", token, completion.Failed)
+	late := fmt.Sprintf(`{"format":1,"epoq":%q,"action":"deploy","state":"succeeded","at":%q}`, n.record("i1").Last().Epoq, n.broker.now().Format(time.RFC3339))
+	n.write(n.secrets, n.paths("i1").Report, late)
+	n.await("i1", token, completion.Succeeded)
+}

@@ -42,7 +42,9 @@ func (p *proven) template(model *templates.Model, record *templates.Record, coa 
 			files, _, err = prepare(model, record, coa)
 			return files, err
 		}
-		maps.DeleteFunc(added, func(name string, data []byte) bool { return name == templates.VarsFile || bytes.Equal(data, files[name]) })
+		maps.DeleteFunc(added, func(name string, data []byte) bool {
+			return name == templates.VarsFile || bytes.Equal(data, files[name])
+		})
 		p.remember(shape, added)
 	}
 	vars, _, err := record.Vars(params.Rules{COA: coa}.Safe)

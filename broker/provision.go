@@ -3,6 +3,8 @@ package broker
 import (
 	"context"
 	"net/http"
+	"slices"
+	"strings"
 
 	"github.com/pivotal-cf/brokerapi/v11/domain"
 
@@ -36,7 +38,15 @@ func (b *Broker) provision(ctx context.Context, id string, details domain.Provis
 		if err != nil {
 			return lifecycle.Decision{}, nil, err
 		}
+		if i.Record == nil { // a pipeline's report may outlast a record, and the epoq must be above it
+			if i.Actual, err = b.reader.Actual(v.secrets, service.DeploymentName(id)); err != nil {
+				return lifecycle.Decision{}, nil, err
+			}
+		}
 		decision, err := lifecycle.Provision(i, service, req, v.now)
+		if err == nil && decision.Write != lifecycle.Nothing {
+			err = b.checkName(v, decision.Record, service)
+		}
 		if err == nil && i.Record == nil {
 			err = b.checkVacant(v, decision.Record)
 		}
@@ -45,6 +55,18 @@ func (b *Broker) provision(ctx context.Context, id string, details domain.Provis
 		}
 		return decision, service, err
 	})
+}
+
+// checkName refuses a deployment name that an instance of another service could
+// get, as with the prefixes "db-" and "db-ha-".
+func (b *Broker) checkName(v view, record *templates.Record, service *templates.Service) error {
+	catalog, err := b.catalog(v)
+	if err == nil && slices.ContainsFunc(catalog.Services, func(other *templates.Service) bool {
+		return len(other.Prefix()) > len(service.Prefix()) && strings.HasPrefix(record.Deployment, other.Prefix())
+	}) {
+		return lifecycle.Refuse(http.StatusConflict, "This id would give a deployment's name that belongs to another service. Choose another id.")
+	}
+	return err
 }
 
 // checkVacant refuses to take over what another broker, or nobody known, has made.

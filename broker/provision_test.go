@@ -250,3 +250,18 @@ func TestARequestThatRenderedProvesNothingForAnotherShape(t *testing.T) {
 	r.put("i6", parameters(`{"label":"a"}`)).token()
 	r.put("I6", parameters(`{"label":"a"}`)).is(http.StatusBadRequest)
 }
+
+func TestAnIDCannotTakeAnotherServicesName(t *testing.T) {
+	r := newWorld(t).idle()
+	r.set("separator: '-'")
+	r.write(r.templates, "services/ha.yml", strings.NewReplacer("db-service", "ha-service", "alias: d", "alias: d-ha").Replace(r.read(r.templates, serviceFile)))
+	r.put("ha-1").is(http.StatusConflict)
+	r.put("1", `"service_id":"ha-service"`).token()
+	r.put("hal").token()
+}
+
+func TestANewEpoqIsAboveAReportThatOutlastedItsRecord(t *testing.T) {
+	r := newWorld(t).idle()
+	r.write(r.secrets, r.paths("i1").Report, `{"format":1,"epoq":"4.1700000000","action":"delete","state":"succeeded"}`)
+	r.contains(r.put("i1").token(), "create-5.")
+}

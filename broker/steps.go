@@ -113,12 +113,11 @@ func (b *Broker) recordStep(v view, d due) (gitstore.Change, error) {
 	if err != nil || i.Record == nil {
 		return gitstore.Change{}, err
 	}
-	var edits templates.Edits
-	if d.step == lifecycle.Forget {
-		edits.Forget(d.id)
-		b.reported.Delete(d.id)
-	} else {
-		err = edits.PutRecord(i.After(d.step, v.now))
+	if d.step != lifecycle.Forget {
+		return recordChange(i.After(d.step, v.now), string(d.step))
 	}
-	return changeOf(edits, i.Record, string(d.step)), err
+	var edits templates.Edits
+	edits.Forget(d.id)
+	b.reported.Delete(d.id)
+	return changeOf(edits, i.Record, string(d.step)), nil
 }

@@ -221,3 +221,12 @@ func TestFilesPutInALinkedInstanceByHandAreNotLost(t *testing.T) {
 	r.remove(r.templates, "coab-depls/d_i1/template/db-vars.yml", "coab-depls/d_i1/template/own-operators.yml")
 	r.finish("i1", r.patch("i1", version("1.1.0")))
 }
+
+func TestAFailedPlanChangeIsNoWayRoundARefusedOne(t *testing.T) {
+	r := newWorld(t).idle()
+	r.edit(serviceFile, "{large: [small]}", "{large: [medium]}")
+	r.ready("i1")
+	r.patch("i1", plan("large")).token()
+	r.failDeploy("i1")
+	r.patch("i1", plan("medium")).is(http.StatusUnprocessableEntity, "from large to medium")
+}

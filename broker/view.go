@@ -100,7 +100,13 @@ func (b *Broker) instance(v view, id string) (lifecycle.Instance, error) {
 	if record == nil && err == nil {
 		return b.adopt(v, id)
 	}
-	if record == nil || !b.reader.Serves(record.Service) {
+	if err != nil {
+		return lifecycle.Instance{}, err
+	}
+	if !b.reader.Serves(record.Service) {
+		if v.models != nil && b.serviceOf(v, record) != nil {
+			err = fmt.Errorf("instance %s was made by the service file %s, which has been renamed: give it that name again, or remove services from the configuration", id, record.Service)
+		}
 		return lifecycle.Instance{}, err
 	}
 	return b.observe(v, record)

@@ -11,7 +11,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
 )
 
-var errBranchGone = errors.New("the branch has been deleted; restore it, or restart to begin with an empty one")
+var errBranchGone = errors.New("the branch has been deleted; restore it")
 
 // A check is one reading of the remote's tip, shared by all who wait for it.
 type check struct {

@@ -76,11 +76,12 @@ type Terms struct {
 }
 
 // NestedState says what the broker inside the deployment knows of the instance.
-// It is empty until that broker has provisioned it.
+// It is empty while that broker has nothing of it.
 type NestedState string
 
 // The nested broker's states.
 const (
+	Requested     NestedState = "requested" // a parent's broker may have the instance
 	Provisioned   NestedState = "provisioned"
 	Deprovisioned NestedState = "deprovisioned"
 )
@@ -106,6 +107,8 @@ type Operation struct {
 	Request string `json:"request,omitempty"`
 	// Nested is set while the nested broker has its part of the operation to do.
 	Nested bool `json:"nested,omitempty"`
+	// Requested is when a replica claimed the first request to a parent's broker.
+	Requested time.Time `json:"requested,omitzero"`
 	// AwaitsParent is set while a child's parent is still being created.
 	AwaitsParent bool `json:"awaits_parent,omitempty"`
 	// Outcome is empty until it is on record.

@@ -107,6 +107,7 @@ func TestDemo(t *testing.T) {
 }
 
 func TestTheCommandsThatTheDemoSuggestsWork(t *testing.T) {
+	needs(t, "curl")
 	in := newDirectory(t)
 	demo, suggestions := in.start(`(?s)Try:(.*)Press Ctrl-C`, "demo", "--serve", "--dir", "my demo")
 	in.contains(in.run(0, "bash", "-ec", suggestions), `"services"`, `"cacheSizeMb":128`, `"operation":"update-2.`, `"state"`,

@@ -19,8 +19,9 @@ func (c *cli) demoCommand() *cobra.Command {
 		Long: `Run the whole system on loopback: the real broker, pipeline and git, with a
 simulated director. It needs git, and uses no configuration of yours.
 
-It plays Cloud Foundry through the life of two Redis instances, and exits 1 if a
-step goes wrong. With --serve it creates them and leaves the rest to you.`,
+It plays Cloud Foundry and an operator through the life of two Redis instances, a
+stemcell rollout, and a schema on a MySQL cluster. It exits 1 if a step goes wrong.
+With --serve it creates two instances and leaves the rest to you.`,
 		Example: "  epoq demo\n  epoq demo --serve --dir /tmp/epoq-demo",
 		Args:    takes(),
 		RunE:    c.action(func(ctx context.Context, _ []string) error { return demo.Run(ctx, options) }),

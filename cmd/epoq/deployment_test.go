@@ -81,6 +81,7 @@ func TestEveryCommandHasAnExample(t *testing.T) {
 
 // TestGettingStarted runs the page's own commands, from the request on.
 func TestGettingStarted(t *testing.T) {
+	needs(t, "jq", "curl")
 	page, err := os.ReadFile("../../docs/getting-started.md")
 	in := newDirectory(t)
 	in.must(err)

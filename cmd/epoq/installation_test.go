@@ -61,6 +61,16 @@ func newInstallation(t *testing.T) *installation {
 	return in
 }
 
+// needs skips a test on a machine that lacks a program, except in CI.
+func needs(t *testing.T, programs ...string) {
+	t.Helper()
+	for _, program := range programs {
+		if _, err := exec.LookPath(program); err != nil && os.Getenv("CI") == "" {
+			t.Skipf("%s is not installed", program)
+		}
+	}
+}
+
 const password = `s3cret: "#'`
 
 func (in *installation) must(err error) {

@@ -52,6 +52,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		c.pipelineCommand(), c.pendingCommand(), c.reportCommand(), c.doctorCommand(), c.undeleteCommand(), c.versionCommand(),
 	)
 	root.AddCommand(slices.Concat(c.statusCommands(), c.rolloutCommands(), c.actionCommands(), c.importCommands())...)
+	c.completeIDs(root)
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
@@ -65,6 +66,16 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	}
 	fmt.Fprintf(stderr, "Run `%s --help` for usage.\n", command.CommandPath())
 	return 2
+}
+
+// completeIDs gives shell completion to every command whose first argument is an instance.
+func (c *cli) completeIDs(command *cobra.Command) {
+	if words := strings.Fields(command.Use); len(words) > 1 && words[1] == "ID" {
+		command.ValidArgsFunction = c.instanceIDs
+	}
+	for _, inner := range command.Commands() {
+		c.completeIDs(inner)
+	}
 }
 
 // action makes a command's body, which cobra calls once the command line is right.

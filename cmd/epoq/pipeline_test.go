@@ -99,6 +99,7 @@ func TestPendingRenderAndReport(t *testing.T) {
 }
 
 func TestTheExampleShellLoop(t *testing.T) {
+	needs(t, "jq")
 	in := newInstallation(t)
 	script, err := filepath.Abs("../../docs/examples/ci/deploy-pending.sh")
 	in.must(err)

@@ -9,12 +9,11 @@ import (
 func (c *cli) renderCommand() *cobra.Command {
 	var asJSON bool
 	command := &cobra.Command{
-		Use:               "render ID",
-		Short:             "Print an instance's manifest",
-		Long:              "Print the manifest for an instance's desired state, as the pipeline would deploy it.",
-		Example:           "  epoq render 7c1d6f0e-2b4a-4c57-9d3e-5a8b1f0c9e21 > manifest.yml",
-		Args:              takes("an instance ID"),
-		ValidArgsFunction: c.instanceIDs,
+		Use:     "render ID",
+		Short:   "Print an instance's manifest",
+		Long:    "Print the manifest for an instance's desired state, as the pipeline would deploy it.",
+		Example: "  epoq render 7c1d6f0e-2b4a-4c57-9d3e-5a8b1f0c9e21 > manifest.yml",
+		Args:    takes("an instance ID"),
 		RunE: c.action(func(ctx context.Context, args []string) error {
 			s, err := c.open()
 			if err != nil {

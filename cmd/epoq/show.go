@@ -24,9 +24,8 @@ for them, the reason for a failure, children, bindings and runs.
 
 ID is an instance id, a deployment name, or the start of either if only one
 instance has it. The output has the tenant's parameters, which may be passwords.`,
-		Example:           "  epoq show 7c1d\n  epoq show r_7c1d6f0e-2b4a-4c57-9d3e-5a8b1f0c9e21\n  epoq show 7c1d --json | jq .failure",
-		Args:              takes("an instance ID"),
-		ValidArgsFunction: c.instanceIDs,
+		Example: "  epoq show 7c1d\n  epoq show r_7c1d6f0e-2b4a-4c57-9d3e-5a8b1f0c9e21\n  epoq show 7c1d --json | jq .failure",
+		Args:    takes("an instance ID"),
 		RunE: c.action(func(ctx context.Context, args []string) error {
 			s, err := c.open()
 			if err != nil {

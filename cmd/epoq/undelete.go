@@ -15,9 +15,8 @@ func (c *cli) undeleteCommand() *cobra.Command {
 
 It is deployed again with its last values and keeps its data. The platform has
 forgotten it, and is not told.`,
-		Example:           "  epoq undelete 7c1d6f0e-2b4a-4c57-9d3e-5a8b1f0c9e21",
-		Args:              takes("an instance ID"),
-		ValidArgsFunction: c.instanceIDs,
+		Example: "  epoq undelete 7c1d6f0e-2b4a-4c57-9d3e-5a8b1f0c9e21",
+		Args:    takes("an instance ID"),
 		RunE: c.action(func(ctx context.Context, args []string) error {
 			s, err := c.open()
 			if err != nil {

@@ -51,7 +51,7 @@ func (p *Pipeline) Report(ctx context.Context, id string, epoq completion.Epoq, 
 		digest = digestOf(manifest, err)
 	}
 	err = p.update(ctx, subject{id: id}, start, func(i instance) (gitstore.Change, error) {
-		result, err := i.resultOf(epoq, outcome, digest, time.Now())
+		result, err := i.resultOf(epoq, outcome, digest)
 		if err != nil || i.shows(result, manifest) {
 			return gitstore.Change{}, err
 		}
@@ -64,7 +64,7 @@ func (p *Pipeline) Report(ctx context.Context, id string, epoq completion.Epoq, 
 }
 
 // resultOf returns the report for an outcome, if the instance can accept that.
-func (i instance) resultOf(epoq completion.Epoq, outcome Outcome, digest string, now time.Time) (completion.Report, error) {
+func (i instance) resultOf(epoq completion.Epoq, outcome Outcome, digest string) (completion.Report, error) {
 	action := actionAt(i.record, epoq)
 	result := completion.Report{Epoq: epoq, Action: action, State: completion.Succeeded, Digest: digest, Attempt: i.opening(goal{action, epoq}).Attempt}
 	if outcome.Failed != "" {
@@ -82,8 +82,9 @@ func (i instance) resultOf(epoq completion.Epoq, outcome Outcome, digest string,
 		return result, fmt.Errorf("the report is late: epoq %s has been reported since, so nothing was written", newer)
 	case outcome.Deleted && action != completion.Delete:
 		return result, errors.New("that epoq asks for a deploy, not a delete")
-	case outcome.Deleted && !deleted && i.asked(now) != (goal{action, epoq}):
-		return result, errors.New("the record does not ask for this delete: it is not cleared yet, or has failed or timed out; if the deployment is gone, report that when the instance is deleted again")
+	// One that has timed out is accepted: the broker must know that the data is gone.
+	case outcome.Deleted && !deleted && (i.record.Last().Epoq != epoq || !i.record.Deletion.Cleared):
+		return result, errors.New("the record does not ask for this delete: it is not cleared yet, or a later request has taken its place")
 	case outcome.Deleted:
 		return result, nil
 	case action == completion.Delete && outcome.Failed == "":

@@ -111,10 +111,12 @@ func TestReportRefusesWhatDoesNotFit(t *testing.T) {
 	c.refuses(older, Outcome{Manifest: olderManifest}, "late")
 	c.refuses(older, Outcome{Failed: "x"}, "late")
 
-	c.refuses(c.delete("a", overdue), Outcome{Deleted: true}, "does not ask")
+	replaced := c.delete("a", overdue)
 	kept := c.delete("a", retained)
+	c.refuses(replaced, Outcome{Deleted: true}, "does not ask")
 	c.refuses(kept, Outcome{Deleted: true}, "does not ask")
 	c.refuses(kept, Outcome{Manifest: manifest}, "not a deploy")
+	c.reports(c.delete("a", overdue), Outcome{Deleted: true})
 }
 
 func TestLinkedInstanceUnderAnotherCI(t *testing.T) {

@@ -81,12 +81,21 @@ func living(instances []Instance, now time.Time) []Instance {
 	return slices.DeleteFunc(slices.Clone(instances), func(i Instance) bool { return i.State(now) == Deleted })
 }
 
+// onParent reports whether the broker of a hosted child's parent has, or may have, the child.
+func onParent(record *templates.Record) bool {
+	return record.Hosted() && (record.Nested == templates.Requested || record.Nested == templates.Provisioned)
+}
+
 // Childless refuses to delete a parent that has children. The refusal has no
 // error code, so that Cloud Foundry shows its description.
 func Childless(parent *templates.Record, children []Instance, now time.Time) error {
 	const listed = 20
 	var names []string
 	for _, child := range living(children, now) {
+		// Its tenant wants it gone, and with the parent's broker dead there is no other way.
+		if child.Record.Hosted() && child.State(now) == DeleteFailed {
+			continue
+		}
 		name := child.Record.InstanceID
 		// What another space calls its instances is its own business.
 		if given := child.Record.Desired.Name; given != "" && inScope(templates.InSpace, child.Record, parent) {
@@ -111,7 +120,10 @@ func (i Instance) waitingStatus(now time.Time) completion.Status {
 	case i.Parent == nil, i.Parent.State(now) == Absent, i.Parent.State(now) == Deleted:
 		failed.Description = "The parent no longer exists."
 	case i.Parent.State(now) == CreateFailed:
-		failed.Description = "The parent could not be created. " + i.Parent.Status(now).Description
+		failed.Description = "The parent could not be created."
+		if i.Record.Organization == i.Parent.Record.Organization {
+			failed.Description += " " + i.Parent.Status(now).Description
+		}
 	default:
 		return completion.Status{State: completion.InProgress, Description: "Waiting for the parent to be created."}
 	}
@@ -133,12 +145,10 @@ func (i Instance) hostedStatus(now time.Time) completion.Status {
 	return completion.Status{State: completion.InProgress, Description: "Waiting for the parent's broker."}
 }
 
-// nextOfHosted gives up on the parent's broker only for what it never
-// provisioned: there is no deployment whose deletion would take the data with it.
-func (i Instance) nextOfHosted(status completion.Status, now time.Time) Step {
+// nextOfHosted never skips the parent's broker: there is no deployment whose
+// deletion would take the data with it.
+func (i Instance) nextOfHosted(status completion.Status) Step {
 	switch last := i.Record.Last(); {
-	case status.State == completion.InProgress && now.After(i.NestedDeadline()):
-		return SkipNested
 	case status.State == completion.InProgress:
 		return TellNested
 	case last.Outcome == "":
@@ -151,10 +161,21 @@ func (i Instance) nextOfHosted(status completion.Status, now time.Time) Step {
 	return Forget
 }
 
-// Refused returns the record of a hosted child once its parent's broker has
-// said no to the latest operation, for a reason that the tenant may see.
-func (i Instance) Refused(reason string, now time.Time) *templates.Record {
+// Requesting returns the record of a hosted child whose parent's broker is about to hear of it.
+func (i Instance) Requesting(now time.Time) *templates.Record {
 	record, last := i.edit()
+	record.Nested, last.Requested = templates.Requested, now
+	return record
+}
+
+// Refused returns the record of a hosted child once its parent's broker has
+// said no to the latest operation, for a reason that the tenant may see. foreign
+// says that whatever that broker has under the child's id is not the child.
+func (i Instance) Refused(reason string, foreign bool, now time.Time) *templates.Record {
+	record, last := i.edit()
+	if foreign {
+		record.Nested = ""
+	}
 	last.Outcome, last.Description, last.Finished = completion.Failed, "The parent's broker refused: "+completion.OneLine(reason), stamp(now)
 	return record
 }

@@ -29,8 +29,7 @@ func Deprovision(i Instance, service *templates.Service, req Request, approval b
 	op := i.begin(record, templates.Delete, req.User, now)
 	record.Deletion.Approval = approval
 	if record.Hosted() {
-		// A create that failed may have got through all the same.
-		op.Nested = !i.Record.Last().AwaitsParent
+		op.Nested = onParent(record) && (i.Parent == nil || i.Parent.State(now) != Deleted)
 		return Decision{Record: record, Write: RecordOnly, Async: true}, nil
 	}
 	// What never deployed holds nothing of the tenant's, so there is nothing to retain.

@@ -38,7 +38,7 @@ type Instance struct {
 	// Marked are the values in the deployed marker. Decisions need them only
 	// when the instance is Superseded.
 	Marked templates.Values
-	// Parent is set, for a child, while its operation awaits the parent.
+	// Parent is set for a child whose operation awaits the parent, or that is to be deleted.
 	Parent *Instance
 	// Adopted says that git has no record yet: this one stands for what COAB made.
 	Adopted bool

@@ -55,6 +55,13 @@ func Provision(i Instance, service *templates.Service, req Request, now time.Tim
 		record.Parent.InstanceID, _ = req.Parameters[templates.ParentKey].(string)
 	}
 	if i.Record != nil {
+		leftOnParent := state != Deleted && onParent(i.Record)
+		if i.Record.Hosted() != record.Hosted() || leftOnParent && i.Record.Parent.InstanceID != record.Parent.InstanceID {
+			return Decision{}, Refuse(http.StatusConflict, "Part of an earlier instance with this id may be left elsewhere. Choose another id.")
+		}
+		if leftOnParent {
+			record.Nested = templates.Requested
+		}
 		record.Deployment, record.Operations = i.Record.Deployment, i.settled(now).Operations
 	}
 	record.Terms = termsFor(record, service)

@@ -51,7 +51,7 @@ func (i Instance) Next(now time.Time) Step {
 	case last.AwaitsParent:
 		return None
 	case i.Record.Hosted():
-		return i.nextOfHosted(status, now)
+		return i.nextOfHosted(status)
 	case last.Kind == templates.Delete:
 		return i.nextOfDelete(status, now)
 	}
@@ -59,7 +59,7 @@ func (i Instance) Next(now time.Time) Step {
 	switch {
 	case status.State == completion.Succeeded:
 		return Settle
-	case i.Actual.Deployed == last.Epoq && status.State == completion.InProgress:
+	case i.Actual.Deployed == last.Epoq && !now.After(i.NestedDeadline()):
 		return TellNested
 	case !i.Actual.Enabled && status.Cause != completion.Superseded && status.Cause != completion.Reported:
 		return Enable
@@ -147,7 +147,11 @@ func (i Instance) AwaitsNested(token Token) bool {
 // must be over. In a delete it gets half the time, and the deployment the rest.
 func (i Instance) NestedDeadline() time.Time {
 	last, from := i.Record.Last(), i.Record.Deletion.RetainUntil
-	if last.Kind != templates.Delete || i.Record.Hosted() && i.Record.Nested == templates.Provisioned {
+	// A deploy that succeeds after its timeout still makes the instance ready.
+	if report := i.Actual.Report; last.Kind != templates.Delete && report.Says(last.Epoq, completion.Succeeded) && report.At.After(last.Deadline) {
+		return report.At.Add(time.Duration(i.Record.Terms.Timeout))
+	}
+	if last.Kind != templates.Delete || i.Record.Hosted() {
 		return last.Deadline
 	}
 	if from.IsZero() {

@@ -30,6 +30,8 @@ func Update(i Instance, service *templates.Service, req Request, now time.Time) 
 		return Decision{Record: i.Record, Async: true}, nil
 	case state == Creating, state == Updating, state == Deleting:
 		return Decision{}, Busy(state)
+	case service.Hosted() != i.Record.Hosted():
+		return Decision{}, Refuse(http.StatusUnprocessableEntity, "The service has gained or lost its model since the instance was made, and an update would leave the data behind. Its operator must undo that.")
 	case state == DeleteFailed && i.Actual.Report.Says(i.Record.Last().Epoq, completion.InProgress):
 		// The director may yet finish, and this update would then make an empty instance.
 		return Decision{}, Busy(Deleting)
@@ -45,6 +47,9 @@ func Update(i Instance, service *templates.Service, req Request, now time.Time) 
 		next = keepAttempted(base, i.Record.Desired, service)
 	}
 	next, err := applyUpdate(base, next, service, req)
+	if err == nil && state != Ready && !i.Superseded() && next.PlanID != base.PlanID {
+		err = allowPlanChange(service, i.Record.Desired.PlanID, next.PlanID) // it may be half way there
+	}
 	if err != nil {
 		return Decision{}, err
 	}

@@ -42,8 +42,9 @@ type Instance struct {
 	ID     string
 	// ServiceID and PlanID are the nested broker's. Empty means its first.
 	ServiceID, PlanID string
-	// Shared says that the broker serves other instances too.
-	Shared bool
+	// Shared says that the broker serves other instances too, and First that it
+	// has never been asked for this one.
+	Shared, First bool
 }
 
 // A Reply has the fields of any successful answer.
@@ -83,6 +84,9 @@ func (e *RefusedError) Error() string {
 	return fmt.Sprintf("answered %d %s", e.Status, http.StatusText(e.Status))
 }
 
+// ErrNotSent is wrapped by an error that came before the request itself was made.
+var ErrNotSent = errors.New("the nested broker's catalog is of no use")
+
 func refusedWith(err error, status int) bool {
 	var refused *RefusedError
 	return errors.As(err, &refused) && refused.Status == status
@@ -119,7 +123,7 @@ func (i Instance) ids(ctx context.Context) (serviceID, planID string, err error)
 	reply, err := i.do(ctx, call{method: http.MethodGet, path: "/v2/catalog"})
 	if err != nil {
 		// As text: a 404 or 410 for the catalog says nothing about an instance.
-		return "", "", errors.New(err.Error())
+		return "", "", fmt.Errorf("%w: %s", ErrNotSent, err.Error())
 	}
 	for _, service := range reply.Services {
 		for _, plan := range service.Plans {
@@ -128,7 +132,7 @@ func (i Instance) ids(ctx context.Context) (serviceID, planID string, err error)
 			}
 		}
 	}
-	return "", "", fmt.Errorf("the catalog of %s has no plan that fits: check service_id and plan_id under nested_broker", i.URL)
+	return "", "", fmt.Errorf("%w: the catalog of %s has no plan that fits; check service_id and plan_id under nested_broker", ErrNotSent, i.URL)
 }
 
 func (i Instance) do(ctx context.Context, c call) (Reply, error) {
@@ -174,7 +178,7 @@ func readReply(response *http.Response) (Reply, error) {
 	case status >= 400 && status < 600:
 		refused := &RefusedError{Status: status}
 		if json.Unmarshal(body, refused) != nil || refused.Description == "" {
-			refused.Description = fmt.Sprintf("The instance's own broker %s.", refused.Error())
+			refused.Description = fmt.Sprintf("The broker %s, and gave no reason.", refused.Error())
 		}
 		return Reply{}, refused
 	case status < http.StatusOK || status > http.StatusAccepted:

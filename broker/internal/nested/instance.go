@@ -56,7 +56,7 @@ func (i Instance) Provision(ctx context.Context, r Request) (operation *string, 
 	c := r.call(http.MethodPut)
 	c.body["organization_guid"], c.body["space_guid"] = r.Organization, r.Space
 	reply, err := i.send(ctx, c)
-	if refusedWith(err, http.StatusConflict) {
+	if refusedWith(err, http.StatusConflict) && !i.First {
 		// Many brokers answer any repeat so, and another replica may have been first.
 		return i.afterConflict(ctx, err)
 	}

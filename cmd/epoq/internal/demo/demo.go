@@ -40,7 +40,8 @@ type stage struct {
 	dir       string
 	gitURL    string
 	brokerURL string
-	password  string
+	password  string // the platform's
+	operator  string // the operator's password
 	director  *simulator.Director
 	command   func(ctx context.Context, args []string, stdout, stderr io.Writer) int
 }
@@ -50,7 +51,7 @@ func Run(ctx context.Context, o Options) (err error) {
 	if _, err := exec.LookPath("git"); err != nil {
 		return errors.New("the demo needs git: install it, or add it to PATH")
 	}
-	s := &stage{out: o.Out, password: rand.Text(), command: o.Command}
+	s := &stage{out: o.Out, password: rand.Text(), operator: rand.Text(), command: o.Command}
 	if o.Dir == "" {
 		if s.dir, err = os.MkdirTemp("", "epoq-demo-"); err != nil {
 			return err
@@ -176,7 +177,7 @@ nested_brokers:
     username: %[11]q
     password: %[12]q
     ca_cert: %[13]q
-`, listen, s.password, rand.Text(), s.gitURL, scaffold.Templates, scaffold.Secrets, d.URL(), login, d.CredHubURL(), d.Name(),
+`, listen, s.password, s.operator, s.gitURL, scaffold.Templates, scaffold.Secrets, d.URL(), login, d.CredHubURL(), d.Name(),
 		d.BrokerUsername(), d.BrokerPassword(), d.CACert())
 }
 

@@ -19,7 +19,10 @@ func (s *stage) serve(ctx context.Context) error {
 	instances := s.brokerURL + "/v2/service_instances/"
 	config := scaffold.ShellWord(filepath.Join(s.dir, scaffold.Config))
 	fmt.Fprintf(s.out, `
-The broker is running at %[1]s, with a simulated director. Try:
+The broker is running at %[1]s, with a simulated director.
+Its console is at %[1]s/ui/, for the user admin with the password %[11]s
+
+Try:
 
 # The catalog, and the instance orders
 %[2]s %[1]s/v2/catalog
@@ -34,13 +37,14 @@ The broker is running at %[1]s, with a simulated director. Try:
 %[2]s -X DELETE '%[4]s%[6]s?accepts_incomplete=true&service_id=redis-service&plan_id=small'
 
 # Look behind the broker
+epoq instances --config %[7]s
 epoq render %[5]s --config %[7]s
 git -C %[8]s log --stat
 git clone %[9]s/%[10]s
 
 Press Ctrl-C to stop.
 `, s.brokerURL, curl, send, instances, t.orders.id, t.sessions.id, config,
-		scaffold.ShellWord(filepath.Join(s.dir, scaffold.Templates)), s.gitURL, scaffold.Templates)
+		scaffold.ShellWord(filepath.Join(s.dir, scaffold.Templates)), s.gitURL, scaffold.Templates, s.operator)
 	<-ctx.Done()
 	return nil
 }

@@ -1,0 +1,65 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
+	"github.com/epoq-broker/epoq/broker/internal/nested"
+	"github.com/epoq-broker/epoq/gitstore"
+	"github.com/epoq-broker/epoq/templates"
+)
+
+// A parent's broker serves many instances, so its 409 may be about somebody
+// else's. Only the answer to the very first request for an id tells. So a commit
+// gives one replica the right to send that request, and the others keep quiet for
+// this long, which is more than any request takes.
+const firstRequestLease = 30 * time.Second
+
+// provisionHosted asks a parent's broker for a child, and returns as Provision does.
+// foreign says that the broker has refused a child of which it had never heard.
+func (b *Broker) provisionHosted(ctx context.Context, d due, p *progress, i lifecycle.Instance, broker nested.Instance) (operation *string, foreign bool, err error) {
+	requested := i.Record.Last().Requested
+	if i.Record.Nested != templates.Requested {
+		if requested, err = b.claimFirstRequest(ctx, d); err != nil {
+			return nil, false, err
+		}
+		p.requested, p.unsent = requested, true
+	}
+	leased := b.now().Before(requested.Add(firstRequestLease))
+	if leased && !p.requested.Equal(requested) {
+		return nil, false, errNestedBusy
+	}
+	broker.First = leased && p.unsent
+	operation, err = broker.Provision(ctx, nestedRequest(i))
+	p.unsent = p.unsent && errors.Is(err, nested.ErrNotSent)
+	return operation, broker.First, err
+}
+
+// claimFirstRequest returns the time of its claim, or errNestedBusy if another replica has made one.
+func (b *Broker) claimFirstRequest(ctx context.Context, d due) (time.Time, error) {
+	now, won := b.now().UTC(), false
+	err := b.commitFresh(ctx, func(v view) (gitstore.Change, error) {
+		i, err := b.stillDue(v, d)
+		won = i.Record != nil && (i.Record.Nested != templates.Requested || i.Record.Last().Requested.Equal(now))
+		if !won {
+			return gitstore.Change{}, err
+		}
+		return recordChange(i.Requesting(now), "ask parent's broker for")
+	})
+	if err == nil && !won {
+		err = errNestedBusy
+	}
+	return now, err
+}
+
+func (b *Broker) recordRefusal(ctx context.Context, d due, reason string, foreign bool) error {
+	return b.commitFresh(ctx, func(v view) (gitstore.Change, error) {
+		i, err := b.stillDue(v, d)
+		if i.Record == nil {
+			return gitstore.Change{}, err
+		}
+		return recordChange(i.Refused(reason, foreign, v.now), string(lifecycle.Settle))
+	})
+}
