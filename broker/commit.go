@@ -43,13 +43,17 @@ func (b *Broker) commitFresh(ctx context.Context, decide func(view) (gitstore.Ch
 func changeOf(edits templates.Edits, record *templates.Record, verb string) gitstore.Change {
 	subject := fmt.Sprintf("%s broker: %s instance id=%s", cmp.Or(record.Terms.DisplayName, record.Service), verb, record.InstanceID)
 	change := gitstore.Change{Message: fmt.Sprintf("%s\n\nEpoq: %s\n", subject, record.Last().Epoq)}
+	addEdits(&change, edits)
+	return change
+}
+
+func addEdits(change *gitstore.Change, edits templates.Edits) {
 	for _, path := range edits.Remove {
 		change.Remove(path)
 	}
 	for _, path := range slices.Sorted(maps.Keys(edits.Write)) {
 		change.Write(path, edits.Write[path].Data, edits.Write[path].Mode)
 	}
-	return change
 }
 
 // recordChange is the commit of a record and nothing else.

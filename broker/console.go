@@ -104,14 +104,10 @@ func (b *Broker) consoleRollouts(c *census) []status.Rollout {
 		return list
 	}
 	for _, r := range statuses {
-		n := r.Counts
 		rollouts = append(rollouts, status.Rollout{
 			Service: r.Service, ID: r.ID, Version: r.Version, Redeploy: r.Redeploy,
 			State: r.State, Reason: r.Reason, Until: r.Until, Started: r.Started, Ended: r.Ended, Scope: r.Scope, Policy: r.Policy,
-			Counts: status.RolloutCounts{
-				Total: n.Total, Done: n.Done, InFlight: n.InFlight, Waiting: n.Waiting, Failed: n.Failed, LeftBehind: n.LeftBehind, Skipped: n.Skipped,
-			},
-			InFlight: named(r.InFlight), Failed: named(r.Failed), LeftBehind: named(r.LeftBehind),
+			Counts: r.Counts, InFlight: named(r.InFlight), Failed: named(r.Failed), LeftBehind: named(r.LeftBehind),
 		})
 	}
 	return rollouts

@@ -134,6 +134,7 @@ func readBody(next http.Handler) http.Handler {
 		body := &exchangeOf(r.Context()).body
 		body.raw = bytes.TrimPrefix(raw, []byte("\uFEFF"))
 		r.Body = io.NopCloser(bytes.NewReader(body.raw))
+		r.Header.Del("Content-Type") // with curl's default, the library would eat the body as a form
 		return malformed(json.Unmarshal(body.raw, body))
 	}, next)
 }

@@ -83,6 +83,7 @@ func TestMalformedRequests(t *testing.T) {
 		t.Error("git changed")
 	}
 	r.send(http.MethodPut, instancePath("i2")+"?accepts_incomplete=True", "\uFEFF"+body+"\r\n").token()
+	r.send(http.MethodPut, bindingPath("i1", "b1"), body, "Content-Type", "application/x-www-form-urlencoded").is(http.StatusCreated)
 }
 
 func TestAPanicIsAnswered(t *testing.T) {

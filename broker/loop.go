@@ -117,16 +117,19 @@ func (b *Broker) logOnce(problems []error, logged map[string]bool) map[string]bo
 // perform takes a step, and arranges for a later try if that fails.
 func (b *Broker) perform(ctx context.Context, d due) {
 	progress := b.jobs.progress(d)
-	err := func() (err error) {
-		defer func() {
-			if cause := recover(); cause != nil {
-				err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
-			}
-		}()
-		return b.take(ctx, d, &progress)
-	}()
+	err := survive(func() error { return b.take(ctx, d, &progress) })
 	b.jobs.tried(d, progress, b.now())
 	if err != nil && !errors.Is(err, errNestedBusy) && !errors.Is(ctx.Err(), context.Canceled) {
 		b.log.Warn("a step failed, and will be tried again", "instance_id", d.id, "operation", d.token.String(), "step", d.step, "error", err)
 	}
+}
+
+// survive keeps a fault in one piece of background work from taking the broker down.
+func survive(work func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	return work()
 }

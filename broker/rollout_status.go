@@ -11,6 +11,7 @@ import (
 
 	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
 	"github.com/epoq-broker/epoq/broker/internal/rollout"
+	"github.com/epoq-broker/epoq/broker/internal/status"
 	"github.com/epoq-broker/epoq/templates"
 )
 
@@ -41,15 +42,7 @@ type RolloutStatus struct {
 }
 
 // RolloutCounts are a rollout's instances. The others add up to Total.
-type RolloutCounts struct {
-	Total      int `json:"total"`
-	Done       int `json:"done"`
-	InFlight   int `json:"in_flight"`
-	Waiting    int `json:"waiting"`
-	Failed     int `json:"failed"`
-	LeftBehind int `json:"left_behind"`
-	Skipped    int `json:"skipped"` // deleted before their turn
-}
+type RolloutCounts = status.RolloutCounts
 
 // Rollouts returns the latest rollout of each service. Records that cannot be
 // read are named in the error, so use the result in any case.

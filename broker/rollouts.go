@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"runtime/debug"
 	"slices"
 	"time"
 
@@ -62,16 +61,6 @@ func (b *Broker) runRollouts(ctx context.Context) {
 		case <-time.After(tick):
 		}
 	}
-}
-
-// survive keeps a fault in one rollout from taking the broker down.
-func survive(work func() error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
-		}
-	}()
-	return work()
 }
 
 // dueRollouts returns, by service, the work that memory shows to be due, and
@@ -197,12 +186,7 @@ func addRollout(change *gitstore.Change, edits templates.Edits, before *template
 	if err := edits.PutRollout(r); err != nil {
 		return err
 	}
-	for _, path := range edits.Remove {
-		change.Remove(path)
-	}
-	for _, path := range slices.Sorted(maps.Keys(edits.Write)) {
-		change.Write(path, edits.Write[path].Data, edits.Write[path].Mode)
-	}
+	addEdits(change, edits)
 	if change.Message == "" {
 		change.Message = fmt.Sprintf("%s broker: %s rollout\n\nRollout: %s\n", r.Service, verb, r.ID)
 	}

@@ -119,12 +119,7 @@ func busyWith(run Run) *lifecycle.Refusal {
 // runChange is changeOf for a run.
 func runChange(edits templates.Edits, runs *templates.Runs, request templates.RunRequest, verb string) gitstore.Change {
 	change := gitstore.Change{Message: fmt.Sprintf("%s broker: %s %s of instance id=%s\n\nRun: %s\n", runs.Service, verb, request.Extension, runs.InstanceID, request.ID)}
-	for _, path := range edits.Remove {
-		change.Remove(path)
-	}
-	for path, file := range edits.Write {
-		change.Write(path, file.Data, file.Mode)
-	}
+	addEdits(&change, edits)
 	return change
 }
 

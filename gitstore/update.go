@@ -118,6 +118,7 @@ type writer struct {
 	// Only the goroutine uses these.
 	suspect bool // the last exchange failed
 	pace    pace
+	crowded time.Time // when a batch last was a crowd
 }
 
 func (w *writer) enqueue(r *request) bool {
@@ -148,14 +149,41 @@ func (w *writer) run() {
 	for {
 		if len(again) > 0 || w.waiting() > 0 {
 			time.Sleep(w.pace.pause(time.Now()))
+			w.gather(len(again))
 		}
 		batch := w.take(again)
 		if len(batch) == 0 {
 			return
 		}
+		if len(batch) >= crowd {
+			w.crowded = time.Now()
+		}
 		ctx, release := whileWanted(batch)
 		again = w.attempt(ctx, batch)
 		release()
+	}
+}
+
+const (
+	crowd       = 8 // requests in one batch
+	gatherStep  = 3 * time.Millisecond
+	gatherSteps = 8
+)
+
+// gather waits while requests keep arriving, if there has lately been a crowd.
+// Callers that were answered together come back together, and the first of them
+// would otherwise get a push to itself. A lone caller never waits.
+func (w *writer) gather(retries int) {
+	if time.Since(w.crowded) > time.Second {
+		return
+	}
+	for step, before := 0, -1; step < gatherSteps; step++ {
+		waiting := w.waiting()
+		if waiting == before || waiting+retries >= maxBatch {
+			return
+		}
+		before = waiting
+		time.Sleep(gatherStep)
 	}
 }
 

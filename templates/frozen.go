@@ -23,25 +23,33 @@ type frozen struct {
 
 const frozenFile = "frozen.json"
 
-// frozenModel returns nil for a version that is not frozen.
-func frozenModel(templates fs.FS, name string) (*Model, frozen, error) {
-	var about frozen
+// A frozenVersion is a frozen model with its description.
+type frozenVersion struct {
+	model *Model
+	about frozen
+}
+
+// frozenModel returns nil for a version that is not frozen. The result is shared.
+func (r *Reader) frozenModel(templates fs.FS, name string) (*Model, frozen, error) {
 	dir := frozenDir + "/" + name
-	data, err := fs.ReadFile(templates, dir+"/"+frozenFile)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, about, nil
-	} else if err == nil {
-		err = readJSON(data, &about)
-	}
-	if err != nil {
-		return nil, about, fmt.Errorf("%s/%s: %w", dir, frozenFile, err)
-	}
-	model, err := readModel(templates, dir, about.Model)
-	return model, about, err
+	v, _, err := r.frozenVersions.load(templates, dir, func(fs.FileInfo) (v frozenVersion, err error) {
+		data, err := fs.ReadFile(templates, dir+"/"+frozenFile)
+		if errors.Is(err, fs.ErrNotExist) {
+			return v, nil
+		} else if err == nil {
+			err = readJSON(data, &v.about)
+		}
+		if err != nil {
+			return v, fmt.Errorf("%s/%s: %w", dir, frozenFile, err)
+		}
+		v.model, err = readModel(templates, dir, v.about.Model)
+		return v, err
+	})
+	return v.model, v.about, err
 }
 
 func (r *Reader) pinnedModel(templates, models fs.FS, service *Service, v Values) (*Model, error) {
-	model, about, err := frozenModel(templates, v.Frozen)
+	model, about, err := r.frozenModel(templates, v.Frozen)
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +116,7 @@ func (r *Reader) Edited(templates, models fs.FS, service *Service, v Values) ([]
 	if v.Frozen == "" {
 		return nil, nil
 	}
-	model, _, err := frozenModel(templates, v.Frozen)
+	model, _, err := r.frozenModel(templates, v.Frozen)
 	if model == nil {
 		return nil, err
 	}

@@ -24,8 +24,9 @@ type Reader struct {
 	markers memo[completion.Epoq]
 	reports memo[completion.Report]
 
-	coabVars     memo[*COABVars]
-	fingerprints memo[string]
+	frozenVersions memo[frozenVersion]
+	coabVars       memo[*COABVars]
+	fingerprints   memo[string]
 
 	serviceFiles memo[serviceFile]
 	catalogMu    sync.Mutex

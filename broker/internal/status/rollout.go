@@ -38,7 +38,7 @@ type RolloutCounts struct {
 	Waiting    int `json:"waiting"`
 	Failed     int `json:"failed"`
 	LeftBehind int `json:"left_behind"`
-	Skipped    int `json:"skipped"`
+	Skipped    int `json:"skipped"` // deleted before their turn
 }
 
 // A RolloutStep is one instance's part in a rollout.

@@ -1,0 +1,69 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+// TestFormat1Opens keeps the promise that what a release has stored opens in
+// every later one. The bundles are what `epoq demo --dir` leaves, with two more
+// services whose instances are in every state. Never change them.
+func TestFormat1Opens(t *testing.T) {
+	in := newDirectory(t)
+	for _, name := range []string{"templates", "secrets"} {
+		bundle, err := filepath.Abs("testdata/format-1/" + name + ".bundle")
+		in.must(err)
+		in.git(".", "clone", "--bare", bundle, name+".git")
+	}
+	in.env = []string{"PASSWORD=" + password}
+	in.write("epoq.yml", `listen: 127.0.0.1:0
+auth: {platform: [{username: cf, password: "${PASSWORD}"}]}
+git: {templates: {url: templates.git}, secrets: {url: secrets.git}}
+pipeline: {kind: external}
+`)
+	var instances []struct{ Name, State, Version string }
+	in.must(json.Unmarshal([]byte(in.epoq(0, "instances", "--state", "all", "--json")), &instances))
+	var got []string
+	for _, i := range instances {
+		got = append(got, fmt.Sprint(i.Name, ": ", i.State, " ", i.Version))
+	}
+	slices.Sort(got)
+	if diff := cmp.Diff([]string{
+		"carts: ready 1.2.1", "db: ready 1.0.0", "invoices: ready ", "my Odd.ID: ready 1.0.0", "my create-failed: create failed 1.0.0",
+		"my creating: creating 1.0.0", "my linked: ready 1.0.0", "my ready: ready 1.0.0", "my retained: deleted 1.0.0",
+		"my update-failed: update failed 1.0.0", "my updating: updating 1.0.0", "orders: deleted 1.1.0", "prices: ready 1.2.1",
+		"search: ready 1.2.1", "sessions: deleted 1.0.0",
+	}, got); diff != "" {
+		t.Errorf("the instances:\n%s", diff)
+	}
+
+	const carts, cluster = "1a6f3c58-92d4-4e07-b5a1-8c2e7d4f6b93", "52d0b7c9-9e3f-4a16-8b75-c0a4e1f6d283"
+	for id, deployment := range map[string]string{carts: "r_" + carts, "linked": "l_linked"} {
+		in.contains(in.epoq(0, "render", id), in.git("secrets.git", "show", "main:coab-depls/"+deployment+"/"+deployment+".yml"))
+	}
+	in.contains(in.pending(), "creating deploy 1.", "updating deploy 2.")
+	in.contains(in.epoq(0, "rollout", "status"), "redis to 1.2.1 is finished", "3 of 3 done")
+	in.contains(in.epoq(0, "action", "list", cluster, "--json"), "Stored the backup b1")
+	in.contains(in.epoq(0, "show", cluster), "invoices")
+	in.contains(in.epoq(0, "rollback", carts), "from 1.2.1 to 1.1.0")
+	in.contains(in.epoq(0, "render", carts), `version: "1.720"`)
+	in.contains(in.epoq(0, "undelete", "retained"), "epoq 3.")
+
+	broker := in.serve()
+	in.contains(broker.poll("update-failed"), "no disk")
+	in.contains(broker.send(http.StatusOK, http.MethodGet, instance("Odd.ID"), ""), `{"big":9007199254740993,"text":"é \"x\""}`)
+	const ids = `"service_id":"pinned","plan_id":"pinned-plan"`
+	broker.send(http.StatusOK, http.MethodPut, "/v2/service_instances/ready/service_bindings/b1", `{`+ids+`,"app_guid":"app"}`)
+	if again := broker.accepted(http.MethodPatch, "updating", `{"service_id":"pinned","parameters":{"n":2}}`); !strings.HasPrefix(again, "2.") {
+		t.Errorf("the running update, sent again, is %s", again)
+	}
+	in.contains(broker.accepted(http.MethodPatch, "ready", `{`+ids+`,"parameters":{"n":3}}`), "2.")
+	in.contains(in.epoq(0, "render", "ready"), "previous_values", "9007199254740993")
+}
