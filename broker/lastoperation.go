@@ -83,13 +83,18 @@ type pollCache struct {
 	instances                  sync.Map // by id
 }
 
-// polled is instance, remembered until the next commit.
-func (b *Broker) polled(v view, id string) (lifecycle.Instance, error) {
+func (b *Broker) pollCacheOf(v view) *pollCache {
 	cache := b.polls.Load()
 	if cache == nil || cache.templates != v.templates || cache.secrets != v.secrets || cache.models != v.models {
 		cache = &pollCache{templates: v.templates, secrets: v.secrets, models: v.models}
 		b.polls.Store(cache)
 	}
+	return cache
+}
+
+// polled is instance, remembered until the next commit.
+func (b *Broker) polled(v view, id string) (lifecycle.Instance, error) {
+	cache := b.pollCacheOf(v)
 	if i, ok := cache.instances.Load(id); ok {
 		return *i.(*lifecycle.Instance), nil
 	}

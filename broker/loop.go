@@ -80,6 +80,7 @@ func (b *Broker) scan() (steps []due, problems []error) {
 	if err != nil {
 		return nil, nil // the stores log why
 	}
+	b.pollCacheOf(v) // or an idle cache would keep old snapshots alive
 	// Reading the catalog here keeps a good version in memory before any request needs it.
 	_, catalogErr := b.catalog(v)
 	records, recordsErr := b.reader.Records(v.templates)
