@@ -112,6 +112,9 @@ func (b *Broker) fleetFindings(c *census) (findings []Finding) {
 		if readable {
 			hasTemplates := isIn(c.view.templates, b.reader.Paths(i.Record.Deployment).Vars)
 			findings = append(findings, status.Examine(*line, i, hasTemplates, c.view.now)...)
+			if _, err := b.reader.Runs(c.view.templates, line.InstanceID); err != nil {
+				findings = append(findings, line.Finding(status.BrokenFile, status.CannotRead(err.Error())))
+			}
 			continue
 		}
 		findings = append(findings, line.Finding(status.BrokenFile, status.CannotRead(line.Description)))

@@ -43,8 +43,22 @@ func (b *Broker) Redeploy(ctx context.Context, id string) (Repair, error) {
 // Rollback returns an instance to the values and the model version from before
 // its last change, under a new epoq. force allows a change of plan that the service file refuses.
 func (b *Broker) Rollback(ctx context.Context, id string, force bool) (Repair, error) {
+	return b.rollBack(ctx, id, func(v view, i lifecycle.Instance, service *templates.Service) (lifecycle.Decision, templates.Values, error) {
+		return lifecycle.Rollback(i, service, force, v.now)
+	})
+}
+
+// RollbackVersion returns an instance to the model version from before its last
+// upgrade, with the plan and parameters that it has now.
+func (b *Broker) RollbackVersion(ctx context.Context, id string) (Repair, error) {
+	return b.rollBack(ctx, id, func(v view, i lifecycle.Instance, service *templates.Service) (lifecycle.Decision, templates.Values, error) {
+		return lifecycle.RollbackVersion(i, service, v.now)
+	})
+}
+
+func (b *Broker) rollBack(ctx context.Context, id string, decide repairer) (Repair, error) {
 	repair, err := b.repair(ctx, id, func(v view, i lifecycle.Instance, service *templates.Service) (lifecycle.Decision, templates.Values, error) {
-		decision, from, err := lifecycle.Rollback(i, service, force, v.now)
+		decision, from, err := decide(v, i, service)
 		if err == nil && from.Version != decision.Record.Desired.Version {
 			err = b.dropNewErrands(v, service, decision.Record)
 		}

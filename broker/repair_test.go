@@ -127,3 +127,25 @@ func TestRollbackLooksPastARenameAndARedeploy(t *testing.T) {
 	r.deploy("b")
 	r.refusesRollback("b", "its last change was a rollback")
 }
+
+func TestAnUpgradeCanBeUndoneAfterTheTenantsLaterChanges(t *testing.T) {
+	r := newWorld(t).idle()
+	r.ready("c")
+	r.ready("d")
+	_, err := r.broker.RollbackVersion(t.Context(), "c")
+	r.failsWith(err, "no earlier pinned version")
+	r.release("1.1.0", "1.20")
+	for id, sent := range map[string]string{"c": `{"size":7}`, "d": `{"x-osb-cmdb":{"a":"b"}}`} {
+		r.finish(id, r.patch(id, version("1.1.0")))
+		r.finish(id, r.patch(id, parameters(sent)))
+	}
+	_, err = r.broker.RollbackVersion(t.Context(), "c")
+	r.must(err)
+	r.contains(r.manifest("c"), `version: "1.10"`, "disk: 7G")
+	r.deploy("c")
+	_, err = r.broker.RollbackVersion(t.Context(), "c")
+	r.failsWith(err, "no earlier pinned version")
+
+	r.rollback("d", false)
+	r.contains(r.desired("d"), `version: "1.0.0"`, "x-osb-cmdb")
+}

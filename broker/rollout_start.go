@@ -148,7 +148,7 @@ func (b *Broker) draftRollout(ctx context.Context, v view, service *templates.Se
 		return d, err
 	}
 	var occupied error
-	if current != nil {
+	if current != nil && (!r.Automatic || !current.YieldsToRisen(service, v.now)) {
 		if occupied = current.Yields(); occupied != nil && !dryRun {
 			return d, occupied
 		}
@@ -271,7 +271,8 @@ func (b *Broker) commitRollout(ctx context.Context, d rolloutDraft) error {
 			return change, err
 		case last != nil && pushed && last.ID == d.ID && last.Started.Equal(d.Started):
 			return change, nil // the reply to the push was lost
-		case last != nil && (d.follows == nil || last.ID != d.follows.ID || current.Yields() != nil):
+		case last != nil && (d.follows == nil || last.ID != d.follows.ID),
+			last != nil && current.Yields() != nil && (!d.Automatic || !current.YieldsToRisen(b.serviceNamed(v, d.Service), v.now)):
 			return change, errOvertaken
 		}
 		edits := templates.Edits{Write: map[string]templates.File{}}

@@ -83,6 +83,16 @@ func (b *Broker) rolloutStatus(v view, p *rollout.Progress) RolloutStatus {
 	}
 	s.Reason, s.Until = p.Hold(b.serviceNamed(v, p.Service), v.now)
 	s.Reason = cmp.Or(p.Reason, s.Reason)
+	if s.Reason == "" && p.State == templates.RolloutRunning && len(p.InFlight) == 0 && slices.ContainsFunc(p.Waiting, func(i *lifecycle.Instance) bool {
+		runs, err := b.reader.Runs(v.templates, i.Record.InstanceID)
+		if err != nil {
+			return false
+		}
+		_, active := activeRun(v, runs)
+		return active
+	}) {
+		s.Reason = "an instance that waits is busy with an extension's run"
+	}
 	for _, reason := range slices.Sorted(maps.Keys(p.LeftBehind)) {
 		for _, id := range slices.Sorted(slices.Values(p.LeftBehind[reason])) {
 			s.LeftBehind = append(s.LeftBehind, templates.RolloutStep{InstanceID: id, Reason: reason})

@@ -349,3 +349,21 @@ func TestLinkedInstancesAreRefreshedAndConverted(t *testing.T) {
 	_, err := r.broker.Rollback(t.Context(), "a", false)
 	w.failsWith(err, "needs `layout: pinned`")
 }
+
+func TestOneTenantsWindowKeepsNoVersionFromTheOthers(t *testing.T) {
+	r := newWorld(t).replica()
+	r.set("maintenance_windows: true")
+	rare := time.Now().UTC().AddDate(0, 0, 40)
+	r.ready("rare", parameters(fmt.Sprintf(`{"maintenanceWindow":{"cron":"0 0 %d %d *","length":"1m"}}`, rare.Day(), rare.Month())))
+	r.ready("other")
+	r.set("auto_upgrade: true")
+	for _, step := range [][2]string{{"1.0.0", "1.1.0"}, {"1.1.0", "1.2.0"}} {
+		r.edit(serviceFile, "version: "+step[0], "version: "+step[1])
+		r.eventually("the other has version "+step[1], func() bool {
+			r.sync()
+			return r.record("other").Desired.Version == step[1]
+		})
+		r.deploy("other")
+	}
+	r.contains(r.desired("rare"), `version: "1.0.0"`)
+}

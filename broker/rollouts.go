@@ -221,10 +221,14 @@ func (b *Broker) autoUpgradeIsDue(v view, service *templates.Service) bool {
 		return false
 	}
 	last, err := b.reader.Rollout(v.templates, service.Name)
-	if err != nil || last != nil && (&rollout.Progress{Rollout: *last}).Yields() != nil {
+	if err != nil || len(rollout.Risen(service, last).Versions) == 0 {
 		return false
 	}
-	return len(rollout.Risen(service, last).Versions) > 0
+	if last == nil || (&rollout.Progress{Rollout: *last}).Yields() == nil {
+		return true
+	}
+	_, current, _ := b.progress(v, service.Name)
+	return current != nil && current.YieldsToRisen(service, v.now)
 }
 
 // autoUpgrade starts the rollout that is due, unless another replica does first.

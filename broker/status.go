@@ -30,6 +30,9 @@ func (b *Broker) Instances(ctx context.Context, filter InstanceFilter) ([]*Insta
 	if err != nil {
 		return nil, err
 	}
+	if filter.Outdated && c.catalog.Incomplete {
+		return nil, errors.New("a service file is broken or missing, so what is outdated cannot be told: run `epoq check`")
+	}
 	return filter.Select(c.lines), nil
 }
 

@@ -61,3 +61,20 @@ func FuzzParseReport(f *testing.F) {
 		}
 	})
 }
+
+func FuzzParseRunReport(f *testing.F) {
+	f.Add(`{"format":1,"epoq":"1.2","action":"run","state":"failed","exit_code":3,"output":"x"}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		report, err := ParseRunReport([]byte(text))
+		if err != nil {
+			return
+		}
+		data, err := report.Encode()
+		if err != nil {
+			return // a year that JSON cannot write
+		}
+		if again, err := ParseRunReport(data); err != nil || again.Epoq != report.Epoq || again.State != report.State || again.Output != report.Output {
+			t.Errorf("%+v comes back as %+v, %v", report, again, err)
+		}
+	})
+}

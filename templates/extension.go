@@ -130,6 +130,9 @@ func (c *checker) errand(e *Extension, key string) {
 		c.require(false, key+".schedule", "must have cron's five fields, such as \"0 3 * * *\": %w", err)
 		return
 	}
+	if o, err := parseOpenings(e.Schedule); err == nil { // all but @every
+		e.schedule = o
+	}
 	c.require(!e.NextTick(time.Unix(0, 0)).IsZero(), key+".schedule", "names a day that never comes")
 }
 

@@ -36,6 +36,8 @@ type Record struct {
 	Desired  Values `json:"desired"`
 	Deployed Values `json:"deployed,omitzero"`
 	Previous Values `json:"previous,omitzero"`
+	// Outgrown is the model that it ran before its last upgrade.
+	Outgrown Outgrown `json:"outgrown,omitzero"`
 
 	Terms  Terms       `json:"terms"`
 	Nested NestedState `json:"nested_state,omitempty"`
@@ -63,6 +65,12 @@ type Values struct {
 	// COAB is set when coab-vars.yml is still as COAB wrote it. It is a digest of
 	// that file, which has no epoq: Epoq is then only the record's name for it.
 	COAB string `json:"coab,omitempty"`
+}
+
+// Outgrown is a version, and its frozen model unless the instance was linked then.
+type Outgrown struct {
+	Version string `json:"version,omitempty"`
+	Frozen  string `json:"frozen,omitempty"`
 }
 
 // Terms are the settings of the service file that accepted work depends on.

@@ -37,7 +37,7 @@ func (w Window) Opens(now time.Time) (time.Time, error) {
 	if err != nil {
 		return time.Time{}, fmt.Errorf("cron %w", err)
 	}
-	switch opening := o.after(now.Add(-time.Duration(w.Length))); {
+	switch opening := o.Next(now.Add(-time.Duration(w.Length))); {
 	case opening.IsZero():
 		return opening, errors.New("cron names no time in the next five years")
 	case opening.After(now):
@@ -77,8 +77,8 @@ func parseOpenings(text string) (o openings, err error) {
 	return o, nil
 }
 
-// after returns the first opening later than t, or the zero time.
-func (o openings) after(t time.Time) time.Time {
+// Next returns the first opening later than t, or the zero time.
+func (o openings) Next(t time.Time) time.Time {
 	for reading := t.UTC().Add(o.offset(t)); ; {
 		if reading = o.readings.Next(reading); reading.IsZero() {
 			return reading

@@ -59,7 +59,7 @@ func TestADailyWindowOpensOnceEveryDay(t *testing.T) {
 			}
 			opening := time.Date(2026, 12, 31, 23, 59, 0, 0, location)
 			for day := 1; day <= 365; day++ {
-				if opening = o.after(opening); opening.In(location).YearDay() != day {
+				if opening = o.Next(opening); opening.In(location).YearDay() != day {
 					t.Fatalf("%s in %s: opening %d is at %s", at, zone, day, opening.In(location))
 				}
 			}
@@ -127,4 +127,16 @@ func TestAnUnreadableRolloutIsAnErrorAndHidesNoOther(t *testing.T) {
 			t.Errorf("%s: got %d rollouts and %v", bad, len(rollouts), err)
 		}
 	}
+}
+
+func TestAScheduleTicksOnceEachNight(t *testing.T) {
+	service, err := parseService("services/a.yml", []byte(`{model: m, alias: a,
+extensions: [{id: "urn:osbext:b", path: /b, description: d, errand: b, schedule: "CRON_TZ=Europe/Paris 30 2 * * *"}],
+catalog: {id: a, name: a, description: d, bindable: false, plans: [{id: p, name: p, description: d}]}}`))
+	ok(t, err)
+	ticks := 0
+	for at := time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC); at.Month() < time.July; ticks++ {
+		at = service.Extensions[0].NextTick(at)
+	}
+	equal(t, 182, ticks) // 181 nights, and the first of July
 }

@@ -21,10 +21,11 @@ import (
 
 func (c *cli) actionCommands() []*cobra.Command {
 	command := &cobra.Command{
-		Use:   "action",
-		Short: "List and run an instance's extensions, such as backups",
-		Args:  takes(),
-		RunE:  func(*cobra.Command, []string) error { return errors.New("action needs list, run or cancel") },
+		Use:     "action",
+		Short:   "List and run an instance's extensions, such as backups",
+		Example: "  epoq action list \"$id\"\n  epoq action run \"$id\" backup --wait",
+		Args:    takes(),
+		RunE:    func(*cobra.Command, []string) error { return errors.New("action needs list, run or cancel") },
 	}
 	command.AddCommand(c.actionListCommand(), c.actionRunCommand(), c.actionCancelCommand())
 	return []*cobra.Command{command}

@@ -63,10 +63,8 @@ func TestEveryCommandHasAnExample(t *testing.T) {
 	var visit func(args ...string)
 	visit = func(args ...string) {
 		help := in.epoq(0, append(args, "--help")...)
-		_, listed, isGroup := strings.Cut(help, "Available Commands:\n")
-		if !isGroup {
-			in.contains(help, "Examples:")
-		}
+		in.contains(help, "Examples:")
+		_, listed, _ := strings.Cut(help, "Available Commands:\n")
 		listed, _, _ = strings.Cut(listed, "\n\n")
 		for line := range strings.Lines(listed) {
 			if name := strings.Fields(line)[0]; name != "help" && name != "completion" {

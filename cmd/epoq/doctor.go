@@ -38,7 +38,7 @@ due, as a running broker would. It never disables or deletes without a record.`,
 			if !asJSON {
 				c.printExamination(visit)
 			} else if visit.gitRead || len(visit.repaired) > 0 {
-				err = printEscapedJSON(c.stdout, append(append([]broker.Finding{}, visit.repaired...), visit.findings...))
+				err = printJSON(c.stdout, append(append([]broker.Finding{}, visit.repaired...), visit.findings...))
 			}
 			if len(visit.findings) > 0 {
 				err = errors.Join(err, fmt.Errorf("doctor found %s", count(len(visit.findings), "problem")))

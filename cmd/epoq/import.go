@@ -16,9 +16,10 @@ import (
 
 func (c *cli) importCommands() []*cobra.Command {
 	command := &cobra.Command{
-		Use:   "import",
-		Short: "Make a configuration from another broker's",
-		Args:  cobra.NoArgs,
+		Use:     "import",
+		Short:   "Make a configuration from another broker's",
+		Example: "  epoq import coab manifest.yml --out redis-broker",
+		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			return errors.New("import needs the kind of broker: epoq import coab MANIFEST --out DIR")
 		},

@@ -48,7 +48,11 @@ type installation struct {
 
 func newDirectory(t *testing.T) *installation {
 	t.Parallel()
-	return &installation{t: t, dir: t.TempDir()}
+	in := &installation{t: t, dir: t.TempDir()}
+	// A git that a killed broker had started may be writing still.
+	dir := in.dir
+	t.Cleanup(func() { in.eventually("the directory is removed", func() bool { return os.RemoveAll(dir) == nil }) })
+	return in
 }
 
 // newInstallation runs `epoq init`, and takes a free port, a known password and quick polls.

@@ -49,7 +49,7 @@ failed, in-progress or all. Without it, deleted instances are left out.`,
 			case err != nil:
 				return err
 			case asJSON:
-				return printEscapedJSON(c.stdout, instances)
+				return printJSON(c.stdout, instances)
 			case len(instances) == 0 && filter == broker.InstanceFilter{}:
 				fmt.Fprintln(c.stdout, "There are no instances.")
 			case len(instances) == 0:

@@ -4,7 +4,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -100,13 +99,6 @@ func takes(names ...string) cobra.PositionalArgs {
 
 func jsonFlag(command *cobra.Command, value *bool) {
 	command.Flags().BoolVar(value, "json", false, "print JSON")
-}
-
-func printJSON[T any](out io.Writer, value T) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
 }
 
 // printable keeps text from files and servers from acting on the terminal.

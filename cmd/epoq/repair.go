@@ -12,7 +12,7 @@ import (
 )
 
 func (c *cli) rollbackCommand() *cobra.Command {
-	var force bool
+	var force, versionOnly bool
 	command := &cobra.Command{
 		Use:   "rollback ID",
 		Short: "Return an instance to its previous values and model version",
@@ -24,7 +24,12 @@ not told. Going back a version needs "layout: pinned".`,
 		Example: "  epoq rollback 7c1d6f0e-2b4a-4c57-9d3e-5a8b1f0c9e21",
 	}
 	command.Flags().BoolVar(&force, "force", false, "go back to a plan even if the service file refuses that change")
+	command.Flags().BoolVar(&versionOnly, "version-only", false, "undo the last upgrade, and keep what the tenant has changed since")
+	command.MarkFlagsMutuallyExclusive("force", "version-only")
 	return c.repairs(command, "rolled back", func(b *broker.Broker, ctx context.Context, id string) (broker.Repair, error) {
+		if versionOnly {
+			return b.RollbackVersion(ctx, id)
+		}
 		return b.Rollback(ctx, id, force)
 	})
 }
@@ -60,6 +65,8 @@ func (c *cli) repairs(command *cobra.Command, done string, act func(*broker.Brok
 		text := fmt.Sprintf("%s will be %s by the pipeline, as epoq %s.\n", r.InstanceID, done, r.Epoq)
 		if r.FromVersion != r.ToVersion {
 			text += fmt.Sprintf("  version: from %s to %s\n", cmp.Or(r.FromVersion, "none"), cmp.Or(r.ToVersion, "none"))
+		} else if r.ToVersion != "" {
+			text += fmt.Sprintf("  version: stays %s\n", r.ToVersion)
 		}
 		if r.FromPlanID != r.ToPlanID {
 			text += fmt.Sprintf("  plan: from %s to %s; the platform is not told\n", r.FromPlanID, r.ToPlanID)

@@ -36,7 +36,7 @@ instance has it. The output has the tenant's parameters, which may be passwords.
 				return err
 			}
 			if asJSON {
-				return printEscapedJSON(c.stdout, detail)
+				return printJSON(c.stdout, detail)
 			}
 			printDetail(c.stdout, detail, time.Now())
 			return nil

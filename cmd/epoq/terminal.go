@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
@@ -63,11 +64,14 @@ func columnsOf(text string) (columns int) {
 	return columns
 }
 
-// printEscapedJSON is printJSON for tenants' text. JSON allows some control
+// printJSON escapes more than JSON requires, for tenants' text. JSON allows some control
 // characters in strings, and those that turn the direction of writing.
-func printEscapedJSON[T any](out io.Writer, value T) error {
+func printJSON[T any](out io.Writer, value T) error {
 	var plain, escaped bytes.Buffer
-	if err := printJSON(&plain, value); err != nil {
+	encoder := json.NewEncoder(&plain)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
 		return err
 	}
 	for _, r := range plain.String() {

@@ -120,10 +120,12 @@ func (i Instance) settled(now time.Time) *templates.Record {
 	}
 	last.Outcome, last.Description, last.Finished = status.State, status.Description, stamp(now)
 	if status.State == completion.Succeeded && last.Kind != templates.Delete {
-		// A rename or a redeploy must not take the place of what a rollback would return to.
-		renamed := record.Deployed
-		if renamed.Name = record.Desired.Name; !sameValues(renamed, record.Desired) {
+		// A change that a rollback would not undo must not take the place of one that it would.
+		if !sameValues(keepReserved(record.Deployed, record.Desired), record.Desired) {
 			record.Previous = record.Deployed
+		}
+		if higher(record.Desired.Version, record.Deployed.Version) {
+			record.Outgrown = templates.Outgrown{Version: record.Deployed.Version, Frozen: record.Deployed.Frozen}
 		}
 		record.Deployed = record.Desired
 	}

@@ -169,6 +169,24 @@ func Rollback(i Instance, service *templates.Service, force bool, now time.Time)
 	return Decision{Record: record, Write: DesiredState, Async: true}, from, nil
 }
 
+// RollbackVersion decides to undo an instance's last upgrade, and to keep the plan
+// and parameters that its tenant may have changed since. It returns as Rollback does.
+func RollbackVersion(i Instance, service *templates.Service, now time.Time) (Decision, templates.Values, error) {
+	if i.admitsOperator(now) != nil || i.Superseded() || higher(i.Record.Desired.Version, i.Current(now).Version) {
+		return Rollback(i, service, false, now) // which refuses, or undoes an upgrade that failed
+	}
+	record := i.settled(now)
+	from := keepAttempted(i.Current(now), record.Desired, service)
+	if record.Outgrown.Frozen == "" || !higher(from.Version, record.Outgrown.Version) {
+		return Decision{}, from, decline("it has no earlier pinned version on record")
+	}
+	record.Desired = from
+	record.Desired.Version, record.Desired.Frozen, record.Desired.Linked = record.Outgrown.Version, record.Outgrown.Frozen, ""
+	record.Terms = termsFor(record, service)
+	i.begin(record, templates.Update, "", now).Request = RollbackRequest
+	return Decision{Record: record, Write: DesiredState, Async: true}, from, nil
+}
+
 // keepReserved returns v with what a rollback leaves as it is: the name, which is
 // the platform's, and the parameters that are no part of a model.
 func keepReserved(v, current templates.Values) templates.Values {

@@ -160,6 +160,8 @@ func Step(r templates.Rollout, i lifecycle.Instance, service *templates.Service,
 	return decision, err
 }
 
+const noWindow = "no window is open"
+
 // Hold says why a running rollout starts nothing, and until when if that is
 // known. It is empty when the rollout is at its limit or about to start something.
 func (p *Progress) Hold(service *templates.Service, now time.Time) (why string, until time.Time) {
@@ -190,5 +192,5 @@ func (p *Progress) Hold(service *templates.Service, now time.Time) (why string, 
 	if why != "" || until.IsZero() {
 		return why, time.Time{}
 	}
-	return "no window is open", until
+	return noWindow, until
 }

@@ -39,6 +39,23 @@ func (p *Progress) Yields() error {
 	return nil
 }
 
+// YieldsToRisen reports whether auto_upgrade may replace its own rollout, which
+// only waits for windows, with one that takes all its plans further. A tenant's
+// rare window would otherwise keep every later version from the whole fleet.
+func (p *Progress) YieldsToRisen(service *templates.Service, now time.Time) bool {
+	if !p.Automatic || len(p.InFlight) > 0 || service == nil {
+		return false
+	}
+	risen := Risen(service, &p.Rollout).Versions
+	for plan := range p.Target.Versions {
+		if risen[plan] == "" {
+			return false
+		}
+	}
+	why, _ := p.Hold(service, now)
+	return why == noWindow
+}
+
 // Risen returns the target for auto_upgrade: the plans whose version no rollout
 // has had. A plan that is added at a known version has not risen.
 func Risen(service *templates.Service, last *templates.Rollout) templates.RolloutTarget {

@@ -77,9 +77,9 @@ func (p *Progress) judge(i *lifecycle.Instance, now time.Time) standing {
 	case !covers(r, i.Record, v), !r.Redeploy && !targeted:
 		return outside
 	case state == lifecycle.Deleted && !last.Finished.IsZero() && last.Finished.Before(r.Started),
-		state == lifecycle.CreateFailed && last.Deadline.Before(r.Started):
+		state == lifecycle.CreateFailed && failedAt(i).Before(r.Started):
 		return outside
-	case !r.Redeploy && (state != lifecycle.Ready || !arrived) && wasRolledBack(r, i.Record):
+	case !r.Redeploy && (state != lifecycle.Ready || !arrived) && p.outdated(&i.Record.Desired) && wasRolledBack(r, i.Record):
 		return rolledBack
 	case arrived:
 		return reached
@@ -87,6 +87,15 @@ func (p *Progress) judge(i *lifecycle.Instance, now time.Time) standing {
 		return gone
 	}
 	return waiting
+}
+
+// failedAt returns when an instance's last operation failed, or else the latest that it can have.
+func failedAt(i *lifecycle.Instance) time.Time {
+	last, report := i.Record.Last(), i.Actual.Report
+	if report.Says(last.Epoq, completion.Failed) && !report.At.IsZero() {
+		return report.At
+	}
+	return last.Deadline
 }
 
 // since returns the operations that began after the rollout. Its own step is

@@ -3,6 +3,7 @@ package status
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
@@ -73,7 +74,7 @@ func Examine(line Instance, i lifecycle.Instance, hasTemplates bool, now time.Ti
 	case latest.Cause == completion.Superseded:
 		add(Superseded, "Epoq %s is deployed, and the record knows nothing after %s. %s", i.Actual.Deployed, last.Epoq, advise(line, i, now))
 	case latest.Cause == completion.TimedOut, line.State == lifecycle.DeleteFailed:
-		add(Stuck, "The %s did not finish. %s %s", last.Kind, line.Description, advise(line, i, now))
+		add(Stuck, "The %s did not finish. %s. %s", last.Kind, strings.TrimSuffix(line.Description, "."), advise(line, i, now))
 	case awaitsApproval(i, now):
 		add(Approval, "%s", AwaitsApproval)
 	case lingers(i, now):

@@ -108,7 +108,7 @@ nested_brokers: {redis: {username: u, password: p, ca_cert: ca.pem}}
 }
 
 var mistakes = []struct{ text, want string }{
-	{minimal + "lisen: x", ":6: lisen: unknown key; the keys here are listen, auth"},
+	{minimal + "lisen: x", ":6: lisen: unknown key; the keys here are listen, tls, auth"},
 	{minimal + "listen: 8080", ":6: listen: must be host:port"},
 	{minimal + "listen: localhost:99999", ":6: listen: must be host:port"},
 	{edited("hunter2", "''"), ":2: auth.platform[0].password: is required"},
