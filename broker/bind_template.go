@@ -127,13 +127,10 @@ func (b *Broker) credentials(ctx context.Context, t target) (map[string]any, err
 // recorded returns the target's binding, or a refusal with the given status.
 func (b *Broker) recorded(t target, missing int) (*templates.Binding, error) {
 	binding, err := b.reader.Binding(t.view.templates, t.Record.InstanceID, t.bindingID)
-	switch {
-	case binding != nil || err != nil:
+	if binding != nil || err != nil {
 		return binding, err
-	case t.view.stale != nil:
-		return nil, t.view.stale
 	}
-	return nil, lifecycle.Refuse(missing, "The binding does not exist.")
+	return nil, t.view.unless(lifecycle.Refuse(missing, "The binding does not exist."))
 }
 
 func (b *Broker) fetchTemplate(ctx context.Context, t target) (map[string]any, error) {

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
-	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -114,11 +112,9 @@ func (b *Broker) extensionOf(v view, i lifecycle.Instance, name string) (*templa
 }
 
 func (b *Broker) serveExtension(w http.ResponseWriter, r *http.Request) error {
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
-	if errors.As(err, new(*http.MaxBytesError)) {
-		return lifecycle.Refuse(http.StatusRequestEntityTooLarge, "The request's body is larger than 1 MiB.")
-	} else if err != nil {
-		return lifecycle.Refuse(http.StatusBadRequest, "The request's body did not arrive whole.")
+	body, refusal := wholeBody(w, r)
+	if refusal != nil {
+		return refusal
 	}
 	a, err := b.addressee(r.Context(), chi.URLParam(r, "instance_id"), chi.URLParam(r, "extension"))
 	if err != nil {

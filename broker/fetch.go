@@ -35,8 +35,8 @@ func (b *Broker) lookUp(ctx context.Context, id string, allows func(lifecycle.St
 	}
 	i, err := b.instanceWithValues(v, id)
 	if err == nil {
-		if err = allows(i.State(v.now)); err != nil && v.stale != nil {
-			err = v.stale
+		if err = allows(i.State(v.now)); err != nil {
+			err = v.unless(err)
 		}
 	}
 	return v, i, err

@@ -121,15 +121,12 @@ func readBody(next http.Handler) http.Handler {
 		if isExtension || r.Method != http.MethodPut && r.Method != http.MethodPatch {
 			return nil
 		}
-		tooLarge := lifecycle.Refuse(http.StatusRequestEntityTooLarge, "The request's body is larger than 1 MiB.")
 		if r.ContentLength > maxBody {
-			return tooLarge
+			return tooLarge()
 		}
-		raw, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
-		if errors.As(err, new(*http.MaxBytesError)) {
-			return tooLarge
-		} else if err != nil {
-			return lifecycle.Refuse(http.StatusBadRequest, "The request's body did not arrive whole.")
+		raw, refusal := wholeBody(w, r)
+		if refusal != nil {
+			return refusal
 		}
 		body := &exchangeOf(r.Context()).body
 		body.raw = bytes.TrimPrefix(raw, []byte("\uFEFF"))
@@ -137,6 +134,21 @@ func readBody(next http.Handler) http.Handler {
 		r.Header.Del("Content-Type") // with curl's default, the library would eat the body as a form
 		return malformed(json.Unmarshal(body.raw, body))
 	}, next)
+}
+
+// wholeBody reads a request's body, up to the limit.
+func wholeBody(w http.ResponseWriter, r *http.Request) ([]byte, *lifecycle.Refusal) {
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
+	if errors.As(err, new(*http.MaxBytesError)) {
+		return nil, tooLarge()
+	} else if err != nil {
+		return nil, lifecycle.Refuse(http.StatusBadRequest, "The request's body did not arrive whole.")
+	}
+	return body, nil
+}
+
+func tooLarge() *lifecycle.Refusal {
+	return lifecycle.Refuse(http.StatusRequestEntityTooLarge, "The request's body is larger than 1 MiB.")
 }
 
 func malformed(err error) *lifecycle.Refusal {

@@ -136,14 +136,6 @@ func (b *Broker) findRun(v view, instanceID, extension, id string) (*templates.R
 	return runs, runs.Requests[n], nil
 }
 
-// unless returns a refusal that rests on v, or why v cannot bear one.
-func (v view) unless(refusal error) error {
-	if v.stale != nil {
-		return v.stale
-	}
-	return refusal
-}
-
 // cancelRun cancels a run that no pipeline has claimed. It may be repeated.
 func (b *Broker) cancelRun(ctx context.Context, v view, instanceID, extension, id string) (Run, error) {
 	if err := b.writable(); err != nil {

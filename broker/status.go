@@ -98,12 +98,11 @@ func (b *Broker) takeCensus(v view, stemcells *templates.Stemcells) (*census, er
 // say that all is well while something else is deployed.
 func (b *Broker) completed(v view, i lifecycle.Instance) (_ lifecycle.Instance, err error) {
 	if !i.Adopted && lifecycle.AtRest(i.Record, v.now) {
-		i, err = b.observe(v, i.Record)
+		if i, err = b.observe(v, i.Record); err != nil {
+			return i, err
+		}
 	}
-	if err == nil && i.Superseded() {
-		i.Marked, err = b.reader.Marked(v.secrets, i.Record.Deployment, i.Record.Desired)
-	}
-	return i, err
+	return b.withMarked(v, i)
 }
 
 // unreadableLine makes what it can of an error of survey's.

@@ -26,6 +26,14 @@ type view struct {
 	stale error
 }
 
+// unless returns a refusal that rests on v, or why v cannot bear one.
+func (v view) unless(refusal error) error {
+	if v.stale != nil {
+		return v.stale
+	}
+	return refusal
+}
+
 // cached returns the view in memory.
 func (b *Broker) cached() (view, error) {
 	// Secrets first: a marker must never be newer than the record it is compared with.
@@ -125,7 +133,15 @@ func (b *Broker) observe(v view, record *templates.Record) (lifecycle.Instance, 
 // instanceWithValues is instance for callers that use the values it runs with.
 func (b *Broker) instanceWithValues(v view, id string) (lifecycle.Instance, error) {
 	i, err := b.instance(v, id)
-	if err == nil && i.Superseded() {
+	if err != nil {
+		return i, err
+	}
+	return b.withMarked(v, i)
+}
+
+// withMarked adds the values of the deployed manifest to an instance that is superseded.
+func (b *Broker) withMarked(v view, i lifecycle.Instance) (_ lifecycle.Instance, err error) {
+	if i.Superseded() {
 		i.Marked, err = b.reader.Marked(v.secrets, i.Record.Deployment, i.Record.Desired)
 	}
 	return i, err

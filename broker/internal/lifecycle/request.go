@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/Masterminds/semver/v3"
-
 	"github.com/epoq-broker/epoq/broker/internal/params"
 	"github.com/epoq-broker/epoq/templates"
 )
@@ -136,16 +134,6 @@ func maintenanceConflict(format string, args ...any) *Refusal {
 	refusal := Refuse(http.StatusUnprocessableEntity, format, args...)
 	refusal.Key = "MaintenanceInfoConflict"
 	return refusal
-}
-
-// higher reports whether version a is above b. Any version is above none.
-func higher(a, b string) bool {
-	va, err := semver.StrictNewVersion(a)
-	if err != nil {
-		return false
-	}
-	vb, err := semver.StrictNewVersion(b)
-	return err != nil || va.GreaterThan(vb)
 }
 
 // given returns the parameters that the tenant sent, without defaults.

@@ -10,8 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/Masterminds/semver/v3"
-
 	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/templates"
@@ -68,7 +66,7 @@ func Summarise(i lifecycle.Instance, service *templates.Service, now time.Time) 
 		line.CatalogVersion = service.Plan(current.PlanID).Version()
 	}
 	if line.State != lifecycle.CreateFailed && record.Last().Kind != templates.Delete {
-		line.Outdated = line.CatalogVersion != line.Version && compareVersions(line.CatalogVersion, line.Version) > 0
+		line.Outdated = line.CatalogVersion != line.Version && lifecycle.CompareVersions(line.CatalogVersion, line.Version) > 0
 	}
 	if latest.State != completion.Succeeded {
 		line.Description = conceal(line.Description, record.Desired.Parameters)
@@ -125,21 +123,6 @@ func stringsIn(parameter any) (found []string) {
 		}
 	}
 	return found
-}
-
-// compareVersions orders semantic versions, with any other text below them all.
-func compareVersions(a, b string) int {
-	first, firstErr := semver.StrictNewVersion(a)
-	second, secondErr := semver.StrictNewVersion(b)
-	switch {
-	case firstErr == nil && secondErr == nil:
-		return first.Compare(second)
-	case firstErr == nil:
-		return 1
-	case secondErr == nil:
-		return -1
-	}
-	return 0
 }
 
 // Failed reports whether the latest operation failed, or the instance cannot be read.

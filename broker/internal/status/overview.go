@@ -71,7 +71,7 @@ func Tally(instances []*Instance) Overview {
 		}
 	}
 	slices.SortFunc(o.Versions, func(a, b *Version) int {
-		return cmp.Or(cmp.Compare(a.Service, b.Service), compareVersions(b.Version, a.Version), cmp.Compare(b.Version, a.Version))
+		return cmp.Or(cmp.Compare(a.Service, b.Service), lifecycle.CompareVersions(b.Version, a.Version), cmp.Compare(b.Version, a.Version))
 	})
 	return o
 }
