@@ -170,7 +170,7 @@ func TestBatchThatUndoesItself(t *testing.T) {
 	s := f.store()
 	release := blockWriter(t, s)
 	var results []<-chan outcome
-	for _, content := range []string{"other", "7", "other", "7"} {
+	for _, content := range slices.Repeat([]string{"other", "third", "7"}, commitsPerBase) {
 		results = append(results, enqueue(t.Context(), t, s, put(instanceDir(7)+"/vars.yml", content)))
 	}
 	release()
@@ -178,5 +178,5 @@ func TestBatchThatUndoesItself(t *testing.T) {
 		must(t, (<-result).err)
 	}
 	equal(t, "pushes", f.pushes.Load(), 1)
-	f.wantHistory(5)
+	f.wantHistory(1 + len(results))
 }

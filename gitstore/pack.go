@@ -13,6 +13,11 @@ import (
 // server's reading of the base costs more than the bytes saved.
 const minDeltaTree = 1024
 
+// commitsPerBase is how many commits in a row are packed against the same tree. With
+// each against its parent, the server would apply a whole batch's deltas to read the
+// last, in this push and in the next. With all against one, each would repeat the others.
+const commitsPerBase = 8
+
 // maxStored is the size up to which data is sent uncompressed. An instance's trees
 // fit, which are mostly ids and would not shrink much.
 const maxStored = 4096
@@ -25,15 +30,15 @@ type packWriter struct {
 	sent  map[objectID]bool
 }
 
-// writePack packs commits, which follow one another, leaving out what their
-// parents have at the same path. If thin, it sends big trees as deltas.
+// writePack packs commits, which follow one another, leaving out what an
+// earlier one has at the same path. If thin, it sends big trees as deltas.
 func writePack(commits []*commit, thin bool) ([]byte, error) {
 	w := &packWriter{thin: thin, sent: map[objectID]bool{}}
 	w.buf.WriteString("PACK\x00\x00\x00\x02\x00\x00\x00\x00")
-	for _, c := range commits {
+	for n, c := range commits {
 		w.header(plumbing.CommitObject, len(c.text))
 		w.data(c.text)
-		if err := w.tree(c.parentTree, c.snapshot.root.object); err != nil {
+		if err := w.tree(commits[n-n%commitsPerBase].parentTree, c.snapshot.root.object); err != nil {
 			return nil, err
 		}
 	}

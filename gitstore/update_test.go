@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"path"
 	"runtime"
 	"strings"
 	"sync/atomic"
@@ -310,6 +311,32 @@ func TestPacksAreThin(t *testing.T) {
 		t.Errorf("pushing and fetching one file took %d bytes", n)
 	}
 	f.wantHistory(2)
+}
+
+func TestBatchMakesShortChainsOfDeltas(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.commit("main", wideTree(100)...)
+	s := f.store()
+	release := blockWriter(t, s)
+	var results []<-chan outcome
+	for n := range maxBatch {
+		results = append(results, enqueue(t.Context(), t, s, put(instanceDir(200+n)+"/vars.yml", "new")))
+	}
+	release()
+	for _, result := range results {
+		must(t, (<-result).err)
+	}
+	equal(t, "pushes", f.pushes.Load(), 1)
+	f.wantHistory(1 + maxBatch)
+
+	depth, dir := 0, path.Dir(instanceDir(0))
+	for tree := f.git("rev-parse", "main:"+dir); ; depth++ {
+		if tree = f.gitWith(tree, "cat-file", "--batch-check=%(deltabase)"); strings.Trim(tree, "0") == "" {
+			break
+		}
+	}
+	equal(t, "deltas to the last tree", depth, 8)
 }
 
 func TestServerThatTakesNoThinPacks(t *testing.T) {
