@@ -23,6 +23,7 @@ require (
 	github.com/google/uuid v1.6.0
 	github.com/hiddeco/sshsig v0.2.0
 	github.com/jpillora/backoff v1.0.0
+	github.com/klauspost/compress v1.20.1
 	github.com/pivotal-cf/brokerapi/v11 v11.0.16
 	github.com/prometheus/client_golang v1.25.0
 	github.com/robfig/cron/v3 v3.0.1

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/go-git/go-git/v5/plumbing"
 )
@@ -147,6 +148,9 @@ func splitPath(path string) ([]string, error) {
 // isAliasOf reports whether macOS or Windows treats name as the file long, whose
 // 8.3 name is short.
 func isAliasOf(name, long, short string) bool {
+	if !mayBeAlias(name) {
+		return false
+	}
 	name = strings.Map(func(r rune) rune {
 		if r >= 0x200c && r <= 0x200f || r >= 0x202a && r <= 0x202e || r >= 0x206a && r <= 0x206f || r == 0xfeff {
 			return -1 // HFS+ ignores these
@@ -161,4 +165,11 @@ func isAliasOf(name, long, short string) bool {
 		}
 	}
 	return false
+}
+
+// mayBeAlias rules out most names at a glance: git's own start with a dot or a g,
+// after a backslash or after characters that are not ASCII.
+func mayBeAlias(name string) bool {
+	first := name[0]
+	return first == '.' || first == 'g' || first == 'G' || first >= utf8.RuneSelf || strings.Contains(name, `\`)
 }

@@ -30,7 +30,7 @@ func TestBadEditsAreRefused(t *testing.T) {
 	}
 	for _, path := range []string{
 		"", ".", "..", "/a", "a/", "a//b", "a/../b", "a/./b", "a\x00b", "\xff",
-		".git", "a/.git/config", ".GiT", ".git.", ".git ", "git~1", "GIT~1/x", ".git::$INDEX_ALLOCATION", `a\.git`, ".g\u200cit",
+		".git", "a/.git/config", ".GiT", ".git.", ".git ", "git~1", "GIT~1/x", ".git::$INDEX_ALLOCATION", `a\.git`, ".g\u200cit", "\u200c.git",
 	} {
 		refuse(path, func(c *Change) { c.Write(path, nil, 0o644) })
 		refuse(path, func(c *Change) { c.Remove(path) })

@@ -2,18 +2,18 @@ package gitstore
 
 import (
 	"bytes"
-	"compress/zlib"
 	"crypto/sha1"
-	"fmt"
 	"hash"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/format/packfile"
+	"github.com/klauspost/compress/zlib" // twice as fast as the standard library's on a record
 )
 
 type objectID = plumbing.Hash
@@ -28,7 +28,7 @@ func hashObject(kind plumbing.ObjectType, data []byte) (id objectID) {
 // objectHash returns a hash that gives an object's id once its content is written.
 func objectHash(kind plumbing.ObjectType, size int) hash.Hash {
 	h := sha1.New()
-	fmt.Fprintf(h, "%s %d\x00", kind, size)
+	h.Write([]byte(kind.String() + " " + strconv.Itoa(size) + "\x00"))
 	return h
 }
 
