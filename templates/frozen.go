@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/epoq-broker/epoq/templates/internal/repofs"
 	"github.com/epoq-broker/epoq/templates/record"
@@ -24,6 +25,7 @@ type frozenVersion struct {
 	model   *Model // nil for a version that is not frozen
 	about   record.FrozenModel
 	version *service.Version
+	plans   *sync.Map // by a plan's id, the *Model that it has by about
 }
 
 func (r *Reader) frozenVersion(templates fs.FS, name string) (frozenVersion, error) {
@@ -36,7 +38,7 @@ func (r *Reader) frozenVersion(templates fs.FS, name string) (frozenVersion, err
 		if v.version, err = service.NewVersion(about); err != nil {
 			return v, &repofs.FileError{Path: dir + "/" + frozenFile, Err: err}
 		}
-		v.about = *about
+		v.about, v.plans = *about, &sync.Map{}
 		v.model, err = readModel(templates, dir, about.Model, about.Recipe != nil && about.Recipe.Manifest != "")
 		return v, err
 	})
@@ -67,13 +69,19 @@ func (r *Reader) pinnedModel(templates, models fs.FS, svc *service.Service, v re
 	if err != nil {
 		return nil, err
 	}
-	model, err := frozen.model.compose(cmp.Or(about, &frozen.about), v.PlanID, func(name string) string {
-		return frozenDir + "/" + v.Frozen + "/" + frozenFile + ": vars." + name
-	})
+	if shared, ok := frozen.plans.Load(v.PlanID); ok && about == nil {
+		return shared.(*Model), nil
+	}
+	file := frozenDir + "/" + v.Frozen + "/" + frozenFile
+	model, err := frozen.model.compose(cmp.Or(about, &frozen.about), v.PlanID, func(name string) string { return file + ": vars." + name })
 	if err != nil {
 		return nil, err
 	}
 	model.freeze, model.frozen = about, true
+	if about == nil {
+		model.digest = new(model.Digest())
+		frozen.plans.Store(v.PlanID, model)
+	}
 	return model, nil
 }
 

@@ -19,7 +19,7 @@ var manifestEndings = []string{".yml", "-tpl.yml"}
 // template is what the top of its template directory must hold: the model's
 // Template with the plan's variants in place, and the generated files.
 func (r *Reader) Place(templates fs.FS, rec *record.Record, model *Model, template map[string][]byte) (Edits, error) {
-	files := map[string]File{}
+	files := make(map[string]File, len(model.files)+len(generated))
 	if model.links == nil {
 		maps.Copy(files, model.files)
 	}

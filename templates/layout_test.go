@@ -2,10 +2,12 @@ package templates
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/epoq-broker/epoq/templates/internal/fixture"
 	"github.com/epoq-broker/epoq/templates/record"
@@ -108,6 +110,30 @@ func TestEditsReachPinnedInstancesOnlyWithANewVersion(t *testing.T) {
 	fixture.Says(t, err, "the frozen model .epoq/models/redis/0.9.0 is missing")
 	_, err = place(t, files.With(fixture.Tree{".epoq/models/redis/1.0.0/frozen.json": "{"}), svc, "4", "small", "1.0.0")
 	fixture.Says(t, err, "frozen.json: not valid JSON")
+}
+
+func TestDigestOfASharedModel(t *testing.T) {
+	files, svc := repository(), serviceOf(t, fixture.Redis)
+	values := mustPlace(t, files, svc, "1", "large", "1.0.0").Desired
+	reader, dir, dirID := NewReader("d", nil), frozenDir+"/"+values.Frozen, [20]byte{1}
+	load := func(overrides map[string]string) *Model {
+		fsys := files.FS()
+		fsys[dir] = &fstest.MapFile{Mode: fs.ModeDir, Sys: dirID}
+		values.Overrides = overrides
+		m, err := reader.Model(fsys, fsys, svc, values)
+		fixture.OK(t, err)
+		return m
+	}
+	plain := load(nil)
+	if load(nil) != plain {
+		t.Error("the instances of a frozen version do not share its model")
+	}
+	small, large := load(map[string]string{"disk-vars.yml": "disk: 1"}), load(map[string]string{"disk-vars.yml": "disk: 2"})
+	files[dir+"/template/redis.yml"], dirID = "edited by hand", [20]byte{2}
+	digests := map[[32]byte]bool{plain.Digest(): true, small.Digest(): true, large.Digest(): true, load(nil).Digest(): true}
+	if len(digests) != 4 {
+		t.Errorf("four models with different files have %d digests", len(digests))
+	}
 }
 
 func TestLineEndsAreNoEdit(t *testing.T) {

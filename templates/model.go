@@ -2,10 +2,13 @@ package templates
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/epoq-broker/epoq/templates/internal/naming"
@@ -21,6 +24,7 @@ const (
 )
 
 // A Model is the set of files from which an instance's deployment is made.
+// It may be shared, and must not be changed.
 type Model struct {
 	// Dir is where it was read, and Manifest the name of its manifest there.
 	Dir      string
@@ -38,18 +42,33 @@ type Model struct {
 	links      map[string]string   // linked only: by path in the instance, the path in the model
 	freeze     *record.FrozenModel // set when using the model freezes it, or adds a plan to a frozen version
 	frozen     bool
+	digest     *[sha256.Size]byte // set for one that instances share; a copy with other files must drop it
 }
 
 // Template returns the files at the top of the model's template directory. An
 // instance's directory has those of OwnVars too.
 func (m *Model) Template() map[string][]byte {
-	files := map[string][]byte{}
+	files := make(map[string][]byte, len(m.files))
 	for name, file := range m.files {
-		if path.Dir(name) == templateDir {
-			files[path.Base(name)] = file.Data
+		if dir, base := path.Split(name); dir == templateDir+"/" {
+			files[base] = file.Data
 		}
 	}
 	return files
+}
+
+// Digest is the same for models that have the same Manifest, Dangling and Template.
+func (m *Model) Digest() [sha256.Size]byte {
+	if m.digest != nil {
+		return *m.digest
+	}
+	hash, files := sha256.New(), m.Template()
+	fmt.Fprintf(hash, "%q %v\n", m.Manifest, m.Dangling)
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		fmt.Fprintf(hash, "%q %d\n", name, len(files[name]))
+		hash.Write(files[name])
+	}
+	return [sha256.Size]byte(hash.Sum(nil))
 }
 
 func (m *Model) name() string { return strings.TrimSuffix(m.Manifest, ".yml") }

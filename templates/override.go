@@ -123,7 +123,7 @@ func (m *Model) withOverrides(overrides map[string]string) (*Model, error) {
 		}
 	}
 	with := *m
-	with.files = maps.Clone(m.files)
+	with.files, with.digest = maps.Clone(m.files), nil
 	for name, text := range overrides {
 		with.files[templateDir+"/"+overridePrefix+name] = regular([]byte(text))
 	}

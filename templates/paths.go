@@ -39,7 +39,7 @@ type Paths struct {
 
 // Paths returns the places of a deployment's files.
 func (r *Reader) Paths(deployment string) Paths {
-	dir := r.root + "/" + deployment
+	dir, sharded := r.root+"/"+deployment, naming.Sharded(deployment)
 	return Paths{
 		Dir:      dir,
 		Template: dir + "/" + templateDir,
@@ -47,8 +47,8 @@ func (r *Reader) Paths(deployment string) Paths {
 		Enable:   dir + "/" + enableFile,
 		Manifest: dir + "/" + deployment + ".yml",
 		Failure:  dir + "/" + deployment + "-last-deployment-failure.yml",
-		Applied:  appliedDir + "/" + naming.Sharded(deployment) + ".yml",
-		Report:   reportsDir + "/" + naming.Sharded(deployment) + ".json",
+		Applied:  appliedDir + "/" + sharded + ".yml",
+		Report:   reportsDir + "/" + sharded + ".json",
 	}
 }
 

@@ -4,9 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/json"
-	"fmt"
 	"maps"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -60,8 +58,7 @@ func (m *memo[K, V]) put(key K, value V) {
 // Template is Prepare for a caller that needs no manifest.
 func (c *Cache) Template(model *templates.Model, rec *record.Record, coa bool) (operators.Files, error) {
 	sample := sampleOf(rec, params.Shape)
-	files := Files(model, sample)
-	shape := shapeOf(model, files, sample)
+	files, shape := Files(model, sample), shapeOf(model, sample)
 	added, known := c.added.get(shape)
 	if !known {
 		var err error
@@ -82,14 +79,12 @@ func (c *Cache) Template(model *templates.Model, rec *record.Record, coa bool) (
 	return files, err
 }
 
-func shapeOf(model *templates.Model, files operators.Files, sample *record.Record) digest {
-	hash := sha256.New()
-	fmt.Fprintf(hash, "%q %v\n", model.Manifest, model.Dangling)
-	_ = json.NewEncoder(hash).Encode(sample) // a record always encodes
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		fmt.Fprintf(hash, "%q %d\n", name, len(files[name]))
-		hash.Write(files[name])
-	}
+// shapeOf stands for all that a record's manifest is made from.
+func shapeOf(model *templates.Model, rec *record.Record) digest {
+	hash, files := sha256.New(), model.Digest()
+	hash.Write(files[:])
+	encoder := json.NewEncoder(hash)
+	_, _ = encoder.Encode(rec), encoder.Encode(model.OwnVars(rec)) // both always encode
 	return digest(hash.Sum(nil))
 }
 

@@ -69,8 +69,7 @@ func (change Change) digest(v record.Values) digest {
 		return digest{}
 	}
 	v.Epoq = sampleEpoq
-	rec := change.record(v)
-	return shapeOf(model, Files(model, rec), rec)
+	return shapeOf(model, change.record(v))
 }
 
 func (change Change) record(v record.Values) *record.Record {
@@ -137,7 +136,7 @@ func (c *Cache) knownHarmless(change Change, from record.Values) bool {
 			return false
 		}
 		samples[n] = sampleOf(change.record(values), params.Named)
-		key[n] = shapeOf(model, Files(model, samples[n]), samples[n])
+		key[n] = shapeOf(model, samples[n])
 	}
 	harmless, known := c.harmless.get(key)
 	if known || key[0] == key[1] {
