@@ -75,7 +75,11 @@ func follow(t *testing.T, f *director.Follower, until func(director.Progress) bo
 }
 
 func finished(p director.Progress) bool { return p.State.Finished() }
-func updating(p director.Progress) bool { return p.Stage == "Updating instance" }
+
+// updating waits for the state too, which a poll reads before the events.
+func updating(p director.Progress) bool {
+	return p.Stage == "Updating instance" && p.State != director.Queued
+}
 
 // finish waits for a task and checks the state it ends in.
 func finish(t *testing.T, c *director.Client, id int, want director.State) director.Progress {
