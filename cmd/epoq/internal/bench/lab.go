@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -21,13 +22,13 @@ import (
 // serves it, and the fleets built so far.
 type lab struct {
 	options
-	dir             string
-	server          *httptest.Server
-	gitRequests     atomic.Int64
-	templatesPushed atomic.Int64 // bytes
-	farAway         atomic.Bool  // each git request takes 100 to 300 ms longer
-	progress        io.Writer
-	began           time.Time
+	dir         string
+	server      *httptest.Server
+	gitRequests atomic.Int64
+	pushed      sync.Map    // by a repository's URL, an *atomic.Int64 of bytes
+	farAway     atomic.Bool // each git request takes 100 to 300 ms longer
+	progress    io.Writer
+	began       time.Time
 
 	seedSnapshot seedSnapshot
 	fleets       map[int]site // by size; only ever copied
@@ -46,8 +47,8 @@ func openLab(o options, progress io.Writer) (*lab, error) {
 	repositories := gitserver.Handler(dir)
 	l.server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		l.gitRequests.Add(1)
-		if strings.HasSuffix(r.URL.Path, "/templates.git/git-receive-pack") {
-			r.Body = countedBody{r.Body, &l.templatesPushed}
+		if path, isPush := strings.CutSuffix(r.URL.Path, "/git-receive-pack"); isPush {
+			r.Body = countedBody{r.Body, l.bytesPushed("http://" + r.Host + path)}
 		}
 		if l.farAway.Load() {
 			time.Sleep(100*time.Millisecond + rand.N(200*time.Millisecond))
@@ -55,6 +56,11 @@ func openLab(o options, progress io.Writer) (*lab, error) {
 		repositories.ServeHTTP(w, r)
 	}))
 	return l, nil
+}
+
+func (l *lab) bytesPushed(url string) *atomic.Int64 {
+	count, _ := l.pushed.LoadOrStore(url, new(atomic.Int64))
+	return count.(*atomic.Int64)
 }
 
 type countedBody struct {

@@ -62,20 +62,32 @@ func (l *lab) measureDryRun(ctx context.Context) ([]row, error) {
 // maxRolloutGrowth is how much more each instance may cost in the large fleet than in the medium one.
 const maxRolloutGrowth = 1.2
 
+// measureRollout has the two sides take turns. The large run lasts minutes, in which a shared
+// machine's speed changes by more than the target allows, so the medium ones are spread over it.
 func (l *lab) measureRollout(ctx context.Context) ([]row, error) {
-	// A short run feels each change in the machine's speed, so there are two before the long one and two after.
-	var medium, large rolloutCost
-	for n, size := range []int{l.medium, l.medium, l.large, l.medium, l.medium} {
-		cost, err := l.rollOut(ctx, size, fmt.Sprint("rollout", n))
-		if err != nil {
-			return nil, err
-		}
-		if n == 2 {
-			large = cost
-		} else {
-			medium = rolloutCost{medium.cpu + cost.cpu/4, medium.pushed + cost.pushed/4}
-		}
+	var sum rolloutCost
+	runs := 0
+	runMedium := func() error {
+		cost, err := l.rollOut(ctx, l.medium, func(int) error { return nil })
+		sum, runs = rolloutCost{sum.cpu + cost.cpu, sum.pushed + cost.pushed}, runs+1
+		return err
 	}
+	if err := runMedium(); err != nil {
+		return nil, err
+	}
+	large, err := l.rollOut(ctx, l.large, func(deployed int) error {
+		if deployed*l.samples < (runs-1)*l.large {
+			return nil
+		}
+		return runMedium()
+	})
+	if err == nil {
+		err = runMedium()
+	}
+	if err != nil {
+		return nil, err
+	}
+	medium := rolloutCost{sum.cpu / float64(runs), sum.pushed / float64(runs)}
 	measure, against := "A whole rollout of "+thousands(l.large), ", of "+thousands(l.medium)
 	limit := maxRolloutGrowth * float64(l.large) / float64(l.medium)
 	return []row{
@@ -87,14 +99,16 @@ func (l *lab) measureRollout(ctx context.Context) ([]row, error) {
 // A rolloutCost is that of the command and the broker together.
 type rolloutCost struct{ cpu, pushed float64 }
 
-// rollOut upgrades a fleet, and plays its pipeline.
-func (l *lab) rollOut(ctx context.Context, size int, purpose string) (cost rolloutCost, err error) {
-	s, err := l.outdatedFleet(ctx, size, purpose)
+// rollOut upgrades a fleet, and plays its pipeline. It calls meanwhile, with the number
+// of instances deployed so far, whenever the broker is waiting for that pipeline.
+func (l *lab) rollOut(ctx context.Context, size int, meanwhile func(deployed int) error) (cost rolloutCost, err error) {
+	s, err := l.outdatedFleet(ctx, size, "rollout")
 	if err != nil {
 		return cost, err
 	}
 	var served *broker
-	before := l.templatesPushed.Load()
+	pushed := l.bytesPushed(s.templates.url)
+	before := pushed.Load()
 	err = l.withBroker(ctx, s, func(b *broker) error {
 		served = b
 		start := l.epoq(ctx, s, "rollout", "start", "--service", "store", "--max-in-flight", strconv.Itoa(l.clients))
@@ -102,17 +116,17 @@ func (l *lab) rollOut(ctx context.Context, size int, purpose string) (cost rollo
 			return err
 		}
 		cost.cpu = cpuOf(start)
-		return l.deploySteps(ctx, b, s, size)
+		return l.deploySteps(ctx, b, s, size, meanwhile)
 	})
 	if err != nil {
 		return cost, err
 	}
 	l.say("the rollout of %s took %s to start and %s to run", thousands(size), duration(cost.cpu), duration(served.cpu))
-	return rolloutCost{cost.cpu + served.cpu, float64(l.templatesPushed.Load() - before)}, nil
+	return rolloutCost{cost.cpu + served.cpu, float64(pushed.Load() - before)}, nil
 }
 
 // deploySteps commits a manifest for each step of the rollout, until that has moved every instance.
-func (l *lab) deploySteps(ctx context.Context, b *broker, s site, size int) error {
+func (l *lab) deploySteps(ctx context.Context, b *broker, s site, size int, meanwhile func(deployed int) error) error {
 	secrets, err := s.secrets.store()
 	if err != nil {
 		return err
@@ -155,6 +169,9 @@ func (l *lab) deploySteps(ctx context.Context, b *broker, s site, size int) erro
 			return nil
 		case r.State != record.RolloutRunning:
 			return fmt.Errorf("the rollout is %s with %d instances not started: %.500s", r.State, len(waiting), fmt.Sprint(r.Failed, r.LeftBehind))
+		}
+		if err := meanwhile(size - len(waiting) - len(deployed)); err != nil {
+			return err
 		}
 		if err := write(ctx, secrets, slices.Values(deployed)); err != nil {
 			return err
