@@ -11,8 +11,34 @@ import (
 
 // An instanceCache holds the instances that have been polled in one state of the repositories.
 type instanceCache struct {
-	view      repos.View
-	instances sync.Map // by id, a *polled, or a *lifecycle.Instance for one that COAB made
+	view repos.View
+
+	// Plain maps, since a sync.Map would give the collector three more objects for each instance.
+	mu       sync.RWMutex
+	recorded map[string]*polled
+	adopted  map[string]*lifecycle.Instance
+}
+
+func (c *instanceCache) load(id string) (_ lifecycle.Instance, found bool) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	if i := c.recorded[id]; i != nil {
+		return lifecycle.Instance{Record: i.record, Actual: i.actual, Sight: i.sight, Parent: i.parent, Loss: i.loss}, true
+	}
+	if i := c.adopted[id]; i != nil {
+		return *i, true
+	}
+	return lifecycle.Instance{}, false
+}
+
+func (c *instanceCache) store(i lifecycle.Instance) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if i.Adopted {
+		c.adopted[i.Record.InstanceID] = new(i)
+	} else {
+		c.recorded[i.Record.InstanceID] = &polled{i.Record, i.Actual, i.Sight, i.Parent, i.Loss}
+	}
 }
 
 // polled is what View.Observe fills in, at half the size of a lifecycle.Instance.
@@ -27,7 +53,7 @@ type polled struct {
 func (f *Fleet) cacheOf(v repos.View) *instanceCache {
 	cache := f.instances.Load()
 	if cache == nil || cache.view != v {
-		cache = &instanceCache{view: v}
+		cache = &instanceCache{view: v, recorded: map[string]*polled{}, adopted: map[string]*lifecycle.Instance{}}
 		f.instances.Store(cache)
 	}
 	return cache
@@ -36,17 +62,12 @@ func (f *Fleet) cacheOf(v repos.View) *instanceCache {
 // CachedInstance is Instance, remembered until the next commit.
 func (v View) CachedInstance(id string) (lifecycle.Instance, error) {
 	cache := v.fleet.cacheOf(v.View)
-	switch stored, _ := cache.instances.Load(id); i := stored.(type) {
-	case *polled:
-		return v.visible(lifecycle.Instance{Record: i.record, Actual: i.actual, Sight: i.sight, Parent: i.parent, Loss: i.loss})
-	case *lifecycle.Instance:
-		return v.visible(*i)
+	if i, found := cache.load(id); found {
+		return v.visible(i)
 	}
 	i, err := v.Instance(id)
-	if err == nil && i.Adopted {
-		cache.instances.Store(i.Record.InstanceID, new(i))
-	} else if err == nil && i.Record != nil {
-		cache.instances.Store(i.Record.InstanceID, &polled{i.Record, i.Actual, i.Sight, i.Parent, i.Loss})
+	if err == nil && i.Record != nil {
+		cache.store(i)
 	}
 	return i, err
 }

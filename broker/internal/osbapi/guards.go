@@ -90,8 +90,8 @@ type requestBody struct {
 
 func readBody(next http.Handler) http.Handler {
 	return guard(func(w http.ResponseWriter, r *http.Request) *httpError {
-		isExtension := strings.Contains(chi.RouteContext(r.Context()).RoutePattern(), "/extensions/")
-		if isExtension || r.Method != http.MethodPut && r.Method != http.MethodPatch {
+		hasBody := r.Method == http.MethodPut || r.Method == http.MethodPatch
+		if !hasBody || strings.Contains(chi.RouteContext(r.Context()).RoutePattern(), "/extensions/") {
 			return nil
 		}
 		if r.ContentLength > maxBody {

@@ -9,8 +9,6 @@ import (
 
 	"github.com/epoq-broker/epoq/broker/internal/cloudfoundry"
 	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
-	"github.com/epoq-broker/epoq/completion"
-	"github.com/epoq-broker/epoq/templates/record"
 	"github.com/epoq-broker/epoq/templates/service"
 )
 
@@ -61,21 +59,4 @@ func (o osb) GetInstance(ctx context.Context, id string, _ domain.FetchInstanceD
 		stateOf(ctx).extra.MaintenanceInfo = &service.MaintenanceInfo{Version: i.Version}
 	}
 	return domain.GetInstanceDetailsSpec{ServiceID: i.ServiceID, PlanID: i.PlanID, Parameters: i.Parameters, DashboardURL: i.Dashboard}, failure(ctx, err)
-}
-
-func (o osb) LastOperation(ctx context.Context, id string, details domain.PollDetails) (domain.LastOperation, error) {
-	i, found, err := o.Instances.Poll(ctx, id, details.OperationData)
-	if err != nil {
-		return domain.LastOperation{}, failure(ctx, err)
-	}
-	x := stateOf(ctx)
-	switch failed := found.State == completion.Failed; {
-	case found.State == completion.InProgress:
-		x.Header().Set("Retry-After", retryAfter)
-	case failed && found.Token.Kind == record.Update:
-		x.extra.InstanceUsable, x.extra.UpdateRepeatable = new(true), new(true)
-	case failed && found.Token.Kind == record.Delete:
-		x.extra.InstanceUsable = new(i.Record.Nested != record.Deprovisioned)
-	}
-	return domain.LastOperation{State: domain.LastOperationState(found.State), Description: found.Description}, nil
 }

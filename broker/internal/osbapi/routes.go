@@ -68,6 +68,8 @@ func (a *API) Router() chi.Router {
 		brokerapi.AttachRoutes(router, osb{a}, slog.New(slog.DiscardHandler))
 		// Its catalog types lose big numbers and write null for absent schemas.
 		router.Get("/v2/catalog", refusing(a.serveCatalog))
+		// Most requests are polls, for which it would build log lines that are thrown away.
+		router.Get("/v2/service_instances/{instance_id}/last_operation", a.servePoll)
 		a.extensionRoutes(router)
 	})
 	router.Group(func(router chi.Router) {
