@@ -36,8 +36,7 @@ func internJSON(object map[string]any) {
 	for key, value := range object {
 		switch inner := value.(type) {
 		case string:
-			intern(&inner)
-			value = inner
+			value = unique.Make(value).Value()
 		case map[string]any:
 			internJSON(inner)
 		}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/Masterminds/semver/v3"
 
@@ -20,7 +21,8 @@ import (
 
 const defaultTimeout = 30 * time.Minute
 
-var displayName = regexp.MustCompile(`^[\pL\pN _.-]{0,100}$`)
+// displayName has no count, which would compile to 3 MB with classes as large as these.
+var displayName = regexp.MustCompile(`^[\pL\pN _.-]*$`)
 
 // parseService reads a service file. Its error lists every mistake that keeps
 // the broker from serving the service.
@@ -94,7 +96,7 @@ func (c *checker) settings() {
 	c.require(aliasPattern.MatchString(c.Alias) && len(c.Alias) <= maxAlias, "alias",
 		"must be 1 to %d lower-case letters, digits and inner hyphens; it starts the name of each deployment", maxAlias)
 	c.require(slices.Contains([]string{"", "_", "-"}, c.Separator), "separator", `must be "_" or "-"`)
-	c.require(displayName.MatchString(c.DisplayName), "display_name", "may have up to 100 letters, digits, spaces, \"-\", \"_\" and \".\"; it starts the subject of each commit")
+	c.require(displayName.MatchString(c.DisplayName) && utf8.RuneCountInString(c.DisplayName) <= 100, "display_name", "may have up to 100 letters, digits, spaces, \"-\", \"_\" and \".\"; it starts the subject of each commit")
 	c.require(c.Layout == "" || c.Layout == record.Pinned || c.Layout == record.Linked, "layout", "must be %s or %s", record.Pinned, record.Linked)
 	c.version(c.MaintenanceInfo, "maintenance_info")
 	c.errandLists(c.ErrandLists, "errands")

@@ -57,6 +57,7 @@ var serviceMistakes = []struct{ text, want string }{
 	{fixture.Edit("name: large", "name: small"), ":11: catalog.plans[1].name: is also the name of"},
 	{fixture.Edit("id: large", "id: a/b"), ":11: catalog.plans[1].id: must not contain"},
 	{fixture.OnSmall("platforms: []"), ":10: catalog.plans[0].platforms: must not be empty"},
+	{fixture.Redis + "display_name: " + strings.Repeat("é", 101), ":12: display_name: may have up to 100"},
 	{fixture.Redis + "parameter_rules: {a: grows}", ":12: parameter_rules.a: must be only_increase or immutable"},
 	{fixture.Redis + "secret_parameters: [a..b]", ":12: secret_parameters[0]: must be a parameter's name"},
 	{fixture.Redis + "secret_parameters: [parentReference]", ":12: secret_parameters[0]: parentReference cannot be secret"},
@@ -122,6 +123,7 @@ func TestReview(t *testing.T) {
 		{text: fixture.Redis},
 		{text: withSchema("{" + draft4 + ", required: [a], properties: {a: {$ref: '#/definitions/a'}}, definitions: {a: {}}}")},
 		{text: fixture.Edit("Dedicated Redis", long(10_000)) + "  tags: [" + long(2048) + "]\n  metadata: {shareable: true, image: null}"},
+		{text: fixture.Redis + "display_name: " + strings.Repeat("é", 100)},
 
 		{text: fixture.Edit("Dedicated Redis", long(10_001)), fault: ":7: catalog.description: has 10001 characters"},
 		{text: fixture.Edit("One node", long(10_001)), fault: ":10: catalog.plans[0].description: has 10001"},
