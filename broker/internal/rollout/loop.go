@@ -18,6 +18,9 @@ import (
 // longestRetry is long, since a try at auto_upgrade renders the whole fleet.
 const longestRetry = time.Minute
 
+// idleLook is how often a rollout is judged while only time passes. One may wait for days.
+const idleLook = 2 * time.Second
+
 // A Controller starts, steers and advances rollouts.
 type Controller struct {
 	Fleet     *fleet.Fleet
@@ -35,9 +38,18 @@ type backoff struct {
 func (c Controller) Run(ctx context.Context) {
 	backoffs, queues := map[string]backoff{}, map[string]*queue{}
 	var unreadable background.Unreadable
+	var idle fleet.View // that of the last look, if it left nothing to do or to try again
 	background.Watch(ctx, c.Fleet.Stores, nil, func() time.Duration {
 		start := time.Now()
-		due, problems := c.due(backoffs, queues)
+		v, err := c.Fleet.Cached() // the stores log why it fails
+		if err != nil || v.View == idle.View && v.Now.Sub(idle.Now).Abs() < idleLook {
+			return 0
+		}
+		due, problems := c.due(v, backoffs, queues)
+		idle = fleet.View{}
+		if len(due)+len(backoffs) == 0 {
+			idle = v
+		}
 		unreadable.Log(c.Fleet.Log, problems)
 		rest := background.Rest(start)
 		for _, name := range slices.Sorted(maps.Keys(due)) {
@@ -58,12 +70,8 @@ func (c Controller) Run(ctx context.Context) {
 
 // due returns, by service, the work that memory shows to be due, and
 // what could not be read. A rollout that only waits costs git no request.
-func (c Controller) due(backoffs map[string]backoff, queues map[string]*queue) (map[string]func(context.Context) error, error) {
+func (c Controller) due(v fleet.View, backoffs map[string]backoff, queues map[string]*queue) (map[string]func(context.Context) error, error) {
 	due := map[string]func(context.Context) error{}
-	v, err := c.Fleet.Cached()
-	if err != nil {
-		return due, nil //nolint:nilerr // the stores log why
-	}
 	records, unreadable := v.Reader.Rollouts(v.Templates)
 	for _, r := range records {
 		halted := r.State == record.RolloutStopped && len(r.InFlight) == 0
