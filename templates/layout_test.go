@@ -84,7 +84,7 @@ func TestPinnedInstanceHoldsCopies(t *testing.T) {
 		"template/redis.yml": "manifest", "template/redis-tpl.yml": "spruce",
 		"frozen.json": files[".epoq/models/redis/1.0.0/frozen.json"],
 	}), files.Under(".epoq/models/redis/1.0.0"))
-	fixture.Equal(t, `{"format":2,"model":"redis","plans":["small","large"],"recipe":{},"settings":{`+
+	fixture.Equal(t, `{"format":3,"model":"redis","plans":["small","large"],"recipe":{},"settings":{`+
 		`"large":{"name":"large","bindable":false,"schemas":{}},"small":{"name":"small","bindable":false,"schemas":{}}}}`,
 		strings.Join(strings.Fields(files[".epoq/models/redis/1.0.0/frozen.json"]), ""))
 	fixture.Equal(t, repository().Under("d/redis"), files.Under("d/redis"))

@@ -46,7 +46,7 @@ func TestAnUnreadableRecordAffectsOneInstance(t *testing.T) {
 		files[path] + "{}":                             "not valid JSON",
 		fixture.Submodule:                              "is a directory or a submodule",
 		files[recordPath("b")]:                         "belongs at " + recordPath("b"),
-		damaged(`"format": 2`, `"format": 3`):          "needs a newer Epoq",
+		damaged(`"format": 3`, `"format": 4`):          "needs a newer Epoq",
 		damaged(`"a"`, `"a/b"`):                        "instance_id",
 		damaged(`"r_a"`, `"../redis"`):                 "deployment_name",
 		damaged("1.1798190000", ""):                    "desired.epoq is missing",
@@ -138,7 +138,7 @@ func TestAnUnreadableRolloutIsAnErrorAndHidesNoOther(t *testing.T) {
 	const good = `{"format":1,"service":"a","id":"1.1","state":"paused","policy":{"max_in_flight":1}}`
 	for bad, want := range map[string]string{
 		"{":             "not valid JSON",
-		`{"format": 3}`: "newer Epoq",
+		`{"format": 4}`: "newer Epoq",
 		good:            "service is not the file's name",
 		`{"format":1,"service":"b","id":"1.1","state":"running"}`: "max_in_flight",
 	} {

@@ -74,7 +74,7 @@ func TestFormat1Opens(t *testing.T) {
 	in.contains(in.epoq(0, "render", "ready"), "previous_values", "9007199254740993")
 
 	// A file gets a newer format only when it changes.
-	in.contains(in.git("templates.git", "grep", "-h", `"format"`, "main", "--", ".epoq/instances/*/ready.json"), `"format": 2`)
+	in.contains(in.git("templates.git", "grep", "-h", `"format"`, "main", "--", ".epoq/instances/*/ready.json"), `"format": 3`)
 	in.contains(in.git("templates.git", "grep", "-h", `"format"`, "main", "--", ".epoq/instances/*/linked.json"), `"format": 1`)
 }
 

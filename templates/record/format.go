@@ -9,9 +9,9 @@ import (
 )
 
 // format is the version in which files are written. Raise it for any change that
-// a released Epoq would misread, or lose when it writes a file back. Format 2 only
-// adds keys to format 1, so both are decoded alike.
-const format = 2
+// a released Epoq would misread, or lose when it writes a file back. Each format only
+// adds keys to the one before, so all are decoded alike.
+const format = 3
 
 // A header starts each of the broker's JSON files.
 type header struct {

@@ -51,6 +51,10 @@ type Service struct {
 	ParameterRules map[string]Rule `yaml:"parameter_rules"`
 	// SecretParameters are the names or dotted paths of those that stay out of git.
 	SecretParameters []string `yaml:"secret_parameters"`
+	// PublicParameters are those that look like secrets, and are none.
+	PublicParameters []string `yaml:"public_parameters"`
+	// Disposable says that the data of the service's instances may be lost, as a cache's may.
+	Disposable bool `yaml:"disposable"`
 	// WindowBounds, unless nil, let tenants set the parameter maintenanceWindow. MaintenanceWindows says whether they may.
 	WindowBounds       *WindowBounds `yaml:"maintenance_windows"`
 	MaintenanceWindows bool

@@ -143,7 +143,7 @@ func TestOneUnreadableFileAffectsOneInstance(t *testing.T) {
 	r.Put("record").Token()
 	token := r.Put("manifest").Token()
 	path := strings.TrimSpace(r.Git(brokertest.TemplatesRepo, "grep", "-l", `"instance_id": "record"`, "main", "--", ".epoq"))
-	r.Write(r.Templates, strings.TrimPrefix(path, "main:"), `{"format": 3}`)
+	r.Write(r.Templates, strings.TrimPrefix(path, "main:"), `{"format": 4}`)
 	r.Write(r.Secrets, r.Paths("manifest").Manifest, "coab_completion_marker: [\n")
 
 	r.Poll("manifest", token, completion.InProgress)

@@ -29,6 +29,8 @@ var serviceNotes = map[string]note{
 	"Service.auto_upgrade":               {text: "Start a rollout whenever the version is raised."},
 	"Service.parameter_rules":            {text: "By a parameter's name or dotted path, how it may change.", enum: []string{"only_increase", "immutable"}},
 	"Service.secret_parameters":          {text: "The parameters that go to CredHub, and never to git."},
+	"Service.public_parameters":          {text: "The parameters that look like secrets and are none, so that git may have them."},
+	"Service.disposable":                 {text: "The data may be lost, as a cache's may, so destructive changes are allowed."},
 	"Service.maintenance_windows":        {text: "Let tenants set the parameter maintenanceWindow: true, or its bounds."},
 	"Service.extensions":                 {text: "Actions on instances: errands and proxies."},
 	"Service.catalog":                    {text: "The service offering, as the Open Service Broker API spells it.", required: true},
