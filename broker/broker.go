@@ -19,6 +19,7 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/inspect"
 	"github.com/epoq-broker/epoq/broker/internal/instances"
+	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
 	"github.com/epoq-broker/epoq/broker/internal/nested"
 	"github.com/epoq-broker/epoq/broker/internal/osbapi"
 	"github.com/epoq-broker/epoq/broker/internal/params"
@@ -48,8 +49,7 @@ type Options struct {
 	Platform, Operator []Login
 	// HookSecret opens POST /hooks/git. Without it there is no such route.
 	HookSecret string
-	// COA says that the pipeline is COA, which renders for itself and deletes on approval.
-	COA bool
+	Deployer   Deployer
 	// ReadOnly refuses every change, with ReadOnlyMessage if that is set.
 	ReadOnly        bool
 	ReadOnlyMessage string
@@ -82,6 +82,16 @@ type Options struct {
 	// Now is the clock of decisions. Nil means time.Now.
 	Now func() time.Time
 }
+
+// A Deployer is the kind of pipeline that deploys the instances. The zero value counts as External.
+type Deployer = lifecycle.Deployer
+
+// The deployers.
+const (
+	Builtin  = lifecycle.Builtin
+	External = lifecycle.External
+	COA      = lifecycle.COA
+)
 
 // A Login is a pair for HTTP basic authentication.
 type Login = osbapi.Login
@@ -168,16 +178,16 @@ func New(options Options) (*Broker, error) {
 		return nil, err
 	}
 	b.loop = reconcile.New(f, b.brokers, b.vault)
-	b.instances = &instances.Desk{Fleet: f, Loop: b.loop, Brokers: b.brokers, Vault: b.vault, COA: options.COA}
+	b.instances = &instances.Desk{Fleet: f, Loop: b.loop, Brokers: b.brokers, Vault: b.vault, Deployer: options.Deployer}
 	b.rollouts = rollout.Controller{Fleet: f, Instances: b.instances}
-	b.inspector = inspect.Inspector{Fleet: f, COA: options.COA, Bindings: binder}
+	b.inspector = inspect.Inspector{Fleet: f, COA: options.Deployer == COA, Bindings: binder}
 	dashboards, err := b.openDashboards(options)
 	if err != nil {
 		return nil, err
 	}
-	metrics := inspect.NewMetrics(f, options.COA, b.platforms)
+	metrics := inspect.NewMetrics(f, options.Deployer == COA, b.platforms)
 	api := &osbapi.API{
-		Fleet: f, Instances: b.instances, Bindings: binder, Runs: b.runs, Brokers: b.brokers, Rules: params.Rules{COA: options.COA},
+		Fleet: f, Instances: b.instances, Bindings: binder, Runs: b.runs, Brokers: b.brokers, Rules: params.Rules{COA: options.Deployer == COA},
 		Platform: options.Platform, Operator: options.Operator, HookSecret: options.HookSecret, CloudFoundry: b.platforms,
 		Console: b.inspector.Console(options.PollInterval), Dashboards: dashboards, Metrics: metrics, Count: metrics.Count,
 	}

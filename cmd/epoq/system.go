@@ -120,7 +120,7 @@ func (s *system) openBroker(reader *templates.Reader, client *director.Client) (
 	cfg := s.config
 	options := broker.Options{
 		Templates: s.templates, Secrets: s.secrets, Models: s.models, Reader: reader,
-		PollInterval: cfg.Git.PollInterval, HookSecret: cfg.Git.HookSecret, COA: cfg.Pipeline.Kind == config.COA,
+		PollInterval: cfg.Git.PollInterval, HookSecret: cfg.Git.HookSecret, Deployer: broker.Deployer(cfg.Pipeline.Kind),
 		ReadOnly: cfg.ReadOnly, ReadOnlyMessage: cfg.ReadOnlyMessage,
 		NestedBrokers: map[string]broker.NestedLogin{}, PlatformCredHubs: map[string]broker.CredHub{}, Logger: s.log,
 	}

@@ -197,7 +197,7 @@ func TestAdviceOnADeletedInstanceWorks(t *testing.T) {
 }
 
 func TestAdviceOnADeletionInCOAWorks(t *testing.T) {
-	f := newFollower(t, func(o *broker.Options) { o.COA = true })
+	f := newFollower(t, func(o *broker.Options) { o.Deployer = broker.COA })
 	f.Ready("i1")
 	f.Delete("i1").Token()
 	finishesAll(f.Replica)

@@ -159,7 +159,7 @@ func TestDoctorFindsWhatIsStuck(t *testing.T) {
 }
 
 func TestDoctorFindsDeletionsThatWaitForApproval(t *testing.T) {
-	r := brokertest.NewWorld(t).Idle(func(o *broker.Options) { o.COA = true })
+	r := brokertest.NewWorld(t).Idle(func(o *broker.Options) { o.Deployer = broker.COA })
 	r.Ready("i1")
 	r.Delete("i1").Token()
 	r.Write(r.Secrets, r.Paths("from-coab").Manifest, "name: d_from-coab\n")

@@ -23,12 +23,11 @@ import (
 
 // A Desk takes the requests about instances. It must not be copied.
 type Desk struct {
-	Fleet   *fleet.Fleet
-	Loop    *reconcile.Loop
-	Brokers nested.Brokers
-	Vault   *secret.Vault
-	// COA says that the pipeline is COA, which renders for itself and deletes on approval.
-	COA bool
+	Fleet    *fleet.Fleet
+	Loop     *reconcile.Loop
+	Brokers  nested.Brokers
+	Vault    *secret.Vault
+	Deployer lifecycle.Deployer
 
 	renders render.Cache
 	paces   sync.Map // by the service's name, a *pace

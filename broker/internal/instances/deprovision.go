@@ -46,7 +46,7 @@ func (d *Desk) decideDelete(v fleet.View, i lifecycle.Instance, req lifecycle.Re
 		}
 		i.Parent = &parent
 	}
-	decision, err := lifecycle.Deprovision(i, v.ServiceOf(i.Record), req, d.COA, v.Now)
+	decision, err := lifecycle.Deprovision(i, v.ServiceOf(i.Record), req, d.Deployer == lifecycle.COA, v.Now)
 	if err != nil || decision.Write == lifecycle.Nothing {
 		return decision, err
 	}
@@ -97,7 +97,7 @@ func (d *Desk) checkDirector(ctx context.Context, req lifecycle.Request) error {
 		return err
 	}
 	name := svc.DeploymentName(req.InstanceID)
-	if actual, err := v.Reader.Actual(v.Secrets, name); err != nil || d.COA && actual.HasManifest {
+	if actual, err := v.Reader.Actual(v.Secrets, name); err != nil || d.Deployer == lifecycle.COA && actual.HasManifest {
 		return err // COAB has deleted it, and its deployment waits for approval
 	}
 	ctx, cancel := context.WithTimeout(ctx, fleet.ReadTimeout)

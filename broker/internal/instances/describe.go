@@ -108,14 +108,14 @@ func (d *Desk) describeLosses(r *Repair, change render.Change) {
 
 	// An undelete ends the retention's countdown, so it goes ahead where the pipeline will guard the disks.
 	objections := &r.NeedsForce
-	if !d.COA && rec.Last().Kind == record.Delete {
+	if d.Deployer != lifecycle.COA && rec.Last().Kind == record.Delete {
 		objections = &r.Warnings
 	}
 	for _, loss := range lost {
 		*objections = append(*objections, "it is destructive: "+loss.String())
 	}
 	switch {
-	case err != nil && d.COA:
+	case err != nil && d.Deployer == lifecycle.COA:
 		r.Warnings = append(r.Warnings, "only COA can render its model, so whether it is destructive is not known")
 	case err != nil:
 		*objections = append(*objections, "it may be destructive, which cannot be told: "+err.Error())

@@ -20,7 +20,7 @@ func deleteRetained(r *brokertest.Replica, id string) {
 
 // diskUnderCOA has a model whose disk is the parameter size, and a pipeline that deploys each commit.
 func diskUnderCOA(t *testing.T, settings ...string) *brokertest.Replica {
-	r := brokertest.NewWorld(t).Idle(func(o *broker.Options) { o.COA = true })
+	r := brokertest.NewWorld(t).Idle(func(o *broker.Options) { o.Deployer = broker.COA })
 	for _, setting := range settings {
 		r.Set(setting)
 	}

@@ -215,7 +215,7 @@ func TestACommitChangesOnlyItsOwnInstance(t *testing.T) {
 }
 
 func TestCOARendersForItself(t *testing.T) {
-	r := brokertest.NewWorld(t).Idle(func(o *broker.Options) { o.COA = true })
+	r := brokertest.NewWorld(t).Idle(func(o *broker.Options) { o.Deployer = broker.COA })
 	r.Set("layout: linked")
 	r.Write(r.Templates, "coab-depls/db/template/pre-deploy.sh", "#!/bin/sh\n")
 	r.Put("i1", brokertest.Parameters(`{"a":"1,000"}`)).Is(http.StatusBadRequest, "parameters.a")

@@ -234,7 +234,7 @@ func TestARolloutOfAdoptedInstancesOutlastsABrokenServiceFile(t *testing.T) {
 func TestLinkedInstancesAreRefreshedAndConverted(t *testing.T) {
 	w := brokertest.NewWorld(t)
 	w.Set("layout: linked")
-	r := w.Idle(func(o *broker.Options) { o.COA = true })
+	r := w.Idle(func(o *broker.Options) { o.Deployer = broker.COA })
 	fleetOf(r, "a")
 	w.Release("1.1.0", "1.20")
 	plan := startRollout(r, broker.RolloutRequest{Policy: oneAtATime, DryRun: true})

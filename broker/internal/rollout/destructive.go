@@ -30,7 +30,7 @@ func (c Controller) tryStep(v fleet.View, r record.Rollout, i lifecycle.Instance
 	s.Allow(record.Allowances{Destructive: r.Policy.AllowDestructive})
 	const advice = "; --allow-destructive moves it anyway"
 	switch {
-	case r.Policy.AllowDestructive, s.unchecked && c.Instances.COA:
+	case r.Policy.AllowDestructive, s.unchecked && c.Instances.Deployer == lifecycle.COA:
 	case s.unchecked:
 		// A new model that does not render is the better reason.
 		if _, err := c.Instances.Place(v, i, s.Record, svc); err != nil {

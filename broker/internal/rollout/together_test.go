@@ -182,7 +182,7 @@ func TestOnlyARecreateCountsAsOne(t *testing.T) {
 		t.Fatalf("%+v", got)
 	}
 
-	coa := w.Idle(func(o *broker.Options) { o.COA = true })
+	coa := w.Idle(func(o *broker.Options) { o.Deployer = broker.COA })
 	_, err = coa.Broker.StartRollout(t.Context(), broker.RolloutRequest{Service: "db", Policy: oneAtATime, Recreate: true})
 	w.FailsWith(err, "COA")
 }
