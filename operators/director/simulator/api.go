@@ -28,11 +28,17 @@ const (
 	codeContextIDViolatedMax         = 70010
 	codeInvalidState                 = 140008
 	codeUnknownVMType                = 140004
+	codeUnknownDiskType              = 140012
+	codeInvalidDisk                  = 140013
+	codeInvalidZone                  = 140016
+	codeMissingZones                 = 140017
 	codeUnknownNetwork               = 150001
 	codeCanonicalNameTaken           = 190009
 	codeInvalidProperty              = 190014
+	codeInvalidMigration             = 190018
 	codeIgnoredInstancesModification = 190020
 	codeIgnoredInstancesDeletion     = 190021
+	codeInvalidConfigReference       = 190025
 	codeDNSInvalidCanonicalName      = 420001
 	codeBadManifest                  = 440001
 	codeRPCRemoteException           = 450001
@@ -80,25 +86,27 @@ func (d directorAPI) directorRoutes() http.Handler {
 	mayRead, mayChange := d.onDeployment(d.readScopes), d.onDeployment(d.adminScopes)
 	mux := http.NewServeMux()
 	for pattern, handler := range map[string]route{
-		"/":                                 noEndpoint,
-		"GET /info":                         d.getInfo,
-		"GET /deployments":                  guarded(d.mayList, d.listDeployments),
-		"POST /deployments":                 requireContentType("text/yaml", guarded(d.mayCreate, d.postDeployment)),
-		"GET /deployments/{name}":           guarded(mayRead, d.getDeployment),
-		"DELETE /deployments/{name}":        guarded(mayChange, d.deleteDeployment),
-		"GET /deployments/{name}/instances": guarded(mayRead, d.listInstances),
-		"GET /deployments/{name}/variables": guarded(mayRead, d.listVariables),
-		"GET /deployments/{name}/errands":   guarded(mayRead, d.listErrands),
+		"/":                                              noEndpoint,
+		"GET /info":                                      d.getInfo,
+		"GET /deployments":                               guarded(d.mayList, d.listDeployments),
+		"POST /deployments":                              requireContentType("text/yaml", guarded(d.mayCreate, d.postDeployment)),
+		"GET /deployments/{name}":                        guarded(mayRead, d.getDeployment),
+		"DELETE /deployments/{name}":                     guarded(mayChange, d.deleteDeployment),
+		"GET /deployments/{name}/instances":              guarded(mayRead, d.listInstances),
+		"GET /deployments/{name}/variables":              guarded(mayChange, d.listVariables),
+		"POST /deployments/{name}/diff":                  requireContentType("text/yaml", guarded(d.mayDiff, d.postDiff)),
+		"GET /configs":                                   guarded(d.mayListConfigs, d.listConfigs),
+		"GET /deployments/{name}/errands":                guarded(mayRead, d.listErrands),
 		"POST /deployments/{name}/errands/{errand}/runs": guarded(mayChange, d.postErrand),
-		"GET /tasks":             guarded(d.mayList, d.listTasks),
-		"GET /tasks/{id}":        guarded(d.mayReadTask, d.getTask),
-		"GET /tasks/{id}/output": guarded(d.mayReadOutput, d.getTaskOutput),
-		"DELETE /task/{id}":      guarded(d.isAdmin, d.cancelTask),
-		"GET /locks":             guarded(d.mayReadAll, d.listLocks),
-		"GET /stemcells":         guarded(d.mayList, d.listStemcells),
-		"POST /stemcells":        requireContentType("application/json", guarded(d.mayUpload("stemcells"), d.postStemcell)),
-		"GET /releases":          guarded(d.mayList, d.listReleases),
-		"POST /releases":         guarded(d.mayUpload("releases"), d.postRelease),
+		"GET /tasks":                                     guarded(d.mayList, d.listTasks),
+		"GET /tasks/{id}":                                guarded(d.mayReadTask, d.getTask),
+		"GET /tasks/{id}/output":                         guarded(d.mayReadOutput, d.getTaskOutput),
+		"DELETE /task/{id}":                              guarded(d.isAdmin, d.cancelTask),
+		"GET /locks":                                     guarded(d.mayReadAll, d.listLocks),
+		"GET /stemcells":                                 guarded(d.mayList, d.listStemcells),
+		"POST /stemcells":                                requireContentType("application/json", guarded(d.mayUpload("stemcells"), d.postStemcell)),
+		"GET /releases":                                  guarded(d.mayList, d.listReleases),
+		"POST /releases":                                 guarded(d.mayUpload("releases"), d.postRelease),
 
 		"PUT /deployments/{name}/instance_groups/{group}/{index}/ignore": guarded(mayChange, d.putIgnore),
 		"PUT /deployments/{name}/jobs/{group}":                           guarded(mayChange, d.putState),

@@ -24,7 +24,19 @@ type Credential struct {
 	id          string
 	created     time.Time
 	certificate *certificate // if a deploy generated one, to sign others
+	issuer      *certificate // the version of the CA that signed it
+	options     object       // if a deploy generated it
 	earlier     *Credential
+}
+
+// version finds a version by its id, among this one and those before it.
+func (c Credential) version(id string) (Credential, bool) {
+	for v := &c; v != nil; v = v.earlier {
+		if v.id == id {
+			return *v, true
+		}
+	}
+	return Credential{}, false
 }
 
 // SetCredential stores a value in CredHub. See [Credential] for the types.
@@ -35,6 +47,23 @@ func (d *Director) SetCredential(name, credentialType string, value any) {
 // DeleteCredential removes a credential, as a restore of CredHub may.
 func (d *Director) DeleteCredential(name string) {
 	d.locked(func() { delete(d.credentials, credentialKey(name)) })
+}
+
+// ReimportCredentials is "credhub export", and "credhub import" into an empty
+// CredHub: each newest value gets a new id, and earlier versions are gone.
+func (d *Director) ReimportCredentials() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for key, c := range d.credentials {
+		c.id, c.created, c.earlier = newUUID(), time.Now(), nil
+		d.credentials[key] = c
+	}
+}
+
+// ForbidCredentialDeletes takes away the client's permission to delete, or gives
+// it back. CredHub answers such a delete with 404, as if the value were gone.
+func (d *Director) ForbidCredentialDeletes(forbidden bool) {
+	d.locked(func() { d.deletesForbidden = forbidden })
 }
 
 // Credential returns a credential, and whether CredHub has it.
@@ -135,11 +164,9 @@ func (d credHubAPI) getCredential(w http.ResponseWriter, r *http.Request) {
 
 func (d credHubAPI) getCredentialByID(w http.ResponseWriter, r *http.Request) {
 	for newest := range maps.Values(d.credentials) {
-		for c := &newest; c != nil; c = c.earlier {
-			if c.id == r.PathValue("id") {
-				reply(w, http.StatusOK, c.describe())
-				return
-			}
+		if c, found := newest.version(r.PathValue("id")); found {
+			reply(w, http.StatusOK, c.describe())
+			return
 		}
 	}
 	credHubError(w, http.StatusNotFound, noCredential)
@@ -177,6 +204,10 @@ func (d credHubAPI) putCredential(w http.ResponseWriter, r *http.Request) {
 
 // deleteCredential leaves permissions, which belong to paths.
 func (d credHubAPI) deleteCredential(w http.ResponseWriter, r *http.Request) {
+	if d.deletesForbidden {
+		credHubError(w, http.StatusNotFound, noCredential)
+		return
+	}
 	if c, ok := d.namedCredential(w, r, "name"); ok {
 		delete(d.credentials, credentialKey(c.Name))
 		w.WriteHeader(http.StatusNoContent)

@@ -45,6 +45,9 @@ func TestCredHubData(t *testing.T) {
 		t.Errorf("CredHub has %s and the deployment %v", a.body, w.Resolved("a"))
 	}
 
+	w.ForbidCredentialDeletes(true)
+	call(404, "DELETE", "/api/v1/data?name=/c/b", "")
+	w.ForbidCredentialDeletes(false)
 	call(204, "DELETE", "/api/v1/data?name=/c/b", "")
 	call(404, "DELETE", "/api/v1/data?name=/c/b", "")
 	if got := w.CredentialNames(); !slices.Equal(got, []string{"/simulator/a/p"}) {

@@ -2,18 +2,17 @@ package simulator
 
 import (
 	"crypto/rand"
-	"maps"
 	"reflect"
 	"slices"
 )
 
 // deploy follows the order of the real job: everything that can be wrong with
 // the manifest comes first, the save comes late, and post-deploy scripts last.
-func (d worker) deploy(t *task, dep *deployment, manifest object) error {
-	if err := checkSections(manifest); err != nil {
+func (d worker) deploy(t *task, dep *deployment, req request) error {
+	if err := checkSections(req.manifest); err != nil {
 		return err
 	}
-	if _, present := manifest["properties"]; present {
+	if _, present := req.manifest["properties"]; present {
 		t.log(object{"type": "deprecation", "message": "Global 'properties' are deprecated."})
 	}
 	var p plan
@@ -21,7 +20,7 @@ func (d worker) deploy(t *task, dep *deployment, manifest object) error {
 		if err = d.pause(t, d.preparation()); err != nil {
 			return err
 		}
-		p, err = d.prepare(dep, t.Manifest, manifest)
+		p, err = d.prepare(dep, req)
 		return err
 	})
 	if err != nil {
@@ -31,13 +30,16 @@ func (d worker) deploy(t *task, dep *deployment, manifest object) error {
 	if dep.hasIgnored() {
 		t.log(object{"type": "warning", "message": "You have ignored instances. They will not be changed."})
 	}
+	if err := d.render(t); err != nil || t.DryRun {
+		return err
+	}
 	if err := d.compile(t); err != nil {
 		return err
 	}
 	if d.changesNothing(t, dep, p) {
 		err = d.pause(t, d.options.TaskDuration-d.preparation())
 	} else {
-		err = d.updateInstances(t, dep, p.resolved)
+		err = d.updateInstances(t, dep, p)
 		t.Updated = err == nil
 	}
 	if err != nil {
@@ -49,7 +51,7 @@ func (d worker) deploy(t *task, dep *deployment, manifest object) error {
 	if _, err := d.applyFault(t, PostDeploy); err != nil {
 		return err
 	}
-	dep.variables = maps.Clone(p.variables)
+	dep.keepVariables(p.variables)
 	d.startBroker(dep)
 	return nil
 }
@@ -57,11 +59,32 @@ func (d worker) deploy(t *task, dep *deployment, manifest object) error {
 // changesNothing reports whether a deploy has no instance to update. So that a
 // fault always has its effect, a deploy for which one waits has some.
 func (d worker) changesNothing(t *task, dep *deployment, p plan) bool {
-	same := func(key string) bool { return reflect.DeepEqual(dep.saved.resolved[key], p.resolved[key]) }
-	return dep.saved.text != "" && !dep.unfinished && !t.Recreate &&
-		same("instance_groups") && same("addons") && same("properties") &&
-		slices.Equal(dep.saved.stemcells, p.stemcells) && slices.Equal(dep.saved.releases, p.releases) &&
-		d.findFault(Deploy, dep.name, "") == nil && d.findFault(PostDeploy, dep.name, "") == nil
+	if dep.saved.text == "" || dep.unfinished || t.Recreate || p.failure != nil {
+		return false
+	}
+	for _, at := range []Point{Deploy, StartJobs, PostDeploy} {
+		if d.findFault(at, dep.name, "") != nil {
+			return false
+		}
+	}
+	for _, key := range []string{"instance_groups", "addons", "properties"} {
+		if !reflect.DeepEqual(dep.saved.resolved[key], p.resolved[key]) {
+			return false
+		}
+	}
+	return reflect.DeepEqual(dep.saved.groups, p.groups) && slices.Equal(dep.saved.stemcells, p.stemcells) && slices.Equal(dep.saved.releases, p.releases)
+}
+
+// render shows its step only when there is a fault to apply.
+func (d worker) render(t *task) error {
+	f := d.matchFault(Render, t.Deployment, "")
+	if !f.active() {
+		return nil
+	}
+	return t.stage("Preparing deployment", "Rendering templates", func() error {
+		_, err := d.applyMatched(t, f)
+		return err
+	})
 }
 
 // compile finds a package to compile only when there is a fault to apply.
@@ -77,9 +100,9 @@ func (d worker) compile(t *task) error {
 	})
 }
 
-func (d worker) updateInstances(t *task, dep *deployment, manifest object) error {
+func (d worker) updateInstances(t *task, dep *deployment, p plan) error {
 	dep.unfinished = true
-	removed, added := d.placeInstances(dep, manifest)
+	removed, added := d.placeInstances(dep, p)
 	for _, i := range removed {
 		t.instantStage("Deleting unneeded instances", i.step())
 	}
@@ -96,13 +119,17 @@ func (d worker) updateInstances(t *task, dep *deployment, manifest object) error
 		if _, err := d.workThenApplyFault(t, Deploy); err != nil {
 			return err
 		}
-		d.updateDisks(dep, manifest)
+		d.updateDisks(dep, p)
 		for _, i := range dep.instances {
 			if t.Recreate && i.updatable() {
 				i.recreations++
 			}
 		}
-		return nil
+		if p.failure != nil {
+			return p.failure
+		}
+		_, err := d.applyFault(t, StartJobs)
+		return err
 	})
 }
 

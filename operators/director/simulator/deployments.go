@@ -22,8 +22,8 @@ type deployment struct {
 	unfinished bool
 	stemcells  []Stemcell
 	releases   []Release
-	// variables has the path of each version that a deploy has read since the last that succeeded, by id.
-	variables map[string]string
+	// variableSets are those of the last deploy that succeeded and of each since, oldest first.
+	variableSets []variableSet
 	// broker is nil until a deploy succeeds.
 	broker *broker
 }
@@ -117,14 +117,26 @@ func (d directorAPI) postDeployment(w http.ResponseWriter, r *http.Request) erro
 	if err := d.requireOneOf(d.adminScopes(target.teams)); err != nil {
 		return err
 	}
-	d.submit(w, &task{
-		Task:        Task{Kind: Deploy, Deployment: name, ContextID: contextID(r), Manifest: string(text), Recreate: r.URL.Query().Get("recreate") == "true"},
-		description: "create deployment",
-		work: d.withLock(func(t *task, dep *deployment) (string, error) {
-			return "/deployments/" + name, d.deploy(t, dep, manifest)
-		}),
-	})
+	cloud, err := d.chosenCloudConfig(r)
+	if err != nil {
+		return err
+	}
+	chosen := func(option string) bool { return r.URL.Query().Get(option) == "true" }
+	req := request{text: string(text), manifest: manifest, cloud: cloud, latestVariables: chosen("force_latest_variables")}
+	d.submit(w, d.deployTask(Task{Deployment: name, ContextID: contextID(r), Recreate: chosen("recreate"), DryRun: chosen("dry_run")}, req))
 	return nil
+}
+
+func (d worker) deployTask(options Task, req request) *task {
+	t := &task{Task: options, description: "create deployment"}
+	t.Kind, t.Manifest = Deploy, req.text
+	if t.DryRun {
+		t.description += " (dry run)"
+	}
+	t.work = d.withLock(func(t *task, dep *deployment) (string, error) {
+		return "/deployments/" + dep.name, d.deploy(t, dep, req)
+	})
+	return t
 }
 
 func (d *Director) findOrCreate(name string) (*deployment, error) {

@@ -1,22 +1,54 @@
 package simulator
 
 import (
-	"fmt"
+	"cmp"
+	"crypto/rand"
 	"slices"
 )
 
+// Disk is a persistent disk that an instance has.
+type Disk struct {
+	Instance string // "group/id"
+	Name     string // "" for the usual disk, and otherwise its name in persistent_disks
+	Zone     string
+	// Type is "" if the manifest gave a size. SizeMB is 0 for a type that the cloud config lacks.
+	Type   string
+	SizeMB int
+	// Content stands for the data: a new, empty disk gets a token of its own, and a copy keeps it.
+	Content string
+}
+
+// Disks returns a deployment's disks, by instance group and index.
+func (d *Director) Disks(deployment string) []Disk {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	dep := d.deployments[deployment]
+	if dep == nil {
+		return nil
+	}
+	var disks []Disk
+	for _, i := range slices.SortedFunc(slices.Values(dep.instances), func(a, b *instance) int {
+		return cmp.Or(cmp.Compare(a.group, b.group), a.index-b.index)
+	}) {
+		for _, held := range i.disks {
+			disks = append(disks, Disk{Instance: i.name(), Name: held.name, Zone: i.zone, Type: held.Name, SizeMB: held.SizeMB, Content: held.content})
+		}
+	}
+	return disks
+}
+
 // OrphanedDisk is a persistent disk that the director keeps after its instance
-// has stopped using it.
+// has stopped using it. Its fields are as in [Disk].
 type OrphanedDisk struct {
 	Deployment string
-	Instance   string // "group/id"
-	// The manifest gave either a size or a disk type.
-	SizeMB int
-	Type   string
+	Instance   string
+	SizeMB     int
+	Type       string
+	Content    string
 }
 
 // OrphanedDisks returns the disks of deleted instances, and those that a deploy
-// removed or replaced with another size or type, oldest first.
+// removed, copied or replaced, oldest first.
 func (d *Director) OrphanedDisks() []OrphanedDisk {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -32,42 +64,55 @@ type orphan struct {
 	cid string
 }
 
+// A diskSpec is a disk that an instance group asks for.
+type diskSpec struct {
+	name string
+	diskType
+}
+
 type disk struct {
-	name, diskType string
-	sizeMB         int
+	diskSpec
+	cid, content string
 }
 
-func (i *instance) diskCID(d disk) string {
-	return fmt.Sprintf("disk-%s-%s-%s-%d", i.id, d.name, d.diskType, d.sizeMB)
-}
-
-func disksOf(group object) []disk {
-	var disks []disk
-	sizeMB, _ := group["persistent_disk"].(int)
-	if diskType := text(group, "persistent_disk_type"); sizeMB > 0 || diskType != "" {
-		disks = append(disks, disk{diskType: diskType, sizeMB: sizeMB})
-	}
-	for _, named := range items(group, "persistent_disks") {
-		disks = append(disks, disk{name: text(named, "name"), diskType: text(named, "type")})
-	}
-	return disks
-}
-
-// updateDisks gives the instances that a deploy reaches the disks in its manifest.
-func (d worker) updateDisks(dep *deployment, manifest object) {
+// updateDisks gives the instances that a deploy reaches the disks of their groups.
+func (d worker) updateDisks(dep *deployment, p plan) {
 	for _, i := range dep.instances {
 		if i.updatable() {
-			d.setDisks(dep, i, disksOf(groupOf(i, manifest)))
+			d.setDisks(dep, i, p.group(i.group).disks)
 		}
 	}
 }
 
-// setDisks orphans every disk of an instance that is not among the new ones.
-func (d worker) setDisks(dep *deployment, i *instance, disks []disk) {
+// setDisks orphans every disk of an instance that is not as wanted.
+func (d worker) setDisks(dep *deployment, i *instance, wanted []diskSpec) {
+	var disks []disk
+	for _, spec := range wanted {
+		disks = append(disks, i.diskFor(spec))
+	}
 	for _, old := range i.disks {
-		if !slices.Contains(disks, old) {
-			d.orphans = append(d.orphans, orphan{OrphanedDisk{Deployment: dep.name, Instance: i.name(), SizeMB: old.sizeMB, Type: old.diskType}, i.diskCID(old)})
+		if !slices.ContainsFunc(disks, func(kept disk) bool { return kept.cid == old.cid }) {
+			d.orphans = append(d.orphans, orphan{
+				OrphanedDisk{Deployment: dep.name, Instance: i.name(), SizeMB: old.SizeMB, Type: old.Name, Content: old.content}, old.cid,
+			})
 		}
 	}
 	i.disks = disks
+}
+
+// diskFor pairs disks by name, and compares their size and cloud properties. Only
+// the usual disk is mounted by the agent, so only its data is copied.
+func (i *instance) diskFor(spec diskSpec) disk {
+	next := disk{diskSpec: spec, cid: "disk-" + newUUID(), content: rand.Text()}
+	at := slices.IndexFunc(i.disks, func(old disk) bool { return old.name == spec.name })
+	if at < 0 {
+		return next
+	}
+	old := i.disks[at]
+	if old.SizeMB == spec.SizeMB && old.CloudProperties == spec.CloudProperties {
+		next.cid, next.content = old.cid, old.content
+	} else if spec.name == "" {
+		next.content = old.content
+	}
+	return next
 }

@@ -115,7 +115,7 @@ func (d worker) prepareErrand(t *task, dep *deployment) (runners []*instance, er
 		}
 		for _, i := range chosen {
 			switch {
-			case !slices.Contains(groups, i.group), i.errand && i.index > 0:
+			case !slices.Contains(groups, i.group), i.errand && dep.matching(i.group)[0] != i:
 			case !i.errand && (i.ignored || i.detached):
 				t.log(object{"type": "warning", "message": "Skipping instance: " + i.step() + " no matching VM reference was found"})
 			default:
@@ -133,6 +133,11 @@ func (d worker) runErrand(t *task, dep *deployment) (string, error) {
 	runners, err := d.prepareErrand(t, dep)
 	if err != nil || len(runners) == 0 {
 		return fmt.Sprintf(summary, 0, 0), err
+	}
+	for _, i := range runners {
+		if i.errand { // it gets its disks with its VM, and keeps them
+			d.setDisks(dep, i, dep.saved.group(i.group).disks)
+		}
 	}
 	var f Fault
 	err = t.stage("Running errand", runners[0].step(), func() (err error) {

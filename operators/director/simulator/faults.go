@@ -13,8 +13,10 @@ type Point string
 // Points in a task. All but Lock and Upload are passed with the deployment's lock held.
 const (
 	Lock       Point = "lock"        // the task finds its deployment locked; the fault needs no effect
+	Render     Point = "render"      // while a deploy or a dry run renders templates, having read its variables
 	Compile    Point = "compile"     // while a deploy compiles packages, before it changes any instance
-	Deploy     Point = "deploy"      // while instances update, before the manifest is saved
+	Deploy     Point = "deploy"      // while instances update, before their disks change and the manifest is saved
+	StartJobs  Point = "start-jobs"  // like Deploy, but after the disks have changed
 	PostDeploy Point = "post-deploy" // after the manifest is saved
 	Delete     Point = "delete"      // before anything is removed
 	Errand     Point = "errand"      // while the errand runs

@@ -1,6 +1,7 @@
 package simulator
 
 import (
+	"encoding/json"
 	"fmt"
 	"math/big"
 	"slices"
@@ -26,7 +27,7 @@ func text(in object, key string) string {
 	switch v := in[key].(type) {
 	case string:
 		return v
-	case int, *big.Int:
+	case int, *big.Int, json.Number:
 		return fmt.Sprint(v)
 	case float64:
 		s := strconv.FormatFloat(v, 'f', -1, 64)
@@ -44,10 +45,31 @@ func required(in object, keys ...string) error {
 			return fail(codeValidationMissingField, "Required property '%s' was not specified in object (%v)", key, in)
 		}
 		if text(in, key) == "" {
-			return fail(codeValidationInvalidType, "Property '%s' value (%v) did not match the required type 'String'", key, in[key])
+			return wrongType(in, key, "String")
 		}
 	}
 	return nil
+}
+
+func wrongType(in object, key, class string) error {
+	return fail(codeValidationInvalidType, "Property '%s' value (%v) did not match the required type '%s'", key, in[key], class)
+}
+
+// wholeNumber returns the number under a key, which may have come from CredHub.
+func wholeNumber(in object, key string, ifAbsent int) (int, error) {
+	value, given := in[key]
+	if !given {
+		return ifAbsent, nil
+	}
+	switch v := value.(type) {
+	case int:
+		return v, nil
+	case json.Number:
+		if n, err := strconv.Atoi(v.String()); err == nil {
+			return n, nil
+		}
+	}
+	return 0, wrongType(in, key, "Integer")
 }
 
 func union[T comparable](set []T, more ...T) []T {

@@ -1,12 +1,12 @@
 package simulator
 
 import (
+	"errors"
 	"fmt"
-	"maps"
 )
 
 // The methods in this file do what an operator does by hand. They take effect
-// at once, with no task, lock, scope or fault.
+// at once, with no task, lock, scope or fault, unless they say otherwise.
 
 // Ignore is "bosh ignore", or "bosh unignore", on every instance of a group.
 func (d *Director) Ignore(deployment, group string, ignored bool) error {
@@ -67,32 +67,74 @@ func (dep *deployment) rewrite() error {
 // SetManifest is a "bosh deploy" that succeeds, and creates the deployment if
 // there is none. It returns an error for a manifest that would fail a deploy.
 func (d *Director) SetManifest(deployment, manifest string) error {
-	parsed, err := ParseManifest([]byte(manifest))
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	req, err := d.operatorRequest(deployment, manifest)
 	if err != nil {
 		return err
 	}
-	if name := text(parsed, "name"); name != deployment {
-		return fmt.Errorf("the manifest is for %q, not %q", name, deployment)
-	}
-	if err := checkSections(parsed); err != nil {
-		return err
-	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
 	dep, err := d.findOrCreate(deployment)
 	if err != nil {
 		return err
 	}
-	p, err := worker{d}.prepare(dep, manifest, parsed)
+	p, err := worker{d}.prepare(dep, req)
 	if err != nil {
 		return err
 	}
-	worker{d}.placeInstances(dep, p.resolved)
-	worker{d}.updateDisks(dep, p.resolved)
+	worker{d}.placeInstances(dep, p)
+	worker{d}.updateDisks(dep, p)
 	dep.save(p)
-	dep.variables = maps.Clone(p.variables)
+	dep.keepVariables(p.variables)
 	worker{d}.startBroker(dep)
 	return nil
+}
+
+func (d *Director) operatorRequest(deployment, manifest string) (request, error) {
+	parsed, err := ParseManifest([]byte(manifest))
+	if err != nil {
+		return request{}, err
+	}
+	if name := text(parsed, "name"); name != deployment {
+		return request{}, fmt.Errorf("the manifest is for %q, not %q", name, deployment)
+	}
+	return request{text: manifest, manifest: parsed, cloud: d.latestCloudConfig()}, checkSections(parsed)
+}
+
+// DryRun is "bosh deploy --dry-run" of the saved manifest. It is a task, and has ended on return.
+func (d *Director) DryRun(deployment string) error {
+	t, err := d.deployAsOperator(Task{Deployment: deployment, DryRun: true}, d.Manifest(deployment), nil)
+	if err == nil && t.State != "done" {
+		return fmt.Errorf("the dry run of %q failed: %s", deployment, t.Reason)
+	}
+	return err
+}
+
+// FailDeploy is a "bosh deploy" whose jobs do not start. The instances and disks are then as
+// the manifest has them, and the saved manifest is as it was. It is a task, and has ended on return.
+func (d *Director) FailDeploy(deployment, manifest string) error {
+	notRunning := errors.New("the instance is not running after update")
+	t, err := d.deployAsOperator(Task{Deployment: deployment}, manifest, notRunning)
+	if err == nil && t.Reason != notRunning.Error() {
+		return fmt.Errorf("the deploy of %q did not get to start jobs: %s", deployment, t.Reason)
+	}
+	return err
+}
+
+func (d *Director) deployAsOperator(options Task, manifest string, failure error) (Task, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if _, err := d.findDeployment(options.Deployment); err != nil {
+		return Task{}, err
+	}
+	req, err := d.operatorRequest(options.Deployment, manifest)
+	if err != nil {
+		return Task{}, err
+	}
+	options.User, req.failure = "operator", failure
+	t := worker{d}.deployTask(options, req)
+	worker{d}.register(t)
+	worker{d}.run(t)
+	return t.Task, nil
 }
 
 // Remove makes the director forget a deployment, as the loss of its database

@@ -113,7 +113,7 @@ func TestOrphanedDisks(t *testing.T) {
 	w.run(http.MethodDelete, "/deployments/a", "", "")
 	disks := w.OrphanedDisks()
 	if len(disks) != 3 || disks[1].SizeMB != 1024 || !strings.HasPrefix(disks[1].Instance, "pg/") ||
-		disks[2] != (simulator.OrphanedDisk{Deployment: "a", Instance: disks[1].Instance, Type: "large"}) {
+		disks[2] != (simulator.OrphanedDisk{Deployment: "a", Instance: disks[1].Instance, Type: "large", Content: disks[1].Content}) {
 		t.Errorf("orphaned disks = %+v", disks)
 	}
 }

@@ -85,6 +85,24 @@ func (d access) mayList(*http.Request) error {
 	return d.requireOneOf(append(d.readScopes(nil), teamScopes(d.clientTeams(), "admin")...))
 }
 
+var teamScope = regexp.MustCompile(`^bosh\.teams\.[^.]*\.(admin|read)$`)
+
+// mayListConfigs admits a team's readers too.
+func (d access) mayListConfigs(r *http.Request) error {
+	if slices.ContainsFunc(d.scopes, teamScope.MatchString) {
+		return nil
+	}
+	return d.mayReadAll(r)
+}
+
+// mayDiff admits those who could deploy the manifest.
+func (d access) mayDiff(r *http.Request) error {
+	if dep := d.deployments[r.PathValue("name")]; dep != nil {
+		return d.requireOneOf(d.adminScopes(dep.teams))
+	}
+	return d.mayCreate(r)
+}
+
 func (d access) mayUpload(what string) guard {
 	return func(*http.Request) error {
 		return d.requireOneOf(append(d.adminScopes(nil), "bosh."+what+".upload"))

@@ -34,6 +34,11 @@ type Options struct {
 	Scopes []string
 	// UAA makes the director ask for tokens. CredHub always does.
 	UAA bool
+	// ClientSecret is the client's; the default is a random one.
+	ClientSecret string
+	// LegacyUAA is UAA's compatibility mode: it URL-decodes a client's Basic
+	// credentials only if the request says that they are encoded.
+	LegacyUAA bool
 	// TokenLifetime defaults to an hour.
 	TokenLifetime time.Duration
 	// TaskDuration is how long a successful task runs.
@@ -55,6 +60,9 @@ type Options struct {
 	// VMTypes and Networks are the names in the cloud config. A deploy that uses
 	// another fails. An empty list allows every name.
 	VMTypes, Networks []string
+	// DiskTypes has the size in MB of each disk type in the cloud config. A deploy
+	// that uses another fails. An empty map allows every name.
+	DiskTypes map[string]int
 	// Tarballs says what an upload finds at a URL. For any other URL the name
 	// and version are guessed from it, and any checksum passes.
 	Tarballs map[string]Tarball
@@ -77,23 +85,25 @@ type Director struct {
 	stop    context.CancelFunc
 	running sync.WaitGroup
 
-	mu          sync.Mutex
-	clock       func() time.Time
-	scopes      []string
-	busyWorkers int
-	queue       []*task
-	tasks       []*task // the id is the index plus one
-	instant     []*task // those that are done at once; the id is the index plus firstInstantID
-	deployments map[string]*deployment
-	orphans     []orphan
-	locks       map[string]*task
-	stemcells   []Stemcell
-	releases    []Release
-	tokens      map[string]time.Time // to the expiry
-	credentials map[string]Credential
-	permissions []Permission
-	faults      []*fault
-	requests    []*Request
+	mu               sync.Mutex
+	clock            func() time.Time
+	scopes           []string
+	busyWorkers      int
+	queue            []*task
+	tasks            []*task // the id is the index plus one
+	instant          []*task // those that are done at once; the id is the index plus firstInstantID
+	deployments      map[string]*deployment
+	orphans          []orphan
+	cloudConfigs     []cloudConfig // every version, oldest first
+	locks            map[string]*task
+	stemcells        []Stemcell
+	releases         []Release
+	tokens           map[string]time.Time // to the expiry
+	credentials      map[string]Credential
+	permissions      []Permission
+	deletesForbidden bool // in CredHub
+	faults           []*fault
+	requests         []*Request
 }
 
 // The parts of a simulation share a Director's state, and its lock.
@@ -125,14 +135,15 @@ func Start(o Options) (*Director, error) {
 	o.LockTimeout = cmp.Or(o.LockTimeout, 100*time.Millisecond)
 	o.Workers = cmp.Or(o.Workers, 3)
 	d := &Director{
-		options: o, clock: time.Now, clientSecret: rand.Text(), brokerPassword: rand.Text(),
-		urls:        map[Point]string{},
-		deployments: map[string]*deployment{},
-		locks:       map[string]*task{},
-		stemcells:   slices.Clone(o.Stemcells),
-		releases:    slices.Clone(o.Releases),
-		tokens:      map[string]time.Time{},
-		credentials: map[string]Credential{},
+		options: o, clock: time.Now, clientSecret: cmp.Or(o.ClientSecret, rand.Text()), brokerPassword: rand.Text(),
+		urls:         map[Point]string{},
+		deployments:  map[string]*deployment{},
+		cloudConfigs: []cloudConfig{firstCloudConfig(o.DiskTypes)},
+		locks:        map[string]*task{},
+		stemcells:    slices.Clone(o.Stemcells),
+		releases:     slices.Clone(o.Releases),
+		tokens:       map[string]time.Time{},
+		credentials:  map[string]Credential{},
 	}
 	d.SetScopes(o.Scopes...)
 	d.ctx, d.stop = context.WithCancel(context.Background())

@@ -21,11 +21,14 @@ type Task struct {
 	Deployment string
 	// ContextID is empty on an upload, where the director ignores it.
 	ContextID string
+	// User is the client, or "operator" for a task that a method of the simulator ran.
+	User string
 	// Reason is the full message of a task that failed.
 	Reason string
 
 	Manifest      string // of a deploy
 	Recreate      bool   // of a deploy
+	DryRun        bool   // of a deploy
 	Updated       bool   // of a deploy that has updated instances, and so runs post-deploy scripts
 	Errand        string // of an errand
 	Instances     string // of an errand for chosen instances, as in "db/0,proxy"
@@ -46,6 +49,21 @@ func (d *Director) Tasks() []Task {
 		tasks[i] = t.Task
 	}
 	return tasks
+}
+
+// PruneTasks is the director's cleanup, which keeps only the newest tasks of each
+// kind, besides those that are queued or running. [Director.Tasks] still has the others.
+func (d *Director) PruneTasks(keep int) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	seen := map[Point]int{}
+	for _, t := range slices.Backward(d.tasks) {
+		if t.cancellable() || t.pruned {
+			continue
+		}
+		seen[t.Kind]++
+		t.pruned = seen[t.Kind] > keep
+	}
 }
 
 func (t *task) cancellable() bool { return t.State == "queued" || t.State == "processing" }
@@ -71,7 +89,7 @@ func (d directorAPI) describe(t *task) object {
 	return object{
 		"id": t.ID, "state": t.State, "description": t.description,
 		"timestamp": orNull(finished), "started_at": orNull(started), "result": orNull(t.summary),
-		"user": d.Client(), "deployment": orNull(t.Deployment), "context_id": t.ContextID,
+		"user": cmp.Or(t.User, d.Client()), "deployment": orNull(t.Deployment), "context_id": t.ContextID,
 	}
 }
 
@@ -80,7 +98,7 @@ func (d *Director) findTask(r *http.Request) (*task, error) {
 	if at := id - firstInstantID; at >= 0 && at < len(d.instant) {
 		return d.instant[at], nil
 	}
-	if id < 1 || id > len(d.tasks) {
+	if id < 1 || id > len(d.tasks) || d.tasks[id-1].pruned {
 		return nil, fail(codeTaskNotFound, "Task %s not found", r.PathValue("id"))
 	}
 	return d.tasks[id-1], nil
@@ -89,7 +107,7 @@ func (d *Director) findTask(r *http.Request) (*task, error) {
 func (d directorAPI) listTasks(w http.ResponseWriter, r *http.Request) error {
 	q := r.URL.Query()
 	tasks := slices.DeleteFunc(slices.Clone(d.tasks), func(t *task) bool {
-		return !d.listsTask(t) ||
+		return t.pruned || !d.listsTask(t) ||
 			q.Has("context_id") && q.Get("context_id") != t.ContextID ||
 			q.Has("deployment") && (t.Deployment == "" || q.Get("deployment") != t.Deployment) ||
 			q.Get("state") != "" && !slices.Contains(strings.Split(q.Get("state"), ","), t.State)

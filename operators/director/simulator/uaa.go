@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 )
@@ -21,12 +22,25 @@ func (d uaaAPI) uaaRoutes() http.Handler {
 	return mux
 }
 
-func (d uaaAPI) grantToken(w http.ResponseWriter, r *http.Request) {
-	client, secret, ok := r.BasicAuth()
-	if !ok {
-		client, secret = r.PostFormValue("client_id"), r.PostFormValue("client_secret")
+// clientOf returns the client that a request logs in as.
+func (d uaaAPI) clientOf(r *http.Request) (client, secret string, err error) {
+	client, secret, basic := r.BasicAuth()
+	if !basic {
+		return r.PostFormValue("client_id"), r.PostFormValue("client_secret"), nil
 	}
-	if client != d.Client() || secret != d.clientSecret {
+	if d.options.LegacyUAA && r.Header.Get("X-CF-ENCODED-CREDENTIALS") != "true" {
+		return client, secret, nil
+	}
+	if client, err = url.QueryUnescape(client); err != nil {
+		return "", "", err
+	}
+	secret, err = url.QueryUnescape(secret)
+	return client, secret, err
+}
+
+func (d uaaAPI) grantToken(w http.ResponseWriter, r *http.Request) {
+	client, secret, err := d.clientOf(r)
+	if err != nil || client != d.Client() || secret != d.clientSecret {
 		reply(w, http.StatusUnauthorized, object{"error": "invalid_client", "error_description": "Bad credentials"})
 		return
 	}

@@ -1,7 +1,6 @@
 package simulator
 
 import (
-	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -20,35 +19,42 @@ var (
 	referenceName    = regexp.MustCompile(`^!?/?([\w-]+/)*[\w-]+(\.[\w-]+)*$`)
 )
 
+// A variableSet has the version of each variable that one deploy has read, by its key in CredHub.
+type variableSet map[string]version
+
+type version struct{ id, path string }
+
 // resolver fills in one deployment's variables, with the director's own rights:
 // an absolute name reaches any credential.
 type resolver struct {
 	director *Director
 	prefix   string
-	filled   object            // what each string with a placeholder became
-	read     map[string]string // the path of each version, by id
-	missing  []string
-	err      error
+	filled   object // what each string with a placeholder became
+	// previous is the set of the deploy before, even if that failed or was a dry run.
+	read, previous variableSet
+	missing        []string
+	err            error
 }
 
-// resolveVariables generates the variables that the manifest declares, and
-// gives a plan a copy of it with every placeholder replaced, and what went into that.
-func (d worker) resolveVariables(deployment string, manifest object, p *plan) error {
-	r := &resolver{director: d.Director, filled: object{}, read: map[string]string{}, prefix: "/" + d.Name() + "/" + deployment + "/"}
-	// What is not left until jobs are rendered must exist before any is generated.
-	r.fill(resolvedFirst(manifest, ""))
-	if err := r.failure(); err != nil {
-		return err
+func (d worker) newResolver(dep *deployment) *resolver {
+	r := &resolver{director: d.Director, filled: object{}, read: variableSet{}, prefix: "/" + d.Name() + "/" + dep.name + "/"}
+	if n := len(dep.variableSets); n > 0 {
+		r.previous = dep.variableSets[n-1]
 	}
-	for _, declared := range items(manifest, "variables") {
-		variable, _ := r.fill(declared).(object)
-		if err := r.generate(variable); err != nil {
-			return err
+	return r
+}
+
+// keepVariables forgets, after a deploy that has succeeded, the sets that no instance uses.
+func (dep *deployment) keepVariables(current variableSet) {
+	dep.variableSets = nil
+	for _, i := range dep.instances {
+		if i.ignored {
+			dep.variableSets = append(dep.variableSets, i.variables)
+		} else {
+			i.variables = current
 		}
 	}
-	p.resolved, _ = r.fill(manifest).(object)
-	p.filled, p.variables = r.filled, r.read
-	return r.failure()
+	dep.variableSets = append(dep.variableSets, current)
 }
 
 // resolvedFirst returns a copy of the value at a path, without the parts that are [resolvedLater].
@@ -78,9 +84,15 @@ func (d directorAPI) listVariables(w http.ResponseWriter, r *http.Request) error
 	if err != nil {
 		return err
 	}
+	paths := map[string]string{}
+	for _, set := range dep.variableSets {
+		for _, v := range set {
+			paths[v.id] = v.path
+		}
+	}
 	listed := []object{}
-	for _, id := range slices.Sorted(maps.Keys(dep.variables)) {
-		listed = append(listed, object{"id": id, "name": dep.variables[id]})
+	for _, id := range slices.Sorted(maps.Keys(paths)) {
+		listed = append(listed, object{"id": id, "name": paths[id]})
 	}
 	reply(w, http.StatusOK, listed)
 	return nil
@@ -157,12 +169,12 @@ func (r *resolver) lookUp(reference string) (value any, found bool) {
 	}
 	keys := strings.Split(strings.TrimPrefix(name, "!"), ".")
 	path := r.path(keys[0])
-	credential, found := r.director.credentials[credentialKey(path)]
+	credential, found := r.use(path)
 	if !found {
 		r.missing = union(r.missing, fmt.Sprintf("Failed to find variable '%s' from config server: HTTP Code '404', Error: '%s'", path, noCredential))
 		return nil, false
 	}
-	value, r.read[credential.id] = credential.Value, path
+	value = credential.Value
 	for _, key := range keys[1:] {
 		parent, _ := value.(object)
 		value, found = parent[key]
@@ -174,82 +186,19 @@ func (r *resolver) lookUp(reference string) (value any, found bool) {
 	return value, true
 }
 
+// use returns the version that the deploy has settled on, or else settles on the newest.
+func (r *resolver) use(path string) (Credential, bool) {
+	key := credentialKey(path)
+	if v, settled := r.read[key]; settled {
+		return r.director.credentials[key].version(v.id)
+	}
+	newest, found := r.director.credentials[key]
+	if found {
+		r.read[key] = version{newest.id, path}
+	}
+	return newest, found
+}
+
 func badName(name string) error {
 	return fail(codeVariableNameSyntax, "Variable name '%s' must only contain alphanumeric, underscores, dashes, or forward slash characters", name)
-}
-
-// generate never replaces a value that exists, whatever its options were.
-func (r *resolver) generate(variable object) error {
-	if err := required(variable, "name", "type"); err != nil {
-		return err
-	}
-	name, kind := text(variable, "name"), text(variable, "type")
-	if !variableName.MatchString(name) {
-		return badName(name)
-	}
-	path := r.path(name)
-	if _, exists := r.director.credentials[credentialKey(path)]; exists {
-		return nil
-	}
-	options, _ := variable["options"].(object)
-	credential := Credential{Name: path, Type: kind}
-	var err error
-	switch kind {
-	case "password":
-		credential.Value = password(options)
-	case "user":
-		username := text(options, "username")
-		if username == "" {
-			username = strings.ToLower(rand.Text()[:20])
-		}
-		credential.Value = object{"username": username, "password": password(options), "password_hash": "$6$" + rand.Text()}
-	case "certificate":
-		credential.Value, credential.certificate, err = r.certificate(options)
-	case "rsa", "ssh":
-		credential.Value = object{"public_key": "simulated " + rand.Text(), "private_key": "simulated " + rand.Text()}
-	default:
-		err = fmt.Errorf("the type '%s' cannot be generated", kind)
-	}
-	if err != nil {
-		return fail(codeVariableGeneration, "Config Server failed to generate value for '%s' with type '%s'. HTTP Code '400', Error: '%v'", path, kind, err)
-	}
-	r.director.store(credential)
-	return nil
-}
-
-func password(options object) string {
-	length, _ := options["length"].(int)
-	if length < 4 || length > 200 {
-		length = 30
-	}
-	var random strings.Builder
-	for random.Len() < length {
-		random.WriteString(rand.Text())
-	}
-	return random.String()[:length]
-}
-
-func (r *resolver) certificate(options object) (object, *certificate, error) {
-	var issuer *certificate
-	if name := text(options, "ca"); name != "" {
-		ca, exists := r.director.credentials[credentialKey(r.path(name))]
-		if !exists {
-			return nil, nil, fmt.Errorf("the CA '%s' does not exist", r.path(name))
-		}
-		issuer = ca.certificate // nil for a CA that was set, not generated
-	}
-	var hosts []string
-	names, _ := options["alternative_names"].([]any)
-	for _, name := range names {
-		hosts = append(hosts, fmt.Sprint(name))
-	}
-	isCA, _ := options["is_ca"].(bool)
-	issued, err := issue(issuer, isCA, text(options, "common_name"), hosts...)
-	if err != nil {
-		return nil, nil, err
-	}
-	if issuer == nil {
-		issuer = &issued
-	}
-	return object{"ca": issuer.pem, "certificate": issued.pem, "private_key": issued.keyPEM}, &issued, nil
 }

@@ -1,6 +1,7 @@
 package simulator
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -24,17 +25,25 @@ type task struct {
 	cancel           context.CancelFunc
 	started, changed time.Time
 	summary          string
+	pruned           bool
 	events, results  []byte // JSON lines
 }
 
-// submit queues a task and redirects to it.
-func (d worker) submit(w http.ResponseWriter, t *task) {
+// register gives a task its id.
+func (d worker) register(t *task) {
 	t.ID, t.State, t.changed = len(d.tasks)+1, "queued", time.Now()
+	t.User = cmp.Or(t.User, d.Client())
 	t.ctx, t.cancel = context.WithCancel(d.ctx)
 	if dep := d.deployments[t.Deployment]; dep != nil {
 		t.teams = dep.teams
 	}
-	d.tasks, d.queue = append(d.tasks, t), append(d.queue, t)
+	d.tasks = append(d.tasks, t)
+}
+
+// submit queues a task and redirects to it.
+func (d worker) submit(w http.ResponseWriter, t *task) {
+	d.register(t)
+	d.queue = append(d.queue, t)
 	if d.busyWorkers < d.options.Workers && d.ctx.Err() == nil {
 		d.busyWorkers++
 		d.running.Go(d.drainQueue)
