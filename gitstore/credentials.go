@@ -20,6 +20,33 @@ import (
 // any name with a token, and GitHub's app tokens need this one.
 const tokenUsername = "x-access-token"
 
+// tokenLogin returns the login for a token that has no username, as its host asks for it.
+// Bitbucket has a way for each kind of token, which it marks with a prefix.
+func tokenLogin(host, token string) login {
+	switch {
+	case strings.HasPrefix(token, "BBDC-"): // Data Center
+		return login{password: token}
+	case strings.HasPrefix(token, "ATAT"): // a user's API token
+		return login{"x-bitbucket-api-token-auth", token}
+	case strings.HasPrefix(token, "ATCT"), strings.EqualFold(host, "bitbucket.org"):
+		return login{"x-token-auth", token}
+	}
+	return login{tokenUsername, token}
+}
+
+// A login with no username is a bearer token. The zero value is none.
+type login struct{ username, password string }
+
+func (l login) method() transport.AuthMethod {
+	switch {
+	case l.username != "":
+		return &githttp.BasicAuth{Username: l.username, Password: l.password}
+	case l.password != "":
+		return &githttp.TokenAuth{Token: l.password}
+	}
+	return nil
+}
+
 // minSecret is the length below which a password is not looked for in errors,
 // where it would match parts of ordinary words.
 const minSecret = 4
@@ -31,6 +58,7 @@ const keptSecrets = 4
 // credentials are the login of an HTTP remote, whose password may change. The
 // zero value is no login.
 type credentials struct {
+	host     string
 	username string
 	file     string     // holds the password, if not empty
 	app      *appTokens // issues the password, if not nil
@@ -44,7 +72,7 @@ type credentials struct {
 }
 
 func newCredentials(o Options, ep transport.Endpoint, base http.RoundTripper) (c *credentials, err error) {
-	c = &credentials{username: cmp.Or(o.Username, ep.User), file: o.PasswordFile, log: o.Logger}
+	c = &credentials{host: ep.Host, username: cmp.Or(o.Username, ep.User), file: o.PasswordFile, log: o.Logger}
 	password := cmp.Or(o.Password, ep.Password)
 	switch {
 	case o.GitHubApp != nil && c.username+password+c.file != "":
@@ -64,7 +92,7 @@ func newCredentials(o Options, ep transport.Endpoint, base http.RoundTripper) (c
 		c.keepSecret(ep.User) // a username on its own is a token
 		return c, nil
 	}
-	c.username, c.password = cmp.Or(c.username, tokenUsername), password
+	c.password = password
 	c.keepSecret(password)
 	return c, nil
 }
@@ -105,18 +133,21 @@ func (c *credentials) reload() (version int) {
 }
 
 // login returns what to log in with now, which is zero for nothing.
-func (c *credentials) login(ctx context.Context) (githttp.BasicAuth, error) {
+func (c *credentials) login(ctx context.Context) (login, error) {
 	var token string
 	if c.app != nil {
 		var err error
 		if token, err = c.app.token(ctx); err != nil {
-			return githttp.BasicAuth{}, err
+			return login{}, err
 		}
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.keepSecret(token)
-	return githttp.BasicAuth{Username: c.username, Password: cmp.Or(token, c.password)}, nil
+	if c.username == "" && c.password != "" {
+		return tokenLogin(c.host, c.password), nil
+	}
+	return login{c.username, cmp.Or(token, c.password)}, nil
 }
 
 // refused says that the host did not accept the login.

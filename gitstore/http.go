@@ -34,7 +34,7 @@ type httpConnector struct {
 type pusher struct {
 	session transport.ReceivePackSession
 	refs    *packp.AdvRefs
-	login   githttp.BasicAuth
+	login   login
 }
 
 func newHTTPTransport(o Options) (http.RoundTripper, error) {
@@ -72,10 +72,7 @@ func (c *httpConnector) open(w *watchdog, service string) (session, error) {
 	if err != nil {
 		return nil, err
 	}
-	var auth transport.AuthMethod
-	if login.Username != "" {
-		auth = &login
-	}
+	auth := login.method()
 	s := &httpSession{connector: c, watchdog: w}
 	s.ctx = context.WithValue(w.ctx, sessionKey{}, s)
 	ep := c.endpoint // go-git changes it on a redirect

@@ -1,6 +1,7 @@
 package gitstore
 
 import (
+	"encoding/base64"
 	"encoding/pem"
 	"fmt"
 	"io"
@@ -81,6 +82,41 @@ func TestCredentials(t *testing.T) {
 			t.Errorf("want the url without its secret in\n%s\n%s", text, &log.text)
 		}
 	}
+}
+
+func TestATokenWithNoUsernameIsSentAsItsHostAsks(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	basic := func(pair string) string { return "Basic " + base64.StdEncoding.EncodeToString([]byte(pair)) }
+	for _, tc := range []struct{ host, username, token, want string }{
+		{"github.com", "", "ghs_1", basic("x-access-token:ghs_1")},
+		{"bitbucket.org", "", "oauth1", basic("x-token-auth:oauth1")},
+		{"bitbucket.org", "", "ATCTT1", basic("x-token-auth:ATCTT1")},
+		{"bitbucket.org", "", "ATATT1", basic("x-bitbucket-api-token-auth:ATATT1")},
+		{"bitbucket.org", "epoq", "ATATT1", basic("epoq:ATATT1")},
+		{"git.example.com", "", "BBDC-1", "Bearer BBDC-1"},
+	} {
+		host := hostInMemory(func(w http.ResponseWriter, r *http.Request) {
+			if got := r.Header.Get("Authorization"); got != tc.want {
+				t.Errorf("%+v: got %s", tc, got)
+			}
+			f.backend.ServeHTTP(w, r)
+		})
+		s, err := New(Options{URL: "https://" + tc.host + "/repo.git", Username: tc.username, Password: tc.token, Transport: host})
+		must(t, err)
+		refresh(t, s)
+	}
+}
+
+// A hostInMemory answers for any host, without the network.
+type hostInMemory http.HandlerFunc
+
+func (h hostInMemory) RoundTrip(r *http.Request) (*http.Response, error) {
+	w := httptest.NewRecorder()
+	h(w, r)
+	response := w.Result()
+	response.Request = r
+	return response, nil
 }
 
 func TestCredentialsThatMayOnlyRead(t *testing.T) {

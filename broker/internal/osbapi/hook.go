@@ -17,12 +17,13 @@ import (
 	"time"
 
 	"github.com/go-chi/chi/v5"
-
-	"github.com/epoq-broker/epoq/broker/internal/fleet"
 )
 
 // maxHookBody is GitHub's own limit. A body is hashed as it arrives, and only maxBody of a form is kept.
 const maxHookBody = 25 << 20
+
+// hookPatience is below the 5 s for which Gitea waits. Other hosts wait longer.
+const hookPatience = 4 * time.Second
 
 // gitHook fetches at once, for a git server that announces its pushes.
 func (a *API) gitHook(w http.ResponseWriter, r *http.Request) {
@@ -37,12 +38,13 @@ func (a *API) answerHook(w http.ResponseWriter, r *http.Request) (status int) {
 		refuse(http.StatusUnauthorized, "The hook's secret is missing or wrong.").write(w)
 		return http.StatusUnauthorized
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), fleet.ReadTimeout)
+	ctx, cancel := context.WithTimeout(r.Context(), hookPatience)
 	defer cancel()
 	if _, err := a.Fleet.Fresh(ctx); err != nil {
 		a.Fleet.Log.Warn("the fetch that a git hook asked for failed", "error", err)
-		writeJSON(w, http.StatusServiceUnavailable, health{"git is unreachable"})
-		return http.StatusServiceUnavailable
+		// The next poll fetches anyway, and a host switches off a hook that keeps failing.
+		writeJSON(w, http.StatusAccepted, health{"git is unreachable"})
+		return http.StatusAccepted
 	}
 	writeJSON(w, http.StatusOK, health{"fetched"})
 	return http.StatusOK

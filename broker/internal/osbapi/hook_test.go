@@ -66,6 +66,13 @@ func TestEachHostsHookFetches(t *testing.T) {
 	}
 }
 
+func TestAHookIsAcceptedWhileGitIsDown(t *testing.T) {
+	r := brokertest.NewWorld(t).Idle(withHookSecret)
+	r.Refuse(".git")
+	r.Send(http.MethodPost, "/hooks/git", hookPayload, "X-Gitlab-Token", "s3cret").Is(http.StatusAccepted)
+	r.Contains(r.Log.String(), "the fetch that a git hook asked for failed")
+}
+
 func TestARefusedHookIsLoggedAndCounted(t *testing.T) {
 	w := brokertest.NewWorld(t)
 	w.Idle().Send(http.MethodPost, "/hooks/git", "", "Authorization", "Bearer ").Is(http.StatusNotFound)
