@@ -15,6 +15,7 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/binding"
 	"github.com/epoq-broker/epoq/broker/internal/cloudfoundry"
 	"github.com/epoq-broker/epoq/broker/internal/credhub"
+	"github.com/epoq-broker/epoq/broker/internal/dashboard"
 	"github.com/epoq-broker/epoq/broker/internal/doubt"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/inspect"
@@ -130,6 +131,7 @@ type Broker struct {
 	rollouts  rollout.Controller
 	inspector inspect.Inspector
 	platforms cloudfoundry.Platforms
+	site      *dashboard.Site // nil without dashboards
 	handler   http.Handler
 }
 
@@ -214,6 +216,10 @@ func (b *Broker) Run(ctx context.Context) {
 		running.Go(func() { b.runs.RunSchedules(ctx) })
 		for _, platform := range b.platforms {
 			running.Go(func() { platform.Run(ctx) })
+		}
+		running.Go(func() { b.platforms.NameOwners(ctx, b.fleet) })
+		if b.site != nil {
+			running.Go(func() { b.site.Run(ctx) })
 		}
 	}
 	if !b.fleet.ReadOnly && b.vault.CredHub != nil {

@@ -19,7 +19,7 @@ type Record struct {
 	Deployment string `json:"deployment_name"`
 	Service    string `json:"service"` // the service file's name
 	ServiceID  string `json:"service_id"`
-	// Owner is the name of the platform whose login made the instance. One with none is open to all.
+	// Owner is the name of the platform whose login made the instance. One with none is served to the first.
 	Owner string `json:"owner,omitempty"`
 	// Platform is the kind of platform, such as "cloudfoundry".
 	Platform     string `json:"platform,omitempty"`
@@ -115,7 +115,7 @@ func (r *Record) Settled() bool {
 	return last.Kind != Delete && last.Outcome != ""
 }
 
-// OpenTo reports whether a platform may know of the instance. "" stands for an operator.
+// OpenTo reports whether the instance is, or may be, a platform's. "" stands for an operator.
 func (r *Record) OpenTo(platform string) bool {
 	return r.Owner == "" || platform == "" || r.Owner == platform
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/epoq-broker/epoq/broker/internal/background"
@@ -90,6 +91,7 @@ func (c *comparer) compare(ctx context.Context, all Platforms, f *fleet.Fleet) (
 	for _, id := range slices.Sorted(maps.Keys(c.after)) {
 		if i, steady := c.steady(id); steady && i.State(c.view.Now) != lifecycle.Deleted {
 			c.missing(reports, i.Record, complete)
+			c.contested(reports, i.Record)
 		}
 	}
 	return nil
@@ -211,6 +213,20 @@ func (c *comparer) values(r report, known cloudcontroller.Instance, plan cloudco
 		advice = "It can be told once its catalog offers that version."
 	}
 	c.add(i.Record, known.GUID, Kind, "It has %s, and the Cloud Controller of %s has it, as %q, at %s. %s", versionName(current.Version), name, known.Name, versionName(known.MaintenanceInfo.Version), advice)
+}
+
+// contested names an instance with no owner that several Cloud Controllers have.
+func (c *comparer) contested(reports []report, rec *record.Record) {
+	var claimants []string
+	for _, r := range reports {
+		if _, ours := r.plans[r.instances[rec.InstanceID].PlanGUID()]; ours {
+			claimants = append(claimants, r.Name)
+		}
+	}
+	if rec.Owner == "" && len(claimants) > 1 {
+		c.add(rec, rec.InstanceID, status.Platform, "It has no owner, and the Cloud Controllers of %s have it. Only %s can use it until you run `epoq owner %s --platform NAME`.",
+			strings.Join(claimants, " and "), c.view.ServedTo(rec), rec.InstanceID)
+	}
 }
 
 // missing judges whether an instance in git is in no Cloud Controller that should have it.

@@ -105,7 +105,7 @@ func (k *keeper) read(v fleet.View) error {
 	for _, i := range list.Instances {
 		rec, offering := i.Record, offered[i.Record.ServiceID]
 		runs := release{rec.Desired.PlanID, rec.Desired.Version}
-		if offering == nil || !rec.OpenTo(k.Name) || i.State(v.Now) != lifecycle.Ready ||
+		if offering == nil || v.ServedTo(rec) != k.Name || i.State(v.Now) != lifecycle.Ready ||
 			!slices.ContainsFunc(offering.Plans, func(plan service.Plan) bool { return runs == release{plan.ID, plan.Version()} }) {
 			continue
 		}

@@ -16,7 +16,7 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/web"
 )
 
-// A Site has what the dashboards call.
+// A Site has what the dashboards call. It must not be copied.
 type Site struct {
 	Fleet     *fleet.Fleet
 	Gate      *sso.Gate
@@ -24,6 +24,8 @@ type Site struct {
 	Runs      runs.Runner
 	Brokers   nested.Brokers
 	Vault     *secret.Vault
+
+	uncommitted uncommitted
 }
 
 var (

@@ -47,8 +47,7 @@ func (s *Site) admitting(serve func(visit) error) http.HandlerFunc {
 			unreadableForm.write(w, frame{})
 			return
 		case r.PostForm.Get("do") == "logout":
-			s.Gate.End(w, r)
-			loggedOut.linking("Log in again", pathOf(id)).write(w, frame{})
+			s.logOut(w, r).linking("Log in again", pathOf(id)).write(w, frame{})
 			return
 		}
 		visitor, err := s.admit(w, r, id)
@@ -61,7 +60,10 @@ func (s *Site) admitting(serve func(visit) error) http.HandlerFunc {
 			}
 			err = serve(visit{visitor, w, r.WithContext(ctx), id})
 		}
-		if err != nil {
+		if errors.Is(err, errLoggedOut) {
+			s.Gate.Drop(w, r, visitor.Platform)
+			sessionEnded.linking("Log in again", pathOf(id)).write(w, frame{})
+		} else if err != nil {
 			s.noticeOf(r, err).write(w, frameFor(visitor))
 		}
 	}
@@ -154,7 +156,14 @@ func (s *Site) entrance(id string) (platforms []string, svc string, err error) {
 }
 
 func (s *Site) finishLogin(w http.ResponseWriter, r *http.Request) {
-	switch login, err := s.Gate.Finish(w, r); {
+	var ours error // not the platform's fault
+	login, err := s.Gate.Finish(w, r, func(user sso.User) (generation int, _ error) {
+		generation, ours = s.nextGeneration(r.Context(), user)
+		return generation, ours
+	})
+	switch {
+	case ours != nil:
+		s.noticeOf(r, ours).linking("Try again", pathOf(login.InstanceID)).write(w, frame{})
 	case err == nil:
 		http.Redirect(w, r, pathOf(login.InstanceID), http.StatusSeeOther)
 	case errors.Is(err, sso.ErrNoLogin):
@@ -173,7 +182,11 @@ func (s *Site) look(x visit) (subject, error) {
 	return s.subjectIn(v, x)
 }
 
+// subjectIn is the only way to an instance, so a logout counts on the very view that is shown or acted on.
 func (s *Site) subjectIn(v fleet.View, x visit) (subject, error) {
+	if err := s.refuseEnded(v, x.Session); err != nil {
+		return subject{}, err
+	}
 	i, err := v.InstanceWithValues(x.id)
 	if err != nil {
 		return subject{}, err

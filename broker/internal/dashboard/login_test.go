@@ -103,7 +103,7 @@ func TestAnInstanceIsCheckedAtItsOwnPlatform(t *testing.T) {
 	u = s.visitor()
 	u.open("i2").Is(http.StatusOK, "Where do you log in?", "?platform=paris", "?platform=tokyo")
 	s.Lacks(u.answer(u.open("i2?platform=paris"), foundation.Developer).Is(http.StatusOK, "?platform=tokyo").Text, "sessions", "=paris")
-	u.answer(u.open("i2?platform=tokyo"), foundation.Developer).Is(http.StatusOK, "sessions")
+	s.Lacks(u.answer(u.open("i2?platform=tokyo"), foundation.Developer).Is(http.StatusServiceUnavailable, "epoq owner i2 --platform tokyo").Text, "sessions")
 
 	// Ids that do not exist get each of those entrances, and always the same one.
 	entrances := map[string]bool{}
@@ -155,6 +155,76 @@ func TestSessionsWorkOnEveryReplicaAndEnd(t *testing.T) {
 		login := u.open("i1").Is(http.StatusOK, "Simulated login")
 		u.answer(login, foundation.Developer).Is(http.StatusOK, "orders")
 	}
+}
+
+// twin returns another browser with a copy of the user's cookies.
+func (u user) twin() user {
+	address, err := url.Parse(u.url)
+	u.Must(err)
+	twin := u.visitor()
+	for _, cookie := range u.browser.Jar.Cookies(address) {
+		cookie.Path = "/"
+		twin.browser.Jar.SetCookies(address, []*http.Cookie{cookie})
+	}
+	return twin
+}
+
+func TestACookieSentAfterLogoutIsRefusedByEveryReplica(t *testing.T) {
+	s := newSite(t, shape{})
+	s.create(s.paris, "i1", "orders", "")
+	u, colleague := s.as(foundation.Developer, "i1"), s.as(foundation.Auditor, "i1")
+	kept, own := u.twin(), u.open("i1")
+	logOut := own.form("Log out", "do", "logout")
+	other := s.start(firstKey) // which has read git before the logout
+	s.start(firstKey)
+	u.submit(logOut).Is(http.StatusOK, "logged out")
+
+	s.serving.Store(other.Broker)
+	u.answer(u.open("i1"), foundation.Developer).Is(http.StatusOK, "orders")
+	s.unchanged(func() {
+		s.Lacks(kept.twin().open("i1").Is(http.StatusForbidden, "session has ended").Text, "orders")
+		kept.twin().submit(own.form("Run backup")).Is(http.StatusForbidden, "session has ended")
+		kept.twin().submit(logOut).Is(http.StatusOK)
+		s.visitor().submit(logOut).Is(http.StatusOK)
+	})
+	u.open("i1").Is(http.StatusOK, "orders")
+	colleague.open("i1").Is(http.StatusOK, "orders")
+
+	// One user makes a bounded number of commits, and git keeps only the recent ones.
+	for range 8 {
+		u.submit(logOut).Is(http.StatusOK)
+		u.answer(u.open("i1"), foundation.Developer).Is(http.StatusOK, "orders")
+	}
+	u.submit(logOut).Is(http.StatusOK)
+	u.answer(u.open("i1"), foundation.Developer).Is(http.StatusTooManyRequests)
+	s.as(foundation.Auditor, "i1").open("i1").Is(http.StatusOK, "orders")
+	s.Pass(3 * time.Hour)
+	s.as(foundation.Developer, "i1").submit(logOut).Is(http.StatusOK)
+	if file := s.Read(s.Templates, ".epoq/logouts.json"); strings.Count(file, "generation") != 1 {
+		t.Error(file)
+	}
+}
+
+func TestALogoutThatGitDoesNotTake(t *testing.T) {
+	s := newSite(t, shape{})
+	s.create(s.paris, "i1", "orders", "")
+	u := s.as(foundation.Developer, "i1")
+	kept, logOut := u.twin(), u.open("i1").form("Log out", "do", "logout")
+
+	s.startWith(func(o *broker.Options) { o.ReadOnly = true }, firstKey)
+	kept.twin().submit(logOut).Is(http.StatusServiceUnavailable, "this browser only")
+	kept.twin().open("i1").Is(http.StatusForbidden)
+
+	replica := s.start(firstKey)
+	lift := s.Refuse(".git")
+	u.submit(logOut).Is(http.StatusServiceUnavailable, "this browser only")
+	u.open("i1").Is(http.StatusOK, "Simulated login")
+	kept.twin().open("i1").Is(http.StatusForbidden)
+	lift()
+	replica.Run()
+	s.Eventually("the logout is committed", func() bool { return s.Has(s.Templates, ".epoq/logouts.json") })
+	s.start(firstKey)
+	kept.twin().open("i1").Is(http.StatusForbidden)
 }
 
 func TestALoginBelongsToTheBrowserThatBeganIt(t *testing.T) {

@@ -33,12 +33,19 @@ func (v View) For(ctx context.Context) View {
 
 // visible returns an instance, or an absent one if it is another platform's.
 func (v View) visible(i lifecycle.Instance) (lifecycle.Instance, error) {
-	switch {
-	case i.Record == nil, i.Record.OpenTo(v.Caller.Platform):
+	rec := i.Record
+	if rec == nil || v.Caller.Platform == "" || v.Caller.Platform == v.ServedTo(rec) {
 		return i, nil
-	case !slices.Contains(v.fleet.Platforms, i.Record.Owner) && i.Record.Deletion.Gone.IsZero():
+	}
+	if !rec.Deletion.Gone.IsZero() {
+		return lifecycle.Instance{}, nil
+	}
+	if rec.Owner == "" {
+		return lifecycle.Instance{}, v.RefuseOwnerless(rec)
+	}
+	if !slices.Contains(v.fleet.Platforms, rec.Owner) {
 		// The caller may be its owner under a new name, and would forget an instance that it is told is gone.
-		return lifecycle.Instance{}, fmt.Errorf("instance %s belongs to the platform %s, which has no login: if it was renamed, give it that name again in auth.platform", i.Record.InstanceID, i.Record.Owner)
+		return lifecycle.Instance{}, fmt.Errorf("instance %s belongs to the platform %s, which has no login: if it was renamed, give it that name again in auth.platform", rec.InstanceID, rec.Owner)
 	}
 	return lifecycle.Instance{}, nil
 }

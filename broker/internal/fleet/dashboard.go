@@ -36,7 +36,7 @@ func (d Dashboards) ClientOf(name string) service.DashboardClient {
 
 // DashboardOf returns the dashboard_url of an instance with the given values, or "".
 func (v View) DashboardOf(svc *service.Service, rec *record.Record, values record.Values) string {
-	if d := v.fleet.Dashboards; d.Serves(svc, cmp.Or(v.Caller.Platform, rec.Owner)) {
+	if d := v.fleet.Dashboards; d.Serves(svc, cmp.Or(v.Caller.Platform, v.ServedTo(rec))) {
 		return d.URL + DashboardPath + rec.InstanceID
 	}
 	return svc.Dashboard(rec, values)

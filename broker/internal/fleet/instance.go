@@ -12,7 +12,11 @@ import (
 func (v View) Instance(id string) (lifecycle.Instance, error) {
 	rec, err := v.Reader.Record(v.Templates, id)
 	if rec == nil && err == nil {
-		return v.adopt(id)
+		adopted, err := v.adopt(id)
+		if err != nil {
+			return adopted, err
+		}
+		return v.visible(adopted)
 	}
 	if err != nil {
 		return lifecycle.Instance{}, err

@@ -30,7 +30,10 @@ func attach(v fleet.View, child *record.Record, svc *service.Service) error {
 	if err != nil {
 		return err
 	}
-	return lifecycle.Attach(child, svc.Parent, parent, siblings, len(list.UnreadableOf(svc.Name)), v.Now)
+	if err := lifecycle.Attach(child, svc.Parent, parent, siblings, len(list.UnreadableOf(svc.Name)), v.Now); err != nil {
+		return err
+	}
+	return v.RefuseOwnerless(parent.Record) // last, so that one out of the tenant's scope looks like none
 }
 
 // releaseChildren refuses to delete an instance that has children, or might have,

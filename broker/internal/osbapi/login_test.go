@@ -15,7 +15,33 @@ import (
 	"github.com/epoq-broker/epoq/completion"
 )
 
-// TestAnotherPlatformsInstanceDoesNotExist takes its routes from the router, so that a new one cannot be forgotten.
+// eachInstanceRoute takes its routes from the router, so that a new one cannot be forgotten.
+func eachInstanceRoute(r *brokertest.Replica, run, token string, try func(method, route string, send func(as *brokertest.Replica, id string) brokertest.Response)) {
+	const body = `{"service_id":"db-service","plan_id":"small","organization_guid":"o1","space_guid":"s1","app_guid":"app1"}`
+	tried := 0
+	visit := func(method, route string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
+		if !strings.Contains(route, "{instance_id}") {
+			return nil
+		}
+		tried++
+		for _, rest := range []string{"runs", "runs/" + run} {
+			try(method, route, func(as *brokertest.Replica, id string) brokertest.Response {
+				path := regexp.MustCompile(`\{binding_id[^}]*\}`).ReplaceAllString(route, "b1")
+				path = strings.NewReplacer("{instance_id}", id, "{extension}", "backup", "*", rest).Replace(path)
+				if strings.Contains(route, "extension") {
+					return as.Send(method, path, "")
+				}
+				return as.Send(method, path+brokertest.Async+brokertest.IDs+"&operation="+token, body)
+			})
+		}
+		return nil
+	}
+	r.Must(chi.Walk((&osbapi.API{Metrics: http.NotFoundHandler(), Console: http.NotFoundHandler()}).Router(), visit))
+	if tried < 19 {
+		r.T.Errorf("only %d routes were tried", tried)
+	}
+}
+
 func TestAnotherPlatformsInstanceDoesNotExist(t *testing.T) {
 	w := brokertest.NewWorld(t)
 	w.Set(brokertest.ErrandExtensions)
@@ -26,34 +52,18 @@ func TestAnotherPlatformsInstanceDoesNotExist(t *testing.T) {
 	paris.Poll("theirs", token, completion.Succeeded) // which leaves it in the replica's cache
 	paris.Bind("theirs", "b1").Is(http.StatusCreated)
 	run := paris.BackupID("theirs")
-	before, sent := w.Files(), 0
+	before := w.Files()
 
-	const body = `{"service_id":"db-service","plan_id":"small","organization_guid":"o1","space_guid":"s1","app_guid":"app1"}`
-	try := func(method, route string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
-		if !strings.Contains(route, "{instance_id}") {
-			return nil
+	eachInstanceRoute(r, run, token, func(method, route string, send func(*brokertest.Replica, string) brokertest.Response) {
+		got := send(tokyo, "theirs")
+		if method == http.MethodPut && strings.HasSuffix(route, "{instance_id}") {
+			got.Is(http.StatusConflict)
+		} else if absent := send(tokyo, "absent"); got.Status != absent.Status || got.Text != absent.Text || got.Status != http.StatusNotFound && got.Status != http.StatusGone {
+			t.Errorf("%s %s: %d %s, and for an absent instance %d %s", method, route, got.Status, got.Text, absent.Status, absent.Text)
 		}
-		for _, rest := range []string{"runs", "runs/" + run} {
-			send := func(id string) brokertest.Response {
-				path := regexp.MustCompile(`\{binding_id[^}]*\}`).ReplaceAllString(route, "b1")
-				path = strings.NewReplacer("{instance_id}", id, "{extension}", "backup", "*", rest).Replace(path)
-				if strings.Contains(route, "extension") {
-					return tokyo.Send(method, path, "")
-				}
-				return tokyo.Send(method, path+brokertest.Async+brokertest.IDs+"&operation="+token, body)
-			}
-			got := send("theirs")
-			if sent++; method == http.MethodPut && strings.HasSuffix(route, "{instance_id}") {
-				got.Is(http.StatusConflict)
-			} else if absent := send("absent"); got.Status != absent.Status || got.Text != absent.Text || got.Status != http.StatusNotFound && got.Status != http.StatusGone {
-				t.Errorf("%s %s: %d %s, and for an absent instance %d %s", method, route, got.Status, got.Text, absent.Status, absent.Text)
-			}
-		}
-		return nil
-	}
-	w.Must(chi.Walk((&osbapi.API{Metrics: http.NotFoundHandler(), Console: http.NotFoundHandler()}).Router(), try))
-	if sent < 2*19 || w.Files() != before {
-		t.Errorf("%d requests were sent, and git changed: %t", sent, w.Files() != before)
+	})
+	if w.Files() != before {
+		t.Error("git has changed")
 	}
 	paris.Get("theirs").Is(http.StatusOK)
 
@@ -73,19 +83,33 @@ func TestAnotherPlatformsInstanceIsNoParent(t *testing.T) {
 	paris.PutChild("child", "parent").Token()
 }
 
-func TestAnInstanceWithNoPlatformIsOpenToAll(t *testing.T) {
+func TestAnInstanceWithNoOwnerIsServedToTheFirstPlatform(t *testing.T) {
 	r := brokertest.NewWorld(t).Idle(brokertest.WithPlatforms)
 	r.WithChildren(brokertest.OwnDeployment)
+	tokyo := r.As(brokertest.Tokyo)
 	r.Ready("i1")
-	r.As(brokertest.Tokyo).Get("i1").Is(http.StatusNotFound)
 	r.Edit(brokertest.RecordPath("i1"), `"owner": "default",`, "")
-	r.Finish("i1", r.As(brokertest.Tokyo).Patch("i1", brokertest.Plan("large")))
-	r.As(brokertest.Paris).Get("i1").Is(http.StatusOK)
-	if operations := r.Record("i1").Operations; operations[0].Login != "default/cf" || operations[1].Login != "tokyo/cf" {
-		t.Errorf("the operations are %+v", operations)
+	r.Get("i1").Is(http.StatusOK)
+	r.PollNow("i1", "").Is(http.StatusOK) // which leaves it in the replica's cache
+	before := r.Files()
+
+	const advice = "epoq owner i1 --platform tokyo"
+	eachInstanceRoute(r, "1.1", "", func(_, _ string, send func(*brokertest.Replica, string) brokertest.Response) {
+		send(tokyo, "i1").Is(http.StatusServiceUnavailable, advice)
+	})
+	tokyo.PutChild("child", "i1").Is(http.StatusServiceUnavailable, advice)
+	if r.Files() != before {
+		t.Error("git has changed")
 	}
-	r.As(brokertest.Paris).PutChild("hidden-child", "i1").Token()
-	r.Lacks(r.Delete("i1").Is(http.StatusUnprocessableEntity, "one on another platform").Text, "hidden-child")
+	findings, err := r.Broker.Doctor(t.Context(), 0)
+	r.Must(err)
+	r.Contains(fmt.Sprint(findings), "It has no owner, so only the platform default")
+	r.PutChild("hidden-child", "i1").Token()
+
+	_, err = r.Broker.NameOwner(t.Context(), broker.OwnerOrder{Platform: "tokyo", All: true})
+	r.Must(err)
+	r.Get("i1").Is(http.StatusNotFound)
+	r.Lacks(tokyo.Delete("i1").Is(http.StatusUnprocessableEntity, "one on another platform").Text, "hidden-child")
 }
 
 func TestARenamedPlatformIsNotToldThatItsInstancesAreGone(t *testing.T) {

@@ -21,8 +21,9 @@ import (
 )
 
 const (
-	loginLife   = 15 * time.Minute
-	sessionLife = time.Hour
+	loginLife = 15 * time.Minute
+	// SessionLife is how long a session lasts, unless its user logs out.
+	SessionLife = time.Hour
 	// patience is how long a page waits for Cloud Controller and UAA.
 	patience    = 10 * time.Second
 	shortestKey = 32
@@ -89,10 +90,27 @@ func (g *Gate) Begin(w http.ResponseWriter, r *http.Request, l Login) error {
 	return err
 }
 
-type session struct{ UserID, UserName, Token string }
+// A User is one of a platform's.
+type User struct{ Platform, ID string }
 
-// Finish takes a browser back from the login, and gives it a session. Unless the error is ErrNoLogin, it returns the login.
-func (g *Gate) Finish(w http.ResponseWriter, r *http.Request) (Login, error) {
+// A Session names what a logout ends: the user's sessions up to a generation.
+type Session struct {
+	User
+	Generation int
+}
+
+type sessionCookie struct {
+	UserID, UserName, Token string
+	Generation              int
+}
+
+func (c sessionCookie) at(platform string) Session {
+	return Session{User{platform, c.UserID}, c.Generation}
+}
+
+// Finish takes a browser back from the login, and gives it a session of the generation
+// that is next for its user. Unless the error is ErrNoLogin, it returns the login.
+func (g *Gate) Finish(w http.ResponseWriter, r *http.Request, next func(User) (generation int, err error)) (Login, error) {
 	ctx, cancel := context.WithTimeout(r.Context(), patience)
 	defer cancel()
 	query := r.URL.Query()
@@ -114,18 +132,23 @@ func (g *Gate) Finish(w http.ResponseWriter, r *http.Request) (Login, error) {
 	if _, err := controller.Permissions(ctx, user.Token.AccessToken, l.InstanceID); err != nil {
 		return l.Login, err
 	}
-	return l.Login, put(g.jar, w, "session."+l.Platform, session{user.ID, user.Name, user.Token.AccessToken}, sessionLife)
+	generation, err := next(User{l.Platform, user.ID})
+	if err != nil {
+		return l.Login, err
+	}
+	return l.Login, put(g.jar, w, "session."+l.Platform, sessionCookie{user.ID, user.Name, user.Token.AccessToken, generation}, SessionLife)
 }
 
 // A Visitor is a user, and what their platform lets them do with one instance.
 type Visitor struct {
 	Platform, UserID, UserName string
+	Session                    Session
 	cloudcontroller.Permissions
 }
 
 // Check asks a platform about the browser's user, every time. It returns nil if the browser has no session there.
 func (g *Gate) Check(r *http.Request, platform, instanceID string) (*Visitor, error) {
-	s, found := get[session](g.jar, r, "session."+platform)
+	s, found := get[sessionCookie](g.jar, r, "session."+platform)
 	if !found {
 		return nil, nil
 	}
@@ -137,14 +160,23 @@ func (g *Gate) Check(r *http.Request, platform, instanceID string) (*Visitor, er
 	} else if err != nil {
 		return nil, err
 	}
-	return &Visitor{platform, s.UserID, s.UserName, permissions}, nil
+	return &Visitor{platform, s.UserID, s.UserName, s.at(platform), permissions}, nil
 }
 
-// End removes the browser's sessions.
-func (g *Gate) End(w http.ResponseWriter, r *http.Request) {
+// End removes the browser's sessions, and returns them. Refusing a copy of one is the caller's job.
+func (g *Gate) End(w http.ResponseWriter, r *http.Request) (ended []Session) {
 	for platform := range g.Controllers {
-		g.jar.drop(w, r, "session."+platform)
+		if s, found := get[sessionCookie](g.jar, r, "session."+platform); found {
+			ended = append(ended, s.at(platform))
+		}
+		g.Drop(w, r, platform)
 	}
+	return ended
+}
+
+// Drop removes the browser's session at one platform.
+func (g *Gate) Drop(w http.ResponseWriter, r *http.Request, platform string) {
+	g.jar.drop(w, r, "session."+platform)
 }
 
 // Pick returns a number below n that is the same for a text on every replica, and that no visitor can foretell.
