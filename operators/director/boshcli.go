@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"net/url"
 
 	boshdirector "github.com/cloudfoundry/bosh-cli/v7/director"
 	"github.com/cloudfoundry/bosh-cli/v7/uaa"
@@ -62,9 +63,10 @@ func (c *Client) boshClient(d *doer) boshdirector.Client {
 		boshdirector.NewNoopTaskReporter(), boshdirector.NewNoopFileReporter(), log)
 }
 
+// uaaClient escapes the credentials, which UAA decodes and bosh-cli sends as they are.
 func (c *Client) uaaClient(d *doer, uaaURL string) uaa.Client {
 	log := silent()
-	return uaa.NewClient(uaaURL, c.login.client, c.login.secret, httpclient.NewHTTPClient(d, log), log)
+	return uaa.NewClient(uaaURL, url.QueryEscape(c.login.client), url.QueryEscape(c.login.secret), httpclient.NewHTTPClient(d, log), log)
 }
 
 // read calls one method of bosh-cli's client, with a login. The method must

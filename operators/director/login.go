@@ -94,7 +94,10 @@ func (c *Client) grant(ctx context.Context, uaaURL string) (token, error) {
 	if u, err := url.Parse(uaaURL); err != nil || u.Scheme != "https" || u.Host == "" {
 		return token{}, unavailable("the director names a UAA that has no https URL, so the secret was not sent")
 	}
-	d := &doer{ctx: ctx, send: c.send}
+	d := &doer{ctx: ctx, send: func(req *http.Request) (response, error) {
+		req.Header.Set("X-CF-ENCODED-CREDENTIALS", "true") // or UAA's compatibility mode would not decode them
+		return c.send(req)
+	}}
 	granted, err := c.uaaClient(d, strings.TrimRight(uaaURL, "/")).ClientCredentialsGrant()
 	if !d.answered() {
 		return token{}, d.typedError(err)

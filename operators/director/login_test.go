@@ -28,6 +28,18 @@ func TestWrongSecret(t *testing.T) {
 	}
 }
 
+func TestASecretWithSignsLogsIn(t *testing.T) {
+	for name, o := range map[string]simulator.Options{"basic": {}, "UAA": {UAA: true}, "legacy UAA": {UAA: true, LegacyUAA: true}} {
+		t.Run(name, func(t *testing.T) {
+			o.ClientSecret = "a+b %2F:100%"
+			_, c := start(t, o)
+			if _, err := c.Deployments(t.Context()); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+}
+
 func TestRejectedTokenIsRenewedOnceForAllCallers(t *testing.T) {
 	sim, c := start(t, simulator.Options{UAA: true})
 	const rounds, callers = 3, 8

@@ -39,6 +39,13 @@ func TestJobsAreAwaitedAndListsAreReadToTheirEnd(t *testing.T) {
 	r.FailsWith(client.SetVersion(t.Context(), "absent", "1.0.0"), "answered 404: Service instance not found")
 }
 
+func TestASecretWithSignsLogsIn(t *testing.T) {
+	w := brokertest.NewWorld(t)
+	_, client := start(w, foundation.Options{ClientSecret: "a+b %2F:100%"})
+	_, err := client.Broker(t.Context(), "epoq")
+	w.Must(err)
+}
+
 func TestATokenIsKeptUntilItIsRefused(t *testing.T) {
 	w := brokertest.NewWorld(t)
 	var logins, lists atomic.Int32

@@ -36,7 +36,7 @@ func (c *Client) login(ctx context.Context) (*oauth2.Token, error) {
 		return nil, err
 	}
 	config := clientcredentials.Config{ClientID: c.id, ClientSecret: c.secret, TokenURL: uaa + "/oauth/token", AuthStyle: oauth2.AuthStyleInHeader}
-	token, err := config.Token(context.WithValue(ctx, oauth2.HTTPClient, c.http))
+	token, err := config.Token(c.tokenContext(ctx))
 	// The library's text has the answer's body, in which a proxy may repeat the request.
 	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		err = fmt.Errorf("%s answered %d", config.TokenURL, refused.Response.StatusCode)
@@ -45,4 +45,21 @@ func (c *Client) login(ctx context.Context) (*oauth2.Token, error) {
 		}
 	}
 	return token, err
+}
+
+// tokenContext gives the oauth2 package its HTTP client.
+func (c *Client) tokenContext(ctx context.Context) context.Context {
+	client := *c.http
+	client.Transport = encodedCredentials{client.Transport}
+	return context.WithValue(ctx, oauth2.HTTPClient, &client)
+}
+
+// encodedCredentials tells UAA that the oauth2 package escapes a client's Basic
+// credentials. In its compatibility mode UAA would not decode them otherwise.
+type encodedCredentials struct{ http.RoundTripper }
+
+func (t encodedCredentials) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	r.Header.Set("X-CF-ENCODED-CREDENTIALS", "true")
+	return t.RoundTripper.RoundTrip(r)
 }

@@ -76,7 +76,7 @@ func (c *Client) Redeem(ctx context.Context, d DashboardClient, code, verifier s
 		return user, err
 	}
 	config := d.config(oauth2.Endpoint{TokenURL: uaa + "/oauth/token", AuthStyle: oauth2.AuthStyleInHeader})
-	token, err := config.Exchange(context.WithValue(ctx, oauth2.HTTPClient, c.http), code, oauth2.VerifierOption(verifier))
+	token, err := config.Exchange(c.tokenContext(ctx), code, oauth2.VerifierOption(verifier))
 	// The library's text has the answer's body, in which a proxy may repeat the request.
 	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		err = fmt.Errorf("%s answered %d", config.Endpoint.TokenURL, refused.Response.StatusCode)

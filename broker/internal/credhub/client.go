@@ -92,6 +92,7 @@ func (c *Client) login(ctx context.Context) (string, error) {
 	err := c.do(ctx, http.MethodPost, address, []byte("grant_type=client_credentials"), &grant, func(r *http.Request) {
 		r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 		r.SetBasicAuth(url.QueryEscape(c.id), url.QueryEscape(c.secret))
+		r.Header.Set("X-CF-ENCODED-CREDENTIALS", "true") // or UAA's compatibility mode would not decode them
 	})
 	if hasStatus(err, http.StatusUnauthorized) {
 		return "", fmt.Errorf("%s: %w; check this CredHub's client and client_secret", address, err)

@@ -7,6 +7,7 @@
 package foundation
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -25,6 +26,8 @@ type Options struct {
 	PageSize int
 	// TokenLength is the least length of a user's token.
 	TokenLength int
+	// ClientSecret is the admin client's; the default is a random one.
+	ClientSecret string
 	// Intercept, unless it is nil, stands before every server, to count, hold or fail requests.
 	Intercept func(w http.ResponseWriter, r *http.Request, next http.Handler)
 }
@@ -55,7 +58,7 @@ type object = map[string]any
 
 // Start runs a simulation on free loopback ports until [Foundation.Close].
 func Start(o Options) *Foundation {
-	f := &Foundation{options: o, clientSecret: rand.Text(), tokens: map[string]string{}, codes: map[string]grant{}, demoted: map[Role]Role{}, jobs: map[string]*job{}}
+	f := &Foundation{options: o, clientSecret: cmp.Or(o.ClientSecret, rand.Text()), tokens: map[string]string{}, codes: map[string]grant{}, demoted: map[Role]Role{}, jobs: map[string]*job{}}
 	f.ctx, f.stop = context.WithCancel(context.Background())
 	f.mu.Lock() // handlers read the addresses
 	defer f.mu.Unlock()

@@ -106,9 +106,7 @@ func (f *Foundation) authorize(w http.ResponseWriter, r *http.Request) {
 }
 
 func (f *Foundation) grantToUser(w http.ResponseWriter, r *http.Request) {
-	id, secret, _ := r.BasicAuth()
-	id, _ = url.QueryUnescape(id) // what cannot be decoded matches nothing
-	secret, _ = url.QueryUnescape(secret)
+	id, secret := clientOf(r)
 	if client := f.dashboardClient(id); client == nil || client.Secret != secret {
 		reply(w, http.StatusUnauthorized, object{"error": "invalid_client", "error_description": "Bad credentials"})
 		return

@@ -3,6 +3,7 @@ package foundation
 import (
 	"crypto/rand"
 	"net/http"
+	"net/url"
 	"strings"
 )
 
@@ -25,8 +26,18 @@ func (f *Foundation) grantToken(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// clientOf reads a client's Basic credentials as UAA does in its compatibility mode, which asks more of a client than its default.
+func clientOf(r *http.Request) (id, secret string) {
+	id, secret, _ = r.BasicAuth()
+	if r.Header.Get("X-CF-ENCODED-CREDENTIALS") == "true" {
+		id, _ = url.QueryUnescape(id) // what cannot be decoded matches nothing
+		secret, _ = url.QueryUnescape(secret)
+	}
+	return id, secret
+}
+
 func (f *Foundation) grantToClient(w http.ResponseWriter, r *http.Request) {
-	if client, secret, _ := r.BasicAuth(); client != f.Client() || secret != f.clientSecret {
+	if client, secret := clientOf(r); client != f.Client() || secret != f.clientSecret {
 		reply(w, http.StatusUnauthorized, object{"error": "invalid_client", "error_description": "Bad credentials"})
 		return
 	}
