@@ -1,0 +1,139 @@
+package operators
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	yamlv2 "gopkg.in/yaml.v2"
+)
+
+// A StaleVariable is one that a manifest declares with new options, and whose old value a deploy would keep.
+type StaleVariable struct {
+	Name string
+	// Changed names the options, without their values: those may be a tenant's.
+	Changed []string
+	// Advice says why the value would stay, and which key changes that.
+	Advice string
+}
+
+func (v StaleVariable) String() string {
+	return fmt.Sprintf("the variable %s would keep its old value, despite a change of %s: %s", v.Name, strings.Join(v.Changed, ", "), v.Advice)
+}
+
+// A declaration is an item of a manifest's variables.
+type declaration struct {
+	Name, Type string
+	Options    map[string]any
+	Consumes   any
+	UpdateMode string `yaml:"update_mode"`
+	Update     struct{ Strategy string }
+}
+
+type declarations struct {
+	Variables []declaration
+	Features  struct {
+		Converge bool `yaml:"converge_variables"`
+	}
+}
+
+// Declarations are the variables that a manifest has the director generate, by name.
+type Declarations struct {
+	byName   map[string]declaration
+	converge bool
+}
+
+// ReadDeclarations reads a rendered manifest. An empty one declares nothing.
+func ReadDeclarations(manifest []byte) (Declarations, error) {
+	var read declarations
+	if yamlv2.Unmarshal(manifest, &read) != nil {
+		// The library's message quotes values, and these may be a tenant's.
+		return Declarations{}, errors.New("a manifest's variables or features do not have the shape that BOSH asks for")
+	}
+	d := Declarations{byName: map[string]declaration{}, converge: read.Features.Converge}
+	for _, variable := range read.Variables {
+		d.byName[variable.Name] = variable
+	}
+	return d, nil
+}
+
+// Or returns d with the variables that only other declares.
+func (d Declarations) Or(other Declarations) Declarations {
+	all := map[string]declaration{}
+	maps.Copy(all, other.byName)
+	maps.Copy(all, d.byName)
+	return Declarations{byName: all, converge: d.converge}
+}
+
+// StaleAfter returns the variables that a deploy of d would leave as earlier has had
+// them generated. "update_mode: no-overwrite" says that this is meant.
+func (d Declarations) StaleAfter(earlier Declarations) (stale []StaleVariable) {
+	for _, name := range slices.Sorted(maps.Keys(d.byName)) {
+		was, existed := earlier.byName[name]
+		if !existed {
+			continue
+		}
+		is := d.byName[name]
+		changed := is.changesSince(was)
+		if advice := is.adviceOn(changed, d.converge); advice != "" {
+			stale = append(stale, StaleVariable{name, changed, advice})
+		}
+	}
+	return stale
+}
+
+func (v declaration) changesSince(was declaration) (changed []string) {
+	before, after := was.settings(), v.settings()
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))
+	slices.Sort(keys)
+	for _, key := range slices.Compact(keys) {
+		if fmt.Sprint(before[key]) != fmt.Sprint(after[key]) { // which takes 365 and "365" alike, as CredHub does
+			changed = append(changed, key)
+		}
+	}
+	return changed
+}
+
+// settings returns all that goes into a generated value.
+func (v declaration) settings() map[string]any {
+	all := map[string]any{"type": v.Type, "consumes": v.Consumes}
+	maps.Copy(all, v.Options)
+	return all
+}
+
+// adviceOn returns "" if a deploy would act on the changes, or is meant not to.
+func (v declaration) adviceOn(changed []string, convergeByDefault bool) string {
+	const orKeep = ", or `update_mode: no-overwrite` to keep it"
+	if len(changed) == 0 || v.UpdateMode == "no-overwrite" {
+		return ""
+	}
+	if slices.Contains(changed, "type") {
+		return "CredHub cannot change a value's type, so give the variable a new name"
+	}
+	if cmp.Or(v.Update.Strategy, "on-deploy") != "on-deploy" {
+		return "its update.strategy puts that off. Take that out and give it `update_mode: converge`" + orKeep
+	}
+	if v.UpdateMode == "overwrite" {
+		return ""
+	}
+	if v.Type == "certificate" && slices.Equal(changed, []string{"duration"}) {
+		return "CredHub does not compare durations. Give it a new name to have it issued again" + orKeep
+	}
+	if v.UpdateMode == "converge" || convergeByDefault {
+		return ""
+	}
+	return "give it `update_mode: converge` to " + v.effectOfConverge() + orKeep
+}
+
+func (v declaration) effectOfConverge() string {
+	if v.Type != "certificate" {
+		return "generate a new value, after which apps that have the old one must be bound again"
+	}
+	if v.Options["is_ca"] == true || v.Options["ca"] == nil {
+		return "issue it again, which breaks every app that trusts the old one until it is bound again"
+	}
+	return "have its CA issue it again"
+}
