@@ -125,15 +125,27 @@ func (d worker) updateInstances(t *task, dep *deployment, p plan) error {
 				i.recreations++
 			}
 		}
-		if p.failure != nil {
-			return p.failure
-		}
-		_, err := d.applyFault(t, StartJobs)
-		return err
+		return d.startJobs(t, dep, p)
 	})
 }
 
+func (d worker) startJobs(t *task, dep *deployment, p plan) error {
+	err := p.failure
+	if err == nil {
+		_, err = d.applyFault(t, StartJobs)
+	}
+	if err != nil {
+		for _, i := range dep.instances {
+			i.failing = i.updatable()
+		}
+	}
+	return err
+}
+
 func (dep *deployment) save(p plan) {
+	for _, i := range dep.instances {
+		i.failing = false
+	}
 	dep.manifest, dep.saved, dep.unfinished = p.text, p, dep.hasIgnored()
 	dep.stemcells, dep.releases = union(nil, p.stemcells...), union(nil, p.releases...)
 }

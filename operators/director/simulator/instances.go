@@ -13,6 +13,7 @@ type instance struct {
 	errand           bool // has a VM only while its errand runs
 	ignored, stopped bool
 	detached         bool // stopped with --hard, so it has no VM
+	failing          bool // its jobs did not start in the last deploy that updated it
 	recreations      int
 	disks            []disk
 	variables        variableSet // of the last deploy that succeeded on it
@@ -70,6 +71,9 @@ func (i *instance) vmCID() string {
 
 func (i *instance) details() object {
 	state, jobState := "started", "running"
+	if i.failing {
+		jobState = "failing"
+	}
 	if i.stopped {
 		state, jobState = "stopped", "stopped"
 	}
