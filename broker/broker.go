@@ -75,6 +75,9 @@ type Options struct {
 	// DirectorVariables asks it for the ids of the versions that a deployment's variables
 	// have in use, by path. Without it a binding gets CredHub's newest.
 	DirectorVariables func(ctx context.Context, deployment string) (map[string][]string, error)
+	// DirectorOrphanedDisks asks it how many it keeps, by deployment. Without it the
+	// variables of deleted deployments stay in CredHub.
+	DirectorOrphanedDisks func(context.Context) (map[string]int, error)
 
 	// Transport, if set, carries the requests to CredHubs and nested brokers. Their CAs and proxies are then its business.
 	Transport http.RoundTripper
@@ -150,8 +153,8 @@ func New(options Options) (*Broker, error) {
 		Stores: repos.Stores{Templates: options.Templates, Secrets: options.Secrets, Models: cmp.Or(options.Models, options.Templates)},
 		Reader: options.Reader, Log: cmp.Or(options.Logger, slog.New(slog.DiscardHandler)), Now: options.Now,
 		ReadOnly: options.ReadOnly, ReadOnlyMessage: options.ReadOnlyMessage,
-		Platforms: osbapi.Platforms(options.Platform),
-		Director:  fleet.Witness{Clock: options.DirectorClock, Has: options.DirectorHas},
+		Platforms: osbapi.Platforms(options.Platform), Deployer: options.Deployer, OrphanedDisks: options.DirectorOrphanedDisks,
+		Director: fleet.Witness{Clock: options.DirectorClock, Has: options.DirectorHas},
 	}
 	if f.Now == nil {
 		f.Now = time.Now
@@ -224,6 +227,7 @@ func (b *Broker) Run(ctx context.Context) {
 	}
 	if !b.fleet.ReadOnly && b.vault.CredHub != nil {
 		running.Go(func() { b.vault.Sweep(ctx, b.fleet) })
+		running.Go(func() { b.vault.PurgeDeleted(ctx, b.fleet) })
 	}
 	b.loop.Run(ctx)
 }

@@ -101,6 +101,17 @@ func (r Report) Encode() ([]byte, error) {
 	return append(data, '\n'), err
 }
 
+// DeleteStep is the Step of a delete whose pre_delete errands have all passed.
+const DeleteStep = "delete"
+
+// MayBlameErrand reports whether a delete has failed in a task before DeleteStep. Another CI names no step.
+func (r Report) MayBlameErrand() bool {
+	if r.Action != Delete || r.State != Failed {
+		return false
+	}
+	return r.Step == "" || r.Step != DeleteStep && r.Task != 0
+}
+
 // Says reports whether r is about the given epoq and has the given state.
 func (r Report) Says(epoq Epoq, state State) bool {
 	return r.Epoq == epoq && r.State == state

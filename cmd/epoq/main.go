@@ -48,7 +48,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.PersistentFlags().StringVar(&c.configPath, "config", "epoq.yml", "the configuration `FILE`")
 	root.AddCommand(
 		c.demoCommand(), c.initCommand(), c.serveCommand(), c.registerCommand(), c.checkCommand(), c.diffCommand(), c.renderCommand(),
-		c.pipelineCommand(), c.pendingCommand(), c.reportCommand(), c.doctorCommand(), c.undeleteCommand(), c.ownerCommand(), c.versionCommand(),
+		c.pipelineCommand(), c.pendingCommand(), c.reportCommand(), c.doctorCommand(), c.deleteCommand(), c.undeleteCommand(), c.ownerCommand(), c.versionCommand(),
 	)
 	root.AddCommand(slices.Concat(c.statusCommands(), rolloutCLI{c}.rolloutCommands(), actionCLI{c}.actionCommands(), c.importCommands())...)
 	c.completeIDs(root)

@@ -102,7 +102,9 @@ func (c *cli) repairCommand(command *cobra.Command, done string, options *broker
 		if err != nil || !wait || r.UpToDate {
 			return err
 		}
-		return s.awaitRepair(ctx, r, c.textOutput(asJSON))
+		return s.await(ctx, "deploy", r.InstanceID, c.textOutput(asJSON), func() (completion.Status, error) {
+			return s.broker.Outcome(ctx, r.InstanceID, r.Epoq)
+		})
 	})
 	command.Flags().BoolVar(&wait, "wait", false, "watch until the deploy has ended; exit 1 unless it succeeds")
 	command.Flags().BoolVar(&options.SkipPreUpgrade, "skip-pre-upgrade", false, skipPreUpgradeUsage)
@@ -113,19 +115,19 @@ func (c *cli) repairCommand(command *cobra.Command, done string, options *broker
 	return command
 }
 
-// awaitRepair prints each stage of a repair until it has ended. It outlasts an outage of git.
-func (s *system) awaitRepair(ctx context.Context, r broker.Repair, out io.Writer) error {
+// await prints each stage of an instance's deploy or delete until it has ended. It outlasts an outage of git.
+func (s *system) await(ctx context.Context, work, id string, out io.Writer, outcome func() (completion.Status, error)) error {
 	for said := ""; ; {
-		status, err := s.broker.Outcome(ctx, r.InstanceID, r.Epoq)
+		status, err := outcome()
 		switch {
 		case ctx.Err() != nil:
-			return errors.New("stopped watching; the deploy goes on")
+			return fmt.Errorf("stopped watching; the %s goes on", work)
 		case errors.Is(err, gitstore.ErrUnavailable):
 			status.Description = "Git cannot be read; still watching."
 		case err != nil:
 			return err
 		case status.State == completion.Failed:
-			return fmt.Errorf("%s `epoq show %s` says more", status.Description, r.InstanceID)
+			return fmt.Errorf("%s `epoq show %s` says more", status.Description, id)
 		}
 		if status.Description != said {
 			said = status.Description

@@ -151,6 +151,8 @@ func (j *job) submit(ctx context.Context, claim completion.Report, made time.Tim
 		return err
 	case !sameReport(i.actual.Report, claim) || i.asked(j.p.now()) != goalOf(claim):
 		return errOvertaken
+	case i.awaitsDeprovision(claim, j.p.now()):
+		return pause(firstPoll)
 	case time.Since(made) > lease/3:
 		j.noteWasted(claim)
 		return fmt.Errorf("git and the director took more than %s over a claim, which leaves too little time to submit its task", lease/3)

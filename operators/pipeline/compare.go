@@ -89,7 +89,7 @@ func (p *Pipeline) Compare(ctx context.Context) ([]Finding, error) {
 			findings = append(findings, more...)
 		}
 	}
-	orphans, err := p.orphans(after, names)
+	orphans, err := p.orphans(ctx, after, names)
 	findings = append(findings, orphans...)
 	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(a.Deployment, b.Deployment) })
 	return findings, errors.Join(append(errs, recordsErr, err)...)
@@ -170,7 +170,9 @@ func (i instance) difference(exists bool, deployed []byte) (kind, problem string
 	case m.Epoq.Supersedes(last.Epoq):
 		return "marker", fmt.Sprintf("The director has epoq %s, and the record knows nothing after %s. The templates repository may have been rewound: restore its lost commits.", m.Epoq, last.Epoq)
 	case deleted && report.Says(last.Epoq, completion.Failed):
-		return "orphan", "The instance is deleted, but the pipeline keeps failing to delete its deployment. Remove the cause: " + summary(report, i.record)
+		return "orphan", "The instance is deleted, but the pipeline keeps failing to delete its deployment. Remove the cause: " + summary(report, i.record) + i.skipAdvice(report)
+	case deleted && len(deployed) == 0:
+		return "foreign", "The instance is deleted, and the director has a deployment of this name with no manifest. Find out who is deploying it."
 	case deleted:
 		return "orphan", fmt.Sprintf("The instance is deleted, but the director still has its deployment. If nobody needs its data, run `bosh -d %s delete-deployment`.", name)
 	case !i.everDeployed(), m.Epoq == i.actual.Holds(), m.COAB != "" && m.COAB == i.record.Desired.COAB:
@@ -184,22 +186,42 @@ func (i instance) difference(exists bool, deployed []byte) (kind, problem string
 func orNone(e completion.Epoq) string { return cmp.Or(e.String(), "none") }
 
 // orphans returns the deployments under our services' aliases that no record names.
-func (p *Pipeline) orphans(v repos.View, names []string) ([]Finding, error) {
+func (p *Pipeline) orphans(ctx context.Context, v repos.View, names []string) ([]Finding, error) {
 	catalog, err := p.reader.Catalog(v.Models)
 	if err != nil {
 		return nil, err
 	}
 	_, unreadable := p.reader.Records(v.Templates)
 	var findings []Finding
+	var errs []error
 	for _, name := range v.Orphans(p.reader, catalog, names) {
 		if idOf(v.Templates, p.reader.Paths(name).Vars) != (contentID{}) {
 			continue // git alone shows this one, and what to restore
 		}
-		problem := fmt.Sprintf("No record names this deployment. Check that the templates repository is the right one and was not rewound. If nobody needs its data, run `bosh -d %s delete-deployment`.", name)
 		if unreadable != nil {
-			problem = "No readable record names this deployment. Repair the records that cannot be read before you judge it."
+			findings = append(findings, Finding{Deployment: name, Kind: "orphan", Problem: "No readable record names this deployment. Repair the records that cannot be read before you judge it."})
+			continue
 		}
-		findings = append(findings, Finding{Deployment: name, Kind: "orphan", Problem: problem})
+		switch manifest, err := p.director.Manifest(ctx, name); {
+		case err == nil:
+			findings = append(findings, unrecorded(name, markerOf(manifest)))
+		case !errors.Is(err, director.ErrNotFound):
+			errs = append(errs, err)
+		}
 	}
-	return findings, nil
+	return findings, errors.Join(errs...)
+}
+
+// unrecorded judges a deployment that no record names. Its name does not show whose it is:
+// a service's alias may be the prefix that another broker uses too.
+func unrecorded(name string, m record.Marker) Finding {
+	const rewound = "No record names this deployment. Check that the templates repository is the right one and was not rewound."
+	switch {
+	case !m.Epoq.IsZero():
+		return Finding{Deployment: name, Kind: "orphan", Problem: fmt.Sprintf("%s If nobody needs its data, run `bosh -d %s delete-deployment`.", rewound, name)}
+	case m.COAB != "":
+		return Finding{Deployment: name, Kind: "orphan", Problem: rewound + " COAB deployed it, so find out whether a platform still has its instance."}
+	}
+	return Finding{Deployment: name, Kind: "foreign", Problem: "No record names this deployment, and its manifest has no marker of Epoq's. " +
+		"It may be an instance of another broker, such as the on-demand broker. Leave it alone, and find out who deployed it."}
 }

@@ -90,7 +90,8 @@ func (i instance) claimed() bool {
 func (i instance) unwanted(claim completion.Report, now time.Time) bool {
 	switch claim.Action {
 	case completion.Delete:
-		return !i.deletionRequested(now)
+		// The operator may have asked anew, without the errand that runs.
+		return !i.deletionRequested(now) || errandOf(claim.Step) != "" && i.asked(now) != goalOf(claim)
 	case completion.Run:
 		return i.asked(now) != goalOf(claim)
 	}
@@ -159,7 +160,7 @@ func (i instance) firstClaim(g goal) completion.Report {
 // "upload release redis/16.0.0", "errand 1 smoke-tests" or "pre-upgrade 1 backup".
 const (
 	deployStep = "deploy"
-	deleteStep = "delete"
+	deleteStep = completion.DeleteStep
 )
 
 func isUpload(step string) bool { return strings.HasPrefix(step, "upload ") }

@@ -26,6 +26,8 @@ func (j *job) resume(ctx context.Context, i instance) error {
 	switch {
 	case err != nil:
 		return err
+	case !exists && i.awaitsDeprovision(claim, j.p.now()):
+		return j.awaitDeprovision(ctx, i, claim)
 	case !exists && !expired:
 		return j.watch()
 	case !exists:

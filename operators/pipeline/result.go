@@ -113,6 +113,9 @@ func (j *job) fail(ctx context.Context, i instance, claim completion.Report, f f
 	if isPreUpgrade(claim.Step) && claim.Task != 0 {
 		claim.Detail += "\nIt is a pre_upgrade errand, and runs on the version that is deployed. An operator's command goes without it, given --skip-pre-upgrade."
 	}
+	if advice := i.skipAdvice(claim); advice != "" {
+		claim.Detail += "\n" + strings.TrimSpace(advice)
+	}
 	logged := i.record.Redact(f.detail, shortestSecret)
 	if f.output != "" {
 		claim.Detail += "\n" + f.output

@@ -64,8 +64,8 @@ func (p *Pipeline) runOf(v repos.View, runs *record.Runs, request record.RunRequ
 	if rec != nil {
 		// To keep their values out of the log.
 		owner.Desired, owner.Deployed, owner.Previous, owner.Applied, owner.Attempts = rec.Desired, rec.Deployed, rec.Previous, rec.Applied, rec.Attempts
-		r.overtaken = r.overtaken || rec.Last().Epoq.Supersedes(runs.Epoq)
-		r.gone = r.overtaken && !rec.Deletion.Gone.IsZero()
+		r.gone = !rec.Deletion.Gone.IsZero()
+		r.overtaken = r.overtaken || r.gone || rec.Last().Epoq.Supersedes(runs.Epoq)
 	}
 	return instance{View: v, record: owner, actual: completion.Actual{Report: report.Report}, run: r}, err
 }

@@ -68,6 +68,8 @@ type Deletion struct {
 	// that, as under COA, or when the deployment is retained for a time.
 	Approval    bool      `json:"approval,omitempty"`
 	RetainUntil time.Time `json:"retain_until,omitzero"`
+	// ParentRun is the run that the instance's parent had under way when the delete was accepted.
+	ParentRun completion.Epoq `json:"parent_run,omitzero"`
 	// Dismantled says that the deployment is disabled and its templates are gone.
 	Dismantled bool `json:"dismantled,omitempty"`
 	// ByHand names, with commas between them, those of the templates that somebody had added or edited.
@@ -76,4 +78,6 @@ type Deletion struct {
 	Cleared bool `json:"cleared,omitempty"`
 	// Gone is when the broker learned that the deployment no longer exists.
 	Gone time.Time `json:"gone,omitzero"`
+	// PurgeUntil is the end of a replica's claim to remove the deployment's variables from CredHub.
+	PurgeUntil time.Time `json:"purge_until,omitzero"`
 }

@@ -26,8 +26,8 @@ type Runs struct {
 	Service      string `json:"service"`
 	Organization string `json:"organization"`
 	Space        string `json:"space"`
-	// Epoq is that of the instance's last operation at the latest request. Once
-	// the record has a later one, no run may start.
+	// Epoq is that of the instance's last operation at the latest request, or of a
+	// delete that waits for that run. Once the record has a later one, no run may start.
 	Epoq completion.Epoq `json:"epoq"`
 	// Last is the latest id given out. It outlives the history, so that no id comes twice.
 	Last completion.Epoq `json:"last"`
@@ -48,7 +48,7 @@ type RunRequest struct {
 	User      string          `json:"user,omitempty"`
 	Login     string          `json:"login,omitempty"` // as in Operation
 	Scheduled bool            `json:"scheduled,omitempty"`
-	// Withdrawn is when a delete of the instance was accepted while the run waited.
+	// Withdrawn is when a delete of the instance cancelled the run. Only format 2 has it.
 	Withdrawn time.Time `json:"withdrawn,omitzero"`
 }
 

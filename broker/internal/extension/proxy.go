@@ -3,11 +3,15 @@ package extension
 import (
 	"context"
 	"fmt"
+	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
 	"github.com/epoq-broker/epoq/broker/internal/nested"
 	"github.com/epoq-broker/epoq/broker/internal/openapi"
+	"github.com/epoq-broker/epoq/templates/record"
+	"github.com/epoq-broker/epoq/templates/service"
 )
 
 // Forward passes a request on to the instance's nested broker, if the extension's
@@ -46,6 +50,11 @@ func (t Target) prepare(ctx context.Context, brokers nested.Brokers, request ope
 	if err != nil {
 		return broker, call, err
 	}
+	if request.Method != http.MethodGet {
+		if err := t.excludeRuns(); err != nil {
+			return broker, call, err
+		}
+	}
 	broker, err = brokers.For(t.View, t.Record)
 	if err != nil {
 		return broker, call, lifecycle.UpstreamError{Cause: err}
@@ -56,6 +65,41 @@ func (t Target) prepare(ctx context.Context, brokers nested.Brokers, request ope
 		return broker, call, fmt.Errorf("%s: the proxy of %s would act on the parent of %s: put ((instance_id)) in its path", t.Service.Name, t.Extension.Name(), t.Record.InstanceID)
 	}
 	return broker, nested.Forwarded{Method: request.Method, Target: base + path, Body: body, ContentType: request.ContentType}, nil
+}
+
+// excludeRuns refuses a call that may change data, such as a restore, while the
+// instance, its parent or a child has a run, such as a backup.
+func (t Target) excludeRuns() error {
+	v, id := t.View, t.Record.InstanceID
+	family, _ := v.Reader.Children(v.Templates, id) // no pipeline starts the run of a record that cannot be read
+	family = append([]*record.Record{t.Record}, family...)
+	if t.Record.Parent.InstanceID != "" {
+		parent, err := v.Parent(t.Record)
+		if err != nil {
+			return err
+		}
+		if parent.Record != nil {
+			family = append(family, parent.Record)
+		}
+	}
+	for _, member := range family {
+		if v.Stale != nil && mayHaveRuns(v.ServiceOf(member)) {
+			return v.Stale
+		}
+		run, err := v.ActiveRun(member.InstanceID)
+		if err != nil {
+			return err
+		}
+		if run != nil {
+			return run.Busy(id)
+		}
+	}
+	return nil
+}
+
+// mayHaveRuns is true of nil, a service that is not known.
+func mayHaveRuns(svc *service.Service) bool {
+	return svc == nil || slices.ContainsFunc(svc.Extensions, func(e service.Extension) bool { return e.Proxy == nil })
 }
 
 // Call is Forward for an operator. address is a path and query as in a URL, and body is JSON or empty.

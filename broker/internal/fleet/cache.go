@@ -23,7 +23,7 @@ func (c *instanceCache) load(id string) (_ lifecycle.Instance, found bool) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	if i := c.recorded[id]; i != nil {
-		return lifecycle.Instance{Record: i.record, Actual: i.actual, Sight: i.sight, Parent: i.parent, Loss: i.loss}, true
+		return lifecycle.Instance{Record: i.record, Actual: i.actual, Sight: i.sight, Parent: i.parent, Loss: i.loss, Awaited: i.awaited}, true
 	}
 	if i := c.adopted[id]; i != nil {
 		return *i, true
@@ -37,17 +37,18 @@ func (c *instanceCache) store(i lifecycle.Instance) {
 	if i.Adopted {
 		c.adopted[i.Record.InstanceID] = new(i)
 	} else {
-		c.recorded[i.Record.InstanceID] = &polled{i.Record, i.Actual, i.Sight, i.Parent, i.Loss}
+		c.recorded[i.Record.InstanceID] = &polled{i.Record, i.Actual, i.Sight, i.Parent, i.Loss, i.Awaited}
 	}
 }
 
 // polled is what View.Observe fills in, at half the size of a lifecycle.Instance.
 type polled struct {
-	record *record.Record
-	actual completion.Actual
-	sight  *lifecycle.Sight
-	parent *lifecycle.Instance
-	loss   *record.Loss
+	record  *record.Record
+	actual  completion.Actual
+	sight   *lifecycle.Sight
+	parent  *lifecycle.Instance
+	loss    *record.Loss
+	awaited []lifecycle.Run
 }
 
 func (f *Fleet) cacheOf(v repos.View) *instanceCache {

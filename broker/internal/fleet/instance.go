@@ -47,6 +47,9 @@ func (v View) Observe(rec *record.Record) (lifecycle.Instance, error) {
 	if err == nil && rec.Last().Kind == record.Delete && rec.Deletion.Gone.IsZero() {
 		i.Loss, err = v.lossBehind(rec)
 	}
+	if err == nil {
+		i.Awaited, err = v.awaitedRuns(rec)
+	}
 	return i, err
 }
 

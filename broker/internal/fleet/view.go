@@ -35,7 +35,10 @@ type Fleet struct {
 	// Platforms are the names of those that have a login.
 	Platforms  []string
 	Director   Witness
+	Deployer   lifecycle.Deployer
 	Dashboards Dashboards
+	// OrphanedDisks asks the director how many it keeps, by deployment. It is nil if there is no director.
+	OrphanedDisks func(context.Context) (map[string]int, error)
 
 	// announced is the catalog whose problems have been logged.
 	announced     atomic.Pointer[service.Catalog]
@@ -157,7 +160,11 @@ func (f *Fleet) LookUp(ctx context.Context, id string, allows func(lifecycle.Sta
 		return v, i, err
 	}
 	if err := allows(i.KnownState(v.Now)); err != nil {
-		return v, i, v.UnlessStale(cmp.Or(v.Vanished(i, id), err))
+		err = v.UnlessStale(cmp.Or(v.Vanished(i, id), err))
+		if i.Record == nil && lifecycle.Is(err, lifecycle.Gone) {
+			err = cmp.Or(v.ConfirmUnknown(ctx, id), err)
+		}
+		return v, i, err
 	}
 	return v, i, nil
 }

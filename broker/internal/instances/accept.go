@@ -166,7 +166,7 @@ func (d *Desk) Decide(v fleet.View, id string, sealer *secret.Sealer, decide Dec
 		edits, err = d.Place(v, i, decision.Record, svc)
 	}
 	if err == nil && decision.Async {
-		err = runs.Exclude(v, i, decision.Record.Last().Kind, &edits)
+		err = runs.Exclude(v, i, decision.Record, &edits)
 	}
 	if err == nil {
 		err = sealer.Ready(decision.Record)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
@@ -18,12 +17,12 @@ import (
 func (d *Desk) Deprovision(ctx context.Context, req lifecycle.Request) (Accepted, error) {
 	ctx, cancel := context.WithTimeout(ctx, fleet.WriteTimeout+fleet.FollowTimeout)
 	defer cancel()
-	if ahead, known := d.Fleet.Skew(); d.Fleet.Director.Clock != nil && (!known || ahead < -lifecycle.SkewTolerance) {
-		_, _ = d.Fleet.DirectorTime(ctx) // correctRetention goes by what is known
-	}
+	d.checkClock(ctx)
 	for {
 		accepted, refusal := d.accept(ctx, req.InstanceID, func(v fleet.View, i lifecycle.Instance, _ *secret.Sealer) (lifecycle.Decision, *service.Service, error) {
-			decision, err := d.decideDelete(v, i, req)
+			decision, err := d.decideDelete(v, i, req.InstanceID, func(i lifecycle.Instance) (lifecycle.Decision, error) {
+				return lifecycle.Deprovision(i, v.ServiceOf(i.Record), req, d.Deployer == lifecycle.COA, v.Now)
+			})
 			return decision, nil, err
 		})
 		if !lifecycle.Is(refusal, lifecycle.Gone) {
@@ -35,8 +34,16 @@ func (d *Desk) Deprovision(ctx context.Context, req lifecycle.Request) (Accepted
 	}
 }
 
-func (d *Desk) decideDelete(v fleet.View, i lifecycle.Instance, req lifecycle.Request) (lifecycle.Decision, error) {
-	if err := v.Vanished(i, req.InstanceID); err != nil {
+// checkClock reads the director's clock if correctRetention may need it.
+func (d *Desk) checkClock(ctx context.Context) {
+	if ahead, known := d.Fleet.Skew(); d.Fleet.Director.Clock != nil && (!known || ahead < -lifecycle.SkewTolerance) {
+		_, _ = d.Fleet.DirectorTime(ctx) // correctRetention refuses if it is not known
+	}
+}
+
+// decideDelete puts the guards of every delete, the platform's and the operator's, around a decision.
+func (d *Desk) decideDelete(v fleet.View, i lifecycle.Instance, id string, decide func(lifecycle.Instance) (lifecycle.Decision, error)) (lifecycle.Decision, error) {
+	if err := v.Vanished(i, id); err != nil {
 		return lifecycle.Decision{}, err
 	}
 	if i.Record != nil && i.Record.Hosted() {
@@ -46,12 +53,22 @@ func (d *Desk) decideDelete(v fleet.View, i lifecycle.Instance, req lifecycle.Re
 		}
 		i.Parent = &parent
 	}
-	decision, err := lifecycle.Deprovision(i, v.ServiceOf(i.Record), req, d.Deployer == lifecycle.COA, v.Now)
+	decision, err := decide(i)
 	if err != nil || decision.Write == lifecycle.Nothing {
 		return decision, err
 	}
+	if i.State(v.Now) == lifecycle.Deleted { // it keeps the retention that it has
+		return decision, releaseChildren(v, decision.Record)
+	}
 	if err := d.correctRetention(&decision.Record.Deletion); err != nil {
 		return lifecycle.Decision{}, err
+	}
+	active, err := v.RunsBeforeDelete(decision.Record)
+	if err != nil {
+		return lifecycle.Decision{}, err
+	}
+	for _, run := range active {
+		lifecycle.AwaitRun(decision.Record, run)
 	}
 	return decision, releaseChildren(v, decision.Record)
 }
@@ -74,7 +91,11 @@ var errAppeared = errors.New("the instance has been created meanwhile")
 // forgets it. The push of a create that timed out may still be on its way, and a
 // restore of both repositories leaves only the director to know of an instance.
 func (d *Desk) confirmGone(ctx context.Context, req lifecycle.Request) error {
-	if err := d.checkDirector(ctx, req); err != nil {
+	v, err := d.Fleet.Cached()
+	if err != nil {
+		return err
+	}
+	if err := v.ConfirmUnknown(ctx, req.InstanceID); err != nil {
 		return err
 	}
 	return d.Fleet.Fence(ctx, "Confirm that there is no instance id="+req.InstanceID, func(v fleet.View) error {
@@ -84,30 +105,4 @@ func (d *Desk) confirmGone(ctx context.Context, req lifecycle.Request) error {
 		}
 		return err
 	})
-}
-
-// checkDirector refuses to call an id with no record gone while the director has its deployment.
-func (d *Desk) checkDirector(ctx context.Context, req lifecycle.Request) error {
-	v, err := d.Fleet.Cached()
-	if err != nil || d.Fleet.Director.Has == nil {
-		return err
-	}
-	svc, _ := v.Service(req.ServiceID) // one that the catalog lacks has no deployments to look for
-	if rec, err := v.Reader.Record(v.Templates, req.InstanceID); rec != nil || err != nil || svc == nil {
-		return err
-	}
-	name := svc.DeploymentName(req.InstanceID)
-	if actual, err := v.Reader.Actual(v.Secrets, name); err != nil || d.Deployer == lifecycle.COA && actual.HasManifest {
-		return err // COAB has deleted it, and its deployment waits for approval
-	}
-	ctx, cancel := context.WithTimeout(ctx, fleet.ReadTimeout)
-	defer cancel()
-	has, err := d.Fleet.Director.Has(ctx, name)
-	if err != nil {
-		// Git shows no sign of a restore, and the platform's clean-ups must not wait for a director.
-		d.Fleet.Log.Warn("the director could not confirm that an instance with no record has no deployment", "deployment", name, "error", err)
-	} else if has {
-		return fmt.Errorf("the director has %s, and git has no record of it: restore the repositories' lost commits, or if nobody needs its data run `bosh -d %[1]s delete-deployment`", name)
-	}
-	return nil
 }

@@ -37,7 +37,7 @@ func (d *Desk) Poll(ctx context.Context, id, operation string) (lifecycle.Instan
 	case err != nil:
 		return i, lifecycle.Verdict{}, err
 	case i.Record == nil && (token.Kind == record.Delete || coab.Kind == record.Delete):
-		return i, lifecycle.Verdict{}, lifecycle.Refuse(lifecycle.Gone, "The instance does not exist.")
+		return i, lifecycle.Verdict{}, cmp.Or(v.ConfirmUnknown(ctx, id), error(lifecycle.Refuse(lifecycle.Gone, "The instance does not exist.")))
 	case i.Record == nil:
 		return i, lifecycle.Verdict{}, lifecycle.Missing(lifecycle.Absent)
 	}

@@ -23,6 +23,10 @@ func Deprovision(i Instance, svc *service.Service, req Request, approval bool, n
 	case state == Updating:
 		return Decision{}, Busy(state)
 	}
+	return i.beginDelete(svc, req.User, approval, now), nil
+}
+
+func (i Instance) beginDelete(svc *service.Service, user string, approval bool, now time.Time) Decision {
 	rec := i.withOutcome(now)
 	// Errands run on the director's manifest, which a failed change of plan or version may not have replaced.
 	running := *rec
@@ -32,19 +36,42 @@ func Deprovision(i Instance, svc *service.Service, req Request, approval bool, n
 	} else if running.Desired.Errands != nil {
 		rec.Terms.Errands = *running.Desired.Errands
 	}
-	op := i.begin(rec, record.Delete, req.User, now)
+	// An earlier delete got as far as to drop the data, so the errands would back up nothing.
+	if rec.Nested == record.Deprovisioned && !hasPreDelete(i.Record) {
+		dropPreDelete(rec)
+	}
+	op := i.begin(rec, record.Delete, user, now)
 	rec.Deletion.Approval = approval
 	if rec.Hosted() {
 		op.Nested = onParent(rec) && (i.Parent == nil || i.Parent.State(now) != Deleted)
-		return Decision{Record: rec, Write: RecordOnly, Async: true}, nil
+		return Decision{Record: rec, Write: RecordOnly, Async: true}
 	}
 	// What never deployed holds nothing of the tenant's, so there is nothing to retain.
-	if retain := time.Duration(rec.Terms.RetainDeleted); retain > 0 && (!rec.Deployed.Epoq.IsZero() || i.Actual.HasManifest) {
+	if retain := time.Duration(rec.Terms.RetainDeleted); retain > 0 && i.EverDeployed() {
 		rec.Deletion.RetainUntil = stamp(now.Add(retain))
 	} else {
 		op.Nested = mustDeprovision(rec)
 	}
-	return Decision{Record: rec, Write: RecordOnly, Async: true}, nil
+	return Decision{Record: rec, Write: RecordOnly, Async: true}
+}
+
+// EverDeployed reports whether the instance has had a deployment that may hold its tenant's data.
+func (i Instance) EverDeployed() bool {
+	return !i.Record.Deployed.Epoq.IsZero() || i.Actual.HasManifest
+}
+
+func hasPreDelete(rec *record.Record) bool { return len(rec.Terms.Errands.PreDelete) > 0 }
+
+// dropPreDelete takes the pre_delete errands out of the terms, where every CI reads them.
+// The next request gets them back from the instance's values or its service.
+func dropPreDelete(rec *record.Record) {
+	if !hasPreDelete(rec) {
+		return
+	}
+	if !rec.Deployed.Epoq.IsZero() && rec.Deployed.Errands == nil {
+		rec.Deployed.Errands = new(rec.Terms.Errands)
+	}
+	rec.Terms.Errands.PreDelete, rec.Terms.Errands.PreDeleteInstances = nil, nil
 }
 
 // DeletedByAbsence returns the token of a delete whose success rests only on files that are missing, or the

@@ -51,6 +51,8 @@ type Instance struct {
 	Sight *Sight
 	// Parent is set for a child whose operation awaits the parent, or that is to be deleted.
 	Parent *Instance
+	// Awaited are the runs that must end before the latest operation, a delete, goes on.
+	Awaited []Run
 	// Adopted says that git has no record yet: this one stands for what COAB made.
 	Adopted bool
 }
@@ -72,6 +74,8 @@ func (i Instance) Status(now time.Time) completion.Status {
 		return completion.Status{State: last.Outcome, Cause: completion.Reported, Description: last.Description}
 	case last.AwaitsParent:
 		return i.waitingStatus(now)
+	case i.awaitsRun(now):
+		return completion.Status{State: completion.InProgress, Description: "Waiting for a run that was asked for earlier, such as a backup, to end."}
 	case i.Record.Hosted():
 		return i.hostedStatus(now)
 	case last.Kind != record.Delete:

@@ -56,6 +56,10 @@ func (i Instance) Poll(token Token, now time.Time) Verdict {
 			n = back
 		}
 	}
+	// A delete that the operator has taken over ends as the operator's does.
+	for n >= 0 && n+1 < len(operations) && operations[n].Kind == record.Delete && operations[n+1].Request == DeleteRequest {
+		n++
+	}
 	if n < 0 || n == len(operations)-1 {
 		return Verdict{TokenOf(i.Record), i.Status(now)}
 	}

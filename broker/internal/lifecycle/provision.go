@@ -24,7 +24,7 @@ func Provision(i Instance, svc *service.Service, req Request, now time.Time) (De
 	if req.Version != "" && req.Version != plan.Version() {
 		return Decision{}, versionConflict(req.Version, plan)
 	}
-	if err := i.admitsCreate(state, req); err != nil {
+	if err := i.admitsCreate(state, req, now); err != nil {
 		return Decision{}, err
 	}
 
@@ -86,7 +86,7 @@ func asksFor(v record.Values, svc *service.Service, req Request) bool {
 		(params.Equal(req.Parameters, given(v)) || params.Equal(fill(req.Parameters), fill(v.Parameters)))
 }
 
-func (i Instance) admitsCreate(state State, req Request) error {
+func (i Instance) admitsCreate(state State, req Request, now time.Time) error {
 	switch {
 	case state == Absent:
 		return nil
@@ -97,6 +97,9 @@ func (i Instance) admitsCreate(state State, req Request) error {
 	case !i.sameOwner(req):
 		// The deployment's disks and passwords may be left.
 		return Refuse(Conflict, "This id has been used for another service, organization or space. Choose another.")
+	case now.Before(i.Record.Deletion.PurgeUntil):
+		// It would deploy with passwords that are being removed.
+		return Busy(Deleting)
 	case state == Deleted && i.Actual.Present() && !keepsDeployment(i.Record.Deletion):
 		// The secrets are read first, and may be from before the deletion that the record shows.
 		return Busy(Deleting)

@@ -20,12 +20,13 @@ const (
 	RollbackRequest = "rollback"
 	redeployRequest = "redeploy"
 	UpgradeRequest  = "upgrade"
+	DeleteRequest   = "delete"
 	RolloutRequest  = "rollout " // and the rollout's id
 )
 
 // byOperator reports whether an operation is one that the platform did not ask for.
 func byOperator(op record.Operation) bool {
-	return slices.Contains([]string{RollbackRequest, redeployRequest, UpgradeRequest, DashboardRequest}, op.Request) || strings.HasPrefix(op.Request, RolloutRequest)
+	return slices.Contains([]string{RollbackRequest, redeployRequest, UpgradeRequest, DeleteRequest, DashboardRequest}, op.Request) || strings.HasPrefix(op.Request, RolloutRequest)
 }
 
 // Deploys reports whether a record has a deployment of its own.

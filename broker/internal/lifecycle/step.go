@@ -16,7 +16,8 @@ type Step string
 
 // The steps. A create or update takes StartChild, Enable, CallNested and RecordOutcome. A delete
 // takes CallNested or SkipNested, Dismantle, RecordOutcome, MarkDeleted and Forget; when the
-// deployment is retained, CallNested and EndRetention come after RecordOutcome.
+// deployment is retained, CallNested and EndRetention come after RecordOutcome. With pre_delete
+// errands, CallNested or SkipNested waits until the pipeline says that those have passed.
 const (
 	None          Step = ""
 	StartChild    Step = "stop waiting for parent of"
@@ -33,7 +34,10 @@ const (
 // AtRest reports, from the record alone, that there is no step to take.
 func AtRest(rec *record.Record, now time.Time) bool {
 	gone := rec.Deletion.Gone
-	return rec.Settled() || !gone.IsZero() && now.Before(gone.Add(tombstoneLife))
+	if gone.IsZero() {
+		return rec.Settled()
+	}
+	return now.Before(later(gone.Add(tombstoneLife), rec.Deletion.PurgeUntil))
 }
 
 // Next returns the step that is due.
@@ -45,7 +49,7 @@ func (i Instance) Next(now time.Time) Step {
 	switch {
 	case last.AwaitsParent && status.State == completion.InProgress && i.Parent.State(now) != Creating:
 		return StartChild
-	case last.AwaitsParent:
+	case last.AwaitsParent, i.awaitsRun(now):
 		return None
 	case i.DeleteInDoubt() && (status.State == completion.InProgress || status.State == last.Outcome):
 		return None
@@ -80,10 +84,11 @@ func (i Instance) DeleteInDoubt() bool {
 func (i Instance) nextOfDelete(status completion.Status, now time.Time) Step {
 	last, deletion := i.Record.Last(), i.Record.Deletion
 	running := status.State == completion.InProgress
+	deprovisioning := i.mayDeprovision(status, now)
 	switch {
-	case running && last.Nested && now.After(i.NestedDeadline()):
+	case deprovisioning && now.After(i.NestedDeadline()):
 		return SkipNested
-	case running && last.Nested:
+	case deprovisioning:
 		return CallNested
 	case running && !deletion.Dismantled:
 		return Dismantle
@@ -93,16 +98,42 @@ func (i Instance) nextOfDelete(status completion.Status, now time.Time) Step {
 		return RecordOutcome
 	case status.State == completion.Failed, now.Before(deletion.RetainUntil):
 		return None
-	case !deletion.Cleared && mustDeprovision(i.Record) && !now.After(i.NestedDeadline()):
-		return CallNested
 	case !deletion.Cleared:
-		return EndRetention
+		return i.nextOfRetained(now)
 	case !deletion.Gone.IsZero():
 		return Forget
 	case i.gone():
 		return MarkDeleted
 	}
 	return None
+}
+
+// nextOfRetained returns the step of a deployment whose retention is over.
+func (i Instance) nextOfRetained(now time.Time) Step {
+	if !mustDeprovision(i.Record) || hasPreDelete(i.Record) || now.After(i.NestedDeadline()) {
+		return EndRetention
+	}
+	return CallNested
+}
+
+// mayDeprovision reports whether it is the nested broker's turn in a delete. A deprovision
+// drops the data, so it comes after the pre_delete errands, which may be the final backup.
+// Only the built-in pipeline stops between those and the deletion. Under any other the
+// turn never comes, and the data goes with the deployment.
+func (i Instance) mayDeprovision(status completion.Status, now time.Time) bool {
+	switch {
+	case !i.Record.Last().Nested, i.gone(), status.State == completion.Failed:
+		return false
+	case status.State == completion.Succeeded && !i.Record.DeletionRequested(now):
+		return false
+	}
+	return !hasPreDelete(i.Record) || i.preDeletePassed()
+}
+
+// preDeletePassed reports whether a pipeline is at work on the latest delete, and past its errands.
+func (i Instance) preDeletePassed() bool {
+	report := i.Actual.Report
+	return report.Says(i.Record.Last().Epoq, completion.InProgress) && report.Step == completion.DeleteStep
 }
 
 // gone reports whether the deployment is known not to exist. That no file shows
@@ -124,6 +155,7 @@ func (i Instance) After(step Step, now time.Time) *record.Record {
 		last.Nested, rec.Nested = false, record.Provisioned
 		if last.Kind == record.Delete {
 			rec.Nested = record.Deprovisioned
+			dropPreDelete(rec) // they have passed, and must not run again with the data gone
 		}
 	case SkipNested:
 		last.Nested = false
@@ -131,6 +163,7 @@ func (i Instance) After(step Step, now time.Time) *record.Record {
 		rec.Deletion.Dismantled, rec.Deletion.Cleared = true, rec.Deletion.RetainUntil.IsZero()
 	case EndRetention:
 		rec.Deletion.Cleared = true
+		last.Nested = mustDeprovision(rec) && hasPreDelete(rec)
 	}
 	i.Record = rec
 	if i.Next(now) == RecordOutcome {
@@ -154,10 +187,9 @@ func (i Instance) AwaitsNested(token Token) bool {
 	return i.Record.Last().Nested
 }
 
-// NestedDeadline returns when the nested broker's part of the latest operation
-// must be over. In a delete it gets half the time, and the deployment the rest.
+// NestedDeadline returns when the nested broker's part of the latest operation must be over.
 func (i Instance) NestedDeadline() time.Time {
-	last, from, deadline := i.Record.Last(), i.Record.Deletion.RetainUntil, i.Deadline()
+	last, deadline := i.Record.Last(), i.Deadline()
 	// A deploy that succeeds after its timeout still makes the instance ready.
 	if report := i.Actual.Report; last.Kind != record.Delete && report.Says(last.Epoq, completion.Succeeded) && report.At.After(deadline) {
 		return report.At.Add(time.Duration(i.Record.Terms.Timeout))
@@ -165,8 +197,19 @@ func (i Instance) NestedDeadline() time.Time {
 	if last.Kind != record.Delete || i.Record.Hosted() {
 		return deadline
 	}
-	if from.IsZero() {
-		from = last.Started
+	return i.deprovisionDeadline()
+}
+
+// deprovisionDeadline gives the nested broker half of the time that is left at its turn, and the deployment the rest.
+func (i Instance) deprovisionDeadline() time.Time {
+	last, timeout := i.Record.Last(), time.Duration(i.Record.Terms.Timeout)
+	retainUntil := i.Record.Deletion.RetainUntil
+	from := later(last.Deadline.Add(-timeout), retainUntil)
+	if i.preDeletePassed() {
+		from = later(from, i.Actual.Report.At)
 	}
-	return from.Add(last.Deadline.Sub(last.Started) / 2)
+	if !retainUntil.IsZero() {
+		return from.Add(timeout / 2)
+	}
+	return from.Add(last.Deadline.Sub(from) / 2)
 }

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -91,6 +92,9 @@ func (j jobs) byTries(steps []Job) []Job {
 func (j jobs) tried(job Job, p progress, err error, now time.Time) {
 	p.tries++
 	p.notBefore = now.Add(background.RetryAfter(p.tries, err))
+	if errors.Is(err, errRecordKept) {
+		p.notBefore = now.Add(time.Hour)
+	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.tries[job] = p

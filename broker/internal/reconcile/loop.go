@@ -115,7 +115,8 @@ func (l *Loop) Perform(ctx context.Context, job Job) {
 	progress := l.jobs.progress(job)
 	err := background.Recover(func() error { return l.take(ctx, job, &progress) })
 	l.jobs.tried(job, progress, err, l.fleet.Now())
-	if err != nil && !errors.Is(err, errNestedBusy) && !errors.Is(ctx.Err(), context.Canceled) {
+	waits := errors.Is(err, errNestedBusy) || errors.Is(err, secret.ErrNeeded)
+	if err != nil && !waits && !errors.Is(ctx.Err(), context.Canceled) {
 		l.fleet.Log.Warn("a step failed, and will be tried again", "instance_id", job.InstanceID, "operation", job.Token.String(), "step", job.Step, "error", err)
 	}
 }

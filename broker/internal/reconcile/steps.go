@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 
@@ -28,8 +29,28 @@ func (l *Loop) take(ctx context.Context, job Job, p *progress) error {
 		if told, err := l.callNested(ctx, job, p); !told {
 			return err
 		}
+	case lifecycle.Forget:
+		if err := l.purge(ctx, job); err != nil {
+			return fmt.Errorf("%w: %w", errRecordKept, err)
+		}
 	}
 	return l.fleet.Commit(ctx, func(v fleet.View) (gitstore.Change, error) { return l.recordStep(v, job) })
+}
+
+// errRecordKept says that an expired record stays, for a cause that seldom ends soon.
+var errRecordKept = errors.New("the record is kept")
+
+// purge makes sure that CredHub has nothing left of a deployment whose record is about to go.
+func (l *Loop) purge(ctx context.Context, job Job) error {
+	v, err := l.fleet.Cached()
+	if err != nil {
+		return err
+	}
+	rec, err := v.Reader.Record(v.Templates, job.InstanceID)
+	if err != nil || rec == nil || lifecycle.TokenOf(rec) != job.Token {
+		return err
+	}
+	return l.vault.Purge(ctx, l.fleet, rec)
 }
 
 // stillDue returns the instance if a step is due in a view, and else an absent one.

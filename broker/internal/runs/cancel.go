@@ -64,27 +64,28 @@ func cancellation(request record.RunRequest, now time.Time) completion.RunReport
 	}}
 }
 
-// Exclude refuses an operation that is about to begin on i while a run is under
-// way. A delete withdraws a run that is only pending, in its own commit. A create
-// starts the history anew, since the id may now be another tenant's.
-func Exclude(v fleet.View, i lifecycle.Instance, kind record.Kind, edits *templates.Edits) error {
+// Exclude keeps an operation that is about to begin on i apart from its runs. next is the
+// record with that operation. An update is refused while a run is active, and a delete waits
+// for it. A create starts the history anew, since the id may now be another tenant's.
+func Exclude(v fleet.View, i lifecycle.Instance, next *record.Record, edits *templates.Edits) error {
 	if i.Record == nil {
 		return nil
 	}
-	runs, err := v.Reader.Runs(v.Templates, i.Record.InstanceID)
+	runs, err := v.Reader.Runs(v.Templates, next.InstanceID)
 	if err != nil || len(runs.Requests) == 0 {
 		return err
 	}
-	switch run, active := activeRun(v, runs); {
-	case kind == record.Create:
+	if next.Last().Kind == record.Create {
 		runs.Requests = []record.RunRequest{}
-	case kind == record.Delete && active && run.State == completion.Pending:
-		// A pipeline that claims it meanwhile reads the delete before it submits.
-		runs.Request(runs.Last).Withdrawn = v.Now.UTC().Truncate(time.Millisecond)
-	case active:
-		return busyWith(run)
-	default:
-		return nil
+		return edits.PutRuns(runs)
 	}
+	active, err := v.ActiveRun(next.InstanceID)
+	if err != nil || active == nil {
+		return err
+	}
+	if next.Last().Kind != record.Delete {
+		return active.Busy(next.InstanceID)
+	}
+	runs.Epoq = next.Last().Epoq // or pipelines would take the run for overtaken
 	return edits.PutRuns(runs)
 }

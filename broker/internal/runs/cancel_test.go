@@ -5,12 +5,13 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/epoq-broker/epoq/broker/internal/brokertest"
 	"github.com/epoq-broker/epoq/completion"
 )
 
-func TestDeletingAnInstanceCancelsItsPendingRun(t *testing.T) {
+func TestADeleteWaitsForARun(t *testing.T) {
 	for name, secrets := range map[string]string{"two repositories": brokertest.SecretsRepo, "one repository": brokertest.TemplatesRepo} {
 		t.Run(name, func(t *testing.T) {
 			w := brokertest.NewWorldWith(t, secrets)
@@ -19,10 +20,21 @@ func TestDeletingAnInstanceCancelsItsPendingRun(t *testing.T) {
 			r.Ready("i1")
 			run := r.BackupID("i1")
 			token := r.Delete("i1").Token()
-			getRun(r, "i1", run).Is(http.StatusOK, `"state":"cancelled"`)
-			if w.ReportRun("i1", completion.InProgress) {
-				t.Error("the run could still be claimed")
+			getRun(r, "i1", run).Is(http.StatusOK, `"state":"pending"`)
+			if rec := r.Record("i1"); rec.Last().Epoq.Supersedes(r.Runs("i1").Epoq) {
+				t.Error("pipelines would take the run for overtaken")
 			}
+			w.ReportRun("i1", completion.InProgress)
+			w.Pass(20 * time.Minute)
+			r.Poll("i1", token, completion.InProgress, "such as a backup")
+			if due, _ := r.Loop().Due(); len(due) > 0 || !r.Enabled("i1") {
+				t.Fatalf("the delete goes on during the run: %v", due)
+			}
+			w.ReportRun("i1", completion.Succeeded)
+			r.Sync()
+			r.Eventually("the delete is cleared", func() bool { return r.Record("i1").Deletion.Cleared })
+			w.Pass(20 * time.Minute) // the wait has not used up its timeout
+			r.Poll("i1", token, completion.InProgress)
 			w.Report("i1", completion.Succeeded, "")
 			r.Await("i1", token, completion.Succeeded)
 			getRun(r, "i1", run).Is(http.StatusNotFound)
@@ -34,6 +46,24 @@ func TestDeletingAnInstanceCancelsItsPendingRun(t *testing.T) {
 				t.Errorf("the ids start again, at %s", again)
 			}
 		})
+	}
+}
+
+func TestAChildsDeleteWaitsOnlyForItsParentsEarlierRun(t *testing.T) {
+	w := brokertest.NewWorld(t)
+	w.Set(brokertest.ErrandExtensions)
+	w.WithChildren(brokertest.OwnDeployment)
+	r := w.Idle()
+	r.Ready("parent")
+	r.Finish("child", r.PutChild("child", "parent"))
+	r.BackupID("parent")
+	token := r.Send(http.MethodDelete, brokertest.InstancePath("child")+brokertest.Async+"&service_id=child-service&plan_id=child-plan", "").Token()
+	r.Poll("child", token, completion.InProgress, "such as a backup")
+	w.ReportRun("parent", completion.Succeeded)
+	r.BackupID("parent")
+	_, err := r.Broker.Finish(t.Context())
+	if r.Must(err); !r.Record("child").Deletion.Cleared {
+		t.Error("a later run keeps the child waiting")
 	}
 }
 
@@ -60,8 +90,6 @@ func TestAClaimThatOvertakesACancellationWins(t *testing.T) {
 		return answer
 	}
 	overtaken(func(run string) brokertest.Response { return cancelBackup(r, "i1", run) }).Is(http.StatusUnprocessableEntity, "ConcurrencyError")
-	// A delete is committed to the other repository, and its task waits for the run's.
-	overtaken(func(string) brokertest.Response { return r.Delete("i1") }).Token()
 }
 
 func TestADeleteThatGitRefusesCancelsNothing(t *testing.T) {

@@ -83,8 +83,11 @@ func addRun(v fleet.View, runs *record.Runs, o Order) (request record.RunRequest
 	if err := lifecycle.Bind(i.State(v.Now)); err != nil {
 		return request, err
 	}
-	if run, active := activeRun(v, runs); active {
-		return request, busyWith(run)
+	switch active, err := v.ActiveRun(o.InstanceID); {
+	case err != nil:
+		return request, err
+	case active != nil:
+		return request, active.Busy(o.InstanceID)
 	}
 	rec := i.Record
 	runs.InstanceID, runs.Deployment, runs.Service = rec.InstanceID, rec.Deployment, rec.Service
@@ -101,26 +104,6 @@ func addRun(v fleet.View, runs *record.Runs, o Order) (request record.RunRequest
 		runs.Ticks[o.Extension] = o.tick.UTC()
 	}
 	return request, nil
-}
-
-// activeRun returns the run that is under way or may still start, if there is one.
-func activeRun(v fleet.View, runs *record.Runs) (run Run, active bool) {
-	request := runs.Request(runs.Last)
-	if request == nil {
-		return run, false
-	}
-	run, _ = judgeRun(v, runs, *request) // an unreadable report counts as a claim, until the deadline
-	if run.State == completion.Pending {
-		// No pipeline starts a run after a later operation. A restore may have taken its report.
-		rec, _ := v.Reader.Record(v.Templates, runs.InstanceID) // one that cannot be read shows none
-		return run, rec == nil || !rec.Last().Epoq.Supersedes(runs.Epoq)
-	}
-	return run, !run.Ended()
-}
-
-func busyWith(run Run) *lifecycle.Refusal {
-	return lifecycle.Refuse(lifecycle.OperationRunning, "The run %s of %s is %s. Try again when it has ended, which is by %s.",
-		run.ID, run.Extension, run.State, run.Deadline.Format(time.RFC3339))
 }
 
 // runChange is fleet.Change for a run.

@@ -91,10 +91,6 @@ func Fetch(t extension.Target, id string) (Run, error) {
 
 // Active reports whether an instance has a run that has not ended.
 func Active(v fleet.View, instanceID string) (bool, error) {
-	runs, err := v.Reader.Runs(v.Templates, instanceID)
-	if err != nil {
-		return false, err
-	}
-	_, active := activeRun(v, runs)
-	return active, nil
+	run, err := v.ActiveRun(instanceID)
+	return run != nil, err
 }

@@ -50,7 +50,7 @@ func (w *world) newProcess(machine string, clock *clock) *process {
 	p.broker, err = broker.New(broker.Options{
 		Templates: p.templates, Secrets: p.secrets, Reader: reader, PollInterval: w.gitPoll, Platform: []broker.Login{platformLogin},
 		CredHub:       &broker.CredHub{URL: bosh.CredHubURL(), Client: bosh.Client(), ClientSecret: bosh.ClientSecret(), DirectorName: bosh.Name()},
-		DirectorClock: client.Clock, DirectorHas: client.Has, DirectorVariables: client.Variables,
+		DirectorClock: client.Clock, DirectorHas: client.Has, DirectorVariables: client.Variables, DirectorOrphanedDisks: client.OrphanedDisks,
 		Deployer: broker.Builtin, Transport: network, Logger: log, Now: clock.Now,
 	})
 	must(err)

@@ -30,7 +30,7 @@ func (a adviser) advice() string {
 	line := a.line
 	switch {
 	case line.State == lifecycle.DeleteFailed && !a.obstructed():
-		return "Nothing more is deleted until the tenant asks again. Remove the cause, then have the instance deleted again."
+		return "Nothing more is deleted until the tenant asks again. Remove the cause, then have the instance deleted again." + a.skipPreDelete()
 	case a.Restored() != "" && line.State != lifecycle.DeleteFailed:
 		return ""
 	case a.svc == nil && line.Failed() && line.State != lifecycle.DeleteFailed:
@@ -40,13 +40,31 @@ func (a adviser) advice() string {
 	case line.State == lifecycle.Deleted && a.now.Before(a.Record.Deletion.RetainUntil):
 		return a.retained()
 	case awaitsApproval(a.Instance, a.now):
-		return "Its deployment still exists. Approve its deletion in COA."
+		return "Its deployment still exists. Approve its deletion in COA." + a.beforeApproval()
+	case line.State == lifecycle.Deleted && a.PreDeleteFailed():
+		return "Its deployment still exists, and the pipeline keeps trying to delete it." + a.skipPreDelete()
 	case line.State != lifecycle.Ready || !line.Outdated:
 		return ""
 	case line.Retired:
 		return a.retired()
 	}
 	return fmt.Sprintf("The catalog offers version %s. %s", line.CatalogVersion, a.upgrade())
+}
+
+// skipPreDelete returns a sentence to append, if a pre_delete errand may be what stops a delete.
+func (a adviser) skipPreDelete() string {
+	if !a.PreDeleteFailed() {
+		return ""
+	}
+	return fmt.Sprintf(" If a pre_delete errand cannot pass, `epoq delete %s --skip-pre-delete` deletes the instance without it.", a.line.InstanceID)
+}
+
+// beforeApproval returns a sentence to append, if the deployment has errands that COA will not run.
+func (a adviser) beforeApproval() string {
+	if len(a.PreDelete()) == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" COA does not run its pre_delete errands, so run them first: %s.", strings.Join(a.PreDelete(), ", "))
 }
 
 func (a adviser) afterFailure() string {

@@ -117,7 +117,7 @@ func (o Operation) Took() string {
 // originOf goes by the label that Epoq's own operations have for a request's digest.
 func originOf(operations []record.Operation, n int) string {
 	op := operations[n]
-	for _, origin := range []string{"rollout", "redeploy", "rollback", lifecycle.UpgradeRequest, lifecycle.DashboardRequest} {
+	for _, origin := range []string{"rollout", "redeploy", "rollback", lifecycle.UpgradeRequest, lifecycle.DeleteRequest, lifecycle.DashboardRequest} {
 		if strings.HasPrefix(op.Request, origin) {
 			return origin
 		}

@@ -90,8 +90,8 @@ func Examine(line Instance, i lifecycle.Instance, svc *service.Service, hasTempl
 		add(Restore, "A repository may have been restored: its record has gone back from the %s at epoq %s to a delete. Nothing is deleted meanwhile. Restore the lost commits. Or keep a retained instance with `epoq undelete %s`, or remove %s to let the delete go on.",
 			i.Loss.Kind, i.Loss.Epoq, line.InstanceID, templates.LossPath(line.InstanceID))
 	case i.DeleteLost():
-		add(Restore, "A repository may have been restored: its record has gone back from the delete at epoq %s, so the platform may have forgotten it. Restore the lost commits. Or delete it again with an OSB DELETE, or remove %s if the platform still has it.",
-			i.Loss.Epoq, templates.LossPath(line.InstanceID))
+		add(Restore, "A repository may have been restored: its record has gone back from the delete at epoq %s, so the platform may have forgotten it. Restore the lost commits. Or delete it again with `epoq delete %s`, or remove %s if the platform still has it.",
+			i.Loss.Epoq, line.InstanceID, templates.LossPath(line.InstanceID))
 	case rec.Hosted():
 	case i.Restored() != "":
 		add(Restore, "A repository may have been restored: %s. Updates and rollouts leave it alone. Restore the lost commits. Or check it on the director, and run `epoq redeploy %s` to go on from the record.", i.Restored(), line.InstanceID)
@@ -130,9 +130,9 @@ func Examine(line Instance, i lifecycle.Instance, svc *service.Service, hasTempl
 	case latest.Cause == completion.TimedOut, line.State == lifecycle.DeleteFailed:
 		add(Stuck, "The %s did not finish. %s. %s", last.Kind, strings.TrimSuffix(line.Description, "."), a.advice())
 	case awaitsApproval(i, now):
-		add(Approval, "%s", AwaitsApproval)
+		add(Approval, "%s%s", AwaitsApproval, a.beforeApproval())
 	case lingers(i, now):
-		add(Stuck, "It is deleted, but no pipeline has deleted its deployment. Check that the pipeline is running and read its log; `epoq pending` lists its work.")
+		add(Stuck, "It is deleted, but no pipeline has deleted its deployment. Check that the pipeline is running and read its log; `epoq pending` lists its work.%s", a.skipPreDelete())
 	}
 	return findings
 }
@@ -181,7 +181,7 @@ var tasks = map[lifecycle.Step]string{
 	lifecycle.RecordOutcome: "record the outcome",
 	lifecycle.EndRetention:  "end the retention of the deployment",
 	lifecycle.MarkDeleted:   "record that the deployment is gone",
-	lifecycle.Forget:        "remove the expired record",
+	lifecycle.Forget:        "remove the expired record, which stays while CredHub has its deployment's variables",
 }
 
 // Task words a step of an operation, as in "enable the deployment (create-1.1798190000)".

@@ -1,0 +1,73 @@
+package fleet
+
+import (
+	"context"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
+)
+
+// onDemandPrefix and the instance's id are the name that the on-demand broker gives a deployment.
+const onDemandPrefix = "service-instance_"
+
+// ConfirmUnknown returns an error if the platform must not hear that an id with no record is
+// gone: the director has a deployment for it, or cannot say. The platform would forget the
+// instance, which a restore has taken from git or another broker has made.
+func (v View) ConfirmUnknown(ctx context.Context, id string) error {
+	if v.fleet.Director.Has == nil {
+		return nil
+	}
+	if rec, err := v.Reader.Record(v.Templates, id); rec != nil || err != nil {
+		return err
+	}
+	names, err := v.deploymentsFor(id)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, ReadTimeout)
+	defer cancel()
+	var group errgroup.Group
+	for name := range names {
+		group.Go(func() error { return v.confirmNoDeployment(ctx, name, name == onDemandPrefix+id) })
+	}
+	return group.Wait()
+}
+
+// deploymentsFor returns the names that a deployment of an id with no record may have.
+func (v View) deploymentsFor(id string) (map[string]bool, error) {
+	catalog, err := v.Catalog()
+	if err != nil {
+		return nil, err
+	}
+	names := map[string]bool{onDemandPrefix + id: true}
+	for _, svc := range catalog.Services {
+		names[svc.DeploymentName(id)] = true
+	}
+	for name := range names {
+		actual, err := v.Reader.Actual(v.Secrets, name)
+		if err != nil {
+			return nil, err
+		}
+		if v.fleet.Deployer == lifecycle.COA && actual.HasManifest { // COAB has deleted it, and it waits for approval
+			delete(names, name)
+		}
+	}
+	return names, nil
+}
+
+func (v View) confirmNoDeployment(ctx context.Context, name string, onDemand bool) error {
+	has, err := v.fleet.Director.Has(ctx, name)
+	switch {
+	case err != nil:
+		v.fleet.Log.Warn("the director could not confirm that an id with no record has no deployment", "deployment", name, "error", err)
+		return lifecycle.Refuse(lifecycle.Unavailable, "The broker has no record of the instance, and cannot make sure that it is gone. Try again later, or ask the service's operator.")
+	case has && onDemand:
+		v.fleet.Log.Warn("an id with no record has a deployment that the on-demand broker may have made; send its requests to that broker", "deployment", name)
+		return lifecycle.Refuse(lifecycle.Unavailable, "The instance still has a deployment, which this broker did not make. Nothing was deleted. Ask the service's operator.")
+	case has:
+		return fmt.Errorf("the director has %s, and git has no record of it: restore the repositories' lost commits; `epoq doctor` says more", name)
+	}
+	return nil
+}

@@ -1,0 +1,134 @@
+package instances
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/epoq-broker/epoq/broker/internal/fleet"
+	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
+	"github.com/epoq-broker/epoq/broker/internal/secret"
+	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/templates/record"
+	"github.com/epoq-broker/epoq/templates/service"
+)
+
+// A Deletion says what an operator's delete does.
+type Deletion struct {
+	InstanceID, Name, Service, Organization, Space string
+	// Deployment is empty for an instance that lives on its parent.
+	Deployment, ParentID string
+	// Errands run first, and Skipped would have.
+	Errands, Skipped []string
+	// AwaitsRun says that a run, such as a backup, ends first.
+	AwaitsRun bool
+	// RetainUntil is zero unless the deployment is kept until then. Approval says that it goes when a person approves.
+	RetainUntil time.Time
+	Approval    bool
+	// Begun says that the instance is deleted or being deleted, and that there is nothing to change.
+	Begun bool
+	// Epoq is the delete's, once git has it.
+	Epoq completion.Epoq
+
+	skipPreDelete bool
+	seen          completion.Epoq // the record's latest, when this was planned
+}
+
+// PlanDelete reads git afresh and says what Delete would do, or why it would refuse.
+func (d *Desk) PlanDelete(ctx context.Context, id string, skipPreDelete bool) (_ Deletion, err error) {
+	defer func() { err = cannotDelete(id, err) }()
+	if d.Fleet.ReadOnly {
+		return Deletion{}, fleet.ErrReadOnly
+	}
+	d.checkClock(ctx)
+	v, err := d.Fleet.Fresh(ctx)
+	if err != nil {
+		return Deletion{}, err
+	}
+	i, err := v.InstanceWithValues(id)
+	if err != nil {
+		return Deletion{}, err
+	}
+	decision, err := d.decideOperatorDelete(v, i, id, skipPreDelete)
+	if err != nil {
+		return Deletion{}, err
+	}
+	return d.describeDelete(v, i, decision, skipPreDelete)
+}
+
+// Delete commits a planned delete, unless the instance has had another operation since.
+func (d *Desk) Delete(ctx context.Context, plan Deletion) (Deletion, error) {
+	accepted, err := d.accept(ctx, plan.InstanceID, func(v fleet.View, i lifecycle.Instance, _ *secret.Sealer) (lifecycle.Decision, *service.Service, error) {
+		if i.Record != nil && i.Record.Last().Epoq != plan.seen {
+			return lifecycle.Decision{}, nil, errors.New("it has had another operation meanwhile; run the command again")
+		}
+		decision, err := d.decideOperatorDelete(v, i, plan.InstanceID, plan.skipPreDelete)
+		return decision, nil, err
+	})
+	if err != nil {
+		return plan, cannotDelete(plan.InstanceID, err)
+	}
+	plan.Epoq = accepted.Record.Last().Epoq
+	return plan, nil
+}
+
+// DeleteOutcome reads git afresh and judges an instance's delete that has an epoq.
+func (d *Desk) DeleteOutcome(ctx context.Context, id string, epoq completion.Epoq) (completion.Status, error) {
+	v, i, err := d.bestInstance(ctx, id)
+	if err != nil {
+		return completion.Status{}, err
+	}
+	if v.Stale != nil {
+		return completion.Status{}, v.Stale
+	}
+	if i.Record == nil || lifecycle.TokenOf(i.Record) != (lifecycle.Token{Kind: record.Delete, Epoq: epoq}) {
+		return completion.Status{}, fmt.Errorf("the delete with the epoq %s is not the latest operation any more; `epoq show %s` says more", epoq, id)
+	}
+	return i.DeploymentStatus(v.Now), nil
+}
+
+func (d *Desk) decideOperatorDelete(v fleet.View, i lifecycle.Instance, id string, skipPreDelete bool) (lifecycle.Decision, error) {
+	return d.decideDelete(v, i, id, func(i lifecycle.Instance) (lifecycle.Decision, error) {
+		return lifecycle.Delete(i, v.ServiceOf(i.Record), skipPreDelete, d.Deployer == lifecycle.COA, v.Now)
+	})
+}
+
+func (d *Desk) describeDelete(v fleet.View, i lifecycle.Instance, decision lifecycle.Decision, skipPreDelete bool) (Deletion, error) {
+	rec := decision.Record
+	plan := Deletion{
+		InstanceID: rec.InstanceID, Name: rec.Desired.Name, Service: rec.Service, Organization: rec.Organization, Space: rec.Space,
+		ParentID: rec.Parent.InstanceID, Approval: rec.Deletion.Approval,
+		skipPreDelete: skipPreDelete, seen: i.Record.Last().Epoq,
+	}
+	if decision.Write == lifecycle.Nothing {
+		plan.Begun, plan.Epoq = true, plan.seen
+		return plan, nil
+	}
+	if lifecycle.Deploys(rec) {
+		plan.Deployment = rec.Deployment
+	}
+	if v.Now.Before(rec.Deletion.RetainUntil) {
+		plan.RetainUntil = rec.Deletion.RetainUntil
+	}
+	unskipped, err := d.decideOperatorDelete(v, i, rec.InstanceID, false)
+	if err != nil {
+		return plan, err
+	}
+	i.Record = unskipped.Record
+	if skipPreDelete {
+		plan.Skipped = i.PreDelete()
+	} else {
+		plan.Errands = i.PreDelete()
+	}
+	active, err := v.RunsBeforeDelete(rec)
+	plan.AwaitsRun = len(active) > 0
+	return plan, err
+}
+
+func cannotDelete(id string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("cannot delete instance %q: %w", id, lifecycle.Explain(err))
+}

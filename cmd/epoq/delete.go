@@ -1,0 +1,124 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/epoq-broker/epoq/broker"
+	"github.com/epoq-broker/epoq/completion"
+)
+
+func (c *cli) deleteCommand() *cobra.Command {
+	var skipPreDelete, yes, wait bool
+	command := &cobra.Command{
+		Use:   "delete ID",
+		Short: "Delete an instance, with its data",
+		Long: `Delete an instance that its platform has forgotten, or whose pre_delete errand
+cannot pass. It says what will go, and asks first.
+
+As in a tenant's delete, children must go first, a backup that was asked for ends
+first, and retain_deleted keeps the deployment. The platform is not told: if it
+still has the instance, its own delete succeeds later.`,
+		Example: "  epoq delete 7c1d6f0e-2b4a-4c57-9d3e-5a8b1f0c9e21\n  epoq delete \"$id\" --skip-pre-delete --yes --wait",
+		Args:    takes("an instance ID"),
+		RunE: c.action(func(ctx context.Context, args []string) error {
+			s, err := c.open()
+			if err != nil {
+				return err
+			}
+			deletion, err := s.broker.PlanDelete(ctx, args[0], skipPreDelete)
+			if err != nil {
+				return err
+			}
+			if deletion, err = c.delete(ctx, s, deletion, yes); err != nil || !wait {
+				return err
+			}
+			return s.await(ctx, "delete", deletion.InstanceID, c.stdout, func() (completion.Status, error) {
+				return s.broker.DeleteOutcome(ctx, deletion.InstanceID, deletion.Epoq)
+			})
+		}),
+	}
+	command.Flags().BoolVar(&skipPreDelete, "skip-pre-delete", false, "do not run the pre_delete errands, such as a final backup")
+	command.Flags().BoolVar(&yes, "yes", false, "do not ask; required when there is no terminal")
+	command.Flags().BoolVar(&wait, "wait", false, "watch until the delete has ended; exit 1 unless it succeeds")
+	return command
+}
+
+// delete says what will go, asks, and commits the delete.
+func (c *cli) delete(ctx context.Context, s *system, plan broker.Deletion, yes bool) (broker.Deletion, error) {
+	if plan.Begun {
+		fmt.Fprintf(c.stdout, "Nothing to do: %s is deleted or being deleted, as epoq %s.\n", plan.InstanceID, plan.Epoq)
+		return plan, nil
+	}
+	printDeletion(c.stdout, plan)
+	if !yes {
+		if !term.IsTerminal(int(os.Stdin.Fd())) {
+			return plan, errors.New("nothing was deleted: there is no terminal to ask on, so add --yes")
+		}
+		fmt.Fprint(c.stderr, "Delete it? [y/N] ")
+		if !agrees(ctx, os.Stdin) {
+			return plan, errors.New("nothing was deleted")
+		}
+	}
+	deletion, err := s.broker.Delete(ctx, plan)
+	if err == nil {
+		fmt.Fprintf(c.stdout, "The delete is accepted, as epoq %s.\n", deletion.Epoq)
+	}
+	return deletion, err
+}
+
+// agrees reads one line, and reports whether it says yes. An interrupt says no.
+func agrees(ctx context.Context, in io.Reader) bool {
+	answers := make(chan string, 1)
+	go func() {
+		lines := bufio.NewScanner(in)
+		lines.Scan()
+		answers <- strings.ToLower(strings.TrimSpace(lines.Text()))
+	}()
+	select {
+	case <-ctx.Done():
+		return false
+	case answer := <-answers:
+		return answer == "y" || answer == "yes"
+	}
+}
+
+func printDeletion(out io.Writer, d broker.Deletion) {
+	item := func(format string, args ...any) { fmt.Fprintln(out, "  "+asCell(fmt.Sprintf(format, args...))) }
+	fmt.Fprintf(out, "This deletes the instance %s of %s.\n", d.InstanceID, d.Service)
+	item("name: %q, in the organization %s and the space %s", d.Name, d.Organization, d.Space)
+	if d.Deployment == "" {
+		item("what goes: its data on the parent %s", d.ParentID)
+	} else {
+		item("what goes: the deployment %s, with its VMs and its data", d.Deployment)
+	}
+	if d.AwaitsRun {
+		item("a run that was asked for, such as a backup, ends first")
+	}
+	if len(d.Skipped) > 0 {
+		item("errands that will NOT run: %s", strings.Join(d.Skipped, ", "))
+	}
+	switch errands := strings.Join(d.Errands, ", "); {
+	case errands == "":
+	case d.Approval:
+		item("errands that COA does not run, so run them before you approve: %s", errands)
+	default:
+		item("errands that must pass first: %s", errands)
+	}
+	if !d.RetainUntil.IsZero() {
+		item("the deployment is kept until %s; until then `epoq undelete %s` brings it back", d.RetainUntil.UTC().Format(time.RFC3339), d.InstanceID)
+	}
+	if d.Approval && d.Deployment != "" {
+		item("the deployment goes when a person approves that in COA")
+	}
+	item("the platform is not told, and apps that are bound to the instance lose it")
+}
