@@ -72,6 +72,8 @@ type Options struct {
 	// instance is called gone while its deployment runs. Either may be nil.
 	DirectorClock func(context.Context) (time.Time, error)
 	DirectorHas   func(ctx context.Context, deployment string) (bool, error)
+	// DirectorDiskSizes asks it for the megabytes of the cloud config's disk types.
+	DirectorDiskSizes func(context.Context) (map[string]int64, error)
 	// DirectorVariables asks it for the ids of the versions that a deployment's variables
 	// have in use, by path. Without it a binding gets CredHub's newest.
 	DirectorVariables func(ctx context.Context, deployment string) (map[string][]string, error)
@@ -154,7 +156,7 @@ func New(options Options) (*Broker, error) {
 		Reader: options.Reader, Log: cmp.Or(options.Logger, slog.New(slog.DiscardHandler)), Now: options.Now,
 		ReadOnly: options.ReadOnly, ReadOnlyMessage: options.ReadOnlyMessage,
 		Platforms: osbapi.Platforms(options.Platform), Deployer: options.Deployer, OrphanedDisks: options.DirectorOrphanedDisks,
-		Director: fleet.Witness{Clock: options.DirectorClock, Has: options.DirectorHas},
+		Director: fleet.Witness{Clock: options.DirectorClock, Has: options.DirectorHas, DiskSizes: options.DirectorDiskSizes},
 	}
 	if f.Now == nil {
 		f.Now = time.Now

@@ -81,7 +81,7 @@ func (c *cli) printReview(review broker.Review, flags checkFlags) error {
 		for _, group := range []struct {
 			label string
 			lines []string
-		}{{"ok", review.Plans}, {"warning", review.Warnings}, {"error", review.Errors}} {
+		}{{"ok", review.Plans}, {"note", review.Notes}, {"warning", review.Warnings}, {"error", review.Errors}} {
 			for _, line := range group.lines {
 				fmt.Fprintf(c.stdout, "%-8s %s\n", group.label, printable(line))
 			}

@@ -60,8 +60,15 @@ func TestNoRequestCarriesInADestructiveEditOfALinkedModel(t *testing.T) {
 	d.runs("name: database")
 }
 
-func TestATenantMayShrinkWhatNoRuleProtects(t *testing.T) {
+func TestATenantShrinksOnlyADisposableServicesDisk(t *testing.T) {
 	d := newDatabases(t)
+	d.update(`{"disk":20}`, `"succeeded"`)
+	d.untouched(func() {
+		for _, disk := range []string{"5", "null"} {
+			d.contains(d.ask(http.StatusUnprocessableEntity, http.MethodPatch, "a", `"parameters":{"disk":`+disk+`}`), "shrinks its persistent disk (from 20 to")
+		}
+	})
+	d.commit("templates", func() { d.edit(postgresService, "catalog:", "disposable: true\ncatalog:") })
 	d.update(`{"disk":5}`, `"succeeded"`)
 	d.runs("persistent_disk: 5")
 }
@@ -81,16 +88,78 @@ func TestOnlyADefaultThatTheSchemaRefusesIsReplaced(t *testing.T) {
 	d.contains(d.ask(http.StatusUnprocessableEntity, http.MethodPatch, "a", `"maintenance_info":{"version":"1.2.0"},"parameters":{"pgVersion":"17"}`), "could lose data")
 }
 
-func TestATenantMayMoveToAPlanWithFewerNodes(t *testing.T) {
-	d := newDatabases(t)
+// withPlanVars releases a model with some edits, whose plans differ in their vars, and upgrades a to it by force.
+func (d *databases) withPlanVars(small, large string, edits ...string) {
 	d.commit("templates", func() {
 		d.edit(postgresService, "version: 1.0.0", "version: 1.0.1")
-		d.edit(postgresModel, "instances: 1", "instances: ((nodes))")
-		d.write("templates/coab-depls/postgres/template/postgres-vars.yml", "nodes: 1\n")
-		d.write("templates/coab-depls/postgres/template/postgres-vars_large.yml", "nodes: 3\n")
+		d.edit(postgresModel, edits...)
+		d.write("templates/coab-depls/postgres/template/postgres-vars.yml", small)
+		d.write("templates/coab-depls/postgres/template/postgres-vars_large.yml", large)
 	})
-	for _, plan := range []string{"large", "small"} {
-		d.ask(http.StatusAccepted, http.MethodPatch, "a", `"plan_id":"`+plan+`"`)
-		d.broker.ends("a", `"succeeded"`)
+	d.repair("upgrade", "--force")
+}
+
+func (d *databases) listPlanChanges() {
+	d.commit("templates", func() {
+		d.edit(postgresService, "catalog:", "supported_upgrades_from_to: {small: [large], large: [small]}\ncatalog:")
+	})
+}
+
+// movesTo changes the plan of a, and checks that its first disk keeps its data.
+func (d *databases) movesTo(plan string) {
+	d.t.Helper()
+	before := d.director.Disks("p_a")[0]
+	d.ask(http.StatusAccepted, http.MethodPatch, "a", `"plan_id":"`+plan+`"`)
+	d.broker.ends("a", `"succeeded"`)
+	if after := d.director.Disks("p_a")[0]; after.Content != before.Content {
+		d.t.Fatalf("the disk %+v has become %+v", before, after)
 	}
+}
+
+func (d *databases) cannotMoveTo(plan, loss string, fields ...string) {
+	d.t.Helper()
+	d.untouched(func() {
+		d.contains(d.ask(http.StatusUnprocessableEntity, http.MethodPatch, "a", append(fields, `"plan_id":"`+plan+`"`)...), loss, "create a new instance")
+	})
+}
+
+func TestOnlyAListedChangeOfPlanTakesNodesAway(t *testing.T) {
+	d := newDatabases(t)
+	d.withPlanVars("{nodes: 1, zones: [z1]}", "{nodes: 3, zones: [z1, z2, z3]}", "instances: 1", "instances: ((nodes))", "[((parameters.zone))]", "((zones))")
+	d.movesTo("large")
+	d.cannotMoveTo("small", "gets fewer instances (from 3 to 1)")
+	d.contains(d.epoq(0, "check"), "change of the plan large to small is refused", "supported_upgrades_from_to")
+	d.listPlanChanges()
+	d.cannotMoveTo("small", "shrinks its persistent disk", `"parameters":{"disk":5}`)
+	d.movesTo("small")
+}
+
+func TestNoChangeOfPlanEmptiesANamedDisk(t *testing.T) {
+	d := newDatabases(t)
+	d.withPlanVars("{type: 5GB}", "{type: 50GB}", "persistent_disk: ((parameters.disk))", "persistent_disks: [{name: data, type: ((type))}]")
+	d.listPlanChanges()
+	d.cannotMoveTo("large", "gets an empty disk")
+	d.contains(d.epoq(0, "check"), "warning", "only `disposable: true` allows that")
+}
+
+func TestTheCloudConfigSaysWhatADiskTypeHolds(t *testing.T) {
+	d := newDatabases(t)
+	d.director.SetDiskType("basic", 1024)
+	d.director.SetDiskType("roomy", 8192)
+	d.withPlanVars("{type: basic}", "{type: roomy}", "persistent_disk: ((parameters.disk))", "persistent_disk_type: ((type))")
+	d.movesTo("large")
+	d.cannotMoveTo("small", "shrinks its persistent disk (from roomy to basic)")
+
+	d.director.SetDiskType("roomy", 2048)
+	d.untouched(func() { d.update(`{"connections":70}`, `"failed"`, "could lose data", "Nothing was changed.") })
+	d.finds("destructive", "the cloud config has changed the type roomy", "epoq redeploy a --force")
+}
+
+func TestARollbackToALowerReleaseNeedsForce(t *testing.T) {
+	d := newDatabases(t)
+	d.director.AddRelease(simulator.Release{Name: "postgres", Version: "2"})
+	d.release(`version: "1"}`, `version: "2"}`)
+	d.upgrade("1.1.0")
+	d.untouched(func() { d.contains(d.epoq(1, "rollback", "a"), "an older version of the release postgres", "--force") })
+	d.repair("rollback", "--force")
 }

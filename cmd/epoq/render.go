@@ -22,11 +22,12 @@ func (c *cli) renderCommand() *cobra.Command {
 		Long: `Print the manifest for an instance's desired state, as the pipeline would deploy it.
 
 With --over it prints nothing and exits 1 if the director's manifest is another's,
-was changed by hand, or is missing for an instance that has been deployed.
+was changed by hand, or is missing for an instance that has been deployed, or if
+the deploy may lose data.
 
-With pipeline.kind external it does the same while the pending deploy has
-pre_upgrade or recreate, unless --does names that. So a script that knows neither
-fails before it deploys, and reports no success for what it has left out.`,
+With pipeline.kind external it checks for a loss of data even without --over. It
+also fails while the pending deploy has pre_upgrade or recreate, unless --does names
+that. So a script that knows neither reports no success for what it has left out.`,
 		Example: `  epoq render 7c1d6f0e-2b4a-4c57-9d3e-5a8b1f0c9e21 > manifest.yml
   epoq render "$id" --over deployed.yml > manifest.yml`,
 		Args: takes("an instance ID"),
@@ -40,10 +41,15 @@ fails before it deploys, and reports no success for what it has left out.`,
 			return err
 		}
 		var manifest, held []byte
-		if !command.Flags().Changed("over") {
+		switch {
+		case command.Flags().Changed("over"):
+			if held, err = readManifest(overPath); err == nil || errors.Is(err, errEmpty) {
+				manifest, err = s.pipeline.RenderOver(ctx, args[0], held)
+			}
+		case s.config.Pipeline.Kind == config.External:
+			manifest, err = s.pipeline.RenderGuarded(ctx, args[0])
+		default:
 			manifest, err = s.pipeline.Render(ctx, args[0])
-		} else if held, err = readManifest(overPath); err == nil || errors.Is(err, errEmpty) {
-			manifest, err = s.pipeline.RenderOver(ctx, args[0], held)
 		}
 		if err == nil && s.config.Pipeline.Kind == config.External {
 			err = s.checkDoes(ctx, args[0], does)

@@ -15,6 +15,7 @@ import (
 type Instance struct {
 	Group, ID string
 	Index     int
+	Zone      string // empty if its group has no azs
 	// Ignored is set by "bosh ignore": a deploy skips the instance, and a delete fails.
 	Ignored bool
 	// Stopped is set by "bosh stop", with or without --hard: a deploy does not
@@ -81,6 +82,7 @@ func parseInstances(result []byte) ([]Instance, error) {
 			Group  string `json:"job_name"`
 			ID     string `json:"id"`
 			Index  int    `json:"index"`
+			Zone   string `json:"az"`
 			Ignore bool   `json:"ignore"`
 			// State is what the operator asked for. job_state is what the agent reports.
 			State string `json:"state"`
@@ -89,7 +91,7 @@ func parseInstances(result []byte) ([]Instance, error) {
 			return nil, unavailable("the task's output is not a list of instances")
 		}
 		instances = append(instances, Instance{
-			Group: listed.Group, ID: listed.ID, Index: listed.Index,
+			Group: listed.Group, ID: listed.ID, Index: listed.Index, Zone: listed.Zone,
 			Ignored: listed.Ignore, Stopped: listed.State == "stopped" || listed.State == "detached",
 		})
 	}

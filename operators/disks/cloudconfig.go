@@ -20,6 +20,15 @@ func UsesTypes(text []byte) bool {
 	})
 }
 
+// OfUnseenPlan returns what a change of plan may lose of a deployed manifest, if the next one is not known.
+func OfUnseenPlan(deployed []byte) Losses {
+	m, err := read(deployed)
+	if err != nil || slices.ContainsFunc(m.groups(), func(g group) bool { return g["persistent_disks"] != nil }) {
+		return Losses{CannotTell("the new plan's manifest is not known, and the director does not copy a named disk")}
+	}
+	return Losses{{Kind: UnknownSize, Change: "the new plan may have smaller disks or fewer nodes"}}
+}
+
 // OfEdits returns what edits of disk types lose of a deployed manifest's disks. A type that is a variable may be any.
 func OfEdits(deployed []byte, edits []TypeEdit) (lost Losses) {
 	m, err := read(deployed)

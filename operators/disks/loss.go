@@ -83,6 +83,23 @@ func (ls Losses) Has(kind Kind) bool {
 	return slices.ContainsFunc(ls, func(l Loss) bool { return l.Kind == kind })
 }
 
+// Contains reports whether one of them is the same loss.
+func (ls Losses) Contains(loss Loss) bool {
+	return slices.ContainsFunc(ls, func(l Loss) bool { return l.String() == loss.String() })
+}
+
+// Listable returns those that an operator allows by listing a change of plan. None leaves an empty disk.
+func (ls Losses) Listable() Losses { return ls.Without(Emptied, OlderRelease, Unresolved, Unknown) }
+
+// ForTenant lists them without the causes of a check that could not be made, which are the operator's business.
+func (ls Losses) ForTenant() string {
+	told := ls.Without(Unknown, Unresolved)
+	if len(told) < len(ls) {
+		told = append(told, Loss{Change: "what it does to the disks cannot be told"})
+	}
+	return told.String()
+}
+
 // Without returns those that are of none of the kinds.
 func (ls Losses) Without(kinds ...Kind) Losses {
 	return ls.Except(func(l Loss) bool { return slices.Contains(kinds, l.Kind) })

@@ -104,21 +104,31 @@ func (j *job) obstacle(ctx context.Context, i instance, claim completion.Report,
 			return f, err
 		}
 	}
-	failures, err := j.p.unreachable(ctx, j.deployment)
-	for _, f := range failures {
+	machines, err := j.p.machines(ctx, j.deployment)
+	if err != nil {
+		return failure{}, err
+	}
+	for _, f := range unreachable(j.deployment, machines) {
 		if !deleting || f.obstacle == completion.IgnoredInstances { // the director deletes what is stopped
 			return f, nil
 		}
 	}
-	return f, err
+	if deleting {
+		return failure{}, nil
+	}
+	return j.p.guardData(ctx, i, s.manifest, j.posted, machines, allow)
+}
+
+func (p *Pipeline) machines(ctx context.Context, deployment string) ([]director.Instance, error) {
+	ctx, cancel := context.WithTimeout(ctx, instancesTimeout)
+	defer cancel()
+	return p.director.Instances(ctx, deployment)
 }
 
 // unreachable asks the director which of a deployment's instances are ignored or stopped.
 func (p *Pipeline) unreachable(ctx context.Context, deployment string) ([]failure, error) {
-	ctx, cancel := context.WithTimeout(ctx, instancesTimeout)
-	defer cancel()
-	instances, err := p.director.Instances(ctx, deployment)
-	return unreachable(deployment, instances), err
+	machines, err := p.machines(ctx, deployment)
+	return unreachable(deployment, machines), err
 }
 
 // afterDeploy notes what the director holds once a deploy task has ended, and
@@ -159,7 +169,7 @@ func (j *job) noteHeld(i instance, claim completion.Report, manifest []byte) {
 	}
 	deployedAgain := known == claim.Epoq && marker.Epoq == known // as for an edit of a linked model
 	switch {
-	case marker.Epoq.Supersedes(known) && (ours == nil || isPlaceholder(ours)):
+	case marker.Epoq.Supersedes(known) && (ours == nil || completion.IsPlaceholder(ours)):
 		j.held = committable(manifest, i.record)
 	case marker.Epoq.Supersedes(known), deployedAgain && ours != nil && len(drift(ours, manifest)) == 0:
 		j.held = ours // a restart rewrites the director's copy, with variables resolved

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 	"time"
@@ -43,9 +44,43 @@ func (p *Pipeline) RenderOver(ctx context.Context, id string, held []byte) ([]by
 	}
 	claim := i.firstClaim(goal{completion.Deploy, i.record.Desired.Epoq})
 	if f := cmp.Or(i.refuses(held, claim), p.deployObstacle(i, held, manifest, i.allowances(claim))); f.fails() {
-		return nil, fmt.Errorf("%s must not be deployed. %s", i.record.Deployment, f.detail)
+		return nil, i.mustNotDeploy(f)
+	}
+	return p.unlessDestructive(ctx, i, held, manifest)
+}
+
+// RenderGuarded is Render for a CI that does not show the director's manifest. It
+// fails if the result may lose data of the last manifest that git has.
+func (p *Pipeline) RenderGuarded(ctx context.Context, id string) ([]byte, error) {
+	i, err := p.load(ctx, subject{id: id}, time.Now())
+	if err != nil {
+		return nil, err
+	}
+	manifest, err := p.renderDeployable(i)
+	if err != nil || !i.actual.HasManifest {
+		return manifest, err
+	}
+	held, err := fs.ReadFile(i.Secrets, i.paths.Held(i.actual))
+	if err != nil {
+		return nil, err
+	}
+	return p.unlessDestructive(ctx, i, held, manifest)
+}
+
+func (p *Pipeline) unlessDestructive(ctx context.Context, i instance, held, manifest []byte) ([]byte, error) {
+	claim := i.firstClaim(goal{completion.Deploy, i.record.Desired.Epoq})
+	f, err := p.guardData(ctx, i, held, manifest, nil, i.allowances(claim))
+	if err != nil {
+		return nil, err
+	}
+	if f.fails() {
+		return nil, i.mustNotDeploy(f)
 	}
 	return manifest, nil
+}
+
+func (i instance) mustNotDeploy(f failure) error {
+	return fmt.Errorf("%s must not be deployed. %s", i.record.Deployment, f.detail)
 }
 
 func (p *Pipeline) renderDeployable(i instance) ([]byte, error) {
@@ -95,14 +130,10 @@ func markerOf(manifest []byte) record.Marker {
 	return marker
 }
 
-const placeholderHead = "# The manifest of this epoq is not available.\n"
-
-func isPlaceholder(manifest []byte) bool { return bytes.HasPrefix(manifest, []byte(placeholderHead)) }
-
 // placeholder stands in the failure file for a manifest that could not be
 // rendered, or no longer can be.
 func placeholder(rec *record.Record, epoq completion.Epoq) []byte {
-	const text = placeholderHead + "name: %q\ncoab_completion_marker:\n  epoq: %q\n  instance_id: %q\n"
+	const text = completion.PlaceholderHead + "name: %q\ncoab_completion_marker:\n  epoq: %q\n  instance_id: %q\n"
 	return fmt.Appendf(nil, text, rec.Deployment, epoq, rec.InstanceID)
 }
 

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/epoq-broker/epoq/completion"
-	"github.com/epoq-broker/epoq/operators"
 	"github.com/epoq-broker/epoq/operators/director"
+	"github.com/epoq-broker/epoq/operators/disks"
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
@@ -89,7 +89,7 @@ func (i instance) wayOn(flag, condition string) string {
 func (i instance) baselines(held record.Marker) (manifests [][]byte) {
 	for _, path := range []string{i.paths.Applied, i.paths.Manifest, i.paths.Failure} {
 		manifest, _ := fs.ReadFile(i.Secrets, path) // one that is missing has no marker
-		if m := markerOf(manifest); len(manifest) > 0 && !isPlaceholder(manifest) && m.Epoq == held.Epoq && (!m.Epoq.IsZero() || m.COAB == held.COAB) {
+		if m := markerOf(manifest); len(manifest) > 0 && !completion.IsPlaceholder(manifest) && m.Epoq == held.Epoq && (!m.Epoq.IsZero() || m.COAB == held.COAB) {
 			manifests = append(manifests, manifest)
 		}
 	}
@@ -121,9 +121,9 @@ func (i instance) drifted(held, next []byte) failure {
 	} else if len(baselines) > 0 {
 		next = baselines[0]
 	}
-	var lost []operators.Destruction
-	if next != nil {
-		lost, _ = operators.Destructive(held, next) // the director will refuse what has the wrong shape
+	var lost disks.Losses
+	if next != nil { // guardData judges what depends on a variable
+		lost = disks.Compare(held, next, disks.Facts{}).Without(disks.Unresolved)
 	}
 	f := failure{obstacle: completion.Drift, reason: "the instance's deployment was changed outside the service, and was left untouched." + askOperator}
 	switch {
@@ -136,7 +136,7 @@ func (i instance) drifted(held, next []byte) failure {
 	}
 	flags := "--overwrite-drift"
 	if len(lost) > 0 {
-		f.detail += " Deploying over it is destructive: " + listed(lost) + "."
+		f.detail += " Deploying over it is destructive: " + lost.String() + "."
 		flags += " --force"
 	}
 	f.detail += " Make the model, an override or the parameters say the same. " + i.wayOn(flags, "To undo the change instead")

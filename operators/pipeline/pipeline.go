@@ -40,21 +40,24 @@ type Options struct {
 	// If Redactor is nil or fails, what the director and errands say of an instance
 	// with secret parameters is left out of git and the log.
 	Redactor Redactor
+	// Variables may be nil. Then a deploy is refused if a disk depends on one of the director's variables.
+	Variables Variables
 	// Clock dates reports, and is compared with the times in git. Nil means the machine's.
 	Clock interface{ Now() time.Time }
 }
 
 // A Pipeline is one worker. It is safe for concurrent use.
 type Pipeline struct {
-	stores   repos.Stores
-	reader   *templates.Reader
-	director *director.Client
-	parallel int
-	log      *slog.Logger
-	timing   timing
-	onlyRuns bool
-	redactor Redactor
-	clock    interface{ Now() time.Time }
+	stores    repos.Stores
+	reader    *templates.Reader
+	director  *director.Client
+	parallel  int
+	log       *slog.Logger
+	timing    timing
+	onlyRuns  bool
+	redactor  Redactor
+	variables Variables
+	clock     interface{ Now() time.Time }
 
 	outage     outage
 	runs       templates.RunLister
@@ -82,14 +85,15 @@ var errNoDirector = errors.New("no director is configured: set director.url and 
 // New returns a Pipeline. It starts nothing.
 func New(o Options) *Pipeline {
 	return &Pipeline{
-		stores:   repos.Stores{Templates: o.Templates, Secrets: o.Secrets, Models: cmp.Or(o.Models, o.Templates)},
-		reader:   o.Reader,
-		director: o.Director,
-		parallel: cmp.Or(max(o.Parallel, 0), 3),
-		log:      cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
-		redactor: o.Redactor,
-		clock:    o.Clock,
-		outage:   outage{probing: semaphore.NewWeighted(1)},
+		stores:    repos.Stores{Templates: o.Templates, Secrets: o.Secrets, Models: cmp.Or(o.Models, o.Templates)},
+		reader:    o.Reader,
+		director:  o.Director,
+		parallel:  cmp.Or(max(o.Parallel, 0), 3),
+		log:       cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
+		redactor:  o.Redactor,
+		variables: o.Variables,
+		clock:     o.Clock,
+		outage:    outage{probing: semaphore.NewWeighted(1)},
 		timing: timing{
 			lease:    15 * time.Second,
 			poll:     2 * time.Second,
@@ -106,7 +110,7 @@ func New(o Options) *Pipeline {
 // OnlyRuns returns a Pipeline that runs the errands of extensions, and leaves
 // deploys and deletes to another system. It writes nothing outside .epoq/.
 func (p *Pipeline) OnlyRuns() *Pipeline {
-	only := New(Options{p.stores.Templates, p.stores.Secrets, p.stores.Models, p.reader, p.director, p.parallel, p.log, p.redactor, p.clock})
+	only := New(Options{p.stores.Templates, p.stores.Secrets, p.stores.Models, p.reader, p.director, p.parallel, p.log, p.redactor, p.variables, p.clock})
 	only.timing, only.onlyRuns = p.timing, true
 	return only
 }

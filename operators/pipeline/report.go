@@ -58,7 +58,7 @@ func (p *Pipeline) Report(ctx context.Context, id string, epoq completion.Epoq, 
 	manifest, digest := []byte(nil), ""
 	if len(outcome.Manifest) > 0 {
 		manifest, digest = committable(outcome.Manifest, seen.record), digestOf(outcome.Manifest, nil)
-		if isPlaceholder(manifest) && digestOf(p.render(seen)) == digest { // its marker is too small to tell
+		if completion.IsPlaceholder(manifest) && digestOf(p.render(seen)) == digest { // its marker is too small to tell
 			manifest = outcome.Manifest
 		}
 	} else if epoq == seen.record.Desired.Epoq {

@@ -93,5 +93,5 @@ func committable(manifest []byte, rec *record.Record) []byte {
 		return placeholder(rec, marker.Epoq)
 	}
 	indented := strings.ReplaceAll(strings.TrimSuffix(strings.TrimPrefix(string(vars), "---"), "\n"), "\n", "\n  ")
-	return []byte(placeholderHead + "name: " + rec.Deployment + "\ncoab_completion_marker:" + indented + "\n")
+	return []byte(completion.PlaceholderHead + "name: " + rec.Deployment + "\ncoab_completion_marker:" + indented + "\n")
 }

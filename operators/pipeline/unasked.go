@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"github.com/epoq-broker/epoq/completion"
-	"github.com/epoq-broker/epoq/operators"
-	"github.com/epoq-broker/epoq/templates"
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
@@ -29,9 +27,6 @@ func (p *Pipeline) deployObstacle(i instance, held, next []byte, allow record.Al
 	f := cmp.Or(i.undoes(marker), i.stoppedByHold(marker, p.now()))
 	if !f.fails() && !allow.Drift {
 		f = i.drifted(held, next)
-	}
-	if !f.fails() && !allow.Destructive && i.everDeployed() {
-		f = p.destructiveModel(i, held, next, allow)
 	}
 	return f
 }
@@ -80,79 +75,4 @@ func reverts(before, applied, next any) bool {
 	}
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(was)), maps.Keys(is))
 	return slices.ContainsFunc(keys, func(key string) bool { return reverts(was[key], is[key], will[key]) })
-}
-
-// destructiveModel stops a deploy that would lose a disk even with the plan and the
-// parameters that are applied. Then the cause is the model, and not a tenant's choice.
-func (p *Pipeline) destructiveModel(i instance, held, next []byte, allow record.Allowances) failure {
-	marker := markerOf(held)
-	for _, ours := range i.baselines(marker) {
-		if len(drift(ours, held)) == 0 { // it has the variables that a restart fills in
-			held = ours
-		}
-	}
-	lost, _ := operators.Destructive(held, next) // the director will refuse what has the wrong shape
-	if len(lost) == 0 {
-		return failure{}
-	}
-	if unasked, err := p.lossesOfModel(i, marker, held); err == nil {
-		lost = slices.DeleteFunc(lost, func(d operators.Destruction) bool {
-			return !slices.ContainsFunc(unasked, func(u operators.Destruction) bool { return u.Group == d.Group && u.Change == d.Change })
-		})
-	}
-	if len(lost) == 0 {
-		return failure{}
-	}
-	flags := "--force"
-	if allow.Drift {
-		flags = "--overwrite-drift --force"
-	}
-	return failure{
-		obstacle: completion.DestructiveChange,
-		reason:   "the service's model could lose data, and was not deployed." + askOperator,
-		detail:   "Its model is destructive: " + listed(lost) + ". Revert the edit, or mend the model. " + i.wayOn(flags, "To deploy it anyway"),
-	}
-}
-
-// lossesOfModel returns what the desired model would destroy with the plan and parameters in the director's marker.
-func (p *Pipeline) lossesOfModel(i instance, marker record.Marker, held []byte) ([]operators.Destruction, error) {
-	applied, err := marker.Values(i.record.Before())
-	if err != nil {
-		return nil, err
-	}
-	rec := *i.record
-	rec.Desired.PlanID, rec.Desired.Parameters = cmp.Or(applied.PlanID, rec.Desired.PlanID), withDefaults(applied.Parameters, rec.Desired.Parameters)
-	files, name, err := p.reader.Template(i.Templates, i.Models, i.record)
-	if err == nil && rec.Desired.Frozen != "" && rec.Desired.PlanID != i.record.Desired.PlanID { // its directory has only one plan's files
-		var model *templates.Model
-		if model, err = p.reader.Model(i.Templates, i.Models, nil, rec.Desired); err == nil {
-			files, name = model.Template(), model.Manifest
-			maps.Copy(files, model.OwnVars(&rec))
-		}
-	}
-	if err != nil {
-		return nil, err
-	}
-	if files[record.VarsFile], _, err = rec.Vars(func(name string) string { return name }); err != nil {
-		return nil, err
-	}
-	manifest, err := operators.Files(files).ForPlan(rec.Desired.PlanID).Render(name)
-	if err != nil {
-		return nil, err
-	}
-	return operators.Destructive(held, manifest)
-}
-
-// withDefaults returns parameters with the keys that only defaults has, at any depth.
-func withDefaults(parameters, defaults map[string]any) map[string]any {
-	all := make(map[string]any, len(defaults))
-	maps.Copy(all, defaults)
-	for key, value := range parameters {
-		if object, ok := value.(map[string]any); ok {
-			inner, _ := defaults[key].(map[string]any)
-			value = withDefaults(object, inner)
-		}
-		all[key] = value
-	}
-	return all
 }

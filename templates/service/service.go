@@ -179,6 +179,12 @@ func (s *Service) Targets(fromID string) []*Plan {
 	return targets
 }
 
+// ListsPlanChange reports whether supported_upgrades_from_to names a change of plan.
+func (s *Service) ListsPlanChange(fromID, toID string) bool {
+	from, to := s.Plan(fromID), s.Plan(toID)
+	return from != nil && to != nil && from != to && slices.Contains(s.Supported[from.Name], to.Name)
+}
+
 // AtVersion returns v moved to a version of the service's model.
 func (s *Service) AtVersion(v record.Values, version string) record.Values {
 	v.Version, v.Frozen, v.Linked = version, "", ""

@@ -6,10 +6,12 @@ import (
 )
 
 // A Witness is what a replica may ask the director before it gives something up
-// for good. Both functions are nil if no director is configured.
+// for good. The functions are nil if no director is configured.
 type Witness struct {
 	Clock func(context.Context) (time.Time, error)
 	Has   func(ctx context.Context, deployment string) (bool, error)
+	// DiskSizes has the megabytes of the cloud config's disk types.
+	DiskSizes func(context.Context) (map[string]int64, error)
 }
 
 // DirectorTime reads the director's clock, and remembers how far ours is from it.

@@ -13,7 +13,6 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/instances"
 	"github.com/epoq-broker/epoq/broker/internal/nested"
 	"github.com/epoq-broker/epoq/broker/internal/render"
-	"github.com/epoq-broker/epoq/operators"
 	"github.com/epoq-broker/epoq/templates"
 	"github.com/epoq-broker/epoq/templates/record"
 	"github.com/epoq-broker/epoq/templates/service"
@@ -26,6 +25,8 @@ type Review struct {
 	// Errors stop a service from being registered or used. Warnings do not.
 	Errors   []string `json:"errors"`
 	Warnings []string `json:"warnings"`
+	// Notes say where a safe default decides for a service, and which key would change that.
+	Notes []string `json:"notes"`
 }
 
 // Check validates the service files in a copy of the templates repository, and
@@ -91,7 +92,7 @@ func note(list *[]string, errs ...error) {
 }
 
 func (c *checker) run() ([]*service.Service, error) {
-	c.Review = Review{Plans: []string{}, Errors: []string{}, Warnings: []string{}}
+	c.Review = Review{Plans: []string{}, Errors: []string{}, Warnings: []string{}, Notes: []string{}}
 	catalog, err := c.reader.Catalog(c.models)
 	if err != nil {
 		return nil, err
@@ -111,7 +112,7 @@ func (c *checker) run() ([]*service.Service, error) {
 				c.Plans = append(c.Plans, svc.Name+"/"+plan.Name)
 			}
 		}
-		c.planChanges(svc)
+		c.noteDefaults(svc)
 		c.unusedVars(svc)
 	}
 	c.unusedFiles(catalog)
@@ -196,25 +197,6 @@ func (c *checker) unusedFiles(catalog *service.Catalog) {
 		unused, _ := c.reader.Unused(c.models, byModel[model], c.coa) // a model that cannot be read is among the errors
 		for _, file := range unused {
 			note(&c.Warnings, fmt.Errorf("%s: no plan uses this file; %s", file.Path, file.Advice))
-		}
-	}
-}
-
-// planChanges warns of the changes of plan that a tenant may make and that lose a disk.
-// Between disk types of unknown size, one way does if both are allowed.
-func (c *checker) planChanges(svc *service.Service) {
-	for n := range svc.Catalog.Plans {
-		from := &svc.Catalog.Plans[n]
-		for _, to := range svc.Targets(from.ID) {
-			if c.manifests[to.ID] == nil {
-				continue
-			}
-			lost, _ := operators.Destructive(c.manifests[from.ID], c.manifests[to.ID]) // the director will refuse what has the wrong shape
-			for _, loss := range lost {
-				if !loss.Uncertain || slices.Contains(svc.Targets(to.ID), from) {
-					note(&c.Warnings, fmt.Errorf("%s: a tenant may change the plan %s to %s, which is destructive: %s; if that is not meant, list it under rejected_upgrades_from_to", svc.Name, from.Name, to.Name, loss))
-				}
-			}
 		}
 	}
 }

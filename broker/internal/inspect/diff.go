@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/epoq-broker/epoq/broker/internal/render"
-	"github.com/epoq-broker/epoq/operators"
 	"github.com/epoq-broker/epoq/templates"
 	"github.com/epoq-broker/epoq/templates/record"
 	"github.com/epoq-broker/epoq/templates/service"
@@ -149,11 +148,8 @@ func (p *Preview) comparePlans(change *ServiceChange, from, to state, was, is *s
 				continue // check has the error, or had it
 			}
 			lines = render.Between(before, after)
-			if afterManifest != nil {
-				lost, _ := operators.Destructive(beforeManifest, afterManifest) // the director will refuse what has the wrong shape
-				for _, loss := range lost {
-					p.Destructive = append(p.Destructive, Group{is.Name, fmt.Sprintf("in the plan %s, %s", plan.Name, loss), []Affected{}})
-				}
+			for _, loss := range lossesBetween(is, beforeManifest, afterManifest) {
+				p.Destructive = append(p.Destructive, Group{is.Name, fmt.Sprintf("in the plan %s, %s", plan.Name, loss), []Affected{}})
 			}
 		} else if afterManifest != nil {
 			lines = render.Between(render.Side{}, after)

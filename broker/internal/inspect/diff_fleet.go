@@ -13,7 +13,6 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/render"
 	"github.com/epoq-broker/epoq/broker/internal/rollout"
 	"github.com/epoq-broker/epoq/broker/internal/secret"
-	"github.com/epoq-broker/epoq/operators"
 	"github.com/epoq-broker/epoq/templates/record"
 	"github.com/epoq-broker/epoq/templates/service"
 )
@@ -96,11 +95,8 @@ func (t fleetTrial) tryLinked(i lifecycle.Instance, svc *service.Service) {
 		addTo(&t.LeftBehind, svc.Name, "linked instances no longer render: "+isErr.Error(), instance)
 		return
 	}
-	if wasErr == nil {
-		lost, _ := operators.Destructive(was, is) // the director will refuse what has the wrong shape
-		for _, loss := range lost {
-			addTo(&t.Destructive, svc.Name, "at once, "+loss.String(), instance)
-		}
+	for _, loss := range lossesBetween(svc, was, is) {
+		addTo(&t.Destructive, svc.Name, "at once, "+loss.String(), instance)
 	}
 	if lines := render.Between(before, after); len(lines) > 0 {
 		t.addDifference(svc.Name, true, lines, instance)

@@ -13,6 +13,7 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/secret"
 	"github.com/epoq-broker/epoq/broker/internal/status"
 	"github.com/epoq-broker/epoq/operators"
+	"github.com/epoq-broker/epoq/operators/disks"
 	"github.com/epoq-broker/epoq/templates"
 	"github.com/epoq-broker/epoq/templates/record"
 	"github.com/epoq-broker/epoq/templates/service"
@@ -75,7 +76,7 @@ type overrideTrial struct {
 	before, after render.Side
 	// broken is why that deploy would be refused.
 	broken error
-	lost   []operators.Destruction
+	lost   disks.Losses
 	doubts []error
 }
 
@@ -104,8 +105,8 @@ func tryOverrides(v fleet.View, i lifecycle.Instance, svc *service.Service, coa 
 	}
 	t.before, t.after = render.SideOf(v, svc, &was), render.Side{Model: model, Record: &is}
 	if t.before.Model != nil {
-		_, applied, _ := render.Prepare(t.before.Model, &was, false) // one that does not render has no disks to compare
-		t.lost, _ = operators.Destructive(applied, manifest)         // the director will refuse what has the wrong shape
+		_, applied, _ := render.Prepare(t.before.Model, &was, false) // lossesBetween says so if there is none
+		t.lost = lossesBetween(svc, applied, manifest)
 	}
 	own, _ := svc.For(is.Desired)
 	for _, name := range slices.Sorted(maps.Keys(is.Desired.Overrides)) {

@@ -104,20 +104,17 @@ func (d *Desk) describeLosses(r *Repair, change render.Change) {
 		r.Warnings = append(r.Warnings, "it overwrites what was added or edited by hand: "+strings.Join(edited, ", "))
 	}
 	change.Edited = rec.Deletion.ByHand != "" || len(edited) > 0 || err != nil
-	lost, err := d.renders.Destructive(change, change.Instance.History(v.Now).InForce()...)
+	risk := d.RiskOf(change)
 
 	// An undelete ends the retention's countdown, so it goes ahead where the pipeline will guard the disks.
 	objections := &r.NeedsForce
 	if d.Deployer != lifecycle.COA && rec.Last().Kind == record.Delete {
 		objections = &r.Warnings
 	}
-	for _, loss := range lost {
-		*objections = append(*objections, "it is destructive: "+loss.String())
+	if len(risk.Losses) > 0 {
+		*objections = append(*objections, "it is destructive: "+risk.Losses.String())
 	}
-	switch {
-	case err != nil && d.Deployer == lifecycle.COA:
-		r.Warnings = append(r.Warnings, "only COA can render its model, so whether it is destructive is not known")
-	case err != nil:
-		*objections = append(*objections, "it may be destructive, which cannot be told: "+err.Error())
+	if len(risk.LeftToPipeline) > 0 {
+		r.Warnings = append(r.Warnings, risk.LeftToPipeline.String()+", which the pipeline judges before it deploys; --force skips that")
 	}
 }

@@ -1,6 +1,8 @@
 package instances
 
 import (
+	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -8,22 +10,60 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
 	"github.com/epoq-broker/epoq/broker/internal/params"
 	"github.com/epoq-broker/epoq/broker/internal/render"
-	"github.com/epoq-broker/epoq/completion"
-	"github.com/epoq-broker/epoq/operators"
+	"github.com/epoq-broker/epoq/operators/disks"
 	"github.com/epoq-broker/epoq/templates/record"
 	"github.com/epoq-broker/epoq/templates/service"
 )
 
-// Destructive returns what deploying some values would destroy of an instance,
-// whichever of its attempts are in force. An error says that this cannot be told.
-func (d *Desk) Destructive(v fleet.View, i lifecycle.Instance, svc *service.Service, to record.Values) ([]operators.Destruction, error) {
-	return d.renders.Destructive(render.Change{View: v, Service: svc, Instance: i, To: to}, i.History(v.Now).InForce()...)
+// A Risk is what a change may lose of an instance's data.
+type Risk struct {
+	// Losses stop the change, unless somebody allows them.
+	Losses disks.Losses
+	// LeftToPipeline depend on values in CredHub, which the check before the deploy judges.
+	LeftToPipeline disks.Losses
+}
+
+// RiskOf judges a change against all the values that may be in force.
+func (d *Desk) RiskOf(change render.Change) (risk Risk) {
+	for _, from := range change.Instance.History(change.View.Now).InForce() {
+		for _, loss := range d.losses(change, from) {
+			if d.pipelineJudges(loss) {
+				risk.LeftToPipeline = append(risk.LeftToPipeline, loss)
+			} else {
+				risk.Losses = append(risk.Losses, loss)
+			}
+		}
+	}
+	return risk
+}
+
+func (d *Desk) losses(change render.Change, from record.Values) disks.Losses {
+	if change.Service.Disposable || !lifecycle.Deploys(change.Instance.Record) {
+		return nil
+	}
+	lost, err := d.renders.Losses(change, from)
+	if err == nil {
+		return lost
+	}
+	if d.Deployer == lifecycle.COA {
+		return change.LossesUnrendered(from)
+	}
+	return disks.Losses{disks.CannotTell("%v", err)}
+}
+
+// pipelineJudges reports whether a loss is one that the pipeline will resolve. Another CI may
+// do without Epoq's check, so it is left only the variables that the change does not touch.
+func (d *Desk) pipelineJudges(loss disks.Loss) bool {
+	if loss.Kind != disks.Unresolved || d.Deployer == lifecycle.COA {
+		return false
+	}
+	return loss.Unchanged || d.Deployer == lifecycle.Builtin
 }
 
 // keepingDisks returns an instance whose next change goes on from a failed attempt,
 // if taking that back could lose a disk. Nobody has asked for that loss.
 func (d *Desk) keepingDisks(v fleet.View, i lifecycle.Instance, svc *service.Service) lifecycle.Instance {
-	if i.Record == nil || !lifecycle.Deploys(i.Record) {
+	if i.Record == nil {
 		return i
 	}
 	for _, attempt := range slices.Backward(i.History(v.Now).Attempts) {
@@ -31,7 +71,8 @@ func (d *Desk) keepingDisks(v fleet.View, i lifecycle.Instance, svc *service.Ser
 		if start.PlanID == attempt.PlanID && params.Equal(start.Parameters, attempt.Parameters) {
 			break
 		}
-		if lost, err := d.renders.Destructive(render.Change{View: v, Service: svc, Instance: i, To: start}, attempt); len(lost) > 0 || err != nil {
+		lost := d.losses(render.Change{View: v, Service: svc, Instance: i, To: start}, attempt)
+		if slices.ContainsFunc(lost, func(l disks.Loss) bool { return !l.Unchanged }) {
 			i.Kept = attempt
 			break
 		}
@@ -39,48 +80,83 @@ func (d *Desk) keepingDisks(v fleet.View, i lifecycle.Instance, svc *service.Ser
 	return i
 }
 
-// checkModel refuses a tenant's update that would lose a disk even without the plan
-// and the parameters that the request asks for. The pipeline would, but COA does not.
-func (d *Desk) checkModel(v fleet.View, i lifecycle.Instance, svc *service.Service, sent map[string]any, to record.Values) error {
-	if d.overridesDestroy(v, i, svc, to) {
-		return errModelLosesDisk
-	}
-	from, unasked := i.Current(v.Now), to
-	// Of the request's changes only a default that the schema now refuses is not asked for.
-	asked := from.Parameters
-	if from.PlanID == to.PlanID && len(i.History(v.Now).Attempts) == 0 {
-		asked = maps.Clone(asked)
-		maps.DeleteFunc(asked, func(key string, _ any) bool { _, isSent := sent[key]; return !isSent })
-	}
-	unasked.PlanID, unasked.Parameters = from.PlanID, params.Merge(to.Parameters, asked)
-	sameModel := from.Version == to.Version && !i.Superseded() && i.Actual.Report.Obstacle != completion.DestructiveChange
-	if !lifecycle.Deploys(i.Record) || sameModel && params.Keeps(from.Parameters, unasked.Parameters) {
-		return nil
-	}
-	for _, values := range []record.Values{unasked, to} {
-		lost, _ := d.renders.Destructive(render.Change{View: v, Service: svc, Instance: i, To: values}, from) // a model that only COA can render is its author's to judge
-		if len(lost) == 0 {
-			return nil
-		}
-	}
-	return errModelLosesDisk
+// A dataRefusal refuses a tenant's update that may lose data.
+type dataRefusal struct {
+	*lifecycle.Refusal
+	lost disks.Losses
 }
 
-var errModelLosesDisk = lifecycle.Refuse(lifecycle.NotPossible, "The update could lose data, because the service has changed in a way that takes a disk from the instance. Only the service's operator can make it.")
+func (r dataRefusal) Unwrap() error { return r.Refusal }
 
-// overridesDestroy reports whether a deploy loses a disk that the change of its overrides alone would.
-func (d *Desk) overridesDestroy(v fleet.View, i lifecycle.Instance, svc *service.Service, to record.Values) bool {
-	return slices.ContainsFunc(i.History(v.Now).InForce(), func(from record.Values) bool {
-		if maps.Equal(from.Overrides, to.Overrides) {
-			return false
+// guardData refuses a tenant's update that may lose data. What the operator has
+// allowed by listing a change of plan goes on the operation, for the pipeline's check.
+func (d *Desk) guardData(change render.Change, decision lifecycle.Decision, sent map[string]any) error {
+	var refused disks.Losses
+	allow := record.Allowances{SmallerDisk: change.Sizes != nil} // the pipeline need not read the sizes again
+	for _, from := range change.Instance.History(change.View.Now).InForce() {
+		lost := d.losses(change, from).Except(d.pipelineJudges)
+		listed := d.listedLosses(change, from, sent)
+		allow.SmallerDisk = allow.SmallerDisk || len(listed.Without(disks.FewerNodes)) > 0
+		allow.FewerNodes = allow.FewerNodes || listed.Has(disks.FewerNodes)
+		refused = append(refused, lost.Except(listed.Contains)...)
+	}
+	if len(refused) == 0 {
+		decision.Allow(allow)
+		return nil
+	}
+	if refused.Has(disks.Unknown) { // a model or a parameter that does not render is the better reason
+		if _, err := d.Place(change.View, change.Instance, decision.Record, change.Service); err != nil {
+			return err
 		}
-		change := render.Change{View: v, Service: svc, Instance: i, To: to}
-		if lost, _ := d.renders.Destructive(change, from); len(lost) == 0 { // Place refuses what does not render
-			return false
+	}
+	return dataRefusal{lost: refused, Refusal: lifecycle.Refuse(lifecycle.NotPossible,
+		"The update could lose data, so nothing was changed: %s. If your plan or parameters ask for that, keep them as they are, "+
+			"or create a new instance and move your data there. Otherwise only the service's operator can make this update.", refused.ForTenant())}
+}
+
+// listedLosses returns what a change of plan may lose because the service file lists it: nodes,
+// or the size of a disk that is copied. A parameter that is sent along gains nothing by that,
+// unless the new plan refuses its present value.
+func (d *Desk) listedLosses(change render.Change, from record.Values, sent map[string]any) disks.Losses {
+	if !change.Service.ListsPlanChange(from.PlanID, change.To.PlanID) {
+		return nil
+	}
+	schemas, _ := change.Service.SchemasFor(change.To) // a plan that is listed is in the catalog
+	change.To.Parameters = maps.Clone(change.To.Parameters)
+	for key := range sent {
+		if value, had := from.Parameters[key]; had && schemas.Instance.Create.ValidatePart(map[string]any{key: value}) == nil {
+			change.To.Parameters[key] = value
 		}
-		change.To = from
-		change.To.Overrides = to.Overrides
-		lost, err := d.renders.Destructive(change, from)
-		return len(lost) > 0 || err != nil
-	})
+	}
+	return d.losses(change, from).Listable()
+}
+
+// acceptGuarded accepts a tenant's update. If that is refused for a disk type of unknown
+// size, it reads the cloud config and decides again: no decision may wait for the director.
+func (d *Desk) acceptGuarded(ctx context.Context, req lifecycle.Request, decider func(sizes map[string]int64) Decider) (Accepted, error) {
+	accepted, err := d.acceptChange(ctx, req, decider(nil))
+	if refusal, refused := errors.AsType[dataRefusal](err); refused && refusal.lost.Has(disks.UnknownSize) {
+		if sizes := d.diskSizes(ctx); len(sizes) > 0 {
+			accepted, err = d.acceptChange(ctx, req, decider(sizes))
+		}
+	}
+	if refusal, refused := errors.AsType[dataRefusal](err); refused {
+		d.Fleet.Log.Warn("a tenant's update is refused, since it could lose data", "instance", req.InstanceID,
+			"loss", refusal.lost.WithoutValues().String(), "advice", "supported_upgrades_from_to allows a change of plan fewer nodes or a smaller disk; disposable: true allows everything")
+	}
+	return accepted, err
+}
+
+// diskSizes returns none if they cannot be read, and then the refusal stands.
+func (d *Desk) diskSizes(ctx context.Context) map[string]int64 {
+	if d.Fleet.Director.DiskSizes == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, fleet.ReadTimeout)
+	defer cancel()
+	sizes, err := d.Fleet.Director.DiskSizes(ctx)
+	if err != nil {
+		d.Fleet.Log.Warn("the sizes of the disk types cannot be read", "error", err)
+	}
+	return sizes
 }

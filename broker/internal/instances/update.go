@@ -6,6 +6,7 @@ import (
 
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
+	"github.com/epoq-broker/epoq/broker/internal/render"
 	"github.com/epoq-broker/epoq/broker/internal/secret"
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/templates/service"
@@ -13,13 +14,18 @@ import (
 
 // Update accepts a PATCH.
 func (d *Desk) Update(ctx context.Context, req lifecycle.Request) (Accepted, error) {
-	return d.acceptChange(ctx, req, d.updater(req))
+	return d.acceptGuarded(ctx, req, func(sizes map[string]int64) Decider { return d.updater(req, sizes) })
 }
 
 // UpgradeForTenant is Update for a form on the dashboard, which may be sent twice. seen
 // is the last operation that the form's page showed. The platform knows nothing of it.
 func (d *Desk) UpgradeForTenant(ctx context.Context, req lifecycle.Request, seen completion.Epoq) error {
-	_, err := d.acceptChange(ctx, req, func(v fleet.View, i lifecycle.Instance, sealer *secret.Sealer) (lifecycle.Decision, *service.Service, error) {
+	_, err := d.acceptGuarded(ctx, req, func(sizes map[string]int64) Decider { return d.formUpgrader(req, seen, sizes) })
+	return err
+}
+
+func (d *Desk) formUpgrader(req lifecycle.Request, seen completion.Epoq, sizes map[string]int64) Decider {
+	return func(v fleet.View, i lifecycle.Instance, sealer *secret.Sealer) (lifecycle.Decision, *service.Service, error) {
 		svc, err := v.Service(req.ServiceID)
 		if err != nil || i.Record == nil {
 			return lifecycle.Decision{}, nil, cmp.Or(err, error(lifecycle.Missing(lifecycle.Absent)))
@@ -27,16 +33,15 @@ func (d *Desk) UpgradeForTenant(ctx context.Context, req lifecycle.Request, seen
 		if repeat, err := lifecycle.JudgeUpgradeForm(i, svc, req, seen, v.Now); repeat || err != nil {
 			return lifecycle.Decision{Record: i.Record}, svc, err
 		}
-		decision, svc, err := d.updater(req)(v, i, sealer)
+		decision, svc, err := d.updater(req, sizes)(v, i, sealer)
 		if err == nil && decision.Write == lifecycle.DesiredState {
 			decision.Label(lifecycle.DashboardRequest)
 		}
 		return decision, svc, err
-	})
-	return err
+	}
 }
 
-func (d *Desk) updater(req lifecycle.Request) Decider {
+func (d *Desk) updater(req lifecycle.Request, sizes map[string]int64) Decider {
 	return func(v fleet.View, i lifecycle.Instance, sealer *secret.Sealer) (lifecycle.Decision, *service.Service, error) {
 		svc, err := v.Service(req.ServiceID)
 		if err != nil {
@@ -52,7 +57,7 @@ func (d *Desk) updater(req lifecycle.Request) Decider {
 		}
 		decision, err := lifecycle.Update(d.keepingDisks(v, i, svc), svc.OfferedTo(v.Caller.Platform, i.Plans()...), sealed, v.Now)
 		if err == nil && decision.Write == lifecycle.DesiredState {
-			err = d.checkModel(v, i, svc, sealed.Parameters, decision.Record.Desired)
+			err = d.guardData(render.Change{View: v, Service: svc, Instance: i, To: decision.Record.Desired, Sizes: sizes}, decision, sealed.Parameters)
 		}
 		return decision, svc, err
 	}

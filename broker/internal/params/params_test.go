@@ -169,7 +169,7 @@ func TestEqualAndDigestIgnoreSpelling(t *testing.T) {
 
 func TestThePlacesOfValuesDifferAndDoNotGrowWithTheirKeys(t *testing.T) {
 	key := strings.Repeat("k", 10_000)
-	named := Named(parse(t, `{"`+key+`":[1,1,{"0":1}],"0":1}`))
+	named := AsVariables(parse(t, `{"`+key+`":[1,1,{"0":1}],"0":1}`), nil)
 	items := named[key].([]any)
 	places := map[any]bool{items[0]: true, items[1]: true, items[2].(map[string]any)["0"]: true, named["0"]: true}
 	if text := fmt.Sprint(places); len(places) != 4 || len(text) > 400 {

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"strconv"
 	"strings"
 )
@@ -43,31 +44,46 @@ func shapeOf(value any) any {
 	return nil
 }
 
-// Named returns parameters with the same keys, in which each value is a text that names its place.
-func Named(parameters map[string]any) map[string]any {
-	return named(parameters, "parameter").(map[string]any)
+const variablePrefix = "epoq-parameter-"
+
+// AsVariables returns parameters with the same keys, in which each value is a ((variable))
+// that is named for its place, and for whether earlier has the same value there.
+func AsVariables(parameters, earlier map[string]any) map[string]any {
+	return asVariables(parameters, earlier, "").(map[string]any)
 }
 
-func named(value any, place string) any {
+// IsVariable reports whether a variable's name is one that AsVariables gives.
+func IsVariable(name string) bool { return strings.HasPrefix(name, variablePrefix) }
+
+func asVariables(value, earlier any, place string) any {
 	switch v := value.(type) {
 	case map[string]any:
+		was, _ := earlier.(map[string]any)
 		object := make(map[string]any, len(v))
 		for key, item := range v {
-			object[key] = named(item, placeIn(place, key))
+			object[key] = asVariables(item, was[key], placeIn(place, key))
 		}
 		return object
 	case []any:
+		was, _ := earlier.([]any)
 		items := make([]any, len(v))
 		for n, item := range v {
-			items[n] = named(item, placeIn(place, strconv.Itoa(n)))
+			var wasItem any
+			if n < len(was) {
+				wasItem = was[n]
+			}
+			items[n] = asVariables(item, wasItem, placeIn(place, strconv.Itoa(n)))
 		}
 		return items
 	}
-	return place
+	if !reflect.DeepEqual(value, earlier) {
+		place += "-changed"
+	}
+	return "((" + variablePrefix + place + "))"
 }
 
 // placeIn is a hash, or one long key would be repeated in every value below it.
 func placeIn(parent, key string) string {
 	sum := sha256.Sum256([]byte(parent + "/" + key))
-	return fmt.Sprintf("parameter-%x", sum[:12])
+	return fmt.Sprintf("%x", sum[:12])
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/params"
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/operators"
+	"github.com/epoq-broker/epoq/operators/disks"
 	"github.com/epoq-broker/epoq/templates"
 	"github.com/epoq-broker/epoq/templates/record"
 )
@@ -26,9 +27,9 @@ var sampleEpoq = completion.Next(time.Unix(1_000_000_000, 0))
 // types of the values, not on their text. So it is done once for each such shape,
 // on a sample whose text is unlike any real instance's.
 type Cache struct {
-	added    memo[digest, operators.Files]            // by shape, the generated files besides coab-vars.yml
-	harmless memo[[2]digest, bool]                    // by the shapes before and after
-	lost     memo[[2]digest, []operators.Destruction] // by the states before and after
+	added  memo[digest, operators.Files] // by shape, the generated files besides coab-vars.yml
+	shapes memo[[2]digest, shapeAnswer]  // by the shapes before and after
+	lost   memo[[2]digest, disks.Losses] // by the states before and after
 }
 
 type digest = [sha256.Size]byte

@@ -87,7 +87,7 @@ func (c Controller) newDraft(ctx context.Context, v fleet.View, svc *service.Ser
 
 const progressInterval = 2 * time.Second
 
-const uncheckedWarning = "some manifests cannot be rendered here, so whether their change is destructive is not known"
+const variablesWarning = "some disks depend on variables in CredHub, which the pipeline judges before each deploy; --allow-destructive skips that"
 
 // tryMoves fills in a draft's moves, and leaves behind the instances that could not make theirs.
 func (c Controller) tryMoves(ctx context.Context, v fleet.View, svc *service.Service, d *draft, req Request) error {
@@ -112,8 +112,8 @@ func (c Controller) tryMoves(ctx context.Context, v fleet.View, svc *service.Ser
 			continue
 		}
 		d.Waiting = append(d.Waiting, turn.Instance)
-		if step.unchecked && !slices.Contains(d.plan.Warnings, uncheckedWarning) {
-			d.plan.Warnings = append(d.plan.Warnings, uncheckedWarning)
+		if len(step.LeftToPipeline) > 0 && !slices.Contains(d.plan.Warnings, variablesWarning) {
+			d.plan.Warnings = append(d.plan.Warnings, variablesWarning)
 		}
 		to := step.Record.Desired
 		if _, known := d.freezes[to.Frozen]; !known {
@@ -123,7 +123,7 @@ func (c Controller) tryMoves(ctx context.Context, v fleet.View, svc *service.Ser
 			}
 			d.freezes[to.Frozen] = edits
 		}
-		move := Move{InstanceID: id, Name: to.Name, PlanID: to.PlanID, From: from.Version, To: to.Version, Busy: turn.Busy, Destructive: step.destruction()}
+		move := Move{InstanceID: id, Name: to.Name, PlanID: to.PlanID, From: from.Version, To: to.Version, Busy: turn.Busy, Destructive: step.Losses.String()}
 		if before := step.Record.Last().PreUpgrade; before != nil {
 			move.PreUpgrade = strings.Join(before.Errands, ", ")
 		}

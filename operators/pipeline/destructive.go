@@ -1,0 +1,103 @@
+package pipeline
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+
+	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/operators/director"
+	"github.com/epoq-broker/epoq/operators/disks"
+	"github.com/epoq-broker/epoq/templates/record"
+)
+
+// The broker judges a change by git. This file judges it again by the director's manifest, its
+// machines, its cloud config and its CredHub, and so also stops what no request has asked for.
+
+// Variables give the values of a deployment's variables, as JSON. A broker.Broker has them.
+type Variables interface {
+	// VariableValues returns all that the machines may run with, and the one that a deploy would take.
+	VariableValues(ctx context.Context, deployment, name string) (inUse []json.RawMessage, next json.RawMessage, err error)
+}
+
+// guardData stops a deploy of next over the director's manifest that may lose data, unless that is allowed.
+// machines may be nil. An error says that the director must be asked again.
+func (p *Pipeline) guardData(ctx context.Context, i instance, held, next []byte, machines []director.Instance, allow record.Allowances) (failure, error) {
+	if allow.Destructive || len(held) == 0 {
+		return failure{}, nil
+	}
+	if !i.everDeployed() || p.disposable(i) {
+		return failure{}, nil
+	}
+	lost := disks.CompareResolved(held, next, disks.Facts{Zones: zonesOf(machines)}, func(name string) (disks.Values, error) {
+		return p.valuesOf(ctx, i.record.Deployment, name)
+	})
+	if allow.SmallerDisk {
+		lost = lost.Without(disks.Smaller, disks.UnknownSize)
+	}
+	if allow.FewerNodes {
+		lost = lost.Without(disks.FewerNodes)
+	}
+	ofCloudConfig, err := p.lossesOfCloudConfig(ctx, i.record.Deployment, held)
+	if lost = append(lost, ofCloudConfig...); len(lost) == 0 || err != nil {
+		return failure{}, err
+	}
+	return i.destructive(lost.WithoutValues(), allow), nil
+}
+
+func (i instance) destructive(lost disks.Losses, allow record.Allowances) failure {
+	flags := "--force"
+	if allow.Drift {
+		flags = "--overwrite-drift --force"
+	}
+	return failure{
+		obstacle: completion.DestructiveChange,
+		reason:   "the change could lose data, and was not deployed: " + lost.ForTenant() + "." + askOperator,
+		detail: "The deploy is destructive: " + lost.String() + ". Remove the cause, and try again. " +
+			"`disposable: true` in the service file says that its data may be lost. " + i.wayOn(flags, "To deploy it anyway"),
+	}
+}
+
+// disposable reports whether the service file says so. One that cannot be read does not.
+func (p *Pipeline) disposable(i instance) bool {
+	catalog, err := p.reader.Catalog(i.Models)
+	if err != nil {
+		return false
+	}
+	svc := catalog.Named(i.record.Service)
+	return svc != nil && svc.Disposable
+}
+
+func (p *Pipeline) valuesOf(ctx context.Context, deployment, name string) (values disks.Values, err error) {
+	if p.variables == nil {
+		return values, errors.New("reading its value needs credhub and director in the configuration")
+	}
+	values.InUse, values.Next, err = p.variables.VariableValues(ctx, deployment, name)
+	return values, err
+}
+
+func zonesOf(machines []director.Instance) map[string][]string {
+	zones := map[string][]string{}
+	for _, m := range machines {
+		zones[m.Group] = append(zones[m.Group], m.Zone)
+	}
+	return zones
+}
+
+// lossesOfCloudConfig returns what any deploy would lose, since a disk type has been edited.
+func (p *Pipeline) lossesOfCloudConfig(ctx context.Context, deployment string, held []byte) (disks.Losses, error) {
+	if p.director == nil || !disks.UsesTypes(held) {
+		return nil, nil
+	}
+	edited, err := p.director.DiskTypeEdits(ctx, deployment, held)
+	if refused, ok := errors.AsType[*director.RefusedError](err); ok {
+		return disks.Losses{disks.CannotTell("%s", refused.Description)}, nil
+	} else if err != nil {
+		return nil, err
+	}
+	edits := make([]disks.TypeEdit, len(edited))
+	for n, edit := range edited {
+		edits[n] = disks.TypeEdit(edit)
+	}
+	return disks.OfEdits(held, edits), nil
+}

@@ -1,0 +1,58 @@
+package operators
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	yamlv2 "gopkg.in/yaml.v2"
+)
+
+// UsedOutsideProperties returns the variables that the YAML files use anywhere but in jobs'
+// properties and the marker, sorted. It serves for a model that cannot be rendered: only
+// those variables can change its machines or disks.
+func (f Files) UsedOutsideProperties() []string {
+	texts := map[string]bool{}
+	for name, data := range f {
+		if !strings.HasSuffix(name, ".yml") {
+			continue
+		}
+		var doc any
+		if f.checkAliases(name) != nil || yamlv2.Unmarshal(data, &doc) != nil {
+			doc = string(data)
+		}
+		collectTexts(withoutProperties(doc), texts)
+	}
+	names := map[string]bool{}
+	for text := range texts {
+		for _, match := range placeholder.FindAllStringSubmatch(text, -1) {
+			names[match[1]] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(names))
+}
+
+func withoutProperties(node any) any {
+	switch node := node.(type) {
+	case []any:
+		for n, item := range node {
+			node[n] = withoutProperties(item)
+		}
+	case map[any]any:
+		if path, isOperation := node["path"].(string); isOperation && slices.ContainsFunc(strings.Split(path, "/"), holdsProperties) {
+			return nil
+		}
+		for key, value := range node {
+			if name, _ := key.(string); holdsProperties(name) {
+				delete(node, key)
+			} else {
+				node[key] = withoutProperties(value)
+			}
+		}
+	}
+	return node
+}
+
+func holdsProperties(key string) bool {
+	return slices.Contains([]string{"properties", "tags", markerKey}, strings.TrimSuffix(key, "?"))
+}
