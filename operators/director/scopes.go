@@ -22,6 +22,9 @@ func (e *ScopeError) Error() string {
 // Unwrap returns [ErrUnauthorized].
 func (e *ScopeError) Unwrap() error { return ErrUnauthorized }
 
+// Needs returns Scopes, for a caller that cannot name this type.
+func (e *ScopeError) Needs() []string { return e.Scopes }
+
 // unauthorized returns the error for the description in a director's 401.
 func unauthorized(description string) error {
 	for _, prefix := range []string{

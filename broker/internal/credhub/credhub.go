@@ -22,21 +22,38 @@ type Version struct {
 
 // Get returns the newest value of a credential.
 func (c *Client) Get(ctx context.Context, name string) (any, error) {
+	versions, err := c.read(ctx, url.Values{"name": {name}, "current": {"true"}})
+	if err != nil {
+		return nil, err
+	}
+	return versions[0].Value, nil
+}
+
+// Versions returns every version of a credential, and at least one.
+func (c *Client) Versions(ctx context.Context, name string) ([]Version, error) {
+	return c.read(ctx, url.Values{"name": {name}})
+}
+
+func (c *Client) read(ctx context.Context, query url.Values) ([]Version, error) {
 	var reply struct {
 		Data []Version `json:"data"`
 	}
-	err := c.call(ctx, http.MethodGet, "/api/v1/data?"+url.Values{"name": {name}, "current": {"true"}}.Encode(), nil, &reply)
+	err := c.call(ctx, http.MethodGet, "/api/v1/data?"+query.Encode(), nil, &reply)
 	if hasStatus(err, http.StatusNotFound) || err == nil && len(reply.Data) == 0 {
-		return nil, fmt.Errorf("%s: %w: check the model's variables, credhub.director_name and the client's permissions", name, ErrAbsent)
+		return nil, fmt.Errorf("%s: %w: check the model's variables, credhub.director_name and the client's permissions", query.Get("name"), ErrAbsent)
 	} else if err != nil {
-		return nil, fmt.Errorf("reading %s from CredHub: %w", name, err)
+		return nil, fmt.Errorf("reading %s from CredHub: %w", query.Get("name"), err)
 	}
-	return reply.Data[0].Value, nil
+	return reply.Data, nil
 }
 
 // Version returns the version of a credential that has an id.
 func (c *Client) Version(ctx context.Context, id string) (version Version, err error) {
-	if err = c.call(ctx, http.MethodGet, "/api/v1/data/"+url.PathEscape(id), nil, &version); err != nil {
+	err = c.call(ctx, http.MethodGet, "/api/v1/data/"+url.PathEscape(id), nil, &version)
+	if hasStatus(err, http.StatusNotFound) {
+		err = ErrAbsent
+	}
+	if err != nil {
 		err = fmt.Errorf("reading the version %s from CredHub: %w", id, err)
 	}
 	return version, err
@@ -66,39 +83,24 @@ func (c *Client) Set(ctx context.Context, name string, value map[string]any) err
 	return nil
 }
 
-// Delete removes every version of a credential. It may be repeated.
-func (c *Client) Delete(ctx context.Context, name string) error {
-	if err := c.call(ctx, http.MethodDelete, "/api/v1/data?"+url.Values{"name": {name}}.Encode(), nil, nil); err != nil && !hasStatus(err, http.StatusNotFound) {
-		return fmt.Errorf("removing %s from CredHub: %w", name, err)
-	}
-	return nil
-}
-
 // Share stores value under name and lets actor read it. It may be repeated.
 func (c *Client) Share(ctx context.Context, name string, value map[string]any, actor string) error {
 	if err := c.Set(ctx, name, value); err != nil {
 		return err
 	}
-	err := c.call(ctx, http.MethodPost, "/api/v2/permissions", map[string]any{"path": name, "actor": actor, "operations": []string{"read"}}, nil)
-	if err != nil && !hasStatus(err, http.StatusConflict) {
+	if _, err := c.grant(ctx, name, actor); err != nil && !hasStatus(err, http.StatusConflict) {
 		return fmt.Errorf("granting access to %s in CredHub: %w", name, err)
 	}
 	return nil
 }
 
-// Withdraw undoes Share, or as much of it as was done. It may be repeated.
-func (c *Client) Withdraw(ctx context.Context, name, actor string) error {
-	var permission struct {
-		UUID string `json:"uuid"`
-	}
-	err := c.call(ctx, http.MethodGet, "/api/v2/permissions?"+url.Values{"path": {name}, "actor": {actor}}.Encode(), nil, &permission)
-	if err == nil {
-		err = c.call(ctx, http.MethodDelete, "/api/v2/permissions/"+url.PathEscape(permission.UUID), nil, nil)
-	}
-	if err != nil && !hasStatus(err, http.StatusNotFound) {
-		return fmt.Errorf("withdrawing access to %s in CredHub: %w", name, err)
-	}
-	return c.Delete(ctx, name)
+type permission struct {
+	UUID string `json:"uuid"`
+}
+
+func (c *Client) grant(ctx context.Context, name, actor string) (granted permission, err error) {
+	err = c.call(ctx, http.MethodPost, "/api/v2/permissions", map[string]any{"path": name, "actor": actor, "operations": []string{"read"}}, &granted)
+	return granted, err
 }
 
 type statusError int

@@ -158,7 +158,11 @@ func (d credHubAPI) getCredential(w http.ResponseWriter, r *http.Request) {
 		}
 		reply(w, http.StatusOK, object{"credentials": found})
 	} else if c, ok := d.namedCredential(w, r, "name"); ok {
-		reply(w, http.StatusOK, object{"data": []object{c.describe()}})
+		versions := []object{c.describe()}
+		for v := c.earlier; v != nil && r.URL.Query().Get("current") != "true"; v = v.earlier {
+			versions = append(versions, v.describe())
+		}
+		reply(w, http.StatusOK, object{"data": versions})
 	}
 }
 

@@ -1,0 +1,198 @@
+// Package variables tells which values of a CredHub variable a deployment's machines may
+// have. CredHub's newest may not be deployed, and the director also lists versions that
+// no machine has got. No error holds a value.
+package variables
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/epoq-broker/epoq/broker/internal/credhub"
+	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
+	"github.com/epoq-broker/epoq/completion"
+)
+
+// The reasons why the value in use cannot be told.
+var (
+	ErrUncertain  = errors.New("it has several values, and which of them the machines have is not known")
+	ErrNoDirector = errors.New("it has had several values, and only the director knows which is deployed")
+	ErrLost       = errors.New("CredHub does not have the version that was deployed, as after an export and import, or this client may not read it")
+	ErrScope      = errors.New("the director lists a deployment's variables only to bosh.admin, or to the admin of its team")
+)
+
+// A Director has the questions that are put to one. They are nil if none is configured.
+type Director struct {
+	// Versions returns the ids of the versions that deploys have read since the last good one, by path.
+	Versions func(ctx context.Context, deployment string) (map[string][]string, error)
+	// Reach returns how far the deploys got that may have read a version made
+	// at a time, or "" if the director remembers none.
+	Reach func(ctx context.Context, deployment string, made time.Time) (completion.Extent, error)
+	// Scopes returns the client's, or nil if the director does not tell them.
+	Scopes func(context.Context) ([]string, error)
+}
+
+// CheckScopes returns ErrScope if the client cannot list any deployment's variables.
+func (d Director) CheckScopes(ctx context.Context) error {
+	if d.Scopes == nil {
+		return nil
+	}
+	scopes, err := d.Scopes(ctx)
+	if err != nil || scopes == nil {
+		return err
+	}
+	if slices.ContainsFunc(scopes, func(s string) bool { return strings.HasPrefix(s, "bosh.") && strings.HasSuffix(s, ".admin") }) {
+		return nil
+	}
+	return fmt.Errorf("%w, and the client has %v", ErrScope, scopes)
+}
+
+// A Source is a director and its CredHub.
+type Source struct {
+	CredHub *credhub.Client // nil if there is none
+	// DirectorName starts the path of the director's variables.
+	DirectorName string
+	Director     Director
+}
+
+// A Deployment reads one instance's variables, and asks the director for
+// their list once. It is not safe for concurrent use.
+type Deployment struct {
+	source   Source
+	name     string
+	hosted   bool
+	reported completion.Extent
+	listed   map[string][]string // by path in lower case, as CredHub ignores case
+}
+
+// Of returns the variables of an instance that has a record. The source must have a CredHub.
+func (s Source) Of(i lifecycle.Instance, now time.Time) *Deployment {
+	return &Deployment{source: s, name: i.Record.Deployment, hosted: i.Record.Hosted(), reported: reportedReach(i, now)}
+}
+
+// Running returns the value that every machine has.
+func (d *Deployment) Running(ctx context.Context, name string) (any, error) {
+	values, err := d.InUse(ctx, name)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(values) == 1:
+		return values[0], nil
+	case d.source.Director.Versions == nil:
+		return nil, fmt.Errorf("%s: %w", d.path(name), ErrNoDirector)
+	}
+	return nil, fmt.Errorf("%s: %w", d.path(name), ErrUncertain)
+}
+
+// InUse returns the different values that some machine may have, oldest first, and at least one.
+// name is as in a manifest, so it may be absolute. One that no deploy has read has its newest value.
+func (d *Deployment) InUse(ctx context.Context, name string) ([]any, error) {
+	path := d.path(name)
+	if d.hosted {
+		return d.newest(ctx, path)
+	}
+	if d.source.Director.Versions == nil {
+		versions, err := d.source.CredHub.Versions(ctx, path)
+		return valuesOf(oldestFirst(versions)), err
+	}
+	versions, err := d.read(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	if len(versions) == 0 {
+		return d.newest(ctx, path)
+	}
+	if values := valuesOf(versions); len(values) == 1 {
+		return values, nil
+	}
+	var seen completion.Extent
+	if ask := d.source.Director.Reach; ask != nil {
+		if seen, err = ask(ctx, d.name, versions[1].Created); err != nil {
+			return nil, naming(err)
+		}
+	}
+	switch reach(d.reported, seen) {
+	case completion.Unchanged:
+		return valuesOf(versions[:1]), nil
+	case completion.Applied:
+		return valuesOf(versions[len(versions)-1:]), nil
+	}
+	return valuesOf(versions), nil
+}
+
+func (d *Deployment) path(name string) string {
+	if strings.HasPrefix(name, "/") {
+		return name
+	}
+	return "/" + d.source.DirectorName + "/" + d.name + "/" + name
+}
+
+func (d *Deployment) newest(ctx context.Context, path string) ([]any, error) {
+	value, err := d.source.CredHub.Get(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	return []any{value}, nil
+}
+
+// read returns the versions that the director lists, oldest first. The oldest is that of the last good deploy.
+func (d *Deployment) read(ctx context.Context, path string) (versions []credhub.Version, _ error) {
+	if err := d.list(ctx); err != nil {
+		return nil, err
+	}
+	for _, id := range d.listed[strings.ToLower(path)] {
+		version, err := d.source.CredHub.Version(ctx, id)
+		if errors.Is(err, credhub.ErrAbsent) {
+			// An import holds the newest value of the export, which need not be the deployed one.
+			return nil, fmt.Errorf("%s: %w", path, ErrLost)
+		}
+		if err != nil {
+			return nil, err
+		}
+		versions = append(versions, version)
+	}
+	return oldestFirst(versions), nil
+}
+
+func (d *Deployment) list(ctx context.Context) error {
+	if d.listed != nil {
+		return nil
+	}
+	listed, err := d.source.Director.Versions(ctx, d.name)
+	if err != nil {
+		return naming(err)
+	}
+	d.listed = map[string][]string{}
+	for path, ids := range listed {
+		key := strings.ToLower(path)
+		d.listed[key] = append(d.listed[key], ids...)
+	}
+	return nil
+}
+
+// naming makes the director's refusal for want of a scope an ErrScope.
+func naming(err error) error {
+	var refusal interface{ Needs() []string }
+	if errors.As(err, &refusal) {
+		return fmt.Errorf("%w: the client needs one of the scopes %s", ErrScope, strings.Join(refusal.Needs(), ", "))
+	}
+	return err
+}
+
+func oldestFirst(versions []credhub.Version) []credhub.Version {
+	slices.SortStableFunc(versions, func(a, b credhub.Version) int { return a.Created.Compare(b.Created) })
+	return versions
+}
+
+func valuesOf(versions []credhub.Version) (values []any) {
+	for _, version := range versions {
+		if !slices.ContainsFunc(values, func(value any) bool { return reflect.DeepEqual(value, version.Value) }) {
+			values = append(values, version.Value)
+		}
+	}
+	return values
+}
