@@ -29,6 +29,8 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/runs"
 	"github.com/epoq-broker/epoq/broker/internal/secret"
 	"github.com/epoq-broker/epoq/broker/internal/trust"
+	"github.com/epoq-broker/epoq/broker/internal/variables"
+	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/gitstore"
 	"github.com/epoq-broker/epoq/templates"
 	"github.com/epoq-broker/epoq/templates/record"
@@ -74,9 +76,12 @@ type Options struct {
 	DirectorHas   func(ctx context.Context, deployment string) (bool, error)
 	// DirectorDiskSizes asks it for the megabytes of the cloud config's disk types.
 	DirectorDiskSizes func(context.Context) (map[string]int64, error)
-	// DirectorVariables asks it for the ids of the versions that a deployment's variables
-	// have in use, by path. Without it a binding gets CredHub's newest.
+	// DirectorVariables asks it for the ids of the versions that a deployment's deploys have read, by
+	// path, and DirectorReach how far those got that may have read one made at a time. Without
+	// them a bind is refused once a password has changed. DirectorScopes asks for the client's.
 	DirectorVariables func(ctx context.Context, deployment string) (map[string][]string, error)
+	DirectorReach     func(ctx context.Context, deployment string, made time.Time) (completion.Extent, error)
+	DirectorScopes    func(context.Context) ([]string, error)
 	// DirectorOrphanedDisks asks it how many it keeps, by deployment. Without it the
 	// variables of deleted deployments stay in CredHub.
 	DirectorOrphanedDisks func(context.Context) (map[string]int, error)
@@ -175,7 +180,10 @@ func New(options Options) (*Broker, error) {
 			return nil, err
 		}
 	}
-	binder := binding.Binder{Fleet: f, Brokers: b.brokers, Vault: b.vault, PlatformCredHubs: map[string]*credhub.Client{}, Deployed: options.DirectorVariables}
+	deployed := variables.Source{CredHub: b.vault.CredHub, DirectorName: b.vault.DirectorName, Director: variables.Director{
+		Versions: options.DirectorVariables, Reach: options.DirectorReach, Scopes: options.DirectorScopes,
+	}}
+	binder := binding.Binder{Fleet: f, Brokers: b.brokers, Vault: b.vault, PlatformCredHubs: map[string]*credhub.Client{}, Variables: deployed}
 	for name, c := range options.PlatformCredHubs {
 		if binder.PlatformCredHubs[name], err = c.client("cloud_foundry."+name+".credhub", options.Transport); err != nil {
 			return nil, err

@@ -24,7 +24,8 @@ func (c *cli) doctorCommand() *cobra.Command {
 deployments without templates, deletions that wait for approval, broken service
 files, models edited without a new version, backups that failed or are overdue,
 and a repository that would refuse a push. With a director or a Cloud Controller
-in the configuration it also compares git with those. It exits 1 if it finds anything.
+in the configuration it also compares git with those, and with a CredHub it reads
+the passwords that binds need. It exits 1 if it finds anything.
 
 It judges only deployments with the aliases of this broker's services, and changes
 nothing unless you pass --repair. That takes the steps that the records say are
@@ -90,6 +91,11 @@ func (s *system) diagnose(ctx context.Context, repair bool) (result diagnosis) {
 		result.err = errors.Join(result.err, fmt.Errorf("comparing git with Cloud Foundry: %w", err))
 	}
 	result.add(result.cloudFoundry.Findings)
+	unbindable, err := s.broker.ExamineBindings(ctx)
+	if err != nil {
+		result.err = errors.Join(result.err, fmt.Errorf("reading the passwords that binds need: %w", err))
+	}
+	result.findings = append(result.findings, unbindable...)
 	if !result.hasDirector {
 		return result
 	}

@@ -151,6 +151,7 @@ func (s *system) openBroker(reader *templates.Reader, client *director.Client) (
 	if client != nil {
 		options.DirectorDiskSizes = client.DiskSizes
 		options.DirectorClock, options.DirectorHas, options.DirectorVariables = client.Clock, client.Has, client.Variables
+		options.DirectorReach, options.DirectorScopes = pipeline.Reach(client), client.Scopes
 	}
 	if s.broker, err = broker.New(options); err != nil {
 		return s.atKey("", err)

@@ -14,6 +14,7 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
 	"github.com/epoq-broker/epoq/broker/internal/nested"
 	"github.com/epoq-broker/epoq/broker/internal/secret"
+	"github.com/epoq-broker/epoq/broker/internal/variables"
 	"github.com/epoq-broker/epoq/templates/record"
 	"github.com/epoq-broker/epoq/templates/service"
 )
@@ -26,9 +27,7 @@ type Binder struct {
 	Vault   *secret.Vault
 	// PlatformCredHubs are those at which apps resolve references, by the name of their platform.
 	PlatformCredHubs map[string]*credhub.Client
-	// Deployed asks the director for the ids of the versions that a deployment's
-	// variables have in use, by path. It is nil if there is no director.
-	Deployed func(ctx context.Context, deployment string) (map[string][]string, error)
+	Variables        variables.Source
 }
 
 // A Ref names a binding, as one of the platform's requests does.
@@ -65,8 +64,15 @@ type target struct {
 
 func (b Binder) lookUp(ctx context.Context, ref Ref, allows func(lifecycle.State) error) (target, error) {
 	v, i, err := b.Fleet.LookUp(ctx, ref.InstanceID, allows)
+	if err != nil {
+		return target{Instance: i, Ref: ref, view: v}, err
+	}
+	return targetOf(v, i, ref), nil
+}
+
+func targetOf(v fleet.View, i lifecycle.Instance, ref Ref) target {
 	t := target{Instance: i, Ref: ref, view: v}
-	if svc := v.ServiceOf(i.Record); err == nil && svc != nil {
+	if svc := v.ServiceOf(i.Record); svc != nil {
 		var frozen bool
 		t.service, frozen = svc.For(i.Current(v.Now))
 		if frozen { // the record's terms are the desired version's, which may have failed to deploy
@@ -74,7 +80,7 @@ func (b Binder) lookUp(ctx context.Context, ref Ref, allows func(lifecycle.State
 			t.Record.Terms.NestedBroker = *cmp.Or(t.service.NestedBroker, &record.NestedBroker{})
 		}
 	}
-	return t, err
+	return t
 }
 
 // Bind makes a binding, or finds that it exists.

@@ -72,11 +72,61 @@ func TestCredentialsFromCredHub(t *testing.T) {
 	r.Lacks(r.Log.String()+r.Git(brokertest.TemplatesRepo, "log", "-p"), "p@ss", "p%40ss")
 }
 
+func withPlatformCredHub(d *simulator.Director) func(*broker.Options) {
+	return func(o *broker.Options) {
+		o.PlatformCredHubs = map[string]broker.CredHub{"default": brokertest.CredHubOf(d)}
+	}
+}
+
+func TestWithNoDirectorOnlyAPasswordThatNeverChangedIsGiven(t *testing.T) {
+	w := brokertest.NewWorld(t)
+	d := w.Simulate(simulator.Options{})
+	w.Edit(brokertest.ServiceFile, "credentials: {", "credentials: {password: ((admin)), ")
+	r := w.Idle(brokertest.WithCredHub(d))
+	r.Ready("i1")
+	d.SetCredential("/simulator/d_i1/admin", "password", "first-value")
+	r.Bind("i1", "b1").Is(http.StatusCreated, "first-value")
+	d.SetCredential("/simulator/d_i1/admin", "password", "second-value")
+	r.Bind("i1", "b2").Is(http.StatusUnprocessableEntity, "no director")
+	findings, err := r.Broker.ExamineBindings(t.Context())
+	w.Must(err)
+	w.Contains(fmt.Sprint(findings), "i1 credentials", "Add director")
+	w.Lacks(fmt.Sprint(findings)+w.Log.String(), "-value")
+	r.Unbind("i1", "b1").Is(http.StatusOK)
+}
+
+func TestAnUnbindThatCredHubForbidsIsNotDone(t *testing.T) {
+	w := brokertest.NewWorld(t)
+	d := w.Simulate(simulator.Options{})
+	w.Set("credhub_ref: true")
+	r := w.Idle(withPlatformCredHub(d))
+	r.Ready("i1")
+	for _, hidden := range [][]string{
+		{"DELETE /api/v1/data"}, {"DELETE /api/v1/data", "GET /api/v1/data"}, {"DELETE /api/v1/data", "GET /api/v1/data", "PUT /api/v1/data"},
+		{"DELETE /api/v2/permissions"}, {"GET /api/v2/permissions"}, {"GET /api/v2/permissions", "POST /api/v2/permissions"},
+	} {
+		t.Log(hidden)
+		r.Bind("i1", "b1").Is(http.StatusCreated)
+		var lifts []func()
+		for _, request := range hidden {
+			lifts = append(lifts, d.Inject(simulator.Fault{At: simulator.CredHubRequest, Match: request, Status: http.StatusNotFound}))
+		}
+		r.Unbind("i1", "b1").Is(http.StatusBadGateway)
+		for _, lift := range lifts {
+			lift()
+		}
+		r.Unbind("i1", "b1").Is(http.StatusOK)
+		if len(d.CredentialNames())+len(d.Permissions()) > 0 {
+			t.Fatalf("CredHub still has %v and %v", d.CredentialNames(), d.Permissions())
+		}
+	}
+}
+
 func TestCredHubReferences(t *testing.T) {
 	w := brokertest.NewWorld(t)
 	d := w.Simulate(simulator.Options{})
 	w.Set("credhub_ref: true")
-	r := w.Idle(brokertest.WithCredHub(d))
+	r := w.Idle(withPlatformCredHub(d))
 	r.Ready("i1")
 
 	lift := d.Inject(simulator.Fault{At: simulator.CredHubRequest, Match: "POST /api/v2/permissions", Status: 500})
@@ -116,14 +166,16 @@ func TestReferencesGoToThePlatformsOwnCredHub(t *testing.T) {
 	w.Set("credhub_ref: true")
 	before := w.Idle(brokertest.WithCredHub(directors))
 	before.Ready("i1")
-	before.Bind("i1", "early").Is(http.StatusCreated, "credhub-ref")
+
+	// A release has put a reference into the director's CredHub, and named none in its record.
+	early := w.Idle(withPlatformCredHub(directors)).Bind("i1", "early").Is(http.StatusCreated, "credhub-ref")
+	w.Edit(strings.TrimSpace(w.Git(brokertest.TemplatesRepo, "log", "--all", "--format=", "--name-only", "--", "*/early.json")), `"default"`, `""`)
+	before.Send(http.MethodGet, brokertest.BindingPath("i1", "early"), "").Is(http.StatusOK, early.Text)
 	review, err := before.Broker.Check(t.Context())
 	w.Must(err)
-	w.Contains(strings.Join(review.Warnings, "\n"), "add cloud_foundry.default.credhub")
+	w.Contains(strings.Join(review.Warnings, "\n"), "will be refused", "add cloud_foundry.default.credhub")
 
-	r := w.Idle(brokertest.WithCredHub(directors), func(o *broker.Options) {
-		o.PlatformCredHubs = map[string]broker.CredHub{"default": brokertest.CredHubOf(platforms)}
-	})
+	r := w.Idle(brokertest.WithCredHub(directors), withPlatformCredHub(platforms))
 	r.Bind("i1", "late").Is(http.StatusCreated, platforms.CredentialNames()...)
 	if counts := [2]int{len(directors.CredentialNames()), len(platforms.Permissions())}; counts != [2]int{1, 1} {
 		t.Fatalf("the director's CredHub and the platform's have %v", counts)
@@ -145,8 +197,10 @@ func TestAnErrorAboutACertificateNamesIt(t *testing.T) {
 	}))
 	defer hub.Close()
 	w.Set("credhub_ref: true")
-	r := w.Idle(brokertest.WithCredHub(d), func(o *broker.Options) {
-		o.CredHub.URL, o.CredHub.CACert = hub.URL, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: hub.Certificate().Raw}))
+	r := w.Idle(func(o *broker.Options) {
+		trusted := brokertest.CredHubOf(d)
+		trusted.URL, trusted.CACert = hub.URL, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: hub.Certificate().Raw}))
+		o.PlatformCredHubs = map[string]broker.CredHub{"default": trusted}
 	})
 	r.Ready("i1")
 	r.Bind("i1", "b1").Is(http.StatusBadGateway)

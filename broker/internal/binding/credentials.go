@@ -7,11 +7,9 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"sync"
 
-	"github.com/epoq-broker/epoq/broker/internal/credhub"
 	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
-	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/broker/internal/variables"
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
@@ -55,60 +53,40 @@ func (b Binder) fill(ctx context.Context, t target, values record.Values, suppli
 	// A template that is not frozen may be newer than the instance's parameters.
 	schemas, _ := t.service.SchemasFor(values)
 	values.Parameters = schemas.Instance.Create.Fill(values.Parameters)
-	inUse := sync.OnceValues(func() (map[string][]string, error) {
-		if b.Deployed == nil || t.Record.Hosted() {
-			return nil, nil
-		}
-		return b.Deployed(ctx, t.Record.Deployment)
-	})
+	deployed := b.Variables.Of(t.Instance, t.view.Now)
 	read := maps.Clone(supplied)
 	var failure error
 	credentials, err := t.service.FillCredentials(t.Record, values, func(name string) (any, error) {
 		if _, known := read[name]; !known {
-			read[name], failure = b.variable(ctx, t, name, inUse)
+			read[name], failure = deployed.Running(ctx, name)
 		}
 		return read[name], failure
 	})
 	switch {
-	case lifecycle.IsBusy(failure):
-		return nil, failure
 	case failure != nil:
-		return nil, lifecycle.UpstreamError{Cause: failure}
+		return nil, b.refusalFor(t, failure)
 	case err != nil:
 		return nil, lifecycle.SetupError{Cause: fmt.Errorf("the credentials of the service %s: %w", t.service.Name, err)}
 	}
 	return credentials, nil
 }
 
-// variable returns the value that the instance runs with. CredHub's newest may not be deployed yet.
-func (b Binder) variable(ctx context.Context, t target, name string, inUse func() (map[string][]string, error)) (any, error) {
-	path := b.Vault.Path(t.Record.Deployment, name)
-	ids, err := inUse()
-	if err != nil {
-		return nil, err
-	}
-	if len(ids[path]) == 0 { // no manifest uses it, or there is no director to ask
-		return b.Vault.CredHub.Get(ctx, path)
-	}
-	versions := make([]credhub.Version, len(ids[path]))
-	for n, id := range ids[path] {
-		if versions[n], err = b.Vault.CredHub.Version(ctx, id); err != nil {
-			return nil, err
-		}
-	}
-	// The director lists the versions of every deploy since the last that succeeded.
-	slices.SortFunc(versions, func(a, b credhub.Version) int { return a.Created.Compare(b.Created) })
-	h, report, ready := t.History(t.view.Now), t.Actual.Report, t.State(t.view.Now) == lifecycle.Ready
-	// A ready instance is deployed again, and may fail, when its linked model is edited.
-	failed := report.Says(h.Applied.Epoq, completion.Failed) || t.Actual.Failed == h.Applied.Epoq
+// refusalFor returns what a tenant is told of a variable that cannot be read. Its cause names paths, and is logged.
+func (b Binder) refusalFor(t target, cause error) error {
+	var why string
 	switch {
-	case len(versions) == 1:
-		return versions[0].Value, nil
-	case len(h.Attempts) > 0, report.State == completion.InProgress:
-	case ready && !failed, failed && report.Epoq == h.Applied.Epoq && report.Extent == completion.Applied:
-		return versions[len(versions)-1].Value, nil
-	case h.Applied.Epoq == h.Succeeded.Epoq && (!ready || report.Extent == completion.Unchanged):
-		return versions[0].Value, nil
+	case errors.Is(cause, variables.ErrUncertain):
+		return beingChanged()
+	case errors.Is(cause, variables.ErrScope):
+		why = "The broker lacks the scope to ask the director which password the instance has"
+	case errors.Is(cause, variables.ErrNoDirector):
+		why = "The instance's password has been changed, and the broker has no director to ask which one is deployed"
+	case errors.Is(cause, variables.ErrLost):
+		why = "CredHub does not have the version of the password that the instance was deployed with"
+	default:
+		return lifecycle.UpstreamError{Cause: cause}
 	}
-	return nil, beingChanged()
+	_, advice := remedy(cause, t.Record.InstanceID)
+	b.Fleet.Log.Error("a binding's credentials cannot be told", "instance_id", t.Record.InstanceID, "error", cause, "advice", advice)
+	return lifecycle.Refuse(lifecycle.NotPossible, "%s, so new credentials might not work. Apps that are bound are not affected. Ask the service's operator to run `epoq doctor`.", why)
 }

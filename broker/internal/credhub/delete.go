@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"path"
 )
 
 // CredHub answers 404 both for what is gone and for what the client may not read or
@@ -37,13 +36,12 @@ func (c *Client) confirmGone(ctx context.Context, name string) error {
 	if !errors.Is(err, ErrAbsent) {
 		return err
 	}
-	// It may be hidden too. The probe lies beside it, so that no value in use is overwritten.
-	probe := path.Join(path.Dir(name), "epoq-probe-"+path.Base(name))
-	if err = c.Set(ctx, probe, map[string]any{"probe": true}); err == nil {
-		err = c.delete(ctx, probe)
+	// It may be hidden too. Once something is stored there, a delete that is allowed cannot get 404.
+	if err = c.Set(ctx, name, map[string]any{"deleted": true}); err == nil {
+		err = c.delete(ctx, name)
 	}
 	if err != nil {
-		return fmt.Errorf("it may still be there: check that the client may write and delete under %s: %w", path.Dir(name), err)
+		return fmt.Errorf("it may still be there: check that the client may read, write and delete it: %w", err)
 	}
 	return nil
 }

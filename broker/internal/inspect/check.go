@@ -60,6 +60,9 @@ func (in Inspector) Check(ctx context.Context, checkout fs.FS) (Review, error) {
 		}
 		note(&c.Warnings, in.doubts(v, svc)...)
 	}
+	if doubt := in.scopeDoubt(ctx, v, services); doubt != nil {
+		note(&c.Warnings, doubt)
+	}
 	c.overrides()
 	if err := c.tryAllOverrides(live, v); err != nil {
 		return c.Review, err

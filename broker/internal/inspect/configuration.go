@@ -24,19 +24,15 @@ func (in Inspector) doubts(v fleet.View, svc *service.Service) (doubts []error) 
 	case !readsVariables(v, svc):
 	case !hasCredHub:
 		add("bindings will be refused: %w", binding.ErrNoCredHub)
-	case in.Bindings.Deployed == nil:
-		add("a binding gets CredHub's newest password even before it is deployed: add director to the configuration")
+	case in.Bindings.Variables.Director.Versions == nil:
+		add("bindings will be refused once a password has a second version: add director to the configuration")
 	}
 	if len(svc.SecretParameters) > 0 && !hasCredHub {
 		add("requests will be refused: %w", secret.ErrNoCredHub)
 	}
 	for _, platform := range in.Fleet.Platforms {
-		switch {
-		case !svc.CredHubRef, in.Bindings.PlatformCredHubs[platform] != nil, len(svc.OfferedTo(platform).Catalog.Plans) == 0:
-		case hasCredHub:
-			add("references for the platform %s go to the director's CredHub, which apps cannot use in a stock installation: add cloud_foundry.%[1]s.credhub to the configuration", platform)
-		default:
-			add("bindings of the platform %s will be refused: add cloud_foundry.%[1]s.credhub to the configuration", platform)
+		if svc.CredHubRef && in.Bindings.PlatformCredHubs[platform] == nil && len(svc.OfferedTo(platform).Catalog.Plans) > 0 {
+			add("bindings of the platform %s will be refused, since credhub_ref needs its CredHub: add cloud_foundry.%[1]s.credhub to the configuration", platform)
 		}
 	}
 	if !svc.HasDashboard && slices.ContainsFunc(svc.Extensions, func(e service.Extension) bool { return e.Tenants }) {

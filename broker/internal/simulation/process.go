@@ -51,7 +51,8 @@ func (w *world) newProcess(machine string, clock *clock) *process {
 		Templates: p.templates, Secrets: p.secrets, Reader: reader, PollInterval: w.gitPoll, Platform: []broker.Login{platformLogin},
 		CredHub:       &broker.CredHub{URL: bosh.CredHubURL(), Client: bosh.Client(), ClientSecret: bosh.ClientSecret(), DirectorName: bosh.Name()},
 		DirectorClock: client.Clock, DirectorHas: client.Has, DirectorVariables: client.Variables, DirectorOrphanedDisks: client.OrphanedDisks,
-		Deployer: broker.Builtin, Transport: network, Logger: log, Now: clock.Now,
+		DirectorReach: pipeline.Reach(client),
+		Deployer:      broker.Builtin, Transport: network, Logger: log, Now: clock.Now,
 	})
 	must(err)
 	p.pipeline = pipeline.New(pipeline.Options{

@@ -1,0 +1,113 @@
+package binding
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/epoq-broker/epoq/broker/internal/credhub"
+	"github.com/epoq-broker/epoq/broker/internal/fleet"
+	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
+	"github.com/epoq-broker/epoq/broker/internal/status"
+	"github.com/epoq-broker/epoq/broker/internal/variables"
+	"github.com/epoq-broker/epoq/completion"
+)
+
+// Kind is that of a finding about an instance whose password cannot be told.
+const Kind = "credentials"
+
+// examinedAtOnce leaves most of the director's capacity to tenants.
+const examinedAtOnce = 4
+
+// Examine reads the variables that a bind would, and finds the instances for which it would be refused.
+func (b Binder) Examine(ctx context.Context, v fleet.View) ([]status.Finding, error) {
+	if b.Variables.CredHub == nil {
+		return nil, nil
+	}
+	list, err := v.List()
+	if err != nil {
+		return nil, err
+	}
+	findings := make([]status.Finding, len(list.Instances))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(examinedAtOnce)
+	for n, listed := range list.Instances {
+		i, err := v.InstanceWithValues(listed.Record.InstanceID)
+		if err != nil {
+			continue // it is among git's own findings
+		}
+		group.Go(func() (err error) {
+			findings[n], err = b.examine(ctx, targetOf(v, i, Ref{}))
+			return err
+		})
+	}
+	err = group.Wait()
+	return slices.DeleteFunc(findings, func(f status.Finding) bool { return f.Kind == "" }), err
+}
+
+// examine returns the zero Finding if all is well, or an error if a server does not answer.
+func (b Binder) examine(ctx context.Context, t target) (status.Finding, error) {
+	deployed := b.Variables.Of(t.Instance, t.view.Now)
+	for _, name := range t.variablesAtRest() {
+		_, err := deployed.Running(ctx, name)
+		if errors.Is(err, variables.ErrUncertain) && t.State(t.view.Now) != lifecycle.Ready {
+			continue // its failed update is the problem
+		}
+		if kind, advice := remedy(err, t.Record.InstanceID); kind != "" {
+			problem := fmt.Sprintf("Binds fail: %v. %s", err, advice)
+			return status.Finding{Deployment: t.Record.Deployment, InstanceID: t.Record.InstanceID, Kind: kind, Problem: problem}, nil
+		}
+		if err != nil && !b.lacksDeployment(ctx, t) {
+			return status.Finding{}, fmt.Errorf("%s: %w", t.Record.Deployment, err)
+		}
+	}
+	return status.Finding{}, nil
+}
+
+// lacksDeployment reports whether the instance has a finding of the director's own.
+func (b Binder) lacksDeployment(ctx context.Context, t target) bool {
+	if b.Fleet.Director.Has == nil {
+		return false
+	}
+	has, err := b.Fleet.Director.Has(ctx, t.Record.Deployment)
+	return err == nil && !has
+}
+
+// variablesAtRest lists what a bind would read from CredHub, if nothing is under way.
+func (t target) variablesAtRest() []string {
+	if state := t.State(t.view.Now); state != lifecycle.Ready && state != lifecycle.UpdateFailed {
+		return nil
+	}
+	if t.Actual.Report.State == completion.InProgress || t.service == nil || t.Record.HasNestedBroker() {
+		return nil
+	}
+	supplied, err := t.supplied(t.Current(t.view.Now))
+	if err != nil {
+		return nil // a model that cannot be read is among git's own findings
+	}
+	return FromCredHub(t.service, supplied)
+}
+
+// ScopeAdvice is what to do about variables.ErrScope.
+const ScopeAdvice = "Give the broker's director.client that scope."
+
+// remedy returns the kind of finding for a variable that cannot be told, and the way out, or "".
+func remedy(err error, id string) (kind, advice string) {
+	redeploy := fmt.Sprintf("`epoq redeploy %s`, or for all `epoq rollout start --service NAME --redeploy`. That gives every machine CredHub's newest value, so bind apps again if it differs.", id)
+	switch {
+	case errors.Is(err, variables.ErrScope):
+		return string(completion.MissingScope), ScopeAdvice
+	case errors.Is(err, variables.ErrNoDirector):
+		return Kind, "Add director to the configuration."
+	case errors.Is(err, variables.ErrLost):
+		return Kind, "Restore CredHub's database, or check that CredHub has the variable and run " + redeploy
+	case errors.Is(err, variables.ErrUncertain):
+		return Kind, "Run " + redeploy
+	case errors.Is(err, credhub.ErrAbsent):
+		return Kind, "If it was lost, restore it."
+	}
+	return "", ""
+}
