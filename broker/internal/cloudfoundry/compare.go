@@ -232,7 +232,7 @@ func (c *comparer) contested(reports []report, rec *record.Record) {
 // missing judges whether an instance in git is in no Cloud Controller that should have it.
 // complete says that every platform with a login has a report.
 func (c *comparer) missing(reports []report, rec *record.Record, complete bool) {
-	const advice = "It may have been purged there, or undeleted here. Nobody can bind or delete it through Cloud Foundry; docs/cloud-foundry.md says how to delete it."
+	advice := "It may have been purged there, or undeleted here. Nobody can bind or delete it through Cloud Foundry. If nobody needs its data, run `epoq delete " + rec.InstanceID + "`."
 	asked := false
 	for _, r := range reports {
 		if !rec.OpenTo(r.Name) {

@@ -249,7 +249,7 @@ func TestNoDeployHidesThatARestoreHasTakenADelete(t *testing.T) {
 	r.Contains(fmt.Sprint(err), "a restore has taken its delete")
 	findings, err := r.Broker.Doctor(t.Context(), 0)
 	r.Must(err)
-	r.Contains(fmt.Sprint(findings), "the platform may have forgotten it", "OSB DELETE", templates.LossPath("i1"))
+	r.Contains(fmt.Sprint(findings), "the platform may have forgotten it", "`epoq delete i1`", templates.LossPath("i1"))
 
 	r.Poll("i1", r.Delete("i1").Token(), completion.Succeeded)
 }

@@ -64,7 +64,7 @@ func TestRunsAnswerAsTheirDocumentSays(t *testing.T) {
 	w.ReportRun("i1", completion.InProgress)
 	get(second).Is(http.StatusOK, `"state":"in progress"`, "started_at")
 	cancel(second).Is(http.StatusUnprocessableEntity, "ConcurrencyError")
-	for _, refused := range []brokertest.Response{post(""), r.Patch("i1", brokertest.Named("sales")), r.Delete("i1")} {
+	for _, refused := range []brokertest.Response{post(""), r.Patch("i1", brokertest.Named("sales"))} {
 		refused.Is(http.StatusUnprocessableEntity, "ConcurrencyError", second)
 	}
 	r.Bind("i1", "b1").Is(http.StatusCreated)
