@@ -23,6 +23,7 @@ const (
 	IgnoredInstances  Obstacle = "ignored"     // by `bosh ignore`
 	StoppedInstances  Obstacle = "stopped"     // by `bosh stop`
 	DestructiveChange Obstacle = "destructive" // that no request has asked for
+	StaleVariable     Obstacle = "variable"    // would keep a value of other options than the manifest has
 	MissingScope      Obstacle = "scope"       // the director's client lacks a permission
 )
 

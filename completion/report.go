@@ -53,6 +53,9 @@ type Report struct {
 	// FailedTask is the director's task of the latest deploy that an earlier report has
 	// called failed. Each report takes it over from the one before, until one succeeds.
 	FailedTask int `json:"failed_task,omitempty"`
+	// Disks identifies the disks that the built-in pipeline's last deploy left, for when the
+	// director has pruned its tasks. Each of its reports takes it over from the one before.
+	Disks string `json:"disks,omitempty"`
 	// GitDelay is how many seconds the work has waited for git. They do not count
 	// towards the operation's timeout.
 	GitDelay int `json:"git_delay,omitempty"`

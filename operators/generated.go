@@ -27,7 +27,7 @@ func (v StaleVariable) String() string {
 // A declaration is an item of a manifest's variables.
 type declaration struct {
 	Name, Type string
-	Options    map[string]any
+	Options    any // a map, or a variable that stands for one
 	Consumes   any
 	UpdateMode string `yaml:"update_mode"`
 	Update     struct{ Strategy string }
@@ -46,26 +46,19 @@ type Declarations struct {
 	converge bool
 }
 
-// ReadDeclarations reads a rendered manifest. An empty one declares nothing.
+// ReadDeclarations reads a rendered manifest. An empty one declares nothing. It leaves out a part
+// of another shape: that is a variable for the director to fill in, or the director refuses it.
 func ReadDeclarations(manifest []byte) (Declarations, error) {
 	var read declarations
-	if yamlv2.Unmarshal(manifest, &read) != nil {
-		// The library's message quotes values, and these may be a tenant's.
-		return Declarations{}, errors.New("a manifest's variables or features do not have the shape that BOSH asks for")
+	err := yamlv2.Unmarshal(manifest, &read)
+	if _, otherShape := errors.AsType[*yamlv2.TypeError](err); err != nil && !otherShape {
+		return Declarations{}, errors.New("a manifest is not valid YAML") // the library's message may quote a tenant's value
 	}
 	d := Declarations{byName: map[string]declaration{}, converge: read.Features.Converge}
 	for _, variable := range read.Variables {
 		d.byName[variable.Name] = variable
 	}
 	return d, nil
-}
-
-// Or returns d with the variables that only other declares.
-func (d Declarations) Or(other Declarations) Declarations {
-	all := map[string]declaration{}
-	maps.Copy(all, other.byName)
-	maps.Copy(all, d.byName)
-	return Declarations{byName: all, converge: d.converge}
 }
 
 // StaleAfter returns the variables that a deploy of d would leave as earlier has had
@@ -100,7 +93,13 @@ func (v declaration) changesSince(was declaration) (changed []string) {
 // settings returns all that goes into a generated value.
 func (v declaration) settings() map[string]any {
 	all := map[string]any{"type": v.Type, "consumes": v.Consumes}
-	maps.Copy(all, v.Options)
+	options, isMap := v.Options.(map[any]any)
+	if !isMap {
+		all["options"] = v.Options
+	}
+	for key, value := range options {
+		all[fmt.Sprint(key)] = value
+	}
 	return all
 }
 
@@ -132,7 +131,7 @@ func (v declaration) effectOfConverge() string {
 	if v.Type != "certificate" {
 		return "generate a new value, after which apps that have the old one must be bound again"
 	}
-	if v.Options["is_ca"] == true || v.Options["ca"] == nil {
+	if options := v.settings(); options["is_ca"] == true || options["ca"] == nil {
 		return "issue it again, which breaks every app that trusts the old one until it is bound again"
 	}
 	return "have its CA issue it again"

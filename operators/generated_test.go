@@ -37,6 +37,8 @@ func TestVariablesThatADeployWouldLeaveStale(t *testing.T) {
 		{leaf, "type: password" + converge, "", "new name"},
 		{"type: certificate, options: {is_ca: true}", "type: certificate, options: {is_ca: true, common_name: x}", "", "breaks every app"},
 		{"type: password", "type: password, options: {length: 40}", "", "bound again"},
+		{"type: password, options: ((/a))", "type: password, options: ((/a))", "features: ((/features))", ""},
+		{"type: password, options: ((/a))", "type: password, options: ((/b))", "", "of options"},
 		{"type: password, options: {}", "type: password", "", ""},
 	} {
 		stale := read(c.after, c.rest).StaleAfter(read(c.before, ""))
@@ -47,7 +49,7 @@ func TestVariablesThatADeployWouldLeaveStale(t *testing.T) {
 	if stale := read(leaf, "").StaleAfter(operators.Declarations{}); stale != nil {
 		t.Errorf("a new variable: %v", stale)
 	}
-	if _, err := operators.ReadDeclarations([]byte("variables: [{name: v, options: secret}]")); err == nil || strings.Contains(err.Error(), "secret") {
-		t.Errorf("options that are no map: %v", err)
+	if _, err := operators.ReadDeclarations([]byte("variables: [*secret]")); err == nil || strings.Contains(err.Error(), "secret") {
+		t.Errorf("a broken manifest: %v", err)
 	}
 }

@@ -21,6 +21,10 @@ type Instance struct {
 	// Stopped is set by "bosh stop", with or without --hard: a deploy does not
 	// start the instance. An errand's instance that has no VM is not stopped.
 	Stopped bool
+	// Failing says that an instance with a VM should run, and that its agent does not say so.
+	HasVM, Failing bool
+	// Disks are the cloud's ids of its persistent disks.
+	Disks []string
 }
 
 // Instances returns a deployment's instances by group and index, or
@@ -85,7 +89,9 @@ func parseInstances(result []byte) ([]Instance, error) {
 			Zone   string `json:"az"`
 			Ignore bool   `json:"ignore"`
 			// State is what the operator asked for. job_state is what the agent reports.
-			State string `json:"state"`
+			State    string   `json:"state"`
+			JobState string   `json:"job_state"`
+			Disks    []string `json:"disk_cids"`
 		}
 		if json.Unmarshal(line, &listed) != nil || listed.Group == "" || listed.ID == "" || listed.State == "" {
 			return nil, unavailable("the task's output is not a list of instances")
@@ -93,6 +99,8 @@ func parseInstances(result []byte) ([]Instance, error) {
 		instances = append(instances, Instance{
 			Group: listed.Group, ID: listed.ID, Index: listed.Index, Zone: listed.Zone,
 			Ignored: listed.Ignore, Stopped: listed.State == "stopped" || listed.State == "detached",
+			HasVM: listed.JobState != "", Disks: listed.Disks,
+			Failing: listed.State == "started" && listed.JobState != "" && listed.JobState != "running",
 		})
 	}
 	slices.SortFunc(instances, func(a, b Instance) int {

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
+	"reflect"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -29,12 +29,12 @@ func TestInstancesDisturbNoOtherTask(t *testing.T) {
 	sim.Inject(simulator.Fault{At: simulator.Deploy, Times: 1, Hold: true})
 
 	before := ok(c.Instances(ctx, "r_1"))
-	if len(before) != 2 || before[0] != (director.Instance{Group: "redis", ID: before[0].ID}) || before[1].Group != "smoke tests" || before[1].Stopped {
+	if len(before) != 2 || !reflect.DeepEqual(before[0], director.Instance{Group: "redis", ID: before[0].ID, HasVM: true, Disks: []string{}}) || before[1].Group != "smoke tests" || before[1].Stopped {
 		t.Fatalf("instances = %+v", before)
 	}
 	id := ok(c.Deploy(ctx, "x", manifest("r_1")))
 	follow(t, c.Follow(id), updating)
-	if during := ok(c.Instances(ctx, "r_1")); !slices.Equal(during, before) {
+	if during := ok(c.Instances(ctx, "r_1")); !reflect.DeepEqual(during, before) {
 		t.Errorf("during a deploy, instances = %+v", during)
 	}
 	if tasks := sim.Tasks(); id != 1 || len(tasks) != 1 || tasks[0].State != "processing" {
@@ -109,10 +109,10 @@ func TestInstancesWaitForTheirTask(t *testing.T) {
 		fmt.Fprintf(w, `{"state":%q}`, []string{"queued", "processing", "done"}[polls.Add(1)-1])
 	}, answering(200, `{"job_name":"db","id":"b","index":1,"state":"detached","vm_cid":null,"job_state":null,"ignore":false}
 {"job_name":"backup","id":"c","index":0,"state":"started","vm_cid":null,"job_state":null,"ignore":false}
-{"job_name":"db","id":"a","index":0,"state":"started","vm_cid":"vm-1","job_state":"stopped","ignore":true}
+{"job_name":"db","id":"a","index":0,"state":"started","vm_cid":"vm-1","job_state":"stopped","ignore":true,"disk_cids":["disk-1"]}
 `))
-	want := []director.Instance{{Group: "backup", ID: "c"}, {Group: "db", ID: "a", Ignored: true}, {Group: "db", ID: "b", Index: 1, Stopped: true}}
-	if got := ok(c.Instances(t.Context(), "r_1")); !slices.Equal(got, want) || polls.Load() != 3 {
+	want := []director.Instance{{Group: "backup", ID: "c"}, {Group: "db", ID: "a", Ignored: true, HasVM: true, Failing: true, Disks: []string{"disk-1"}}, {Group: "db", ID: "b", Index: 1, Stopped: true}}
+	if got := ok(c.Instances(t.Context(), "r_1")); !reflect.DeepEqual(got, want) || polls.Load() != 3 {
 		t.Errorf("after %d polls, instances = %+v", polls.Load(), got)
 	}
 }

@@ -99,14 +99,14 @@ func (j *job) obstacle(ctx context.Context, i instance, claim completion.Report,
 	if f.fails() || len(s.manifest) == 0 {
 		return f, nil
 	}
-	if !deleting && !allow.Drift {
-		if f, err := j.forgottenAttempt(ctx, i, claim); err != nil || f.fails() {
-			return f, err
-		}
-	}
 	machines, err := j.p.machines(ctx, j.deployment)
 	if err != nil {
 		return failure{}, err
+	}
+	if !deleting && !allow.Drift {
+		if f, err := j.forgottenAttempt(ctx, i, claim, s.manifest, machines); err != nil || f.fails() {
+			return f, err
+		}
 	}
 	for _, f := range unreachable(j.deployment, machines) {
 		if !deleting || f.obstacle == completion.IgnoredInstances { // the director deletes what is stopped
@@ -125,12 +125,6 @@ func (p *Pipeline) machines(ctx context.Context, deployment string) ([]director.
 	return p.director.Instances(ctx, deployment)
 }
 
-// unreachable asks the director which of a deployment's instances are ignored or stopped.
-func (p *Pipeline) unreachable(ctx context.Context, deployment string) ([]failure, error) {
-	machines, err := p.machines(ctx, deployment)
-	return unreachable(deployment, machines), err
-}
-
 // afterDeploy notes what the director holds once a deploy task has ended, and
 // returns why one that is done has not reached every instance.
 func (j *job) afterDeploy(ctx context.Context, i instance, claim completion.Report, progress director.Progress) (failure, error) {
@@ -139,18 +133,27 @@ func (j *job) afterDeploy(ctx context.Context, i instance, claim completion.Repo
 		return failure{}, err
 	}
 	j.noteHeld(i, claim, manifest)
-	if len(manifest) == 0 || progress.State != director.Done {
+	if len(manifest) == 0 {
 		return failure{}, nil
 	}
-	if f, err := j.scriptsStillFailed(ctx, progress); err != nil || f.fails() || !progress.SkippedIgnored && !i.everDeployed() {
+	if progress.State != director.Done {
+		j.noteDisksAfterFailure(ctx, manifest, progress)
+		return failure{}, nil
+	}
+	machines, err := j.p.machines(ctx, j.deployment)
+	if err != nil {
+		return failure{}, err
+	}
+	j.disks = disksOf(manifest, machines)
+	if f, err := j.scriptsStillFailed(ctx, i, progress, machines); err != nil || f.fails() || !progress.SkippedIgnored && !i.everDeployed() {
 		return f, err
 	}
 	// An instance may have been stopped or ignored while the task was queued.
-	failures, err := j.p.unreachable(ctx, j.deployment)
+	failures := unreachable(j.deployment, machines)
 	if progress.SkippedIgnored {
 		failures = append(failures, ignoredFailure("The deploy skipped instances that were ignored then. Try again."))
 	}
-	return cmp.Or(append(failures, failure{})...), err
+	return cmp.Or(append(failures, failure{})...), nil
 }
 
 // noteHeld keeps the director's manifest for the job's next commit, if that is

@@ -125,14 +125,24 @@ func (p *Pipeline) compare(ctx context.Context, v repos.View, rec *record.Record
 	if len(deployed) == 0 {
 		return nil, nil
 	}
-	failures, err := p.unreachable(ctx, rec.Deployment)
+	drifted := i.drifted(deployed, nil)
+	machines, err := p.machines(ctx, rec.Deployment)
+	if err == nil && !drifted.fails() && !i.failedInAnotherCI() {
+		drifted, err = p.forgottenAttempt(ctx, i, nil, deployed, machines)
+	}
 	var findings []Finding
-	for _, f := range append(failures, i.drifted(deployed, nil)) {
+	for _, f := range append(unreachable(rec.Deployment, machines), drifted) {
 		if f.fails() {
 			findings = append(findings, f.finding(rec))
 		}
 	}
 	return findings, err
+}
+
+// failedInAnotherCI reports whether git knows of a failed deploy that cannot be told from one by hand,
+// since only the built-in pipeline says which task is its own. Its reports name the director.
+func (i instance) failedInAnotherCI() bool {
+	return i.actual.HasFailure && i.actual.Report.Director == ""
 }
 
 func (f failure) finding(rec *record.Record) Finding {

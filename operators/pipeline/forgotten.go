@@ -17,30 +17,52 @@ import (
 
 // This file finds the deploys that git does not know: a restore has taken them, or they were by hand.
 
-// forgottenAttempt stops a deploy after one that failed among the machines, if git knows nothing of
-// that. The director has not saved its manifest, so only its task shows that a disk may have grown.
-func (j *job) forgottenAttempt(ctx context.Context, i instance, claim completion.Report) (failure, error) {
+// forgottenAttempt is [Pipeline.forgottenAttempt] before a claim's deploy.
+func (j *job) forgottenAttempt(ctx context.Context, i instance, claim completion.Report, manifest []byte, machines []director.Instance) (failure, error) {
 	claim.Step = deployStep
-	for progress, err := range j.deploys(ctx, func(task director.Task) bool { return task.State == director.Done || i.knows(task) }) {
+	f, err := j.p.forgottenAttempt(ctx, i, []string{contextID(j.deployment, claim)}, manifest, machines)
+	if f.forgottenTask {
+		j.disks = disksInDoubt
+	}
+	return f, err
+}
+
+// forgottenAttempt stops a deploy after one that failed among the machines, if git knows nothing of that. The director
+// has not saved its manifest, so its task must show that a disk may have grown. claimed are the context ids of the work in hand.
+func (p *Pipeline) forgottenAttempt(ctx context.Context, i instance, claimed []string, manifest []byte, machines []director.Instance) (failure, error) {
+	remembered := false // whether the director still has a deploy that git can account for
+	settled := func(task director.Task) bool {
+		known := task.State == director.Done || i.knows(task)
+		remembered = remembered || known
+		return known
+	}
+	for progress, err := range p.deploys(ctx, i.record.Deployment, settled) {
 		switch ours := strings.HasPrefix(progress.ContextID, contextPrefix); {
 		case err != nil:
 			return failure{}, err
-		case !progress.Changing, progress.ContextID == contextID(j.deployment, claim):
+		case !progress.State.Finished(): // it is judged when it has ended, and holds the lock until then
+			return failure{}, nil
+		case slices.Contains(claimed, progress.ContextID):
+			remembered = true
+		case !progress.Changing:
 		case ours:
-			return i.partlyApplied(progress.ID, "a restore may have taken its commits. Push them again"), nil
+			return i.forgottenTask(progress.ID, "a restore may have taken its commits. Push them again"), nil
 		case progress.State == director.Failed && progress.Updating && !progress.InStep: // in its scripts, so its manifest is saved
 			return failure{}, nil
 		default:
-			return i.partlyApplied(progress.ID, "it was not this pipeline's. Repeat it until it passes"), nil
+			return i.forgottenTask(progress.ID, "it was not this pipeline's. Repeat it until it passes"), nil
 		}
 	}
-	return failure{}, nil
+	if remembered {
+		return failure{}, nil
+	}
+	return i.changedUnseen(manifest, machines), nil
 }
 
-// deploys yields how the director's deploys of the deployment went, from the latest back to the first for which stop is true.
-func (j *job) deploys(ctx context.Context, stop func(director.Task) bool) iter.Seq2[director.Progress, error] {
+// deploys yields how the director's deploys of a deployment went, from the latest back to the first for which stop is true.
+func (p *Pipeline) deploys(ctx context.Context, deployment string, stop func(director.Task) bool) iter.Seq2[director.Progress, error] {
 	return func(yield func(director.Progress, error) bool) {
-		tasks, err := j.p.director.Deploys(ctx, j.deployment)
+		tasks, err := p.director.Deploys(ctx, deployment)
 		if err != nil {
 			yield(director.Progress{}, err)
 			return
@@ -49,8 +71,11 @@ func (j *job) deploys(ctx context.Context, stop func(director.Task) bool) iter.S
 			if stop(task) {
 				return
 			}
-			progress, err := j.p.director.Follow(task.ID).Poll(ctx)
-			if !errors.Is(err, director.ErrNotFound) && !yield(progress, err) { // a task may be pruned meanwhile
+			progress, err := p.director.Follow(task.ID).Poll(ctx)
+			if errors.Is(err, director.ErrNotFound) { // it has just been pruned, with all before it
+				return
+			}
+			if !yield(progress, err) {
 				return
 			}
 		}
@@ -75,12 +100,10 @@ func (i instance) failedTask() int {
 	return report.FailedTask
 }
 
-func (i instance) partlyApplied(task int, advice string) failure {
-	return failure{
-		obstacle: completion.Drift,
-		reason:   "an earlier change may be partly applied, and the broker cannot tell how far." + askOperator,
-		detail:   fmt.Sprintf("That was task %d, and %s, or compare the machines and their disks with `epoq render`. %s", task, advice, i.wayOn("--overwrite-drift", "To deploy all the same")),
-	}
+func (i instance) forgottenTask(task int, advice string) failure {
+	f := i.partlyApplied(fmt.Sprintf("A deploy has failed among the machines. That was task %d, and %s, or compare the machines and their disks with `epoq render`.", task, advice))
+	f.forgottenTask = true
+	return f
 }
 
 // hasForgotten reports whether the director's manifest is of a first deploy of which git has no result.

@@ -49,8 +49,9 @@ type job struct {
 	last    completion.Report
 	reclaim time.Time
 
-	// What git has yet to hear: the director's manifest, and since when git has held the work up.
+	// What git has yet to hear: the director's manifest, its disks, and since when git has held the work up.
 	held    []byte
+	disks   string
 	gitDown time.Time
 	// refusals counts the commits in a row that the secrets repository has refused.
 	refusals int
@@ -175,7 +176,7 @@ func (j *job) move(ctx context.Context) error {
 		return err
 	}
 	j.deployment = i.record.Deployment // an id can be used again, under a new alias
-	j.held = nil                       // this move will read it again
+	j.held, j.disks = nil, ""          // this move will read them again
 	if i.claimed() {
 		return j.resume(ctx, i)
 	}

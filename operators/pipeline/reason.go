@@ -23,6 +23,8 @@ type failure struct {
 	output      string // an errand's, for the report alone
 	superseding string // the director's manifest, when its epoq supersedes ours
 	obstacle    completion.Obstacle
+	// forgottenTask says that the evidence is a task, which the director will prune.
+	forgottenTask bool
 }
 
 // fails reports whether f is a failure, and not the zero value.

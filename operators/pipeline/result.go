@@ -162,6 +162,7 @@ func (j *job) withNews(i instance, report completion.Report, write func(completi
 	if !j.gitDown.IsZero() {
 		report.GitDelay += int(time.Since(j.gitDown)/time.Second) + 1
 	}
+	report.Disks = cmp.Or(j.disks, i.actual.Report.Disks)
 	change, err := write(report)
 	if held, epoq := j.held, markerOf(j.held).Epoq; held != nil && !i.actual.Holds().Supersedes(epoq) {
 		if j.refusals >= patientRefusals {

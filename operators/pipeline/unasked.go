@@ -19,16 +19,16 @@ import (
 func (p *Pipeline) deployObstacle(i instance, held, next []byte, allow record.Allowances) failure {
 	switch {
 	case len(held) == 0 && !allow.Missing:
-		return i.missing(completion.Deploy)
+		return cmp.Or(i.missing(completion.Deploy), i.staleVariables(held, next))
 	case len(held) == 0:
-		return failure{}
+		return i.staleVariables(held, next)
 	}
 	marker := markerOf(held)
 	f := cmp.Or(i.undoes(marker), i.stoppedByHold(marker, p.now()))
 	if !f.fails() && !allow.Drift {
 		f = i.drifted(held, next)
 	}
-	return f
+	return cmp.Or(f, i.staleVariables(held, next))
 }
 
 // stoppedByHold stops an upgrade that an operator has held before it reached the director.

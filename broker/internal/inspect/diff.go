@@ -151,6 +151,9 @@ func (p *Preview) comparePlans(change *ServiceChange, from, to state, was, is *s
 			for _, loss := range lossesBetween(is, beforeManifest, afterManifest) {
 				p.Destructive = append(p.Destructive, Group{is.Name, fmt.Sprintf("in the plan %s, %s", plan.Name, loss), []Affected{}})
 			}
+			for _, reason := range staleVariables(beforeManifest, afterManifest) {
+				p.LeftBehind = append(p.LeftBehind, Group{is.Name, fmt.Sprintf("in the plan %s, %s", plan.Name, reason), []Affected{}})
+			}
 		} else if afterManifest != nil {
 			lines = render.Between(render.Side{}, after)
 		}

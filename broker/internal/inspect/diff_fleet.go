@@ -32,9 +32,11 @@ func (in Inspector) Diff(ctx context.Context, checkout fs.FS, rollouts rollout.C
 	if err != nil {
 		return p, err
 	}
-	if p.LeftBehind, err = in.stranded(live, next); err != nil {
+	stranded, err := in.stranded(live, next)
+	if err != nil {
 		return p, err
 	}
+	p.LeftBehind = append(p.LeftBehind, stranded...)
 	t := fleetTrial{Preview: &p, live: live, next: next, affected: map[string]Affected{}, stranded: map[string]bool{}}
 	for _, group := range p.LeftBehind {
 		for _, i := range group.Instances {
@@ -97,6 +99,9 @@ func (t fleetTrial) tryLinked(i lifecycle.Instance, svc *service.Service) {
 	}
 	for _, loss := range lossesBetween(svc, was, is) {
 		addTo(&t.Destructive, svc.Name, "at once, "+loss.String(), instance)
+	}
+	for _, reason := range staleVariables(was, is) {
+		addTo(&t.LeftBehind, svc.Name, reason, instance)
 	}
 	if lines := render.Between(before, after); len(lines) > 0 {
 		t.addDifference(svc.Name, true, lines, instance)

@@ -62,6 +62,14 @@ func TestDiffShowsWhatReachesLinkedInstancesAtOnce(t *testing.T) {
 	r.Contains(fmt.Sprint(diff(r, inModel("parameters.size", "parameters.other")).LeftBehind), "no longer render", "(instances: a)")
 }
 
+func TestDiffNamesAVariableWhoseNewOptionsWouldBeIgnored(t *testing.T) {
+	r := brokertest.NewWorld(t).Idle()
+	r.Set("layout: linked")
+	r.Ready("a")
+	p := diff(r, inModel("type: password", "type: password, options: {length: 40}"))
+	r.Contains(fmt.Sprint(p.LeftBehind), "in the plan small", "change of length", "update_mode", "(instances: a)")
+}
+
 func TestDiffShowsNoSecret(t *testing.T) {
 	const password = "a-password-that-was-stored-in-clear"
 	for _, layout := range []string{"pinned", "linked"} {

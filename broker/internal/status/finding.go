@@ -53,7 +53,7 @@ func Kinds() []string {
 	kinds := []string{BrokenService, EditedModel, BrokenModel, BrokenFile, NoTemplates, Orphan, Disabled, Superseded, Stuck, Approval, Platform, Restore, Clock, RetiredPlan, Override, RunFailed, RunOverdue}
 	for _, obstacle := range []completion.Obstacle{
 		completion.OtherDirector, completion.MissingDeployment, completion.Drift, completion.IgnoredInstances,
-		completion.StoppedInstances, completion.DestructiveChange, completion.MissingScope,
+		completion.StoppedInstances, completion.DestructiveChange, completion.StaleVariable, completion.MissingScope,
 	} {
 		kinds = append(kinds, string(obstacle))
 	}
