@@ -39,6 +39,8 @@ func TestEqualRequestsMakeOneCommit(t *testing.T) {
 
 func TestOneOfDifferentRequestsWins(t *testing.T) {
 	w := brokertest.NewWorld(t)
+	w.Declare("a", "b")
+	w.Edit(brokertest.ServiceFile, "{role: ", "{number: {}, role: ")
 	replicas := w.Replicas()
 	var winner atomic.Int32
 	try := func(send func(*brokertest.Replica, string, ...string) brokertest.Response, key string) map[int]int {
@@ -60,7 +62,7 @@ func TestOneOfDifferentRequestsWins(t *testing.T) {
 	statuses, _ := brokertest.Race(replicas, 6, func(r *brokertest.Replica, _ int) brokertest.Response { return r.Bind("i1", "same") })
 	w.Answers(statuses, map[int]int{201: 1, 200: 5})
 	statuses, _ = brokertest.Race(replicas, 6, func(r *brokertest.Replica, i int) brokertest.Response {
-		return r.Bind("i1", "other", brokertest.Parameters(fmt.Sprintf(`{"n":%d}`, i)))
+		return r.Bind("i1", "other", brokertest.Parameters(fmt.Sprintf(`{"number":%d}`, i)))
 	})
 	w.Answers(statuses, map[int]int{201: 1, 409: 5})
 }

@@ -50,13 +50,7 @@ func Unfilled(manifest []byte) (names []string) {
 	delete(root, markerKey)
 	texts := map[string]bool{}
 	collectTexts(root, texts)
-	for text := range texts {
-		for _, match := range placeholder.FindAllStringSubmatch(text, -1) {
-			names = append(names, match[1])
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	return variablesIn(texts)
 }
 
 // Use returns the place, as "file:line", where the manifest, an ops file or a vars

@@ -267,6 +267,16 @@ func printRollouts(out io.Writer, all []broker.RolloutStatus, limit int) {
 	}
 }
 
+func printRefusedVersions(out io.Writer, r broker.RolloutStatus) {
+	for _, version := range r.RefusedVersions {
+		until := "an upgrade to it succeeds, by a rollout or `epoq upgrade ID`"
+		if r.State == record.RolloutStopped && slices.Contains(strings.Split(r.Version, ", "), version) {
+			until += ", or you resume this rollout"
+		}
+		fmt.Fprintf(out, "Tenants' upgrades to %s are refused, because its canary failed. That lasts until %s.\n", printable(version), until)
+	}
+}
+
 func printRollout(out io.Writer, r broker.RolloutStatus, limit int) {
 	fmt.Fprintf(out, "The %s is %s.\n%s.\n", printable(goalOf(r)), describeRolloutState(r), describeCounts(r.Counts))
 	origin := "Started " + rolloutTime(r.Started)
@@ -296,6 +306,7 @@ func printRollout(out io.Writer, r broker.RolloutStatus, limit int) {
 	printInstanceList(out, "In flight:", inFlight, limit)
 	printByReason(out, "Failed", r.Failed, limit)
 	printByReason(out, "Left behind", r.LeftBehind, limit)
+	printRefusedVersions(out, r)
 	if r.State != record.RolloutStopped {
 		return
 	}

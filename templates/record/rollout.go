@@ -49,6 +49,10 @@ type Rollout struct {
 	// The deadline of an instance that waited in one counts from that one's start.
 	Replaced []ReplacedRollout `json:"replaced,omitempty"`
 
+	// FailedVersions had a canary that was rolled back, or one that failed in an earlier rollout.
+	// Those in Failed need no place here.
+	FailedVersions []string `json:"failed_versions,omitempty"`
+
 	// Seen holds, by plan id, the highest version that any rollout of the service
 	// has had as its target. auto_upgrade acts only on a higher one.
 	Seen map[string]string `json:"seen,omitempty"`
@@ -169,6 +173,7 @@ type RolloutStep struct {
 // Clone returns a copy whose progress may be changed.
 func (r Rollout) Clone() Rollout {
 	r.Canaries, r.InFlight, r.Failed = slices.Clone(r.Canaries), slices.Clone(r.InFlight), slices.Clone(r.Failed)
+	r.FailedVersions = slices.Clone(r.FailedVersions)
 	left := make(map[string][]string, len(r.LeftBehind))
 	for reason, ids := range r.LeftBehind {
 		left[reason] = slices.Clone(ids)

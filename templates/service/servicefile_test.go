@@ -58,7 +58,7 @@ var serviceMistakes = []struct{ text, want string }{
 	{fixture.Edit("id: large", "id: a/b"), ":11: catalog.plans[1].id: must not contain"},
 	{fixture.OnSmall("platforms: []"), ":10: catalog.plans[0].platforms: must not be empty"},
 	{fixture.Redis + "display_name: " + strings.Repeat("é", 101), ":12: display_name: may have up to 100"},
-	{fixture.Redis + "parameter_rules: {a: grows}", ":12: parameter_rules.a: must be only_increase or immutable"},
+	{fixture.Redis + "parameter_rules: {a: grows}", ":12: parameter_rules.a: must be only_increase, immutable or any"},
 	{fixture.Redis + "secret_parameters: [a..b]", ":12: secret_parameters[0]: must be a parameter's name"},
 	{fixture.Redis + "secret_parameters: [parentReference]", ":12: secret_parameters[0]: parentReference cannot be secret"},
 	{fixture.Redis + "secret_parameters: [a]\nparameter_rules: {a.b: only_increase}", ":13: parameter_rules.a.b: a secret parameter has no order"},

@@ -35,7 +35,7 @@ func (b Binder) bindTemplate(ctx context.Context, t target, req Request) (Answer
 	if _, err := b.credHubOf(wanted); err != nil && wanted.CredHubRef != "" {
 		return Answer{}, lifecycle.SetupError{Cause: err}
 	}
-	binding, existed, err := b.recordBinding(ctx, t, wanted)
+	binding, existed, err := b.recordBinding(ctx, t, wanted, req.Parameters)
 	if err != nil {
 		return Answer{}, err
 	}
@@ -88,7 +88,7 @@ func (b Binder) newBinding(t target, req Request) *record.Binding {
 	return binding
 }
 
-func (b Binder) recordBinding(ctx context.Context, t target, wanted *record.Binding) (binding *record.Binding, existed bool, err error) {
+func (b Binder) recordBinding(ctx context.Context, t target, wanted *record.Binding, parameters map[string]any) (binding *record.Binding, existed bool, err error) {
 	err = b.Fleet.Commit(ctx, func(v fleet.View) (gitstore.Change, error) {
 		i, err := v.Instance(wanted.InstanceID)
 		if err == nil {
@@ -106,12 +106,24 @@ func (b Binder) recordBinding(ctx context.Context, t target, wanted *record.Bind
 		case existed:
 			return gitstore.Change{}, nil
 		}
+		if err := t.refuseUnknown(parameters); err != nil {
+			return gitstore.Change{}, err
+		}
 		binding = wanted
 		var edits templates.Edits
 		err = edits.PutBinding(binding)
 		return fleet.Change(edits, t.Record, "bind"), err
 	})
 	return binding, existed, err
+}
+
+// refuseUnknown refuses a parameter that the binding's schema does not name, since a template reads none.
+func (t target) refuseUnknown(parameters map[string]any) error {
+	schemas, _ := t.service.SchemasFor(t.Current(t.view.Now))
+	if err := schemas.Binding.Create.Intake().Check(parameters); err != nil {
+		return lifecycle.Invalid(err)
+	}
+	return nil
 }
 
 func reference(binding *record.Binding) map[string]any {

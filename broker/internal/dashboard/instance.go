@@ -50,7 +50,9 @@ type overview struct {
 
 	Offer *service.MaintenanceInfo
 	// Retry says that an upgrade to the version on offer has failed.
-	Retry         bool
+	Retry bool
+	// Refused says that the version on offer failed on its canary.
+	Refused       bool
 	SeenOperation completion.Epoq
 	Hold          *hold
 
@@ -124,9 +126,11 @@ func (s *Site) writeInstance(x visit, problem *notice) error {
 		Parameters: parametersOf(current, t.service), SeenOperation: rec.Last().Epoq,
 		History: historyOf(x, t, actions),
 	}
+	var refusedErr error
 	if !line.InProgress() && rec.Last().Kind != record.Delete {
 		o.Offer = t.UpgradeOnOffer(t.service, now)
 		o.Retry = o.Offer != nil && o.Offer.Version == rec.Desired.Version
+		o.Refused, refusedErr = t.isRefused(o.Offer)
 	}
 	if line.Hold != nil {
 		o.Hold = &hold{line.Hold.Reason, inUTC(line.Hold.Until)}
@@ -134,13 +138,22 @@ func (s *Site) writeInstance(x visit, problem *notice) error {
 	var runsErr error
 	o.Maintenance = maintenanceOf(x, t, actions)
 	o.Extensions, runsErr = toolsOf(x, t)
-	o.Incomplete = actionsErr != nil || runsErr != nil
+	o.Incomplete = actionsErr != nil || runsErr != nil || refusedErr != nil
 	o.Problem, o.Refresh = problem, idleRefresh
 	if line.InProgress() || slices.ContainsFunc(o.Extensions, func(e tool) bool { return e.Active }) {
 		o.Refresh = busyRefresh
 	}
 	web.Write(x.w, cmp.Or(problem, &notice{status: http.StatusOK}).status, instancePage, o)
 	return nil
+}
+
+// isRefused reports whether an upgrade to a version on offer, which may be nil, would be refused for its canary's sake.
+func (t subject) isRefused(offer *service.MaintenanceInfo) (bool, error) {
+	if offer == nil || offer.Version == t.Start(t.service, t.view.Now).Version {
+		return false, nil
+	}
+	refused, err := t.view.RefusedVersions(t.service.Name)
+	return slices.Contains(refused, offer.Version), err
 }
 
 // parametersOf leaves out the secrets, and the window, which has its own place.

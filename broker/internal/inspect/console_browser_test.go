@@ -123,6 +123,7 @@ func TestTheConsoleInABrowser(t *testing.T) {
 
 	// A tenant's markup is text, and long words wrap, in the dark too.
 	const markup = `<img src=x onerror=alert(1)></title><script>alert(1)</script>`
+	r.Write(r.Templates, "overrides/hostile/all-vars.yml", "all: ((parameters))\n")
 	r.Put("hostile", brokertest.Named(markup+`\u202e`+strings.Repeat("w", 150)), brokertest.Parameters(fmt.Sprintf(`{%q:%q}`, markup, markup+strings.Repeat("w", 150)))).Token()
 	r.Report("hostile", completion.Failed, markup)
 	_, err := r.Broker.Hold(t.Context(), sampleID(0), markup+strings.Repeat("w", 150), time.Time{})

@@ -95,6 +95,7 @@ func TestTheListSeesWhatIsDeployedOverASettledInstance(t *testing.T) {
 func TestShowGivesDesiredAgainstDeployed(t *testing.T) {
 	r := brokertest.NewWorld(t).Idle(withConsole)
 	r.Set(brokertest.ErrandExtensions)
+	r.Declare("tls", "a.b")
 	r.WithChildren(brokertest.OwnDeployment)
 	r.Ready("i1", brokertest.Parameters(`{"size":2,"tls":{"on":true}}`))
 	r.Bind("i1", "b1").Is(http.StatusCreated)

@@ -29,8 +29,9 @@ type Desk struct {
 	Vault    *secret.Vault
 	Deployer lifecycle.Deployer
 
-	renders render.Cache
-	paces   sync.Map // by the service's name, a *pace
+	renders   render.Cache
+	variables render.VariableCache
+	paces     sync.Map // by the service's name, a *pace
 }
 
 // Accepted is a decision, with what the answer needs.

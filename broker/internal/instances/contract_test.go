@@ -12,6 +12,7 @@ import (
 
 func TestThePublishedSchemaFitsWhatIsWritten(t *testing.T) {
 	r := brokertest.NewWorld(t).Idle()
+	r.Declare("a")
 	schema, err := jsonschema.NewCompiler().Compile("../../../docs/coab-vars.schema.json")
 	r.Must(err)
 	validate := func(text string) error {

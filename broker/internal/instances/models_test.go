@@ -131,6 +131,8 @@ func TestAVersionFrozenWithItsFilesAlone(t *testing.T) {
 
 func TestAnUpdateMayResendWhatOnlyACreateSets(t *testing.T) {
 	r := brokertest.NewWorld(t).Idle()
+	r.Declare("zone")
+	r.Edit(brokertest.ServiceFile, "zone: {}", "zone: {}\n              disk: {properties: {type: {}, gb: {}}}")
 	r.Edit(brokertest.ServiceFile, "update: {parameters: *parameters}",
 		"update: {parameters: {additionalProperties: false, properties: {size: {}, disk: {additionalProperties: false, properties: {gb: {}}}}}}")
 	r.Ready("i1", brokertest.Parameters(`{"zone":"a","disk":{"type":"ssd","gb":1}}`))

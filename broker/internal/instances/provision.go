@@ -29,7 +29,7 @@ func (d *Desk) Provision(ctx context.Context, req lifecycle.Request) (Accepted, 
 		if err != nil {
 			return lifecycle.Decision{}, nil, err
 		}
-		sealed.Owner = v.Caller.Platform
+		sealed.Owner, sealed.Facts = v.Caller.Platform, d.facts(v, i, svc)
 		decision, err := lifecycle.Provision(i, svc.OfferedTo(sealed.Owner), sealed, v.Now)
 		if err != nil || decision.Write == lifecycle.Nothing {
 			return decision, svc, err

@@ -19,6 +19,7 @@ import (
 
 func TestProvisionWritesTheRepositoryContract(t *testing.T) {
 	r := brokertest.NewWorld(t).Idle()
+	r.Declare("big")
 	accepted := r.Put("i1", brokertest.Plan("large"), brokertest.Named("orders db (prod)"), brokertest.Parameters(`{"big":9007199254740993}`), brokertest.Version("1.0.0"))
 	epoq := strings.TrimPrefix(accepted.Token(), "create-")
 	accepted.Is(http.StatusAccepted, `"dashboard_url":"https://dashboard.example.com/d_i1?size=1"`)
@@ -96,6 +97,7 @@ func TestWrongProvisionsChangeNothing(t *testing.T) {
 
 func TestTenantTextStaysOutOfLogsAndCommitMessages(t *testing.T) {
 	r := brokertest.NewWorld(t).Idle()
+	r.Edit(brokertest.ServiceFile, "{role: ", "{token: {}, role: ")
 	const password, name = "correct-horse-battery-staple-correct-horse", `((x)) [skip ci]\n`
 	r.Ready("i1", brokertest.Parameters(`{"password":"`+password+`"}`), brokertest.Named(name))
 	r.Bind("i1", "b1", brokertest.Parameters(`{"token":"`+password+`"}`)).Is(http.StatusCreated)
@@ -108,6 +110,7 @@ func TestTenantTextStaysOutOfLogsAndCommitMessages(t *testing.T) {
 
 func TestRepeatedProvisionIgnoresDefaultsAndLaterCatalogs(t *testing.T) {
 	r := brokertest.NewWorld(t).Idle()
+	r.Declare("ratio")
 	r.Ready("i1", brokertest.Version("1.0.0"), brokertest.Parameters(`{"ratio":1.50}`))
 	r.Release("1.1.0", "1.20")
 	r.Edit(brokertest.ServiceFile, "default: 1,", "default: 7,")

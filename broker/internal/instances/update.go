@@ -55,6 +55,7 @@ func (d *Desk) updater(req lifecycle.Request, sizes map[string]int64) Decider {
 		if err != nil {
 			return lifecycle.Decision{}, nil, err
 		}
+		sealed.Facts = d.facts(v, i, svc)
 		decision, err := lifecycle.Update(d.keepingDisks(v, i, svc), svc.OfferedTo(v.Caller.Platform, i.Plans()...), sealed, v.Now)
 		if err == nil && decision.Write == lifecycle.DesiredState {
 			err = d.guardData(render.Change{View: v, Service: svc, Instance: i, To: decision.Record.Desired, Sizes: sizes}, decision, sealed.Parameters)

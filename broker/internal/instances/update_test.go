@@ -14,6 +14,7 @@ import (
 
 func TestParametersMerge(t *testing.T) {
 	r := brokertest.NewWorld(t).Idle()
+	r.Declare("a", "b", "c", "d")
 	r.Ready("i1", brokertest.Plan("medium"), brokertest.Parameters(`{"a":1,"b":2,"size":5,"x-osb-cmdb":{"k":"v"}}`))
 	r.Finish("i1", r.Patch("i1", brokertest.Parameters(`{"b":3}`)))
 	r.Release("1.1.0", "1.20")
@@ -111,6 +112,7 @@ func TestAnInstanceOnAWithdrawnPlan(t *testing.T) {
 
 func TestNothingUpgradesSilently(t *testing.T) {
 	r := brokertest.NewWorld(t).Idle()
+	r.Declare("count")
 	r.Ready("i1")
 	r.Edit(brokertest.ModelFile, "instances: ((nodes))", "instances: ((nodes))\n  vm_type: edited")
 	r.Ready("i2")
@@ -118,7 +120,7 @@ func TestNothingUpgradesSilently(t *testing.T) {
 
 	r.Release("1.1.0", "1.20")
 	for i, sent := range []string{`"maintenance_info":null`, `"maintenance_info":{}`, brokertest.Version("1.0.0")} {
-		r.Finish("i1", r.Patch("i1", sent, brokertest.Parameters(`{"size":1`+strings.Repeat("0", i%2)+`,"n":`+strings.Repeat("1", i+1)+`}`)))
+		r.Finish("i1", r.Patch("i1", sent, brokertest.Parameters(`{"size":1`+strings.Repeat("0", i%2)+`,"count":`+strings.Repeat("1", i+1)+`}`)))
 		r.Contains(r.Manifest("i1"), `version: "1.10"`)
 		r.Contains(r.Desired("i1"), `version: "1.0.0"`)
 	}
@@ -153,6 +155,7 @@ func TestUpgradeOfAnInstanceWithNoVersion(t *testing.T) {
 
 func TestAfterAFailedUpdate(t *testing.T) {
 	r := brokertest.NewWorld(t).Idle()
+	r.Declare("a", "b")
 	r.Ready("i1", brokertest.Parameters(`{"a":1}`))
 	change := []string{brokertest.KnownAs("small", "1.0.0"), brokertest.Plan("medium"), brokertest.Parameters(`{"b":2}`)}
 	first := r.Patch("i1", change...).Token()
@@ -186,6 +189,7 @@ func TestAFailedUpdateIsNotUndoneWhereThatCouldLoseData(t *testing.T) {
 
 func TestALateSuccessCounts(t *testing.T) {
 	r := brokertest.NewWorld(t).Idle()
+	r.Declare("a")
 	r.Ready("i1")
 	token := r.Patch("i1", brokertest.Parameters(`{"size":2}`)).Token()
 	r.Pass(31 * time.Minute)
@@ -198,6 +202,7 @@ func TestALateSuccessCounts(t *testing.T) {
 
 func TestSuperseded(t *testing.T) {
 	r := brokertest.NewWorld(t).Idle()
+	r.Declare("a")
 	r.Ready("i1")
 	token := r.Patch("i1", brokertest.Parameters(`{"size":2}`)).Token()
 	foreign := strings.NewReplacer(strings.TrimPrefix(token, "update-"), "7.1700000000", "size: 2", "size: 9", "plan_id: small", "plan_id: medium")

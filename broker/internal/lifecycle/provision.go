@@ -41,6 +41,13 @@ func Provision(i Instance, svc *service.Service, req Request, now time.Time) (De
 	if err := cmp.Or(schema.Validate(desired.Parameters), checkWindow(svc, req.Parameters, nil, desired.Parameters)); err != nil {
 		return Decision{}, Invalid(err)
 	}
+	var stored []record.Values
+	if state == CreateFailed { // it may be sent again as it was
+		stored = append(stored, i.Record.Desired)
+	}
+	if err := i.refuseUnknown(svc, req, desired, stored); err != nil {
+		return Decision{}, err
+	}
 	rec := &record.Record{
 		InstanceID:   req.InstanceID,
 		Deployment:   svc.DeploymentName(req.InstanceID),

@@ -34,6 +34,8 @@ type Request struct {
 	// What the platform believes. These only tell what a PATCH asks to change.
 	PreviousPlanID  string
 	PreviousVersion string
+
+	Facts Facts
 }
 
 // A Write is what a decision commits.

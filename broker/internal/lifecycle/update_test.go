@@ -32,7 +32,8 @@ func TestUpdate(t *testing.T) {
 		{"the service must be the instance's", running, v1, Request{ServiceID: "other"}, "invalid", "another service"},
 		{"the service must not have lost its model", running, hosted, Request{}, "not possible", "gained or lost its model"},
 
-		{"no change means no deploy", running, v1, sending(`{"disk":10}`), "unchanged", ""},
+		{"no change means no deploy", labelled, v1, sending(`{"disk":20}`), "unchanged", ""},
+		{"choosing the default is only recorded", running, v1, sending(`{"disk":10}`), "noted", `small db/1.0.0 {"disk":10}`},
 		{"a new name is deployed", running, v1, Request{Name: "new"}, "deploy", ""},
 		{"a name first heard with a version is no rename", running, v1, Request{Name: "new", Version: "1.0.0"}, "unchanged", ""},
 		{"other context is only recorded", running, v1, Request{Context: object(`{"a":"b"}`)}, "noted", ""},

@@ -67,6 +67,7 @@ func (c Controller) control(ctx context.Context, svc, verb string, act func(*Pro
 		}
 		p = observeIn(v, p.Rollout, list)
 		result = statusOf(v, p)
+		result.RefusedVersions = refusedOnOffer(v, p.Rollout, list)
 		err = addRollout(&change, templates.Edits{}, before, p.Rollout, verb)
 		return change, err
 	})

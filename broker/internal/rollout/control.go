@@ -89,7 +89,12 @@ func (p *Progress) Pause() {
 // Resume goes on. After a stop the failed instances are tried again, or with
 // skipFailed left behind; either way the budget is whole again. A canary that
 // failed has not passed, so the next instance to go is a canary too.
+// Tenants may upgrade to the versions of a stopped rollout again.
 func (p *Progress) Resume(skipFailed bool) {
+	if p.State == record.RolloutStopped {
+		targets := slices.Collect(maps.Values(p.Target.Versions))
+		p.FailedVersions = slices.DeleteFunc(p.FailedVersions, func(version string) bool { return slices.Contains(targets, version) })
+	}
 	if p.State == record.RolloutStopped || skipFailed {
 		for _, step := range p.Failed {
 			if skipFailed {

@@ -56,6 +56,9 @@ func (c Controller) newDraft(ctx context.Context, v fleet.View, svc *service.Ser
 		return d, err
 	}
 	r = Begin(r, last, v.Now)
+	if current != nil {
+		r.FailedVersions = lifecycle.RefusedVersions(current.Rollout, list.Instances, v.Now)
+	}
 	covered := slices.DeleteFunc(list.Instances, func(i lifecycle.Instance) bool { return !Covers(&r, &i, v.Now) })
 	if len(covered) == 0 && r.Scope.PlanID+r.Scope.Organization+r.Scope.Space != "" {
 		return d, fmt.Errorf("no instance of %s %w", svc.Name, errNoneInScope)

@@ -175,6 +175,9 @@ func (p *Progress) watchCanaries(named map[string]*lifecycle.Instance, now time.
 		if undone && !p.canariesPassed(now) {
 			p.stop("the canary %s was rolled back", id)
 			p.SoakUntil = time.Time{}
+			if version := p.Target.Versions[named[id].Record.Desired.PlanID]; version != "" {
+				p.FailedVersions = append(p.FailedVersions, version)
+			}
 		}
 		return undone
 	})

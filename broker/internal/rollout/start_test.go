@@ -12,6 +12,7 @@ import (
 
 func TestADryRunGroupsDifferencesAndNamesWhatCannotMove(t *testing.T) {
 	w := brokertest.NewWorld(t)
+	w.Declare("zone")
 	r := w.Idle()
 	r.Ready("a", brokertest.Parameters(`{"zone":"z1"}`))
 	r.Ready("b", brokertest.Parameters(`{"zone":"z1","size":2}`))
@@ -75,6 +76,7 @@ func TestABrokenModelStartsNoRolloutAndIsNotFrozen(t *testing.T) {
 
 func TestADryRunShowsEachInstancesOwnValuesWhereTheyChange(t *testing.T) {
 	w := brokertest.NewWorld(t)
+	w.Declare("zone")
 	r := w.Idle()
 	for _, zone := range []string{"z1", "z2"} {
 		r.Ready("long-id-in-"+zone, brokertest.Parameters(`{"zone":"`+zone+`"}`))

@@ -25,11 +25,11 @@ func (c Controller) List(ctx context.Context) ([]status.Rollout, error) {
 	return Statuses(v)
 }
 
-// Statuses is List on a view. It lists the fleet only while a rollout has not ended.
+// Statuses is List on a view. It lists the fleet only while a rollout has not ended, or may refuse a version.
 func Statuses(v fleet.View) ([]status.Rollout, error) {
 	records, unreadable := v.Reader.Rollouts(v.Templates)
 	var list lifecycle.List
-	if slices.ContainsFunc(records, func(r *record.Rollout) bool { return r.Ended.IsZero() }) {
+	if slices.ContainsFunc(records, func(r *record.Rollout) bool { return r.Ended.IsZero() || lifecycle.MayRefuseVersions(*r) }) {
 		var err error
 		if list, err = v.List(); err != nil {
 			return nil, errors.Join(err, unreadable)
@@ -37,9 +37,21 @@ func Statuses(v fleet.View) ([]status.Rollout, error) {
 	}
 	statuses := make([]status.Rollout, len(records))
 	for n, r := range records {
-		statuses[n] = statusOf(v, observeIn(v, *r, list))
+		p := observeIn(v, *r, list)
+		statuses[n] = statusOf(v, p)
+		statuses[n].RefusedVersions = refusedOnOffer(v, p.Rollout, list)
 	}
 	return statuses, unreadable
+}
+
+// refusedOnOffer returns the versions in the catalog that tenants may not upgrade to.
+func refusedOnOffer(v fleet.View, r record.Rollout, list lifecycle.List) []string {
+	svc := v.ServiceNamed(r.Service)
+	if svc == nil {
+		return nil
+	}
+	offered := slices.Collect(maps.Values(svc.Target().Versions))
+	return slices.DeleteFunc(lifecycle.RefusedVersions(r, list.Instances, v.Now), func(version string) bool { return !slices.Contains(offered, version) })
 }
 
 func statusOf(v fleet.View, p *Progress) status.Rollout {

@@ -35,6 +35,7 @@ func (w *world) judgeOutcome(in *instance, r *request) {
 		if r.outcome == succeeded && in.present && in.wasReady() && w.retention == 0 && !in.restored {
 			w.violate(in, answersStand, "the delete is said to have succeeded, and the director has the deployment")
 		}
+	case w.onlyNoted(r): // judgeSettings sees to it that the next update deploys the name
 	case r.outcome == succeeded:
 		if !slices.ContainsFunc(in.heldSince(r.sent), func(s savedState) bool { return s.fulfils(r) }) {
 			w.violate(in, nothingLost, "the %s is said to have succeeded, and the director has not had its values", r.verb)
@@ -49,6 +50,11 @@ func (w *world) judgeOutcome(in *instance, r *request) {
 			w.violate(in, answersStand, "the %s is said to have failed, and the director finished it in time, at %s", r.verb, done.Round(time.Second))
 		}
 	}
+}
+
+// onlyNoted reports whether a request is a rename that has rightly succeeded with no deploy.
+func (w *world) onlyNoted(r *request) bool {
+	return !w.usesName && r.verb == update && r.outcome == succeeded && r.operation == "" && r.settings["name"] != ""
 }
 
 func (s state) fulfils(r *request) bool {

@@ -145,7 +145,14 @@ func (w *world) judgeSettings(in *instance, s state) {
 	for _, key := range slices.Sorted(maps.Keys(s.settings)) {
 		var since time.Duration
 		// No copy is left of a success that a restore has taken, if the deployment is lost too.
-		kept := func(r *request) bool { return !in.restored || !in.lost || r.ended < w.restoredTo }
+		kept := func(r *request) bool {
+			if w.onlyNoted(r) { // only the record has it, and a deploy that was asked for earlier does not
+				return !in.restored && in.asked(func(next *request) bool {
+					return next.sent > r.ended && strings.HasSuffix(next.operation, "-"+s.epoq.String())
+				})
+			}
+			return !in.restored || !in.lost || r.ended < w.restoredTo
+		}
 		if acknowledged := in.lastAsked(func(r *request) bool { return r.outcome == succeeded && r.settings[key] != "" && kept(r) }); acknowledged != nil {
 			since = acknowledged.sent
 		}

@@ -29,6 +29,7 @@ type scenario struct {
 	faults      []fault
 	failingRate float64 // of the director's tasks
 	hangingRate float64
+	usesName    bool // the model has the instance's name, so a rename needs a deploy
 }
 
 func newScenario(seed uint64) scenario {
@@ -45,6 +46,7 @@ func newScenario(seed uint64) scenario {
 			s.faults = append(s.faults, f)
 		}
 	}
+	s.usesName = d.chance(0.5)
 	return s
 }
 

@@ -41,7 +41,11 @@ func (s scenario) serviceFiles(release int) map[string]string {
 			file += fmt.Sprintf("  window: %q\n  window_length: 1m\n", s.window)
 		}
 	}
-	return map[string]string{"services/db.yml": file, root + "/db/template/db.yml": fmt.Sprintf(model, release)}
+	manifest := fmt.Sprintf(model, release)
+	if s.usesName {
+		manifest += "tags: {name: ((context.name))}\n"
+	}
+	return map[string]string{"services/db.yml": file, root + "/db/template/db.yml": manifest}
 }
 
 const serviceFile = `model: db

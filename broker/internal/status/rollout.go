@@ -27,6 +27,9 @@ type Rollout struct {
 	Started time.Time `json:"started"`
 	Ended   time.Time `json:"ended,omitzero"`
 
+	// RefusedVersions are those in the catalog that tenants may not upgrade to, since a canary failed.
+	RefusedVersions []string `json:"refused_versions,omitempty"`
+
 	Scope  record.RolloutScope  `json:"scope,omitzero"`
 	Policy record.RolloutPolicy `json:"policy"`
 	Counts RolloutCounts        `json:"counts"`

@@ -1,0 +1,54 @@
+package instances
+
+import (
+	"io/fs"
+	"path"
+
+	"github.com/epoq-broker/epoq/broker/internal/fleet"
+	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
+	"github.com/epoq-broker/epoq/operators"
+	"github.com/epoq-broker/epoq/templates/record"
+	"github.com/epoq-broker/epoq/templates/service"
+)
+
+// facts returns what a tenant's request for an instance is judged by.
+func (d *Desk) facts(v fleet.View, i lifecycle.Instance, svc *service.Service) lifecycle.Facts {
+	facts := lifecycle.Facts{Deployer: d.Deployer, RefusedVersions: func() ([]string, error) { return v.RefusedVersions(svc.Name) }}
+	if d.Deployer == lifecycle.COA { // its hooks and spruce templates may read anything
+		return facts
+	}
+	facts.Variables = func(values record.Values) ([]string, error) {
+		model, err := v.Reader.Model(v.Templates, v.Models, svc, values)
+		if err != nil {
+			return nil, err
+		}
+		byHand, err := addedByHand(v, i.Record)
+		if err != nil {
+			return nil, err
+		}
+		return d.variables.Variables(model, values.PlanID, byHand)
+	}
+	return facts
+}
+
+// addedByHand returns the files that an operator has put into a linked instance's template directory. rec may be nil.
+func addedByHand(v fleet.View, rec *record.Record) (operators.Files, error) {
+	if rec == nil || rec.Desired.Linked == "" {
+		return nil, nil
+	}
+	names, err := v.Reader.MadeByHand(v.Templates, rec)
+	if err != nil {
+		return nil, err
+	}
+	files, paths := operators.Files{}, v.Reader.Paths(rec.Deployment)
+	for _, name := range names {
+		file := paths.Dir + "/" + name
+		if path.Dir(file) != paths.Template || path.Ext(file) != ".yml" {
+			continue
+		}
+		if files[path.Base(file)], err = fs.ReadFile(v.Templates, file); err != nil {
+			return nil, err
+		}
+	}
+	return files, nil
+}

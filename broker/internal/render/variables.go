@@ -1,0 +1,42 @@
+package render
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
+
+	"github.com/epoq-broker/epoq/operators"
+	"github.com/epoq-broker/epoq/templates"
+	"github.com/epoq-broker/epoq/templates/record"
+)
+
+// Variables returns those that a plan's files name outside the marker. byHand are
+// files that somebody has put beside the model's, and may be nil.
+func Variables(model *templates.Model, planID string, byHand operators.Files) ([]string, error) {
+	if model.Dangling != nil {
+		return nil, model.Dangling
+	}
+	files := Files(model, &record.Record{Desired: record.Values{PlanID: planID}})
+	maps.Copy(files, byHand)
+	variables, err := files.ForPlan(planID).References(model.Manifest)
+	if err != nil {
+		return nil, fmt.Errorf("%s, plan %s: %w", model.Dir, planID, blamed{model.Blame(err.Error()), err})
+	}
+	return variables, nil
+}
+
+// A VariableCache remembers the answers of Variables. The zero value is ready.
+type VariableCache struct{ known memo[digest, []string] }
+
+// Variables is the function of that name. Its result is shared.
+func (c *VariableCache) Variables(model *templates.Model, planID string, byHand operators.Files) ([]string, error) {
+	key := sha256.Sum256(fmt.Appendf(nil, "%x %q %q %q", model.Digest(), planID, model.OwnVars(&record.Record{}), byHand))
+	if variables, known := c.known.get(key); known {
+		return variables, nil
+	}
+	variables, err := Variables(model, planID, byHand)
+	if err == nil {
+		c.known.put(key, variables)
+	}
+	return variables, err
+}
