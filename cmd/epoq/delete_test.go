@@ -64,3 +64,25 @@ func TestOnlyYesAgrees(t *testing.T) {
 		mustEqual(t, fmt.Sprintf("%q", answer), want, agrees(t.Context(), strings.NewReader(answer)))
 	}
 }
+
+func TestTheExampleShellLoopBacksUpBeforeItDeletes(t *testing.T) {
+	in, script := withShellLoop(t)
+	broker := in.serve()
+	broker.create("a")
+	in.run(0, script)
+	broker.ends("a", "succeeded")
+	in.write("director/calls", "")
+	in.requestBackup("a")
+	broker.delete("a")
+	in.run(0, script)
+	mustEqual(t, "what bosh was asked for", "r_a run-errand backup\n", in.read("director/calls"))
+
+	in.eventually("the delete is pending", func() bool { return strings.Contains(in.epoq(0, "pending"), "delete") })
+	in.write("director/fail", "r_a run-errand")
+	in.run(1, script)
+	broker.ends("a", "failed")
+	in.contains(in.epoq(1, "doctor"), "`epoq delete a --skip-pre-delete`")
+	in.epoq(0, "delete", "a", "--skip-pre-delete", "--yes")
+	in.run(0, script)
+	broker.ends("a", "succeeded")
+}

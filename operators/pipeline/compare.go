@@ -232,6 +232,6 @@ func unrecorded(name string, m record.Marker) Finding {
 	case m.COAB != "":
 		return Finding{Deployment: name, Kind: "orphan", Problem: rewound + " COAB deployed it, so find out whether a platform still has its instance."}
 	}
-	return Finding{Deployment: name, Kind: "foreign", Problem: "No record names this deployment, and its manifest has no marker of Epoq's. " +
+	return Finding{Deployment: name, Kind: "orphan", Problem: "No record names this deployment, and its manifest has no marker of Epoq's. " +
 		"It may be an instance of another broker, such as the on-demand broker. Leave it alone, and find out who deployed it."}
 }
