@@ -146,19 +146,18 @@ func theDirectorSaysWhoItIs(c *trial) {
 }
 
 func aMissingScopeIsNamed(c *trial) {
-	if c.reader.Client == "" {
-		c.t.Skip("it needs a UAA client with only bosh.read: set EPOQ_TEST_READER and EPOQ_TEST_READER_SECRET")
-	}
-	reader, err := director.New(c.reader)
-	c.must(err)
-	_, err = reader.Deployments(c.ctx)
-	c.must(err)
-	_, deployErr := reader.Deploy(c.ctx, "", c.manifest("", nil))
-	_, uploadErr := reader.UploadRelease(c.ctx, "file:///"+c.name, checksum(""))
-	for scope, err := range map[string]error{"bosh.admin": deployErr, "bosh.releases.upload": uploadErr} {
-		if lacking, ok := errors.AsType[*director.ScopeError](err); !ok || !slices.Contains(lacking.Scopes, scope) {
-			c.t.Errorf("the refusal should name %s: %v", scope, err)
-		}
+	c.withLogins()
+	c.as(c.reader, "bosh.read", func(reader *director.Client) {
+		c.must(errorOf(reader.Deployments(c.ctx)))
+		c.lacks("bosh.admin", errorOf(reader.Deploy(c.ctx, "", c.manifest("", nil))))
+		c.lacks("bosh.releases.upload", errorOf(reader.UploadRelease(c.ctx, "file:///"+c.name, checksum(""))))
+	})
+}
+
+func (c *trial) lacks(scope string, err error) {
+	c.t.Helper()
+	if lacking, ok := errors.AsType[*director.ScopeError](err); !ok || !slices.Contains(lacking.Scopes, scope) {
+		c.t.Errorf("the refusal should name %s: %v", scope, err)
 	}
 }
 
@@ -352,26 +351,6 @@ func aDeployPassesOverIgnoredAndStoppedInstances(c *trial) {
 	ranOnOne(c.errand(director.Done, "smoke"))
 	c.set("node/0", "stopped")
 	c.ended(director.Done, c.submitted(c.client.Delete(c.ctx, "", c.deployment)))
-}
-
-func variablesKeepTheirVersions(c *trial) {
-	name, err := c.client.Name(c.ctx)
-	c.must(err)
-	versions := func() []string {
-		ids, err := c.client.Variables(c.ctx, c.deployment)
-		c.must(err)
-		return ids["/"+name+"/"+c.deployment+"/password"]
-	}
-	c.deploy(director.Done, c.manifest("varied", nil))
-	first := versions()
-	if len(first) != 1 || first[0] == "" {
-		c.t.Fatalf("the password has the versions %q", first)
-	}
-	c.contains(c.saved(), "((password))")
-	c.deploy(director.Done, c.manifest("varied", parameters{"value": "second"}))
-	mustEqual(c.t, "the versions after a second deploy", first, versions())
-	c.deploy(director.Done, c.manifest("", nil))
-	mustEqual(c.t, "the versions once it is not used", nil, versions())
 }
 
 func uploadsAreChecked(c *trial) {

@@ -23,6 +23,12 @@ const (
 
 // install starts a broker and its pipeline, with more lines in the service file.
 func (c *trial) install(settings ...string) {
+	c.configure(settings...)
+	c.broker = c.serve()
+}
+
+// configure is install, but starts nothing.
+func (c *trial) configure(settings ...string) {
 	c.initialize()
 	c.write("director-ca.pem", c.CACert)
 	c.env = append(c.env, "DIRECTOR_SECRET="+c.ClientSecret)
@@ -32,11 +38,10 @@ func (c *trial) install(settings ...string) {
 		c.git("templates", "rm", "services/redis.yml")
 		c.write(probeService, c.file("service.yml")+strings.Join(settings, "\n")+"\n")
 		c.write(probeModel, c.file("manifest.yml"))
-		for _, ops := range []string{"unset.yml", "varied.yml", "quoting.yml"} {
+		for _, ops := range []string{"unset.yml", "varied.yml", "quoting.yml", "small.yml", "large.yml", "zoned.yml"} {
 			c.write("templates/coab-depls/probe/template/"+ops, c.file(ops))
 		}
 	})
-	c.broker = c.serve()
 }
 
 // ask sends a request that must be accepted, and returns its epoq.
@@ -338,8 +343,7 @@ func workOutlivesItsWorker(c *trial) {
 
 func thePipelineUploadsWhatIsMissing(c *trial) {
 	url, sum := c.served("4.0")
-	c.install()
-	c.broker.kill()
+	c.configure()
 	c.commit("templates", func() {
 		c.edit(probeModel, "((parameters.release))", fmt.Sprintf(`"4.0", url: %q, sha1: %q`, url, sum))
 	})

@@ -30,7 +30,11 @@ import (
 
 // An operator does by hand what TestDirector needs, and clears up after it. It is the
 // bosh CLI's client, so it shares no code with the one under test. An interrupt does not stop it.
-type operator struct{ boshdirector.Client }
+type operator struct {
+	boshdirector.Client
+	url  string
+	http *http.Client // for what that client does not export
+}
 
 type roundTripper func(*http.Request) (*http.Response, error)
 
@@ -52,7 +56,8 @@ func newOperator(o director.Options) (operator, error) {
 			r.Header.Del("Content-Type")
 			return nil
 		}}
-		return operator{boshdirector.NewClient(endpoint.String(), httpclient.NewHTTPClient(client, log), boshdirector.NewNoopTaskReporter(), boshdirector.NewNoopFileReporter(), log)}
+		cli := boshdirector.NewClient(endpoint.String(), httpclient.NewHTTPClient(client, log), boshdirector.NewNoopTaskReporter(), boshdirector.NewNoopFileReporter(), log)
+		return operator{Client: cli, url: endpoint.String(), http: client}
 	}
 	info, err := over(plain).Info()
 	if err != nil {
@@ -68,6 +73,24 @@ func newOperator(o director.Options) (operator, error) {
 		r.SetBasicAuth(o.Client, o.ClientSecret)
 		return plain.RoundTrip(r)
 	})), nil
+}
+
+// call sends JSON, or nothing, and returns the body of a success.
+func (o operator) call(method, address, body string) (string, error) {
+	request, err := http.NewRequest(method, address, strings.NewReader(body))
+	if err != nil {
+		return "", err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	response, err := o.http.Do(request)
+	if err != nil {
+		return "", err
+	}
+	answer, err := io.ReadAll(response.Body)
+	if response.StatusCode >= http.StatusMultipleChoices {
+		err = fmt.Errorf("%s %s: %s: %s", method, address, response.Status, answer)
+	}
+	return string(answer), errors.Join(err, response.Body.Close())
 }
 
 func (o operator) uploadRelease(dir, tarball string) error {
@@ -153,6 +176,50 @@ func (c *trial) set(instance, state string) {
 func (c *trial) ignore(index string, ignored bool) {
 	c.t.Helper()
 	c.must(c.operator.Ignore(c.deployment, "node", index, ignored))
+}
+
+// addDiskTypes gives the cloud config the case's two disk types, of 1 and 2 GB, in a named config of its own.
+func (c *trial) addDiskTypes() (small, large string) {
+	c.t.Helper()
+	c.requires(c.mayAddConfigs, "disk types in a cloud config of its own: set EPOQ_TEST_ADD_CONFIGS to yes")
+	c.resizeSmallType(1024)
+	if c.sim == nil {
+		c.t.Cleanup(func() {
+			if _, err := c.operator.call(http.MethodDelete, c.operator.url+"/configs?type=cloud&name="+c.name, ""); err != nil {
+				c.t.Errorf("the director may still have the cloud config %s: %v", c.name, err)
+			}
+		})
+	}
+	return c.name + "-small", c.name + "-large"
+}
+
+// resizeSmallType writes the config of addDiskTypes.
+func (c *trial) resizeSmallType(megabytes int) {
+	c.t.Helper()
+	var types []parameters
+	for name, size := range map[string]int{c.name + "-small": megabytes, c.name + "-large": 2048} {
+		types = append(types, parameters{"name": name, "disk_size": size})
+		if c.sim != nil {
+			c.sim.SetDiskType(name, size)
+		}
+	}
+	if c.sim == nil {
+		config := parameters{"type": "cloud", "name": c.name, "content": c.encode(parameters{"disk_types": types})}
+		c.must(errorOf(c.operator.call(http.MethodPost, c.operator.url+"/configs", c.encode(config))))
+	}
+}
+
+// setVariable is credhub set, for a variable of the case's deployment.
+func (c *trial) setVariable(name, value string) {
+	c.t.Helper()
+	c.requires(c.credHub != "", "to set a variable: set EPOQ_TEST_CREDHUB")
+	credential := parameters{"name": c.pathOf(name), "type": "value", "value": value}
+	c.must(errorOf(c.operator.call(http.MethodPut, c.credHub+"/api/v1/data", c.encode(credential))))
+}
+
+func (c *trial) dryRun(manifest []byte) {
+	c.t.Helper()
+	c.must(c.operator.UpdateDeployment(manifest, boshdirector.UpdateOpts{DryRun: true}))
 }
 
 // machines returns the infrastructure's ids of the machines and the disks of the group node.

@@ -139,9 +139,9 @@ func (c *trial) encode(value any) string {
 
 // file returns one of testdata/director, made to fit the director.
 func (c *trial) file(name string) string {
-	zones := "null"
+	zones := "" // a director refuses "azs: null"
 	if c.zone != "" {
-		zones = c.encode([]string{c.zone})
+		zones = "azs: " + c.encode([]string{c.zone})
 	}
 	properties := parameters{}
 	for key, value := range c.withDefaults(nil) {
@@ -149,19 +149,36 @@ func (c *trial) file(name string) string {
 	}
 	schema := parameters{"parameters": parameters{"$schema": "http://json-schema.org/draft-04/schema#", "properties": properties}}
 	schemas := c.encode(parameters{"service_instance": parameters{"create": schema, "update": schema}})
-	return strings.NewReplacer("RELEASE", c.prefix, "ZONES", zones, "STEMCELL_NAME", c.encode(c.stemcell.Name), "ALIAS", c.name, "SCHEMAS", schemas).Replace(directorFile(name))
+	return strings.NewReplacer("RELEASE", c.prefix, "azs: ZONES", zones, "STEMCELL_NAME", c.encode(c.stemcell.Name), "ALIAS", c.name, "SCHEMAS", schemas).Replace(directorFile(name))
 }
 
 // manifest renders the case's deployment, with the ops file of a plan unless that is "".
 func (c *trial) manifest(plan string, changed parameters) []byte {
-	files := operators.Files{
-		"manifest.yml": []byte(c.file("manifest.yml")),
-		"a-vars.yml":   []byte(c.encode(parameters{"deployment_name": c.deployment, "parameters": c.withDefaults(changed)})),
+	if plan == "" {
+		return c.render("[]", changed)
 	}
-	if plan != "" {
-		files["plan-operators.yml"] = []byte(c.file(plan + ".yml"))
+	return c.render(c.file(plan+".yml"), changed)
+}
+
+// reshaped renders the case's deployment with other keys in its instance group. A nil removes its key.
+func (c *trial) reshaped(keys parameters) []byte {
+	ops := []parameters{}
+	for key, value := range keys {
+		op := parameters{"type": "replace", "path": "/instance_groups/0/" + key + "?", "value": value}
+		if value == nil {
+			op = parameters{"type": "remove", "path": op["path"]}
+		}
+		ops = append(ops, op)
 	}
-	manifest, err := files.Render("manifest.yml")
+	return c.render(c.encode(ops), nil)
+}
+
+func (c *trial) render(ops string, changed parameters) []byte {
+	manifest, err := operators.Files{
+		"manifest.yml":       []byte(c.file("manifest.yml")),
+		"plan-operators.yml": []byte(ops),
+		"a-vars.yml":         []byte(c.encode(parameters{"deployment_name": c.deployment, "parameters": c.withDefaults(changed)})),
+	}.Render("manifest.yml")
 	c.must(err)
 	return manifest
 }

@@ -39,6 +39,7 @@ func TestDirector(t *testing.T) {
 		{"errands that skip a machine", anErrandThatSkipsAMachineFails},
 		{"failed post-deploy script", aFailedScriptIsNotForgotten},
 		{"crash and cancel", workOutlivesItsWorker},
+		{"a plan that would empty a disk", aNamedDiskOutlivesALargerPlan},
 		{"upload by the pipeline", thePipelineUploadsWhatIsMissing},
 		{"identity", theDirectorSaysWhoItIs},
 		{"scopes", aMissingScopeIsNamed},
@@ -49,9 +50,18 @@ func TestDirector(t *testing.T) {
 		{"errands", errandsReportEachInstance},
 		{"ignored and stopped", aDeployPassesOverIgnoredAndStoppedInstances},
 		{"variables", variablesKeepTheirVersions},
+		{"variables of a dry run", aDryRunAddsVersionsThatNoMachineHas},
+		{"scopes of variables", onlyAnAdminListsVariables},
+		{"certificates", onlyConvergeIssuesACertificateAgain},
 		{"uploads", uploadsAreChecked},
+		{"usual disk", theUsualDiskIsCopied},
+		{"named disks", aNamedDiskIsNeverCopied},
+		{"edited disk type", anEditedDiskTypeReachesTheNextDeploy},
+		{"first zones", firstZonesNeedMigratedFrom},
+		{"other zones", aDiskStaysInItsZone},
+		{"zone in a variable", aVariableCanMoveAnInstance},
 	} {
-		t.Run(c.name, func(t *testing.T) { c.run(s.newTrial(t, fmt.Sprintf("%s%c", s.prefix, 'a'+n))) })
+		t.Run(c.name, func(t *testing.T) { c.run(s.newTrial(t, fmt.Sprintf("%s%02d", s.prefix, n))) })
 	}
 }
 
@@ -59,10 +69,17 @@ func TestDirector(t *testing.T) {
 type target struct {
 	director.Options
 	os, network, vmType string
-	zone                string           // empty if the cloud config has none
-	listen              string           // an address of this machine that the director can reach, or empty
-	reader              director.Options // a client with only bosh.read, or zero
+	// The rest may be empty, and then some cases are skipped.
+	zone, otherZone string
+	zonelessNetwork string
+	listen          string // an address of this machine that the director can reach
+	credHub         string // its URL; it takes the admin's token
+	mayAddConfigs   bool
+	reader, team    login
 }
+
+// A login is a UAA client with one scope.
+type login struct{ client, secret string }
 
 // targetIn reads a target from the environment. It has no defaults.
 func targetIn(getenv func(string) string) (target, error) {
@@ -76,7 +93,10 @@ func targetIn(getenv func(string) string) (target, error) {
 	to := target{
 		Options: director.Options{URL: required("BOSH_ENVIRONMENT"), Client: required("BOSH_CLIENT"), ClientSecret: required("BOSH_CLIENT_SECRET"), CACert: required("BOSH_CA_CERT")},
 		os:      required("EPOQ_TEST_STEMCELL"), network: required("EPOQ_TEST_NETWORK"), vmType: required("EPOQ_TEST_VM_TYPE"),
-		zone: getenv("EPOQ_TEST_AZ"), listen: getenv("EPOQ_TEST_LISTEN"),
+		zone: getenv("EPOQ_TEST_AZ"), otherZone: getenv("EPOQ_TEST_OTHER_AZ"), zonelessNetwork: getenv("EPOQ_TEST_ZONELESS_NETWORK"),
+		listen: getenv("EPOQ_TEST_LISTEN"), credHub: getenv("EPOQ_TEST_CREDHUB"), mayAddConfigs: getenv("EPOQ_TEST_ADD_CONFIGS") == "yes",
+		reader: login{getenv("EPOQ_TEST_READER"), getenv("EPOQ_TEST_READER_SECRET")},
+		team:   login{getenv("EPOQ_TEST_TEAM"), getenv("EPOQ_TEST_TEAM_SECRET")},
 	}
 	if len(missing) > 0 {
 		return target{}, fmt.Errorf("no director was contacted: set %s, as docs/simulator.md describes", strings.Join(missing, ", "))
@@ -91,8 +111,8 @@ func targetIn(getenv func(string) string) (target, error) {
 		}
 		to.CACert = string(pem)
 	}
-	if client := getenv("EPOQ_TEST_READER"); client != "" {
-		to.reader = director.Options{URL: to.URL, CACert: to.CACert, Client: client, ClientSecret: getenv("EPOQ_TEST_READER_SECRET")}
+	if answer := getenv("EPOQ_TEST_ADD_CONFIGS"); answer != "" && !to.mayAddConfigs {
+		return target{}, fmt.Errorf("no director was contacted: EPOQ_TEST_ADD_CONFIGS is %q; set it to yes, or leave it out", answer)
 	}
 	return to, nil
 }
@@ -155,21 +175,21 @@ func newSuite(t *testing.T) *suite {
 
 // simulate makes a simulator the target.
 func (s *suite) simulate(t *testing.T) {
-	s.os, s.network, s.vmType, s.zone = "ubuntu-jammy", "default", "small", "z1"
-	start := func(scopes ...string) (*simulator.Director, director.Options) {
-		sim, err := simulator.Start(simulator.Options{
-			UAA: true, Scopes: scopes, Workers: 8, Networks: []string{s.network}, VMTypes: []string{s.vmType},
-			Stemcells: []simulator.Stemcell{{Name: "jammy", OS: s.os, Version: "1.720"}},
-			Tarballs:  s.tarballs(),
-		})
-		if err != nil {
-			t.Fatal(err)
-		}
-		t.Cleanup(sim.Close)
-		return sim, director.Options{URL: sim.URL(), CACert: sim.CACert(), Client: sim.Client(), ClientSecret: sim.ClientSecret()}
+	s.os, s.network, s.vmType = "ubuntu-jammy", "default", "small"
+	s.zone, s.otherZone, s.zonelessNetwork = "z1", "z2", "zoneless"
+	sim, err := simulator.Start(simulator.Options{
+		UAA: true, Workers: 8, Networks: []string{s.network, s.zonelessNetwork}, VMTypes: []string{s.vmType},
+		Stemcells: []simulator.Stemcell{{Name: "jammy", OS: s.os, Version: "1.720"}},
+		Tarballs:  s.tarballs(),
+	})
+	if err != nil {
+		t.Fatal(err)
 	}
-	s.sim, s.Options = start()
-	_, s.reader = start("bosh.read") // a simulator has one client
+	t.Cleanup(sim.Close)
+	s.sim, s.credHub, s.mayAddConfigs = sim, sim.CredHubURL(), true
+	s.Options = director.Options{URL: sim.URL(), CACert: sim.CACert(), Client: sim.Client(), ClientSecret: sim.ClientSecret()}
+	s.reader = login{sim.Client(), sim.ClientSecret()}
+	s.team = s.reader
 }
 
 // A trial is one case of the suite. It has a directory, and deployments whose names start with its own.
@@ -193,6 +213,35 @@ func (s *suite) newTrial(t *testing.T, name string) *trial {
 		}
 	})
 	return c
+}
+
+// requires skips the case unless the environment gives what it needs.
+func (c *trial) requires(given bool, need string) {
+	c.t.Helper()
+	if !given {
+		c.t.Skip("it needs " + need)
+	}
+}
+
+// withLogins prepares a case that calls as. A simulator has one client, so such a case gets its own.
+func (c *trial) withLogins() {
+	if c.sim != nil {
+		c.suite = newSuite(c.t)
+		c.name, c.deployment = c.prefix, c.prefix+"_a"
+	}
+	c.requires(c.reader.client != "", "a UAA client with only bosh.read: set EPOQ_TEST_READER and EPOQ_TEST_READER_SECRET")
+}
+
+// as acts with a login, which has one scope. Only the simulator is told which.
+func (c *trial) as(who login, scope string, act func(*director.Client)) {
+	c.t.Helper()
+	client, err := director.New(director.Options{URL: c.URL, CACert: c.CACert, Client: who.client, ClientSecret: who.secret})
+	c.must(err)
+	if c.sim != nil {
+		c.sim.SetScopes(scope)
+		defer c.sim.SetScopes("bosh.admin")
+	}
+	act(client)
 }
 
 // scripts tells the simulator, which runs no job, what the release's scripts do with the
@@ -232,5 +281,8 @@ func TestTheDirectorSuiteGuessesNothing(t *testing.T) {
 	}
 	if err := with("BOSH_ENVIRONMENT", "production"); err == nil {
 		t.Error("an alias was taken for a host")
+	}
+	if err := with("EPOQ_TEST_ADD_CONFIGS", "false"); err == nil {
+		t.Error("a word other than yes was taken for an answer")
 	}
 }

@@ -62,6 +62,9 @@ func (d worker) changesNothing(t *task, dep *deployment, p plan) bool {
 	if dep.saved.text == "" || dep.unfinished || t.Recreate || p.failure != nil {
 		return false
 	}
+	if slices.ContainsFunc(p.placements, func(placed placement) bool { return len(placed.newZones) > 0 }) {
+		return false // a dry run may have put an instance into a zone that its group lacks
+	}
 	for _, at := range []Point{Deploy, StartJobs, PostDeploy} {
 		if d.findFault(at, dep.name, "") != nil {
 			return false

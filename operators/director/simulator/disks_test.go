@@ -50,8 +50,6 @@ func TestWhatBecomesOfDisks(t *testing.T) {
 		{named, "persistent_disks: [{name: logs, type: small}, {name: data, type: small}]", "empty, same"},
 		{usual, usual + ", azs: [z1]", "z1 empty"},
 		{usual, usual + ", azs: [z1], migrated_from: [{name: db, az: z1}]", "z1 kept"},
-		{usual, usual + ", azs: [z1], migrated_from: [{name: db, az: z2}]", "z1 empty"},
-		{usual, usual + ", migrated_from: [{name: db, az: z1}]", "empty"},
 		{usual + ", azs: [z1]", usual, "empty"},
 		{usual + ", azs: [z1]", usual + ", azs: ((/db.zones))", "z2 empty"},
 		{usual + ", azs: [z2, z1]", usual + ", azs: [z1]", "z1 same"},
@@ -82,6 +80,7 @@ func TestGroupsThatAreRefused(t *testing.T) {
 		"persistent_disk: 1, persistent_disk_type: small": "more than one",
 		"persistent_disks: [{type: small}]":               "a name of its own",
 		"azs: []":                                         "empty availability zones",
+		"migrated_from: [{name: db, az: z1}]":             "not in the list of availability zones",
 		"azs: [z1], migrated_from: [{name: db}]":          "is not specified",
 	} {
 		if task := w.deploy(withGroup("a", keys)); !strings.Contains(task.Reason, reason) || !slices.Equal(before, w.Disks("a")) {

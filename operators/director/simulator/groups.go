@@ -40,12 +40,23 @@ func (d worker) readGroups(manifest object, cloud cloudConfig) ([]group, error) 
 		if g.disks, err = d.readDisks(in, cloud); err != nil {
 			return nil, err
 		}
-		for _, from := range items(in, "migrated_from") {
-			g.migratedFrom = append(g.migratedFrom, migration{text(from, "name"), text(from, "az")})
+		if g.migratedFrom, err = readMigrations(in, g.zones); err != nil {
+			return nil, err
 		}
 		groups = append(groups, g)
 	}
 	return groups, nil
+}
+
+func readMigrations(in object, zones []string) (migrations []migration, _ error) {
+	for _, item := range items(in, "migrated_from") {
+		from := migration{text(item, "name"), text(item, "az")}
+		if from.zone != "" && !slices.Contains(zones, from.zone) {
+			return nil, fail(codeInvalidMigration, "Az '%s' is not in the list of availability zones of instance group '%s'.", from.zone, text(in, "name"))
+		}
+		migrations = append(migrations, from)
+	}
+	return migrations, nil
 }
 
 func readZones(in object) ([]string, error) {

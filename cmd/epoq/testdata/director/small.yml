@@ -1,0 +1,2 @@
+- {type: remove, path: /instance_groups/0/persistent_disk}
+- {type: replace, path: "/instance_groups/0/persistent_disks?", value: [{name: data, type: ALIAS-small}]}

@@ -1,0 +1,1 @@
+- {type: replace, path: "/instance_groups/0/azs?", value: [((zone))]}
