@@ -2,9 +2,10 @@
 #
 #   fly -t TARGET set-pipeline -p epoq -c concourse.yml
 #
-# It needs ci/epoq.yml in the templates repository, and an image that has epoq
-# on its PATH. To deploy with the bosh CLI, add bash, jq and bosh to the image,
-# commit deploy-pending.sh as ci/deploy-pending.sh, and run that instead.
+# It needs ci/epoq.yml and ci/review.yml in the templates repository, and an image
+# that has epoq on its PATH. To deploy with the bosh CLI, add bash, jq and bosh to the
+# image, commit deploy-pending.sh as ci/deploy-pending.sh, and run that instead.
+# Neither prints a password that the director or an errand quotes.
 #
 # This file has not been run on Concourse, or checked with fly.
 resources:
@@ -57,17 +58,22 @@ jobs:
         source: {repository: ((epoq_image))}
       inputs:
       - name: templates
-      params: &settings
+      params:
         EPOQ_CONFIG: templates/ci/epoq.yml
         GIT_TOKEN: ((git_token))
         BOSH_ENVIRONMENT: ((bosh_environment))
         BOSH_CA_CERT: ((bosh_ca_cert))
         BOSH_CLIENT: ((bosh_client))
         BOSH_CLIENT_SECRET: ((bosh_client_secret))
+        CREDHUB_SERVER: ((credhub_server))
+        CREDHUB_CA_CERT: ((credhub_ca_cert))
+        CREDHUB_CLIENT: ((credhub_client))
+        CREDHUB_SECRET: ((credhub_secret))
       run:
         path: epoq
         args: [pipeline, --once, --config, templates/ci/epoq.yml]
 
+# It reads a change that nobody has reviewed, so it gets none of the deploy's secrets.
 - name: review
   plan:
   - in_parallel:
@@ -80,7 +86,9 @@ jobs:
       inputs:
       - name: proposed
       - name: templates
-      params: *settings
+      params:
+        EPOQ_CONFIG: templates/ci/review.yml
+        GIT_READ_TOKEN: ((git_read_token))
       run:
         path: sh
         args: [-c, 'epoq diff --dir proposed --config "$EPOQ_CONFIG" && epoq check --dir proposed --strict']

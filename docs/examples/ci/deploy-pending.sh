@@ -6,6 +6,9 @@
 # bosh CLI, and EPOQ_CONFIG, the path of a configuration file with
 # `pipeline.kind: external`.
 #
+# What bosh prints may quote passwords, so none of it goes to the CI's log. The log
+# names each task instead, and `bosh task N` shows it to whoever may use the director.
+#
 # Epoq's tests run it with a stand-in for the bosh CLI.
 set -uo pipefail
 
@@ -29,6 +32,19 @@ report() {
   done
   echo "$deployment: the outcome could not be reported" >&2
   return 1
+}
+
+# Runs bosh with its output in $scratch/said, and prints only the number of its task.
+quietly() {
+  local code=0 task
+  bosh -n "$@" >"$scratch/said" 2>"$scratch/error" || code=$?
+  task=$(grep -Eo -m 1 '^ *"?Task [0-9]+' "$scratch/said" | tr -dc 0-9)
+  if [[ -n $task ]]; then
+    echo "$deployment: to read the output, run: bosh task $task"
+  elif ((code != 0)); then
+    echo "$deployment: bosh exited with $code and named no task; run it by hand to see why" >&2
+  fi
+  return "$code"
 }
 
 # The tenant sees the reason, so it never quotes the output of bosh.
@@ -78,7 +94,7 @@ inspect() {
   if ! bosh -d "$deployment" manifest >"$scratch/deployed.yml" 2>"$scratch/error"; then
     # 70000 is the director's code for a deployment that it does not have.
     if ! grep -Eq '"code": ?70000' "$scratch/error" "$scratch/deployed.yml"; then
-      cat "$scratch/error" >&2
+      echo "$deployment: its manifest cannot be read; to see why, run: bosh -d $deployment manifest" >&2
       return 1 # not the instance's fault: the work stays pending
     fi
     : >"$scratch/deployed.yml"
@@ -100,7 +116,10 @@ has_manifest() { grep -q '[^[:space:]]' "$scratch/deployed.yml"; }
 # A deploy skips instances that are ignored, and leaves stopped ones stopped.
 reachable() {
   has_manifest || return 0
-  bosh --json -d "$deployment" instances --details >"$scratch/instances.json" || return
+  bosh --json -d "$deployment" instances --details >"$scratch/instances.json" 2>/dev/null || {
+    echo "$deployment: its instances cannot be listed; to see why, run: bosh -d $deployment instances" >&2
+    return 1
+  }
   jq -e 'all(.Tables[0].Rows[]; .ignore == "false" and .state == "started")' "$scratch/instances.json" >/dev/null ||
     refuse "one of the instance's machines is ignored or stopped."
 }
@@ -114,8 +133,8 @@ run_errands() {
   for errand in $errands; do
     chosen=$(jq -r --arg errand "$errand" '.[$errand][]? | "--instance=" + .' <<<"$errand_instances") || return
     # shellcheck disable=SC2086 # a word for each instance
-    bosh -n -d "$deployment" run-errand "$errand" $chosen | tee "$scratch/errand" || "$1" "the errand $errand failed." || return
-    ! skipped "$scratch/errand" || "$1" "the errand $errand did not run on every machine." || return
+    quietly -d "$deployment" run-errand "$errand" $chosen || "$1" "the errand $errand failed." || return
+    ! skipped "$scratch/said" || "$1" "the errand $errand did not run on every machine." || return
   done
 }
 
@@ -148,7 +167,7 @@ deploy() {
     is_latest || return 0
   fi
   "$recreate" && flags=(--recreate)
-  bosh -n -d "$deployment" deploy "$manifest" ${flags[@]+"${flags[@]}"} || fail_deploy "bosh deploy failed." || return
+  quietly -d "$deployment" deploy "$manifest" ${flags[@]+"${flags[@]}"} || fail_deploy "bosh deploy failed." || return
   run_errands fail_deploy || return
   report --manifest "$manifest"
 }
@@ -161,21 +180,21 @@ delete() {
     run_errands fail || return
     still_pending || return $(($? - 1))
   fi
-  bosh -n -d "$deployment" delete-deployment || fail "bosh delete-deployment failed." || return
+  quietly -d "$deployment" delete-deployment || fail "bosh delete-deployment failed." || return
   report --deleted
 }
 
 # The claim succeeds once, so no later pass repeats the errand, whatever becomes
 # of this one. The platform may read the output, so it has only what bosh's table
-# says of the errand, and nothing of what bosh says of the director.
+# says of the errand, and nothing of what bosh says of the director. `epoq report`
+# takes the secrets out of it.
 run() {
-  local result=$scratch/result.json code
+  local result=$scratch/said code
   inspect || return
   has_manifest || fail "the instance is not deployed." || return
   epoq report --config "$config" --run "$epoq" --started -- "$id" || return
-  bosh -n --json -d "$deployment" run-errand "$errands" >"$result"
+  quietly --json -d "$deployment" run-errand "$errands"
   code=$(jq -e '[.Tables[0].Rows[].exit_code | tonumber] | (map(select(. != 0)) + .)[0]' "$result" 2>/dev/null) || {
-    cat "$result" >&2
     fail "the errand $errands did not run to its end."
     return
   }

@@ -5,6 +5,15 @@
 # deploy with the bosh CLI, add jq and bosh to the runner, commit
 # deploy-pending.sh as ci/deploy-pending.sh, and run that instead.
 #
+# Whoever opens a pull request can edit a workflow, and so read the repository's
+# and the organization's secrets. Keep none of those below there. Instead:
+#
+# 1. Make the environment epoq-deploy, limit its deployment branches to main, and
+#    give it the secrets and variables.
+# 2. Make the runner group epoq-deploy, and limit it to this workflow at main. A job
+#    from a pull request could leave a program on a runner that waits for the secrets.
+# 3. Protect main, so that only the broker pushes to it without a review.
+#
 # This file passes actionlint. It has not been run on GitHub.
 name: epoq
 
@@ -27,7 +36,8 @@ permissions:
 
 jobs:
   deploy:
-    runs-on: self-hosted
+    environment: epoq-deploy
+    runs-on: {group: epoq-deploy}
     steps:
     - uses: actions/checkout@v4
       with:
@@ -42,3 +52,7 @@ jobs:
         BOSH_CA_CERT: ${{ vars.BOSH_CA_CERT }}
         BOSH_CLIENT: ${{ vars.BOSH_CLIENT }}
         BOSH_CLIENT_SECRET: ${{ secrets.BOSH_CLIENT_SECRET }}
+        CREDHUB_SERVER: ${{ vars.CREDHUB_SERVER }}
+        CREDHUB_CA_CERT: ${{ vars.CREDHUB_CA_CERT }}
+        CREDHUB_CLIENT: ${{ vars.CREDHUB_CLIENT }}
+        CREDHUB_SECRET: ${{ secrets.CREDHUB_SECRET }}

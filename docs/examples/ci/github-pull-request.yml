@@ -1,10 +1,16 @@
 # A GitHub Actions workflow that checks a pull request to the templates repository,
 # and shows in its summary what it would do to the fleet. Commit it as
-# .github/workflows/epoq-review.yml, with ci/epoq.yml.
+# .github/workflows/epoq-review.yml, with ci/review.yml.
 #
-# It needs a runner that has epoq on its PATH. It never contacts the director.
+# A pull request can edit this file, so it gets nothing that deploys:
 #
-# This file has not been run on GitHub.
+# 1. Make the runner group epoq-review, of runners that have epoq on their PATH, take
+#    one job each, and cannot reach the director.
+# 2. Make the environment epoq-review, with required reviewers, and give it the secret
+#    EPOQ_GIT_READ_TOKEN. A reviewer starts the job diff once they have seen that the
+#    pull request leaves .github/ alone.
+#
+# This file passes actionlint. It has not been run on GitHub.
 name: epoq-review
 
 on:
@@ -14,8 +20,19 @@ permissions:
   contents: read
 
 jobs:
-  review:
-    runs-on: self-hosted
+  # It needs only the files of the pull request.
+  check:
+    runs-on: {group: epoq-review}
+    steps:
+    - uses: actions/checkout@v4
+      with:
+        persist-credentials: false
+    - run: epoq check --dir . --strict
+
+  # It also reads the instances, in both repositories.
+  diff:
+    environment: epoq-review
+    runs-on: {group: epoq-review}
     steps:
     # The configuration comes from the base, so that a pull request cannot send the token elsewhere through it.
     - uses: actions/checkout@v4
@@ -28,13 +45,6 @@ jobs:
       with:
         path: change
         persist-credentials: false
-    - run: epoq diff --dir change --config base/ci/epoq.yml --markdown >>"$GITHUB_STEP_SUMMARY"
+    - run: epoq diff --dir change --config base/ci/review.yml --markdown >>"$GITHUB_STEP_SUMMARY"
       env:
-        # Only reads the two repositories.
-        GIT_TOKEN: ${{ secrets.EPOQ_GIT_READ_TOKEN }}
-        # ci/epoq.yml needs these to be set, and diff does not use them.
-        BOSH_ENVIRONMENT: https://unused.example.com
-        BOSH_CA_CERT: ""
-        BOSH_CLIENT: unused
-        BOSH_CLIENT_SECRET: unused
-    - run: epoq check --dir change --strict
+        GIT_READ_TOKEN: ${{ secrets.EPOQ_GIT_READ_TOKEN }}
