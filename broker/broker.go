@@ -33,7 +33,6 @@ import (
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/gitstore"
 	"github.com/epoq-broker/epoq/templates"
-	"github.com/epoq-broker/epoq/templates/record"
 	"github.com/epoq-broker/epoq/templates/repos"
 )
 
@@ -166,7 +165,7 @@ func New(options Options) (*Broker, error) {
 	if f.Now == nil {
 		f.Now = time.Now
 	}
-	b := &Broker{fleet: f, brokers: nested.Brokers{}, vault: &secret.Vault{}, runs: runs.Runner{Fleet: f}}
+	b := &Broker{fleet: f, brokers: nested.Brokers{}, vault: &secret.Vault{Log: f.Log}, runs: runs.Runner{Fleet: f}}
 	var err error
 	for name, login := range options.NestedBrokers {
 		route := trust.Route{CACert: login.CACert, SkipVerify: login.SkipTLSVerify, Proxy: login.Proxy, Transport: options.Transport}
@@ -240,9 +239,4 @@ func (b *Broker) Run(ctx context.Context) {
 		running.Go(func() { b.vault.PurgeDeleted(ctx, b.fleet) })
 	}
 	b.loop.Run(ctx)
-}
-
-// RedactSecrets returns a text without the values of an instance's secret parameters.
-func (b *Broker) RedactSecrets(ctx context.Context, rec *record.Record, text string) (string, error) {
-	return b.vault.Redact(ctx, rec, text)
 }

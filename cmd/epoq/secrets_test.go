@@ -4,8 +4,10 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -72,6 +74,7 @@ type secretLife struct {
 	random  *rand.Rand
 	secrets []string
 	said    strings.Builder
+	logged  strings.Builder
 }
 
 // newSecret returns a new value as JSON.
@@ -172,4 +175,93 @@ func TestAManifestWithResolvedSecretsIsNotCommitted(t *testing.T) {
 	if strings.Contains(d.git("secrets.git", "cat-file", "--batch", "--batch-all-objects"), secretMark) {
 		t.Error("the secret is in git")
 	}
+}
+
+const childService = `model: postgres
+alias: c
+maintenance_info: {version: 1.0.0}
+parent: {services: [postgres]}
+catalog:
+  {id: child-service, name: child, description: A child, bindable: false, plans: [{id: child-plan, name: only, description: Only}]}
+`
+
+// TestNoKindOfSecretIsKeptOrShown has the director and an errand quote secrets that no key of a service file lists.
+func TestNoKindOfSecretIsKeptOrShown(t *testing.T) {
+	l := &secretLife{databases: newDatabases(t)}
+	l.withCredHub()
+	l.commit("templates", func() {
+		l.edit(postgresService, "version: 1.0.1", "version: 1.0.2", "secret_parameters: [ownerPassword]\n", "",
+			"zone: {type", "seed: {type: string, writeOnly: true}\n              ldap: {type: object}\n              zone: {type")
+		l.edit(postgresModel, "      password:", "      smtp: ((/shared/smtp))\n      all: ((parameters))\n      password:")
+		l.write("templates/services/child.yml", childService)
+	})
+	own := "/" + l.director.Name() + "/"
+	l.director.SetCredential("/shared/smtp", "password", "HUSH-absolute")
+	l.director.SetCredential(own+"p_b/admin_password", "password", "HUSH-generated")
+	l.director.SetCredential(own+"c_kid/admin_password", "password", "HUSH-generated-for-a-child")
+	l.restart(func() {
+		l.write("epoq.yml", regexp.MustCompile(`(username: admin\s+password: )".*"`).ReplaceAllString(l.read("epoq.yml"), `$1"operator-password"`))
+	})
+	l.create("b", `{"ownerPassword":"HUSH-named","seed":"HUSH-marked","ldap":{"servers":[{"BIND_PWD":"HUSH-in-no-schema"}]}}`)
+	l.broker.send(http.StatusAccepted, http.MethodPut, "/v2/service_instances/kid?accepts_incomplete=true",
+		`{"service_id":"child-service","plan_id":"child-plan","organization_guid":"o1","space_guid":"s1","parameters":`+
+			`{"parentReference":"b","disk":10,"zone":"south","pgVersion":"15","connections":5,"ownerPassword":"HUSH-of-a-child"}}`)
+	l.broker.ends("kid", `"succeeded"`)
+	l.director.SetCredential(own+"p_b/admin_password", "password", "HUSH-regenerated")
+
+	const all = "it has HUSH-named HUSH-marked HUSH-in-no-schema HUSH-of-a-child HUSH-generated HUSH-regenerated HUSH-absolute HUSH-generated-for-a-child."
+	const redacted = "it has [parameter] [parameter] [parameter] [parameter] [secret] [secret] [secret] [secret]."
+	quote := func(fault simulator.Fault, wants string) {
+		defer l.director.Inject(fault)()
+		l.send(`"parameters":{"connections":` + fmt.Sprint(len(l.director.Tasks())) + `}`)
+		l.contains(l.git("secrets.git", "grep", "-h", "detail", "main"), wants)
+		l.note("doctor")
+		for _, page := range []string{"/ui/", "/ui/instances/b", "/api/v1/instances/b", "/api/v1/instances/kid"} {
+			l.said.WriteString(l.page(page))
+		}
+	}
+	quote(simulator.Fault{At: simulator.Deploy, Reason: all}, redacted)
+	quote(simulator.Fault{At: simulator.Errand, ExitCode: 1, Stdout: all}, redacted)
+	l.backUp()
+	l.note("rollback", "b", "--dry-run")
+
+	// Another CI quotes them too, and fills in a variable.
+	l.restart(func() { l.edit("epoq.yml", "kind: builtin", "kind: external") })
+	epoq := l.acceptB(`{"connections":90}`)
+	l.write("filled.yml", strings.ReplaceAll(l.epoq(0, "render", "b"), "((admin_password))", "HUSH-regenerated"))
+	l.epoq(0, "report", "b", "--epoq", epoq, "--failed", all, "--applied", "filled.yml")
+	l.broker.ends("b", redacted)
+
+	l.restart(func() {
+		config, _, _ := strings.Cut(l.read("epoq.yml"), "credhub: {")
+		l.write("epoq.yml", strings.Replace(config, "kind: external", "kind: builtin", 1))
+	})
+	defer l.director.Inject(simulator.Fault{At: simulator.Errand, Stdout: all})()
+	l.contains(l.epoq(0, "action", "run", "b", "backup", "--wait"), "Left out", fmt.Sprintf("bosh task %d --result", len(l.director.Tasks())))
+
+	for where, text := range map[string]string{"git": l.storedObjects(), "an answer or a page": l.said.String(), "the log": l.printedByBrokers()} {
+		l.lacksSecrets(where, text)
+	}
+}
+
+// restart keeps what the broker has logged.
+func (l *secretLife) restart(meanwhile func()) {
+	l.logged.WriteString(l.broker.printed())
+	l.databases.restart(meanwhile)
+}
+
+func (l *secretLife) printedByBrokers() string { return l.logged.String() + l.broker.printed() }
+
+// page returns what the console shows an operator.
+func (l *secretLife) page(path string) string {
+	request, err := http.NewRequestWithContext(l.t.Context(), http.MethodGet, l.broker.url+path, nil)
+	l.must(err)
+	request.SetBasicAuth("admin", "operator-password")
+	response, err := http.DefaultClient.Do(request)
+	l.must(err)
+	defer func() { _ = response.Body.Close() }()
+	body, err := io.ReadAll(response.Body)
+	l.must(err)
+	mustEqual(l.t, "the status of "+path, http.StatusOK, response.StatusCode)
+	return string(body)
 }

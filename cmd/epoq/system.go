@@ -65,13 +65,9 @@ func openSystem(path string, logTo io.Writer, floor slog.Level) (*system, error)
 	if err := s.openBroker(reader, client); err != nil {
 		return nil, err
 	}
-	var redactor pipeline.Redactor
-	if cfg.CredHub != nil {
-		redactor = s.broker
-	}
 	s.pipeline = pipeline.New(pipeline.Options{
 		Templates: s.templates, Secrets: s.secrets, Models: s.models, Reader: reader,
-		Director: client, Parallel: cfg.Pipeline.Parallel, Logger: s.log, Redactor: redactor,
+		Director: client, Parallel: cfg.Pipeline.Parallel, Logger: s.log, Redactor: s.broker,
 	})
 	return s, nil
 }

@@ -56,7 +56,7 @@ func (j *job) check(ctx context.Context, i instance, claim completion.Report) (s
 	if s.refusal.fails() || i.run != nil {
 		return s, nil
 	}
-	j.noteHeld(i, claim, s.manifest)
+	j.noteHeld(ctx, i, claim, s.manifest)
 	s.refusal, err = j.obstacle(ctx, i, claim, s, allow)
 	return s, err
 }
@@ -132,7 +132,7 @@ func (j *job) afterDeploy(ctx context.Context, i instance, claim completion.Repo
 	if err != nil && !errors.Is(err, director.ErrNotFound) {
 		return failure{}, err
 	}
-	j.noteHeld(i, claim, manifest)
+	j.noteHeld(ctx, i, claim, manifest)
 	if len(manifest) == 0 {
 		return failure{}, nil
 	}
@@ -158,7 +158,7 @@ func (j *job) afterDeploy(ctx context.Context, i instance, claim completion.Repo
 
 // noteHeld keeps the director's manifest for the job's next commit, if that is
 // news to git. A change by hand is not noted: it would pass for ours from then on.
-func (j *job) noteHeld(i instance, claim completion.Report, manifest []byte) {
+func (j *job) noteHeld(ctx context.Context, i instance, claim completion.Report, manifest []byte) {
 	marker, known := markerOf(manifest), i.actual.Holds()
 	if marker.Epoq.IsZero() || marker.Foreign(i.record) != "" {
 		return
@@ -173,7 +173,7 @@ func (j *job) noteHeld(i instance, claim completion.Report, manifest []byte) {
 	deployedAgain := known == claim.Epoq && marker.Epoq == known // as for an edit of a linked model
 	switch {
 	case marker.Epoq.Supersedes(known) && (ours == nil || completion.IsPlaceholder(ours)):
-		j.held = committable(manifest, i.record)
+		j.held = j.p.committable(ctx, i, manifest)
 	case marker.Epoq.Supersedes(known), deployedAgain && ours != nil && len(drift(ours, manifest)) == 0:
 		j.held = ours // a restart rewrites the director's copy, with variables resolved
 	}

@@ -28,7 +28,7 @@ func (j *job) concludeBare(ctx context.Context, i instance, result completion.Re
 	}
 	err := j.conclude(ctx, i, result, nil, "")
 	if err == nil {
-		j.log.Error("the secrets repository refused a result", "epoq", result.Epoq, "task", result.Task, "state", result.State, "error", i.record.Redact(refusal.Error(), shortestSecret))
+		j.log.Error("the secrets repository refused a result", "epoq", result.Epoq, "task", result.Task, "state", result.State, "error", i.record.Redact(refusal.Error()))
 	}
 	return err
 }

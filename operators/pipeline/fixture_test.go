@@ -133,7 +133,7 @@ func (s *site) must(err error) {
 }
 
 func (a addresses) worker(log *slog.Logger) (*Pipeline, error) {
-	o := Options{Reader: templates.NewReader(root, nil), Logger: log}
+	o := Options{Reader: templates.NewReader(root, nil), Logger: log, Redactor: passwords{}}
 	var errs [3]error
 	o.Templates, errs[0] = gitstore.New(gitstore.Options{URL: a.Templates})
 	o.Secrets = o.Templates

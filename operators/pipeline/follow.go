@@ -257,5 +257,5 @@ func (j *job) confirm(ctx context.Context, i instance, claim completion.Report) 
 	if manifest := j.tried(i, claim); manifest != nil {
 		return j.succeed(ctx, i, claim, manifest)
 	}
-	return j.succeed(ctx, i, claim, committable(deployed, i.record))
+	return j.succeed(ctx, i, claim, j.p.committable(ctx, i, deployed))
 }

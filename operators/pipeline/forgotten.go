@@ -126,9 +126,10 @@ func (j *job) createdBefore(ctx context.Context, i instance, claim completion.Re
 
 // recall commits such a manifest as deployed, so that a delete runs its errands.
 func (j *job) recall(ctx context.Context, seen instance, manifest []byte) error {
+	manifest = j.p.committable(ctx, seen, manifest)
 	return cmp.Or(j.commit(ctx, seen, goal{}, func(i instance) (gitstore.Change, error) {
 		change := gitstore.Change{Message: "Note the manifest that the director has of " + j.deployment}
-		change.Write(i.paths.Manifest, committable(manifest, i.record), 0o644)
+		change.Write(i.paths.Manifest, manifest, 0o644)
 		return change, nil
 	}), errOvertaken)
 }

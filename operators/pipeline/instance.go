@@ -32,9 +32,6 @@ type instance struct {
 	run *run
 	// wentBack says that the record asks for a delete, and a restore has taken what came after that.
 	wentBack bool
-	// These two are set by withHeld.
-	onDirector      completion.Epoq
-	directorUnknown bool
 }
 
 // An unknownError says that an id is not that of one of our instances.

@@ -37,8 +37,7 @@ type Options struct {
 	Parallel int
 	// Logger may be nil.
 	Logger *slog.Logger
-	// If Redactor is nil or fails, what the director and errands say of an instance
-	// with secret parameters is left out of git and the log.
+	// If Redactor is nil or fails, what the director and errands say is left out of git and the log.
 	Redactor Redactor
 	// Variables may be nil. Then a deploy is refused if a disk depends on one of the director's variables.
 	Variables Variables

@@ -30,11 +30,7 @@ type failure struct {
 // fails reports whether f is a failure, and not the zero value.
 func (f failure) fails() bool { return f.reason != "" }
 
-const (
-	askOperator = " The service's operator has the details."
-	// shortestSecret is the length from which a parameter's value is kept out of the log.
-	shortestSecret = 4
-)
+const askOperator = " The service's operator has the details."
 
 var (
 	unmarked = failure{
@@ -96,7 +92,7 @@ func refuse(deployed []byte, rec *record.Record, epoq completion.Epoq) failure {
 		return failure{
 			reason:      fmt.Sprintf("epoq %s is deployed, which supersedes this request, and was left untouched.", m.Epoq),
 			detail:      "The director has a state that the templates repository does not know. That repository may have been rewound.",
-			superseding: string(committable(deployed, rec)),
+			superseding: string(deployed),
 		}
 	}
 	return failure{}
@@ -226,5 +222,5 @@ func summary(report completion.Report, rec *record.Record) string {
 		text += fmt.Sprintf(" Task %d:", report.Task)
 	}
 	first, _, _ := strings.Cut(report.Detail, "\n")
-	return clipped(rec.Redact(strings.TrimSuffix(strings.TrimSpace(text+" "+first), ":"), shortestSecret), 1000)
+	return clipped(rec.Redact(strings.TrimSuffix(strings.TrimSpace(text+" "+first), ":")), 1000)
 }

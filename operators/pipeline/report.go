@@ -30,6 +30,8 @@ type Outcome struct {
 	// submitted, or that it ended before it changed any instance.
 	Applied   []byte
 	Unchanged bool
+
+	committableApplied []byte
 }
 
 // Report commits the outcome of the work on an instance at an epoq. Repeating a
@@ -55,12 +57,11 @@ func (p *Pipeline) Report(ctx context.Context, id string, epoq completion.Epoq, 
 		return fmt.Errorf("instance %s has no work for a pipeline: it lives on its parent's deployment", id)
 	}
 	outcome.Failed = p.reasonOf(ctx, seen, outcome.Failed)
+	outcome.committableApplied = p.committable(ctx, seen, outcome.Applied)
 	manifest, digest := []byte(nil), ""
 	if len(outcome.Manifest) > 0 {
-		manifest, digest = committable(outcome.Manifest, seen.record), digestOf(outcome.Manifest, nil)
-		if completion.IsPlaceholder(manifest) && digestOf(p.render(seen)) == digest { // its marker is too small to tell
-			manifest = outcome.Manifest
-		}
+		manifest = p.committable(ctx, seen, outcome.Manifest)
+		digest = digestOf(manifest, nil) // one of a manifest with secrets would confirm a guess
 	} else if epoq == seen.record.Desired.Epoq {
 		manifest, err = p.render(seen)
 		digest = digestOf(manifest, err)
@@ -76,7 +77,7 @@ func (p *Pipeline) Report(ctx context.Context, id string, epoq completion.Epoq, 
 
 // reasonOf returns another CI's reason as one short line.
 func (p *Pipeline) reasonOf(ctx context.Context, i instance, reason string) string {
-	return clipped(strings.Join(strings.Fields(p.quotable(ctx, i, reason)), " "), 1000)
+	return clipped(strings.Join(strings.Fields(p.reported(ctx, i, reason)), " "), 1000)
 }
 
 // outcomeChange returns the commit of an outcome. manifest is the one that was deployed or tried.
@@ -132,7 +133,7 @@ func (i instance) appliedNews(epoq completion.Epoq, outcome Outcome) ([]byte, er
 	case marker.Epoq.IsZero(), !marker.Epoq.Supersedes(i.actual.Holds()):
 		return nil, nil
 	}
-	return committable(outcome.Applied, i.record), verify(outcome.Applied, i.record, marker.Epoq)
+	return outcome.committableApplied, verify(outcome.Applied, i.record, marker.Epoq)
 }
 
 var errLate = errors.New("the report is late")

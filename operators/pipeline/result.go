@@ -103,7 +103,7 @@ func (j *job) succeed(ctx context.Context, i instance, claim completion.Report, 
 
 func (j *job) fail(ctx context.Context, i instance, claim completion.Report, f failure) error {
 	if f.quoted != "" {
-		f.detail = strings.Replace(f.detail, f.quoted, j.p.quotable(ctx, j.withHeld(ctx, i), f.quoted), 1)
+		f.detail = strings.Replace(f.detail, f.quoted, j.quotable(ctx, i, claim.Task, f.quoted), 1)
 	}
 	claim.State, claim.Reason, claim.Detail = completion.Failed, f.reason, clipped(f.detail, maxDetail)
 	claim.Obstacle = f.obstacle
@@ -116,16 +116,16 @@ func (j *job) fail(ctx context.Context, i instance, claim completion.Report, f f
 	if advice := i.skipAdvice(claim); advice != "" {
 		claim.Detail += "\n" + strings.TrimSpace(advice)
 	}
-	logged := i.record.Redact(f.detail, shortestSecret)
+	logged := i.record.Redact(f.detail)
 	if f.output != "" {
 		claim.Detail += "\n" + f.output
 	}
-	err := j.conclude(ctx, i, claim, j.tried(i, claim), f.superseding)
+	err := j.conclude(ctx, i, claim, j.tried(i, claim), string(j.p.committable(ctx, i, []byte(f.superseding))))
 	if j.keepsDeclining(err) {
 		return j.concludeBare(ctx, i, claim, err)
 	}
 	if err == nil {
-		j.log.Error(string(claim.Action)+" failed", "epoq", claim.Epoq, "task", claim.Task, "reason", i.record.Redact(f.reason, shortestSecret), "detail", clipped(logged, maxDetail))
+		j.log.Error(string(claim.Action)+" failed", "epoq", claim.Epoq, "task", claim.Task, "reason", i.record.Redact(f.reason), "detail", clipped(logged, maxDetail))
 	}
 	return err
 }

@@ -54,7 +54,7 @@ func (p *Pipeline) ReportRun(ctx context.Context, id string, runID completion.Ep
 	if err != nil {
 		return fmt.Errorf("run %s of instance %q: %w", runID, id, err)
 	}
-	reason, output := p.reasonOf(ctx, seen, outcome.Failed), p.quotable(ctx, seen, outcome.Output)
+	reason, output := p.reasonOf(ctx, seen, outcome.Failed), p.reported(ctx, seen, outcome.Output)
 	return p.updateRun(ctx, subject{id, runID}, func(i instance) (gitstore.Change, error) {
 		result := completion.Report{Epoq: runID, Action: completion.Run, State: completion.Failed, Reason: reason}
 		if code := outcome.ExitCode; code != nil && *code == 0 {

@@ -79,6 +79,9 @@ func (s *Service) Dashboard(rec *record.Record, v record.Values) string {
 		if err != nil {
 			return "", err
 		}
+		if path, isParameter := strings.CutPrefix(name, "parameters."); isParameter && liesIn(s.SecretPaths(v.Parameters, v), path) {
+			return "", errors.New("it is a secret")
+		}
 		text, err := asText(value, name)
 		if text == "." || text == ".." {
 			return "", errors.New("browsers read this as a step in the path, however it is escaped")

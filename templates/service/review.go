@@ -24,10 +24,11 @@ func (c *Catalog) Review() (faults, doubts []error) {
 			hard.distinctFrom(other)
 		}
 		hard.parents(c, &soft)
+		hard.usesOfDefaultSecrets()
 		soft.doubts()
 		soft.schedulesMeetMaxAge()
 		soft.rulesHaveParameters()
-		soft.secretsAreListed()
+		soft.secretsHaveParameters()
 		faults, doubts = append(faults, hard.errs...), append(doubts, soft.errs...)
 	}
 	return faults, doubts

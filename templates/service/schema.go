@@ -40,6 +40,7 @@ func (s *Schemas) all() iter.Seq2[string, *Schema] {
 type Schema struct {
 	Parameters map[string]any `yaml:"parameters" json:"parameters"`
 	compiled   *jsonschema.Schema
+	marked     map[*jsonschema.Schema]bool // the parts that make a value secret
 	secrets    map[string]any
 }
 
@@ -74,8 +75,12 @@ func (s *Schema) compile() error {
 	if err == nil {
 		s.compiled, err = compiler.Compile(url)
 	}
-	if err == nil && countParts(s.compiled, map[*jsonschema.Schema]int{}) > maxSchemaParts {
+	all := map[*jsonschema.Schema]int{}
+	if err == nil && countParts(s.compiled, all) > maxSchemaParts {
 		return errSchemaTooLarge
+	}
+	if err == nil {
+		s.marked, err = s.markedParts(all)
 	}
 	if invalid := (*jsonschema.SchemaValidationError)(nil); errors.As(err, &invalid) {
 		err = judgement{}.explain(invalid.Err)

@@ -65,6 +65,8 @@ type Service struct {
 	errorf func(key, format string, args ...any) error
 	// versions finds a frozen version by name. It is nil for a service that knows of none.
 	versions func(name string) *Version
+	// alsoSecret, unless nil, is another state of the service, whose secrets count too.
+	alsoSecret *Service
 }
 
 // An Offering is an OSB service offering. Its JSON is the catalog's.

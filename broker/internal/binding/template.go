@@ -52,6 +52,11 @@ func (b Binder) bindTemplate(ctx context.Context, t target, req Request) (Answer
 	return Answer{Reply: nested.Reply{Credentials: credentials}, Existed: existed}, nil
 }
 
+// withoutSecrets returns a binding's parameters as they may go into a digest, which would confirm a guess.
+func (t target) withoutSecrets(parameters map[string]any) map[string]any {
+	return params.WithoutSecrets(parameters, t.service.BindingSecretPaths(parameters))
+}
+
 // credHubOf returns the CredHub that has a binding's copy of the credentials.
 func (b Binder) credHubOf(binding *record.Binding) (*credhub.Client, error) {
 	switch {
@@ -68,7 +73,7 @@ func (b Binder) newBinding(t target, req Request) *record.Binding {
 		BindingID:  t.BindingID,
 		InstanceID: t.Record.InstanceID,
 		Created:    t.view.Now.UTC().Truncate(time.Second),
-		Request:    params.Digest(req.Parameters, req.PlanID, req.App, req.Route, req.Client),
+		Request:    params.Digest(t.withoutSecrets(req.Parameters), req.PlanID, req.App, req.Route, req.Client),
 	}
 	switch {
 	case !t.service.CredHubRef:

@@ -16,6 +16,8 @@ var ErrAbsent = errors.New("CredHub has no such credential that this client may 
 
 // A Version is one value that a credential has had, in JSON's types.
 type Version struct {
+	// Type is "password", "user", "certificate", "rsa", "ssh", "value" or "json".
+	Type    string    `json:"type"`
 	Value   any       `json:"value"`
 	Created time.Time `json:"version_created_at"`
 }

@@ -45,6 +45,7 @@ func (to redirected) RoundTrip(r *http.Request) (*http.Response, error) {
 func TestAPageHasNoSecretAndNoneOfTheOperatorsReasons(t *testing.T) {
 	const password = "correct-horse-battery-staple-0123456789"
 	s := newSite(t, shape{})
+	s.Set("public_parameters: [password]")
 	s.create(s.paris, "i1", "orders", `{"size":7,"password":"`+password+`"}`)
 	s.Patch("i1", brokertest.Parameters(`{"size":8}`)).Token()
 	report, err := completion.Report{
@@ -59,7 +60,7 @@ func TestAPageHasNoSecretAndNoneOfTheOperatorsReasons(t *testing.T) {
 	s.ReportRun("i1", completion.Failed)
 	u := s.as(foundation.Developer, "i1")
 	for _, next := range []func(){
-		func() { s.Set("secret_parameters: [password]") }, // while git still has its value
+		func() { s.Edit(brokertest.ServiceFile, "public_parameters: [password]", "") }, // while git still has its value
 		func() {
 			s.Edit(brokertest.RecordPath("i1"), `"user": "u1"`, `"user": "u1", "task": 987654, "detail": "10.0.0.9"`)
 		},

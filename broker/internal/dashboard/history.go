@@ -57,7 +57,7 @@ func historyOf(x visit, t subject, actions *record.Actions) (events []event) {
 			e.What = "Upgrade"
 		}
 		if op.State != completion.Succeeded {
-			e.Why = t.Record.Redact(op.Description, lifecycle.ShortestRedacted)
+			e.Why = t.Record.Redact(op.Description)
 		}
 		events = append(events, e)
 	}
@@ -97,7 +97,7 @@ func eventOfRun(x visit, t subject, run runs.Run) event {
 		e.By = "the schedule"
 	}
 	if run.State != completion.Succeeded {
-		e.Why = t.Record.Redact(run.Description, lifecycle.ShortestRedacted)
+		e.Why = t.Record.Redact(run.Description)
 	}
 	return e
 }

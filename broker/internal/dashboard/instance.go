@@ -158,7 +158,7 @@ func (t subject) isRefused(offer *service.MaintenanceInfo) (bool, error) {
 
 // parametersOf leaves out the secrets, and the window, which has its own place.
 func parametersOf(v record.Values, svc *service.Service) []status.Setting {
-	return status.Parameters(lifecycle.WithoutWindow(params.WithoutSecrets(v.Parameters, svc.SecretParameters)))
+	return status.Parameters(lifecycle.WithoutWindow(params.WithoutSecrets(v.Parameters, svc.SecretPaths(v.Parameters, v))))
 }
 
 // toolsOf returns what can be told, also with an error.

@@ -122,7 +122,10 @@ func (s *Site) forward(ctx context.Context, x visit, p proxy, request openapi.Re
 	if err != nil {
 		return nil, err
 	}
-	return answerOf(got.Status, s.Vault.Quotable(ctx, p.view, p.Record, string(got.Body))), nil
+	if got.Status >= http.StatusBadRequest {
+		return answerOf(got.Status, s.Vault.Quotable(ctx, p.view, p.Record, string(got.Body))), nil
+	}
+	return answerOf(got.Status, s.Vault.Showable(ctx, p.view, p.Record, string(got.Body))), nil
 }
 
 // read makes a call that changes nothing, unless err says what is wrong with its form.

@@ -113,6 +113,7 @@ func (s *site) startWith(configure func(*broker.Options), keys ...string) *broke
 		}
 		if s.nesting != nil {
 			s.nesting.Login(o)
+			brokertest.WithCredHub(s.nesting.Director)(o)
 		}
 	})
 	r.Sync()

@@ -38,11 +38,8 @@ func TestCheck(t *testing.T) {
 		return strings.Join(review.Plans, " "), strings.Join(review.Errors, "\n"), strings.Join(review.Warnings, "\n")
 	}
 	_, _, warnings := review()
-	r.Contains(warnings, "the parameter password looks like a secret")
-	r.Set("secret_parameters: [password]")
-	_, _, warnings = review()
 	r.Contains(warnings, "secret parameters need the director's CredHub")
-	r.Edit(brokertest.ServiceFile, "secret_parameters: [password]\n", "", "password: {type", "motto: {type")
+	r.Edit(brokertest.ServiceFile, "password: {type", "motto: {type")
 	if plans, errors, warnings := review(); plans != "db/small db/medium db/large db/fixed" || errors+warnings != "" {
 		t.Fatalf("a sound service gives: %s\n%s\n%s", plans, errors, warnings)
 	}

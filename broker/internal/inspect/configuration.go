@@ -27,8 +27,8 @@ func (in Inspector) doubts(v fleet.View, svc *service.Service) (doubts []error) 
 	case in.Bindings.Variables.Director.Versions == nil:
 		add("bindings will be refused once a password has a second version: add director to the configuration")
 	}
-	if len(svc.SecretParameters) > 0 && !hasCredHub {
-		add("requests will be refused: %w", secret.ErrNoCredHub)
+	if svc.HasSecrets() && !hasCredHub {
+		add("requests that have a secret parameter will be refused: %w", secret.ErrNoCredHub)
 	}
 	for _, platform := range in.Fleet.Platforms {
 		if svc.CredHubRef && in.Bindings.PlatformCredHubs[platform] == nil && len(svc.OfferedTo(platform).Catalog.Plans) > 0 {

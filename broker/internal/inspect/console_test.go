@@ -122,6 +122,7 @@ func TestTheConsolesListIsFilteredAndPaged(t *testing.T) {
 func TestTheConsoleShowsParametersOnlyOnAnInstancesPage(t *testing.T) {
 	const secret = "correct-horse-battery-staple-0123456789"
 	r := brokertest.NewWorld(t).Idle(withConsole)
+	r.Set("public_parameters: [password]")
 	r.Put("i1", brokertest.Parameters(`{"password":"`+secret+`"}`)).Token()
 	r.Report("i1", completion.Failed, "the password "+secret+" was refused")
 	r.Sync()
@@ -131,6 +132,11 @@ func TestTheConsoleShowsParametersOnlyOnAnInstancesPage(t *testing.T) {
 	visit(r, "/api/v1/instances?q="+secret).Is(http.StatusOK, `"total":0`)
 	visit(r, "/ui/instances/i1").Is(http.StatusOK, secret)
 	visit(r, "/api/v1/instances/i1").Is(http.StatusOK, `"password":"`+secret)
+	r.Edit(brokertest.ServiceFile, "public_parameters: [password]", "")
+	r.Sync()
+	for _, path := range []string{"/ui/instances/i1", "/api/v1/instances/i1"} {
+		r.Lacks(visit(r, path).Is(http.StatusOK, "[secret, in git]").Text, secret)
+	}
 	r.Lacks(r.Log.String(), secret)
 }
 

@@ -76,11 +76,8 @@ type fleetTrial struct {
 
 // withAllSecrets also hides the parameters that are secret today, and that the change would make plain.
 func (t fleetTrial) withAllSecrets(svc *service.Service) *service.Service {
-	hiding := *svc
-	if today, _ := t.live.Service(svc.Catalog.ID); today != nil { // a new service has no instances
-		hiding.SecretParameters = slices.Concat(svc.SecretParameters, today.SecretParameters)
-	}
-	return &hiding
+	today, _ := t.live.Service(svc.Catalog.ID) // a new service has none, and no instances
+	return svc.WithSecretsOf(today)
 }
 
 // tryLinked compares the manifests of an instance that follows the live model.

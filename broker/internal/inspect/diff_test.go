@@ -76,9 +76,10 @@ func TestDiffShowsNoSecret(t *testing.T) {
 		t.Run(layout, func(t *testing.T) {
 			r := brokertest.NewWorld(t).Idle()
 			r.Set("layout: " + layout)
+			r.Set("public_parameters: [password]")
 			r.Ready("a", brokertest.Parameters(`{"password":"`+password+`"}`))
-			r.Set("secret_parameters: [password]")
-			for _, more := range [][]string{nil, inService("minLength: 30", "minLength: 99"), inService("secret_parameters: [password]", "")} {
+			r.Edit(brokertest.ServiceFile, "public_parameters: [password]", "public_parameters: []")
+			for _, more := range [][]string{nil, inService("minLength: 30", "minLength: 99"), inService("public_parameters: []", "public_parameters: [password]")} {
 				text, err := json.Marshal(diff(r, raised, more, inModel("((admin_password))", "((parameters.password))"),
 					inService("  plans:", "  dashboard_client: {id: d, secret: hunter2, redirect_uri: 'https://example.com'}\n  plans:")))
 				r.Must(err)

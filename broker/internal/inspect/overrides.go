@@ -162,7 +162,7 @@ func (c *census) overrideFindingsOf(line *status.Instance, coa bool) (findings [
 	}
 	if svc := v.ServiceOf(i.Record); svc != nil && len(i.Overrides) > 0 && line.State != lifecycle.Deleted {
 		if t := tryOverrides(v, i, svc, coa); t.broken != nil {
-			findings = append(findings, line.Finding(status.Override, i.Record.Redact(t.broken.Error(), lifecycle.ShortestRedacted)+". Until that is mended, it can be deleted but not deployed."))
+			findings = append(findings, line.Finding(status.Override, i.Record.Redact(t.broken.Error())+". Until that is mended, it can be deleted but not deployed."))
 		}
 	}
 	return findings

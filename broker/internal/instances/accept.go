@@ -153,6 +153,7 @@ func (d *Desk) Decide(v fleet.View, id string, sealer *secret.Sealer, decide Dec
 	if decision.Async && decision.Write != lifecycle.Nothing {
 		decision.Record.Operations[len(decision.Record.Operations)-1].Login = v.Caller.String()
 	}
+	decision.Record = sealer.Settle(decision)
 	accepted := Accepted{Decision: decision}
 	if svc != nil {
 		accepted.Dashboard = v.DashboardOf(svc, decision.Record, decision.Record.Desired)

@@ -22,12 +22,11 @@ func (d *Desk) Fetch(ctx context.Context, id string) (Fetched, error) {
 		return Fetched{}, err
 	}
 	fetched := Fetched{Values: i.Current(v.Now), ServiceID: i.Record.ServiceID}
-	var secrets []string
-	if svc := v.ServiceOf(i.Record); svc != nil {
-		secrets = svc.SecretParameters
+	svc := v.ServiceOf(i.Record)
+	if svc != nil {
 		fetched.Dashboard = v.DashboardOf(svc, i.Record, fetched.Values)
 	}
-	fetched.Parameters = params.WithoutSecrets(fetched.Parameters, secrets)
+	fetched.Parameters = params.WithoutSecrets(fetched.Parameters, svc.SecretPaths(fetched.Parameters, i.Record.AllValues()...))
 	fetched.PlanID = i.ToldPlan(v.Now)
 	return fetched, nil
 }

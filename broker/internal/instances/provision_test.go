@@ -99,6 +99,7 @@ func TestTenantTextStaysOutOfLogsAndCommitMessages(t *testing.T) {
 	r := brokertest.NewWorld(t).Idle()
 	r.Edit(brokertest.ServiceFile, "{role: ", "{token: {}, role: ")
 	const password, name = "correct-horse-battery-staple-correct-horse", `((x)) [skip ci]\n`
+	r.Set("public_parameters: [password]")
 	r.Ready("i1", brokertest.Parameters(`{"password":"`+password+`"}`), brokertest.Named(name))
 	r.Bind("i1", "b1", brokertest.Parameters(`{"token":"`+password+`"}`)).Is(http.StatusCreated)
 	r.Lacks(r.Log.String()+r.Git(brokertest.TemplatesRepo, "log")+r.Git(brokertest.SecretsRepo, "log"), password, "skip ci")

@@ -148,7 +148,7 @@ func (i Instance) withOutcome(now time.Time) *record.Record {
 		last.Extent, last.Finished = i.Actual.ExtentOf(last.Epoq), i.failedAt(status, now)
 	}
 	if report := i.Actual.Report; status.State == completion.Failed && report.Epoq == last.Epoq {
-		first, _, _ := strings.Cut(i.Record.Redact(report.Detail, ShortestRedacted), "\n") // an errand's output may follow
+		first, _, _ := strings.Cut(i.Record.Redact(report.Detail), "\n") // an errand's output may follow
 		last.Task, last.Detail = report.Task, completion.OneLine(first)
 	}
 	return rec

@@ -133,7 +133,3 @@ func About(id string, err error) error {
 	}
 	return fmt.Errorf("instance %q: %w", id, Explain(err))
 }
-
-// ShortestRedacted is the length from which a tenant's values are taken out of text
-// that another CI or a nested broker wrote. Without the shorter, little would be left.
-const ShortestRedacted = 6

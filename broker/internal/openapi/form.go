@@ -13,6 +13,7 @@ import (
 	"github.com/getkin/kin-openapi/openapi3"
 
 	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
+	"github.com/epoq-broker/epoq/templates/service"
 )
 
 const jsonType = "application/json"
@@ -121,7 +122,7 @@ func fieldOf(in, name string, ref *openapi3.SchemaRef, required bool) Field {
 	schema := ref.Value
 	f := Field{
 		In: in, Name: name, Label: cmp.Or(schema.Title, Label(name)), Description: schema.Description, Required: required,
-		Ref: ref.Ref, Secret: hasSecret(schema, map[*openapi3.Schema]bool{}), isString: schema.Type.Is(openapi3.TypeString),
+		Ref: ref.Ref, Secret: hasSecret(name, schema, map[*openapi3.Schema]bool{}), isString: schema.Type.Is(openapi3.TypeString),
 	}
 	spell := func(value any) string {
 		if text, ok := value.(string); ok && f.isString {
@@ -153,13 +154,36 @@ func fieldOf(in, name string, ref *openapi3.SchemaRef, required bool) Field {
 	return f
 }
 
-func hasSecret(schema *openapi3.Schema, seen map[*openapi3.Schema]bool) bool {
+// hasSecret reports whether a field, or a part of it, is marked as a secret or has a password's name.
+func hasSecret(name string, schema *openapi3.Schema, seen map[*openapi3.Schema]bool) bool {
+	isText := schema.Type.Permits(openapi3.TypeString) && len(schema.Enum) == 0
+	if schema.WriteOnly || schema.Format == "password" || isText && service.IsPasswordName(name) {
+		return true
+	}
 	if seen[schema] {
 		return false
 	}
 	seen[schema] = true
-	parts := slices.Concat(slices.Collect(maps.Values(schema.Properties)), schema.AllOf, schema.OneOf, schema.AnyOf, openapi3.SchemaRefs{schema.Items, schema.AdditionalProperties.Schema})
-	return schema.WriteOnly || schema.Format == "password" || slices.ContainsFunc(parts, func(part *openapi3.SchemaRef) bool { return part != nil && hasSecret(part.Value, seen) })
+	for key, property := range schema.Properties {
+		if hasSecret(key, property.Value, seen) {
+			return true
+		}
+	}
+	parts := slices.Concat(schema.AllOf, schema.OneOf, schema.AnyOf, openapi3.SchemaRefs{schema.Items, schema.AdditionalProperties.Schema})
+	return slices.ContainsFunc(parts, func(part *openapi3.SchemaRef) bool { return part != nil && hasSecret(name, part.Value, seen) })
+}
+
+// showsSecret reports whether a value that was typed has a secret, also under a name that no schema has.
+func (f Field) showsSecret(typed string) bool {
+	var value any = typed
+	if !f.isString {
+		decoder := json.NewDecoder(strings.NewReader(typed))
+		decoder.UseNumber()
+		if decoder.Decode(&value) != nil {
+			value = typed
+		}
+	}
+	return f.Secret || f.Control != Choice && len(new(service.Service).SecretPaths(map[string]any{f.Name: value})) > 0
 }
 
 // Label makes words of a property's name, as in "Backup id".
@@ -210,7 +234,7 @@ func (f Form) Fill(values url.Values) (Request, error) {
 func (f Form) Describe(values url.Values) string {
 	var given []string
 	for _, field := range f.Fields {
-		if value := strings.TrimSpace(values.Get(field.Key())); value != "" && !field.Secret {
+		if value := strings.TrimSpace(values.Get(field.Key())); value != "" && !field.showsSecret(value) {
 			given = append(given, fmt.Sprintf("%s: %.100s", field.Label, value))
 		}
 	}

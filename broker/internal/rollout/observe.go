@@ -143,7 +143,7 @@ func (p *Progress) collectEnded(named map[string]*lifecycle.Instance, now time.T
 			p.InFlight = append(p.InFlight, step)
 		case status.State == completion.Failed:
 			if i := named[step.InstanceID]; i != nil { // another CI's reason may quote a parameter
-				status.Description = i.Record.Redact(status.Description, lifecycle.ShortestRedacted)
+				status.Description = i.Record.Redact(status.Description)
 			}
 			p.fail(step, status.Description)
 		case step.Canary:

@@ -31,6 +31,9 @@ var ErrPending = errors.New("the decision needs CredHub first")
 // A Sealer puts references in place of the secrets of one request. It calls nobody:
 // see Vault.With. The zero value is ready, and on its own serves for a trial.
 type Sealer struct {
+	// stores says that its names go to CredHub, and noCredHub that there is none. A trial has neither.
+	stores, noCredHub bool
+
 	known  map[variable]any // nil for one that CredHub lacks
 	drafts []*draft
 	resent map[string]sentValue // by the name of the lost value that each replaces
@@ -51,6 +54,8 @@ type draft struct {
 	sentValue
 	// sent says that CredHub may have it, and named that a record which was ready to commit refers to it.
 	sent, named bool
+	// inGit says that the record has had the value in clear.
+	inGit bool
 }
 
 // An owner is an instance as of its latest operation. A name has that operation's counter,
@@ -69,7 +74,7 @@ func ownerOf(rec *record.Record) owner {
 // With calls decide until that no longer returns ErrPending, and in between reads
 // and stores what it has asked for.
 func (v *Vault) With(ctx context.Context, decide func(*Sealer) error) (err error) {
-	s := &Sealer{known: map[variable]any{}, resent: map[string]sentValue{}}
+	s := &Sealer{stores: v.CredHub != nil, noCredHub: v.CredHub == nil, known: map[variable]any{}, resent: map[string]sentValue{}}
 	defer func() {
 		for _, d := range s.drafts {
 			if d.sent && (err != nil || !d.named) { // what was committed is in use, even if a restore takes the commit
@@ -100,50 +105,72 @@ func (v *Vault) With(ctx context.Context, decide func(*Sealer) error) (err error
 	}
 }
 
-// name returns the reference to a new value. Equal values at one location get one name.
-func (s *Sealer) name(o owner, location string, value any) string {
+// draftOf returns the draft of a new value. Equal values at one location get one name.
+func (s *Sealer) draftOf(o owner, location string, value any) *draft {
+	earlier := 0
 	for _, d := range s.drafts {
-		if d.owner == o && d.location == location && reflect.DeepEqual(d.value, value) {
-			return record.SecretReference(d.name)
+		if d.location != location {
+			continue
 		}
+		if d.owner == o && reflect.DeepEqual(d.value, value) {
+			return d
+		}
+		earlier++
 	}
 	name := fmt.Sprintf("%s%d_%s", namePrefix, o.counter, strings.ToLower(rand.Text()))
-	s.drafts = append(s.drafts, &draft{variable: variable{o.deployment, name}, owner: o, sentValue: sentValue{location, value}})
-	return record.SecretReference(name)
+	if !s.stores { // so that a repeat gets the same digest, and instances the same difference
+		name = namePrefix + "0_" + params.Digest(nil, location, strconv.Itoa(earlier))
+	}
+	d := &draft{variable: variable{o.deployment, name}, owner: o, sentValue: sentValue{location, value}}
+	s.drafts = append(s.drafts, d)
+	return d
+}
+
+func (d *draft) reference() string { return record.SecretReference(d.name) }
+
+// statesOf returns the places of all the values in a record, which must be a copy.
+func statesOf(rec *record.Record) []*record.Values {
+	rec.Attempts = slices.Clone(rec.Attempts)
+	all := []*record.Values{&rec.Desired, &rec.Deployed, &rec.Previous, &rec.Applied}
+	for n := range rec.Attempts {
+		all = append(all, &rec.Attempts[n])
+	}
+	return all
 }
 
 // Instance returns an instance with references in place of the values that were stored
 // before their parameters became secret, and new ones for the lost values that the request
 // has sent again. svc may be nil.
 func (s *Sealer) Instance(i lifecycle.Instance, svc *service.Service) lifecycle.Instance {
-	if i.Record == nil || svc == nil || len(svc.SecretParameters)+len(s.resent) == 0 {
+	if i.Record == nil {
 		return i
 	}
-	rec, o := *i.Record, ownerOf(i.Record)
-	rec.Attempts = slices.Clone(rec.Attempts)
-	all := []*record.Values{&rec.Desired, &rec.Deployed, &rec.Previous, &rec.Applied, &i.Marked}
-	for n := range rec.Attempts {
-		all = append(all, &rec.Attempts[n])
-	}
-	for _, v := range all {
+	rec, o, versions := *i.Record, ownerOf(i.Record), append(i.Record.AllValues(), i.Marked)
+	for _, v := range append(statesOf(&rec), &i.Marked) {
+		paths := svc.SecretPaths(v.Parameters, versions...)
+		if len(paths)+len(s.resent) == 0 {
+			continue
+		}
 		// A schema's default is no secret: the catalog has it.
 		given, all := map[string]bool{}, v.Given == nil
 		seal := func(location string, value any) any {
 			if again, ok := s.resent[record.SecretName(value)]; ok {
-				return s.name(o, again.location, again.value)
+				return s.draftOf(o, again.location, again.value).reference()
 			}
 			if record.SecretName(value) != "" || !all && !given[location] {
 				return value
 			}
-			return s.name(o, location, value)
+			d := s.draftOf(o, location, value)
+			d.inGit = true
+			return d.reference()
 		}
-		v.Given = params.MapSecrets(v.Given, svc.SecretParameters, func(location string, value any) any {
+		v.Given = params.MapSecrets(v.Given, paths, func(location string, value any) any {
 			given[location] = true
 			return seal(location, value)
 		})
-		v.Parameters = params.MapSecrets(v.Parameters, svc.SecretParameters, seal)
+		v.Parameters = params.MapSecrets(v.Parameters, paths, seal)
+		i.Record = &rec
 	}
-	i.Record = &rec
 	return i
 }
 
@@ -152,8 +179,9 @@ func (s *Sealer) Instance(i lifecycle.Instance, svc *service.Service) lifecycle.
 func (s *Sealer) Request(req lifecycle.Request, i lifecycle.Instance, svc *service.Service, now time.Time) (lifecycle.Request, error) {
 	o, held := owner{req.InstanceID, svc.DeploymentName(req.InstanceID), 0}, map[string][]string{}
 	req.Secrets = map[string]any{}
+	var versions []record.Values
 	if rec := i.Record; rec != nil {
-		o = ownerOf(rec)
+		o, versions = ownerOf(rec), append(rec.AllValues(), i.Marked)
 		// The values of an instance that is gone may be removed at any moment.
 		judged := len(req.Parameters) > 0 || req.PlanID != "" && req.PlanID != rec.Desired.PlanID
 		if judged && rec.Deletion.Gone.IsZero() {
@@ -163,15 +191,14 @@ func (s *Sealer) Request(req lifecycle.Request, i lifecycle.Instance, svc *servi
 			}
 		}
 	}
-	listed := map[string]any{}
-	params.MapSecrets(req.Parameters, svc.SecretParameters, func(location string, value any) any {
+	listed, paths := map[string]any{}, svc.SecretPaths(req.Parameters, versions...)
+	params.MapSecrets(req.Parameters, paths, func(location string, value any) any {
 		listed[location] = value
 		return value
 	})
-	if err := checkCount(len(listed)); err != nil {
+	if err := checkCount(len(listed), versions); err != nil {
 		return req, err
 	}
-	paths := slices.Clone(svc.SecretParameters)
 	for location := range held { // also of parameters that are no longer listed
 		paths = append(paths, params.PathOf(location))
 	}
@@ -186,7 +213,7 @@ func (s *Sealer) Request(req lifecycle.Request, i lifecycle.Instance, svc *servi
 		if listed[location] == nil {
 			return value
 		}
-		sealed := s.name(o, location, value)
+		sealed := s.draftOf(o, location, value).reference()
 		req.Secrets[record.SecretName(sealed)] = value
 		return sealed
 	})
@@ -219,9 +246,14 @@ func (s *Sealer) replaceLost(i lifecycle.Instance, held map[string][]string, kno
 	return err
 }
 
-func checkCount(secrets int) error {
-	if secrets > maxSecrets {
-		return lifecycle.Invalid(fmt.Errorf("an instance may have %d secret values at most", maxSecrets))
+// checkCount lets an instance keep as many secrets as it has had, also if they are over the limit.
+func checkCount(secrets int, earlier []record.Values) error {
+	limit := maxSecrets
+	for _, v := range earlier {
+		limit = max(limit, len(v.Secrets()))
+	}
+	if secrets > limit {
+		return lifecycle.Invalid(fmt.Errorf("an instance may have %d secret values at most", limit))
 	}
 	return nil
 }
@@ -258,11 +290,14 @@ func (s *Sealer) Ready(rec *record.Record) error {
 	if len(s.drafts) == 0 {
 		return nil
 	}
-	if err := checkCount(len(rec.Desired.Secrets())); err != nil {
+	if err := checkCount(len(rec.Desired.Secrets()), rec.AllValues()[1:]); err != nil {
 		return err
 	}
 	names := rec.Secrets()
 	s.toStore = slices.DeleteFunc(slices.Clone(s.drafts), func(d *draft) bool { return d.sent || !slices.Contains(names, d.name) })
+	if len(s.toStore) > 0 && s.noCredHub {
+		return refuseWithoutCredHub(s.toStore)
+	}
 	if len(s.toStore) > 0 {
 		return ErrPending
 	}
@@ -270,4 +305,11 @@ func (s *Sealer) Ready(rec *record.Record) error {
 		d.named = d.named || slices.Contains(names, d.name)
 	}
 	return nil
+}
+
+func refuseWithoutCredHub(drafts []*draft) error {
+	first := slices.MinFunc(drafts, func(a, b *draft) int { return strings.Compare(a.location, b.location) })
+	return lifecycle.Refuse(lifecycle.InvalidRequest, "%.200s is a secret, and this broker has no CredHub to keep it in, so nothing was changed. "+
+		"Leave it out, or ask the service's operator to add credhub to the broker's configuration. "+
+		"If it is no secret, the operator can list it under public_parameters.", first.location)
 }

@@ -187,7 +187,7 @@ func TestWithCredHubDownNothingChanges(t *testing.T) {
 		s.Patch("i1", password("two")).Is(http.StatusServiceUnavailable)
 		lift()
 	}
-	s.Idle().Put("i2", password("two")).Is(http.StatusBadRequest, "not set up correctly")
+	s.Idle().Put("i2", password("two")).Is(http.StatusBadRequest, "no CredHub")
 	if s.Files() != before {
 		t.Error("git changed")
 	}
@@ -211,12 +211,12 @@ func TestTheValueOfARequestThatGitNeverAnsweredIsRemovedOnlyOnceItCannotLand(t *
 }
 
 func TestMarkingAParameterMovesItAtTheNextDeploy(t *testing.T) {
-	s := newSite(t)
+	s := newSite(t, inClear)
 	for _, id := range []string{"updated", "rolled-out"} {
 		s.Ready(id, password("one"))
 		s.Finish(id, s.Patch(id, password("two")))
 	}
-	s.Set(marked)
+	s.Edit(brokertest.ServiceFile, inClear, "")
 	s.Lacks(s.Get("updated").Is(http.StatusOK).Text, "password")
 	s.Patch("updated", password("two")).Is(http.StatusOK)
 	s.Release("1.1.0", "1.20")
@@ -268,14 +268,18 @@ func TestWhatANestedBrokerSaysHasNoSecret(t *testing.T) {
 	}
 }
 
-func TestAChildsTextHasNoSecretOfItsParent(t *testing.T) {
+func TestNoTextOfAParentOrAChildHasASecretOfEither(t *testing.T) {
 	s := newSite(t, marked)
 	s.WithChildren(brokertest.OwnDeployment)
 	s.Ready("parent", password("one"))
 	s.Finish("child", s.PutChild("child", "parent"))
-	text, err := s.Broker.RedactSecrets(t.Context(), s.Record("child"), "it printed "+long("one"))
-	s.Must(err)
-	s.Contains(text, "it printed [parameter]")
+	s.director.SetCredential("/simulator/d_parent/admin_password", "password", "generated-1")
+	s.director.SetCredential("/simulator/d_child/admin_password", "password", "generated-2")
+	for _, id := range []string{"child", "parent"} {
+		secrets, err := s.Broker.SecretsOf(t.Context(), s.Record(id), nil)
+		s.Must(err)
+		s.Contains(secrets.Apply("it printed generated-1 generated-2 "+long("one")), "it printed [secret] [secret] [parameter]")
+	}
 }
 
 func TestAListKeepsTheSecretsThatAnUpdateOmits(t *testing.T) {
@@ -293,7 +297,7 @@ func TestAListKeepsTheSecretsThatAnUpdateOmits(t *testing.T) {
 func TestAValueIsKnownAfterItsParameterIsNoLongerSecret(t *testing.T) {
 	s := newSite(t, marked, "parameter_rules: {password: immutable}")
 	s.Ready("i1", password("one"))
-	s.Edit(brokertest.ServiceFile, marked, "")
+	s.Edit(brokertest.ServiceFile, marked, inClear)
 	s.Put("i1", password("one")).Is(http.StatusOK)
 	s.Patch("i1", password("one")).Is(http.StatusOK)
 }

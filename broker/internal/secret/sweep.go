@@ -58,7 +58,7 @@ func (v *Vault) Sweep(ctx context.Context, f *fleet.Fleet) {
 
 func offersSecrets(view fleet.View) bool {
 	catalog, err := view.Catalog()
-	return err == nil && slices.ContainsFunc(catalog.Services, func(svc *service.Service) bool { return len(svc.SecretParameters) > 0 })
+	return err == nil && slices.ContainsFunc(catalog.Services, (*service.Service).HasSecrets)
 }
 
 func withSecrets(view fleet.View) map[owner]bool {

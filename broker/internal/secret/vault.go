@@ -1,21 +1,20 @@
 // Package secret keeps secret parameters out of git. Each value goes to the director's
 // CredHub under a random name of its own, which is never written again, and git gets
 // a reference that the director resolves. So a request that is refused or fails
-// cannot change a value in use, and nothing in git helps to guess one.
+// cannot change a value in use, and nothing in git helps to guess one. It also finds
+// the secrets, generated ones too, that must be taken out of what other programs say.
 package secret
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"path"
+	"log/slog"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/epoq-broker/epoq/broker/internal/credhub"
-	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
 	"github.com/epoq-broker/epoq/templates/record"
 )
@@ -35,6 +34,7 @@ type Vault struct {
 	CredHub *credhub.Client // nil if there is none
 	// DirectorName starts the path of the director's variables.
 	DirectorName string
+	Log          *slog.Logger // may be nil
 
 	// released has, by variable, the instance id of each value that a finished request
 	// of this replica has stored. No later commit of that request can refer to it.
@@ -49,63 +49,12 @@ func (v *Vault) Path(deployment, name string) string {
 	return "/" + v.DirectorName + "/" + deployment + "/" + name
 }
 
-// Redact returns another program's text without the values of an instance's secrets, or
-// its parent's. It fails if a value that may be in force cannot be read.
-func (v *Vault) Redact(ctx context.Context, rec *record.Record, text string) (string, error) {
-	known, err := v.read(ctx, rec.Deployment, rec.Secrets())
-	if err != nil {
-		return "", err
-	}
-	for _, name := range append(inForce(rec), rec.Desired.Secrets()...) {
-		if known[name] == nil {
-			return "", fmt.Errorf("%s: %w", v.Path(rec.Deployment, name), credhub.ErrAbsent)
-		}
-	}
-	inherited, err := v.readAll(ctx, rec.Parent.Deployment)
-	if err != nil {
-		return "", err
-	}
-	maps.Copy(known, inherited)
-	return (&record.Record{Desired: record.Values{Parameters: known}}).Redact(text, 1), nil
-}
-
-// Quotable returns a nested broker's text as it may be kept or passed on.
-func (v *Vault) Quotable(ctx context.Context, view fleet.View, rec *record.Record, text string) string {
-	if text == "" || !view.Reader.ReachesSecrets(view.Templates, rec) {
-		return text
-	}
-	redacted, err := v.Redact(ctx, rec, text)
-	if err != nil {
-		return record.Withheld
-	}
-	return redacted
-}
-
 // inForce returns the names of the secrets that an instance's machines may run with.
 func inForce(rec *record.Record) (names []string) {
 	for _, v := range append([]record.Values{rec.Deployed, rec.Applied}, rec.Attempts...) {
 		names = append(names, v.Secrets()...)
 	}
 	return names
-}
-
-// readAll returns every secret that CredHub has of a deployment, also those kept only for its children.
-func (v *Vault) readAll(ctx context.Context, deployment string) (map[string]any, error) {
-	if deployment == "" {
-		return nil, nil
-	}
-	var names []string
-	err := each(ctx, v, []string{v.Path(deployment, namePrefix)}, func(ctx context.Context, prefix string) error {
-		paths, err := v.CredHub.Find(ctx, prefix)
-		for _, found := range paths {
-			names = append(names, path.Base(found))
-		}
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	return v.read(ctx, deployment, names)
 }
 
 // Open returns an instance's values with the secrets in place of their references.

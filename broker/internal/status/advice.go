@@ -102,7 +102,7 @@ func (a adviser) obstructed() bool {
 
 // obstacle returns what the pipeline wrote for the operator, which says the way on.
 func (a adviser) obstacle() string {
-	text := a.Record.Redact(strings.Join(strings.Fields(a.Actual.Report.Detail), " "), lifecycle.ShortestRedacted)
+	text := a.Record.Redact(strings.Join(strings.Fields(a.Actual.Report.Detail), " "))
 	if a.heldBack() {
 		text += fmt.Sprintf(" Its upgrade is held, so another try needs `epoq unhold %s` first.", a.line.InstanceID)
 	}

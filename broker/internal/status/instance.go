@@ -83,7 +83,7 @@ func Summarise(i lifecycle.Instance, svc *service.Service, now time.Time) Instan
 		line.Hold = rec.HoldAt(now)
 	}
 	if latest.State != completion.Succeeded {
-		line.Description = rec.Redact(line.Description, lifecycle.ShortestRedacted)
+		line.Description = rec.Redact(line.Description)
 	}
 	return line
 }

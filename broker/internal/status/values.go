@@ -37,14 +37,12 @@ func valuesOf(v record.Values, svc *service.Service) *Values {
 	if v.Epoq.IsZero() {
 		return nil
 	}
-	if svc != nil {
-		v.Parameters = params.MapSecrets(v.Parameters, svc.SecretParameters, func(_ string, value any) any {
-			if record.SecretName(value) != "" {
-				return value
-			}
-			return "[secret, in git]" // a default, or one that has yet to be moved
-		})
-	}
+	v.Parameters = params.MapSecrets(v.Parameters, svc.SecretPaths(v.Parameters, v), func(_ string, value any) any {
+		if record.SecretName(value) != "" {
+			return value
+		}
+		return "[secret, in git]" // a default, or one that has yet to be moved
+	})
 	return &Values{v.Epoq, v.Name, planName(svc, v.PlanID), v.Version, cmp.Or(v.Frozen, v.Linked), v.Parameters}
 }
 

@@ -1,0 +1,161 @@
+package secret
+
+import (
+	"errors"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/epoq-broker/epoq/broker/internal/fleet"
+	"github.com/epoq-broker/epoq/broker/internal/params"
+	"github.com/epoq-broker/epoq/operators"
+	"github.com/epoq-broker/epoq/templates/record"
+)
+
+// A holding is what git says of the secrets of one instance.
+type holding struct {
+	deployment string
+	// inGit are the values of secret parameters that have yet to move to CredHub.
+	inGit []any
+	// parameters are the names of those that have moved, and that CredHub must have.
+	parameters []string
+	// deployed are the variables of manifests that the director has taken, which CredHub must have too.
+	// planned are those of other manifests, which the director may not have generated yet.
+	deployed, planned []string
+	// manifestUnknown says that it has a deployment, and no manifest tells its variables.
+	manifestUnknown bool
+}
+
+func (h holding) hasVariables() bool { return h.manifestUnknown || len(h.deployed)+len(h.planned) > 0 }
+
+// reachOf returns the holdings of all the instances whose secrets a text about one may quote: that
+// one's first, then its parent's and its children's. What is said of an instance that lives
+// on its parent is said by the parent's machines, which know its other children too.
+func reachOf(view fleet.View, rec *record.Record, held []byte) ([]holding, error) {
+	stored, err := recordOf(view, rec)
+	if err != nil {
+		return nil, err
+	}
+	family, err := view.Reader.Children(view.Templates, rec.InstanceID)
+	if err != nil {
+		return nil, err
+	}
+	if parent := stored.Parent; parent.InstanceID != "" {
+		parentRecord, err := recordOf(view, &record.Record{InstanceID: parent.InstanceID, Deployment: parent.Deployment})
+		if err != nil {
+			return nil, err
+		}
+		family = append(family, parentRecord)
+	}
+	if stored.Hosted() {
+		siblings, err := view.Reader.Children(view.Templates, stored.Parent.InstanceID)
+		if err != nil {
+			return nil, err
+		}
+		family = append(family, siblings...)
+	}
+	family = slices.DeleteFunc(family, func(other *record.Record) bool {
+		return other.InstanceID == rec.InstanceID || !other.Deletion.Gone.IsZero()
+	})
+
+	own, err := holdingOf(view, stored, held)
+	if err != nil {
+		return nil, err
+	}
+	own.addParameters(view, rec) // the caller's record may be the older one
+	reach := []holding{own}
+	for _, relative := range family {
+		h, err := holdingOf(view, relative, nil)
+		if err != nil {
+			return nil, err
+		}
+		reach = append(reach, h)
+	}
+	return reach, nil
+}
+
+// recordOf returns the view's record of an instance, which COAB may have made, or else the given one.
+func recordOf(view fleet.View, rec *record.Record) (*record.Record, error) {
+	if stored, err := view.Reader.Record(view.Templates, rec.InstanceID); stored != nil || err != nil {
+		return stored, err
+	}
+	i, err := view.Instance(rec.InstanceID)
+	if i.Record == nil {
+		return rec, err
+	}
+	return i.Record, err
+}
+
+func holdingOf(view fleet.View, rec *record.Record, held []byte) (holding, error) {
+	h := holding{deployment: rec.Deployment}
+	h.addParameters(view, rec)
+	if rec.Hosted() {
+		return h, nil
+	}
+	h.manifestUnknown = true
+	h.addVariables(&h.deployed, held)
+	paths := view.Reader.Paths(rec.Deployment)
+	for path, names := range map[string]*[]string{paths.Manifest: &h.deployed, paths.Applied: &h.deployed, paths.Failure: &h.planned} {
+		manifest, err := fs.ReadFile(view.Secrets, path)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return h, err
+		}
+		h.addVariables(names, manifest)
+	}
+	h.addVariables(&h.planned, desiredManifest(view, rec))
+	return h, nil
+}
+
+// desiredManifest returns nil for a record whose templates are gone, or that only COA can render.
+func desiredManifest(view fleet.View, rec *record.Record) []byte {
+	files, name, err := view.Reader.Template(view.Templates, view.Models, rec)
+	if err != nil {
+		return nil
+	}
+	manifest, err := operators.Files(files).ForPlan(rec.Desired.PlanID).Render(name)
+	if err != nil {
+		return nil
+	}
+	return manifest
+}
+
+func (h *holding) addParameters(view fleet.View, rec *record.Record) {
+	h.parameters = slices.Concat(h.parameters, inForce(rec), rec.Desired.Secrets())
+	svc, versions := view.ServiceOf(rec), rec.AllValues()
+	for _, v := range versions {
+		given := v.Given // a schema's default is in the catalog
+		if given == nil {
+			given = v.Parameters
+		}
+		params.MapSecrets(given, svc.SecretPaths(given, versions...), func(_ string, value any) any {
+			if record.SecretName(value) == "" {
+				h.inGit = append(h.inGit, value)
+			}
+			return value
+		})
+	}
+}
+
+// addVariables adds to names those that a manifest declares or uses. A mere marker tells nothing.
+func (h *holding) addVariables(names *[]string, manifest []byte) {
+	var parsed struct {
+		Groups    yaml.Node `yaml:"instance_groups"`
+		Variables []struct{ Name string }
+	}
+	if yaml.Unmarshal(manifest, &parsed) != nil || parsed.Groups.IsZero() {
+		return
+	}
+	h.manifestUnknown = false
+	used := operators.Unfilled(manifest)
+	for _, variable := range parsed.Variables {
+		used = append(used, variable.Name)
+	}
+	for _, reference := range used {
+		name, _, _ := strings.Cut(strings.TrimPrefix(reference, "!"), ".")
+		if !strings.HasPrefix(name, namePrefix) {
+			*names = append(*names, name)
+		}
+	}
+}

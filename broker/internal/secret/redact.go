@@ -1,0 +1,188 @@
+package secret
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/epoq-broker/epoq/broker/internal/credhub"
+	"github.com/epoq-broker/epoq/broker/internal/fleet"
+	"github.com/epoq-broker/epoq/templates/record"
+	"github.com/epoq-broker/epoq/templates/service"
+)
+
+var errNoCredHubToSearch = errors.New("its secrets are in the director's CredHub: add credhub to the configuration")
+
+// SecretsOf returns every secret that a text about an instance may quote: the secret parameters
+// and every version of the director's variables, of the instance, its parent and its children.
+// held is the director's manifest, or nil. It fails unless all that may be in force can be read.
+//
+// The director is not asked which versions it uses, since a client that only reads may not ask.
+func (v *Vault) SecretsOf(ctx context.Context, view fleet.View, rec *record.Record, held []byte) (*record.Redaction, error) {
+	reach, err := reachOf(view, rec, held)
+	if err != nil {
+		return nil, err
+	}
+	return v.secretsIn(ctx, reach)
+}
+
+// Quotable returns a nested broker's description as it may be kept or passed on.
+func (v *Vault) Quotable(ctx context.Context, view fleet.View, rec *record.Record, text string) string {
+	if text == "" {
+		return ""
+	}
+	secrets, err := v.SecretsOf(ctx, view, rec, nil)
+	if err != nil {
+		return v.leftOut(rec, err)
+	}
+	return secrets.Apply(text)
+}
+
+// Showable is Quotable for the result of a call that the service's author offers to tenants.
+// That is no stray output, so a broker with no CredHub shows it though the deployment has variables.
+func (v *Vault) Showable(ctx context.Context, view fleet.View, rec *record.Record, result string) string {
+	if v.CredHub != nil {
+		return v.Quotable(ctx, view, rec, result)
+	}
+	reach, err := reachOf(view, rec, nil)
+	if err != nil {
+		return v.leftOut(rec, err)
+	}
+	for n, h := range reach {
+		reach[n] = holding{deployment: h.deployment, inGit: h.inGit, parameters: h.parameters}
+	}
+	secrets, err := v.secretsIn(ctx, reach)
+	if err != nil {
+		return v.leftOut(rec, err)
+	}
+	return secrets.Apply(result)
+}
+
+func (v *Vault) leftOut(rec *record.Record, cause error) string {
+	if v.Log != nil {
+		v.Log.Warn("a nested broker's text is left out, since it cannot be searched for secrets", "instance", rec.InstanceID, "error", cause)
+	}
+	return record.LeftOut("The service's operator can read it in the nested broker's own log.")
+}
+
+func (v *Vault) secretsIn(ctx context.Context, reach []holding) (*record.Redaction, error) {
+	secrets := &record.Redaction{}
+	for _, h := range reach {
+		secrets.AddParameter(h.inGit)
+	}
+	reach = slices.DeleteFunc(reach, func(h holding) bool { return len(h.parameters) == 0 && !h.hasVariables() })
+	if len(reach) > 0 && v.CredHub == nil {
+		return nil, errNoCredHubToSearch
+	}
+	paths, err := v.pathsOf(ctx, reach)
+	if err != nil {
+		return nil, err
+	}
+	var mu sync.Mutex
+	read := map[string]bool{}
+	err = each(ctx, v, paths, func(ctx context.Context, name string) error {
+		versions, err := v.CredHub.Versions(ctx, name)
+		if errors.Is(err, credhub.ErrAbsent) { // checkRead judges that
+			return nil
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		for _, version := range versions {
+			addSecrets(secrets, path.Base(name), version)
+			read[name] = true
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, h := range reach {
+		if err := v.checkRead(h, read); err != nil {
+			return nil, err
+		}
+	}
+	return secrets, nil
+}
+
+// pathOf returns where the director looks for a name in a deployment's manifest. CredHub ignores case.
+func (v *Vault) pathOf(deployment, name string) string {
+	if strings.HasPrefix(name, "/") {
+		return strings.ToLower(name)
+	}
+	return strings.ToLower(v.Path(deployment, name))
+}
+
+// pathsOf returns what git names, and all else that CredHub has of the deployments, as for an older model.
+func (v *Vault) pathsOf(ctx context.Context, reach []holding) (paths []string, err error) {
+	var prefixes []string
+	for _, h := range reach {
+		for _, name := range slices.Concat(h.parameters, h.deployed, h.planned) {
+			paths = append(paths, v.pathOf(h.deployment, name))
+		}
+		prefixes = append(prefixes, v.pathOf(h.deployment, ""))
+	}
+	var mu sync.Mutex
+	err = each(ctx, v, prefixes, func(ctx context.Context, prefix string) error {
+		found, err := v.CredHub.Find(ctx, prefix)
+		mu.Lock()
+		defer mu.Unlock()
+		for _, name := range found {
+			if name = strings.ToLower(name); strings.HasPrefix(name, prefix) {
+				paths = append(paths, name)
+			}
+		}
+		return err
+	})
+	slices.Sort(paths)
+	return slices.Compact(paths), err
+}
+
+// checkRead fails if a secret may exist that was not read. CredHub gives one answer for what it
+// lacks and what it hides, so a variable counts as not generated yet only beside one that it shows.
+func (v *Vault) checkRead(h holding, read map[string]bool) error {
+	prefix, showsSome := v.pathOf(h.deployment, ""), false
+	for name := range read {
+		showsSome = showsSome || strings.HasPrefix(name, prefix)
+	}
+	if h.manifestUnknown && !showsSome {
+		return fmt.Errorf("no manifest tells the variables of %s, and CredHub shows none under %s", h.deployment, prefix)
+	}
+	needed := slices.Concat(h.parameters, h.deployed)
+	for _, name := range h.planned {
+		if !showsSome || strings.HasPrefix(name, "/") {
+			needed = append(needed, name)
+		}
+	}
+	for _, name := range needed {
+		if name = v.pathOf(h.deployment, name); !read[name] {
+			return fmt.Errorf("%s: %w", name, credhub.ErrAbsent)
+		}
+	}
+	return nil
+}
+
+// addSecrets adds the secret fields of one version of a credential.
+func addSecrets(secrets *record.Redaction, name string, version credhub.Version) {
+	fields, _ := version.Value.(map[string]any)
+	if strings.HasPrefix(name, namePrefix) {
+		secrets.AddParameter(fields["value"])
+		return
+	}
+	switch version.Type {
+	case "password":
+		secrets.AddPassword(version.Value)
+	case "user":
+		secrets.AddPassword([]any{fields["password"], fields["password_hash"]})
+	case "certificate", "rsa", "ssh":
+		secrets.AddPassword(fields["private_key"])
+	default:
+		secrets.AddVariable(version.Value)
+		if fields == nil && service.IsPasswordName(name) {
+			secrets.AddPassword(version.Value)
+		}
+	}
+}
