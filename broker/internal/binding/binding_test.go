@@ -166,6 +166,8 @@ func TestReferencesGoToThePlatformsOwnCredHub(t *testing.T) {
 	w.Set("credhub_ref: true")
 	before := w.Idle(brokertest.WithCredHub(directors))
 	before.Ready("i1")
+	before.Bind("i1", "refused").Is(http.StatusBadRequest, "cloud_foundry.default.credhub")
+	before.Unbind("i1", "refused").Is(http.StatusGone)
 
 	// A release has put a reference into the director's CredHub, and named none in its record.
 	early := w.Idle(withPlatformCredHub(directors)).Bind("i1", "early").Is(http.StatusCreated, "credhub-ref")

@@ -3,6 +3,7 @@ package binding
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -31,9 +32,10 @@ func (b Binder) bindTemplate(ctx context.Context, t target, req Request) (Answer
 	if err != nil {
 		return Answer{}, err
 	}
-	wanted := b.newBinding(t, req)
-	if _, err := b.credHubOf(wanted); err != nil && wanted.CredHubRef != "" {
-		return Answer{}, lifecycle.SetupError{Cause: err}
+	wanted := newBinding(t, req)
+	if wanted.CredHubRef != "" && b.PlatformCredHubs[wanted.CredHub] == nil {
+		return Answer{}, lifecycle.Refuse(lifecycle.InvalidRequest,
+			"The service hands out credentials through the platform's CredHub, and the broker has none for this platform. Nothing was changed. Ask the service's operator to add cloud_foundry.%s.credhub to its configuration.", wanted.CredHub)
 	}
 	binding, existed, err := b.recordBinding(ctx, t, wanted, req.Parameters)
 	if err != nil {
@@ -62,13 +64,15 @@ func (b Binder) credHubOf(binding *record.Binding) (*credhub.Client, error) {
 	switch {
 	case b.PlatformCredHubs[binding.CredHub] != nil:
 		return b.PlatformCredHubs[binding.CredHub], nil
-	case binding.CredHub == "" && b.Vault.CredHub != nil:
-		return b.Vault.CredHub, nil
+	case binding.CredHub != "":
+		return nil, fmt.Errorf("the binding is in the platform's CredHub: add cloud_foundry.%s.credhub to the configuration", binding.CredHub)
+	case b.Vault.CredHub == nil:
+		return nil, errors.New("the binding is in the director's CredHub: add credhub to the configuration")
 	}
-	return nil, fmt.Errorf("credhub_ref needs the platform's CredHub: add cloud_foundry.%s.credhub to the configuration", cmp.Or(binding.CredHub, "NAME"))
+	return b.Vault.CredHub, nil // where earlier releases put it, if its platform had none
 }
 
-func (b Binder) newBinding(t target, req Request) *record.Binding {
+func newBinding(t target, req Request) *record.Binding {
 	binding := &record.Binding{
 		BindingID:  t.BindingID,
 		InstanceID: t.Record.InstanceID,
@@ -86,9 +90,7 @@ func (b Binder) newBinding(t target, req Request) *record.Binding {
 	// CredHub ignores case in names, so the binding's id is there as a digest.
 	if binding.Actor != "" {
 		binding.CredHubRef = fmt.Sprintf("/c/epoq/%s/%s/credentials", t.Record.Deployment, params.Digest(nil, t.BindingID))
-		if platform := t.view.Caller.Platform; b.PlatformCredHubs[platform] != nil {
-			binding.CredHub = platform
-		}
+		binding.CredHub = t.view.Caller.Platform
 	}
 	return binding
 }

@@ -68,6 +68,7 @@ func TestAnotherPlatformsInstanceDoesNotExist(t *testing.T) {
 	paris.Get("theirs").Is(http.StatusOK)
 
 	// Nor can the id be taken once it is deleted.
+	w.ReportRun("theirs", completion.Succeeded) // a delete waits for it
 	paris.Delete("theirs").Token()
 	w.Report("theirs", completion.Succeeded, "")
 	tokyo.Put("theirs").Is(http.StatusConflict)
