@@ -10,15 +10,15 @@ import (
 	"github.com/epoq-broker/epoq/operators/director/simulator"
 )
 
-func (w world) property(deployment string) string {
-	return fmt.Sprint(w.Resolved(deployment)["properties"].(map[string]any)["p"])
+func (w world) property() string {
+	return fmt.Sprint(w.Resolved("a")["properties"].(map[string]any)["p"])
 }
 
 func TestVersionsThatADeploymentLists(t *testing.T) {
 	w := start(t, simulator.Options{})
 	const manifest = "{name: a, variables: [{name: p, type: password}], properties: {p: ((p))}}"
 	w.mustDeploy(manifest)
-	running := w.property("a")
+	running := w.property()
 	lists := func(after string, want int) {
 		t.Helper()
 		if a := w.director(http.MethodGet, "/deployments/a/variables", "", ""); strings.Count(a.body, `"id"`) != want {
@@ -28,8 +28,8 @@ func TestVersionsThatADeploymentLists(t *testing.T) {
 	w.SetCredential("/simulator/a/p", "password", "second")
 	w.must(w.DryRun("a"))
 	lists("a dry run", 2)
-	if a := w.director(http.MethodGet, "/tasks/2", "", ""); a.at("description") != "create deployment (dry run)" || w.property("a") != running {
-		t.Errorf("task = %s, running = %s", a.body, w.property("a"))
+	if a := w.director(http.MethodGet, "/tasks/2", "", ""); a.at("description") != "create deployment (dry run)" || w.property() != running {
+		t.Errorf("task = %s, running = %s", a.body, w.property())
 	}
 	w.SetCredential("/simulator/a/p", "password", "third")
 	w.deploy(strings.Replace(manifest, "((p))", "((p)), q: ((missing))", 1))
@@ -53,7 +53,7 @@ func TestAVariableThatWaitsForAStemcell(t *testing.T) {
 	} {
 		w.SetCredential("/simulator/a/p", "password", fmt.Sprint(n))
 		w.run(http.MethodPost, "/deployments"+step.query, "text/yaml", fmt.Sprintf(manifest, step.stemcell))
-		if got := w.property("a"); got != step.want {
+		if got := w.property(); got != step.want {
 			t.Errorf("step %d: version %s, want %s", n, got, step.want)
 		}
 	}
@@ -79,10 +79,10 @@ func TestNewOptionsOfACertificate(t *testing.T) {
 		{false, "other", "options: {ca: ca, common_name: b}, update_mode: overwrite", true},
 	} {
 		w.mustDeploy(fmt.Sprintf(manifest, step.converge, step.ca, step.keys))
-		if issued := w.property("a") != last; issued != step.issued {
+		if issued := w.property() != last; issued != step.issued {
 			t.Errorf("%+v: issued = %t", step, issued)
 		}
-		last = w.property("a")
+		last = w.property()
 	}
 }
 
