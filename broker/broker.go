@@ -159,8 +159,8 @@ func New(options Options) (*Broker, error) {
 		Stores: repos.Stores{Templates: options.Templates, Secrets: options.Secrets, Models: cmp.Or(options.Models, options.Templates)},
 		Reader: options.Reader, Log: cmp.Or(options.Logger, slog.New(slog.DiscardHandler)), Now: options.Now,
 		ReadOnly: options.ReadOnly, ReadOnlyMessage: options.ReadOnlyMessage,
-		Platforms: osbapi.Platforms(options.Platform), Deployer: options.Deployer, OrphanedDisks: options.DirectorOrphanedDisks,
-		Director: fleet.Witness{Clock: options.DirectorClock, Has: options.DirectorHas, DiskSizes: options.DirectorDiskSizes},
+		Platforms: osbapi.Platforms(options.Platform), Deployer: options.Deployer,
+		Director: fleet.Witness{Clock: options.DirectorClock, Has: options.DirectorHas, OrphanedDisks: options.DirectorOrphanedDisks, DiskSizes: options.DirectorDiskSizes},
 	}
 	if f.Now == nil {
 		f.Now = time.Now

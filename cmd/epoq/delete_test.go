@@ -86,3 +86,20 @@ func TestTheExampleShellLoopBacksUpBeforeItDeletes(t *testing.T) {
 	in.run(0, script)
 	broker.ends("a", "succeeded")
 }
+
+func TestADeletedInstancesPasswordGoesAfterItsDisk(t *testing.T) {
+	d := newDatabases(t)
+	d.withCredHub()
+	path := "/" + d.director.Name() + "/p_a/admin_password"
+	kept := func() bool {
+		_, found := d.director.Credential(path)
+		return found
+	}
+	d.delete(`"succeeded"`)
+	d.eventually("the deployment is known to be gone", func() bool { return strings.Contains(d.git("templates.git", "log", "-p", "-3"), `"gone"`) })
+	d.restart(func() {
+		mustEqual(t, "the password, while its disk is an orphan", true, kept())
+		d.director.DeleteOrphanedDisks()
+	})
+	d.eventually("the password is removed", func() bool { return !kept() })
+}

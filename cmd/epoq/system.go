@@ -145,7 +145,7 @@ func (s *system) openBroker(reader *templates.Reader, client *director.Client) (
 		}
 	}
 	if client != nil {
-		options.DirectorDiskSizes = client.DiskSizes
+		options.DirectorDiskSizes, options.DirectorOrphanedDisks = client.DiskSizes, client.OrphanedDisks
 		options.DirectorClock, options.DirectorHas, options.DirectorVariables = client.Clock, client.Has, client.Variables
 		options.DirectorReach, options.DirectorScopes = pipeline.Reach(client), client.Scopes
 	}

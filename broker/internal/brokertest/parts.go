@@ -32,8 +32,8 @@ func (w *World) newParts(options broker.Options) parts {
 	f := &fleet.Fleet{
 		Stores: repos.Stores{Templates: options.Templates, Secrets: options.Secrets, Models: cmp.Or(options.Models, options.Templates)},
 		Reader: options.Reader, Log: options.Logger, Now: options.Now,
-		ReadOnly: options.ReadOnly, ReadOnlyMessage: options.ReadOnlyMessage, Deployer: options.Deployer, OrphanedDisks: options.DirectorOrphanedDisks,
-		Director: fleet.Witness{Clock: options.DirectorClock, Has: options.DirectorHas},
+		ReadOnly: options.ReadOnly, ReadOnlyMessage: options.ReadOnlyMessage, Deployer: options.Deployer,
+		Director: fleet.Witness{Clock: options.DirectorClock, Has: options.DirectorHas, OrphanedDisks: options.DirectorOrphanedDisks},
 	}
 	brokers := nested.Brokers{}
 	for name, login := range options.NestedBrokers {

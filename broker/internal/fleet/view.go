@@ -37,8 +37,6 @@ type Fleet struct {
 	Director   Witness
 	Deployer   lifecycle.Deployer
 	Dashboards Dashboards
-	// OrphanedDisks asks the director how many it keeps, by deployment. It is nil if there is no director.
-	OrphanedDisks func(context.Context) (map[string]int, error)
 
 	// announced is the catalog whose problems have been logged.
 	announced     atomic.Pointer[service.Catalog]

@@ -10,6 +10,8 @@ import (
 type Witness struct {
 	Clock func(context.Context) (time.Time, error)
 	Has   func(ctx context.Context, deployment string) (bool, error)
+	// OrphanedDisks has how many the director keeps, by the deployment that they came from.
+	OrphanedDisks func(context.Context) (map[string]int, error)
 	// DiskSizes has the megabytes of the cloud config's disk types.
 	DiskSizes func(context.Context) (map[string]int64, error)
 }

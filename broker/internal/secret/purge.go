@@ -178,12 +178,12 @@ func usersOf(view fleet.View, rec *record.Record) ([]string, error) {
 }
 
 func listDisks(ctx context.Context, f *fleet.Fleet) (map[string]int, error) {
-	if f.OrphanedDisks == nil || f.Director.Has == nil {
+	if f.Director.OrphanedDisks == nil || f.Director.Has == nil {
 		return nil, errors.New("the configuration has no director to ask")
 	}
 	ctx, cancel := context.WithTimeout(ctx, background.StepTimeout)
 	defer cancel()
-	return f.OrphanedDisks(ctx)
+	return f.Director.OrphanedDisks(ctx)
 }
 
 // setPurgeClaim commits to as the end of the claim that this purge knows by ours.
