@@ -70,7 +70,7 @@ func TestFormat1Opens(t *testing.T) {
 	if again := broker.accepted(http.MethodPatch, "updating", `{"service_id":"pinned","parameters":{"n":2}}`); !strings.HasPrefix(again, "2.") {
 		t.Errorf("the running update, sent again, is %s", again)
 	}
-	in.contains(broker.accepted(http.MethodPatch, "ready", `{`+ids+`,"parameters":{"n":3}}`), "2.")
+	in.contains(broker.accepted(http.MethodPatch, "ready", `{`+ids+`,"parameters":{"big":9007199254740993,"x-osb-cmdb":{"team":"a"}}}`), "2.")
 	in.contains(in.epoq(0, "render", "ready"), "previous_values", "9007199254740993")
 
 	// A file gets a newer format only when it changes.

@@ -72,6 +72,7 @@ func (s site) keeps(words ...string) {
 
 func TestSecretsOfEveryShapeStayOutOfGit(t *testing.T) {
 	s := newSite(t, marked)
+	s.Declare("keys", "tls", "users")
 	const sent = `{"keys":{"a":["KEY-A",1],"b":{"c":918273645}},"size":1,"tls":{"key":"KEY-T\n\"x\"","on":true},"users":[{"name":"ann","pin":"PIN-1"},{"name":"bob","pin":""}]}`
 	s.Ready("i1", brokertest.Parameters(sent))
 	s.Contains(s.desired("i1"), sent)
@@ -122,6 +123,7 @@ func TestOneCreateSentToManyReplicasKeepsOneValue(t *testing.T) {
 
 func TestSchemasAndRulesJudgeASecretWithoutQuotingIt(t *testing.T) {
 	s := newSite(t, marked, "parameter_rules: {tls.key: immutable}")
+	s.Declare("tls", "users")
 	s.Edit(brokertest.ServiceFile, "minLength: 30}", "minLength: 30, pattern: '^[a-z-]*$'}",
 		"Large, schemas: *schemas", "Large, schemas: {service_instance: {create: {parameters: {properties: {password: {enum: [other]}}}}}}")
 	refusal := s.Put("i1", brokertest.Parameters(`{"password":"Hunter2"}`)).Is(http.StatusBadRequest, "parameters.password must have at least 30 characters", "must match the pattern")
@@ -284,6 +286,7 @@ func TestNoTextOfAParentOrAChildHasASecretOfEither(t *testing.T) {
 
 func TestAListKeepsTheSecretsThatAnUpdateOmits(t *testing.T) {
 	s := newSite(t, marked)
+	s.Declare("users")
 	users := func(list string) string { return brokertest.Parameters(`{"users":[` + list + `]}`) }
 	s.Ready("i1", users(`{"name":"ann","pin":"PIN-1"},{"name":"bob","pin":"PIN-2"}`))
 	s.Patch("i1", brokertest.Parameters(s.Get("i1").Field("parameters"))).Is(http.StatusOK)

@@ -1,4 +1,4 @@
 # With this, a rename is a deploy that changes nothing else.
 - type: replace
-  path: /tags?/name
+  path: /description?
   value: ((context.name))
