@@ -25,6 +25,7 @@ func (in *installation) requestBackup(id string) string {
 func TestActionsOnTheMySQLExample(t *testing.T) {
 	in := newInstallation(t)
 	d := in.withDirector()
+	in.withCredHubOf(d)
 	d.AddRelease(simulator.Release{Name: "example-mysql", Version: "1.0.0"})
 	in.write("epoq.yml", in.read("epoq.yml")+fmt.Sprintf("nested_brokers: {mysql-cluster: {username: %q, password: %q, ca_cert: director-ca.pem}}\n", d.BrokerUsername(), d.BrokerPassword()))
 	in.commit("templates", func() {

@@ -242,6 +242,12 @@ func (in *installation) withDirector() *simulator.Director {
 	return d
 }
 
+// withCredHubOf adds a director's CredHub to the configuration.
+func (in *installation) withCredHubOf(d *simulator.Director) {
+	in.write("epoq.yml", in.read("epoq.yml")+fmt.Sprintf("credhub: {url: %q, ca_cert: director-ca.pem, client: %q, client_secret: %q, director_name: %q}\n",
+		d.CredHubURL(), d.Client(), d.ClientSecret(), d.Name()))
+}
+
 // A process is a running epoq.
 type process struct {
 	*installation

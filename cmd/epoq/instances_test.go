@@ -23,12 +23,12 @@ func TestStatusCommands(t *testing.T) {
 	broker.accepted(http.MethodPut, "odd-1", strings.TrimSuffix(createBody, "}")+`,"context":{"instance_name":`+string(quoted)+`,"space_name":`+string(quoted)+`}}`)
 	failed, deployed := broker.create("odd-2"), broker.create("plain")
 	broker.kill()
-	in.epoq(0, "report", "odd-2", "--epoq", failed, "--failed", "out of addresses")
+	in.epoq(0, "report", "odd-2", "--epoq", failed, "--failed", "out of time")
 	in.write("manifest.yml", in.epoq(0, "render", "plain"))
 	in.epoq(0, "report", "plain", "--epoq", deployed, "--manifest", "manifest.yml")
 
 	table := in.epoq(0, "instances")
-	in.contains(table, "ubuntu-jammy/1.719", "3 instances: 1 failed, 1 in progress, 0 outdated.", "odd-2  The deployment failed: out of addresses")
+	in.contains(table, "ubuntu-jammy/1.719", "3 instances: 1 failed, 1 in progress, 0 outdated.", "odd-2  The deployment failed: out of time")
 	lines := strings.Split(table, "\n")
 	for n, id := range []string{"odd-2", "odd-1", "plain"} {
 		before, _, _ := strings.Cut(lines[n+1], "redis")
@@ -52,7 +52,7 @@ func TestStatusCommands(t *testing.T) {
 	if len(items) != 1 || items[0].InstanceID != "odd-1" || items[0].Name != name || items[0].Version != "1.0.0" {
 		t.Errorf("the JSON has %+v", items)
 	}
-	in.contains(in.epoq(0, "show", "r_odd-2"), "Why it failed", "out of addresses", "parameters.cacheSizeMb")
+	in.contains(in.epoq(0, "show", "r_odd-2"), "Why it failed", "out of time", "parameters.cacheSizeMb")
 	in.contains(in.epoq(1, "show", "odd"), "odd-1, odd-2")
 	in.contains(in.epoq(0, "__complete", "instances", "--service", ""), "redis\n")
 

@@ -40,6 +40,7 @@ func (in *installation) nothingPending() {
 func TestPipelineApartFromTheBroker(t *testing.T) {
 	in := newInstallation(t)
 	director := in.withDirector()
+	in.withCredHubOf(director)
 	broker := in.serve()
 	director.Inject(simulator.Fault{At: simulator.Deploy, Deployment: "r_bad", Reason: "the IaaS said no to 10.0.0.7"})
 	broker.create("good")
@@ -135,7 +136,8 @@ func TestTheExampleShellLoop(t *testing.T) {
 	broker.create("good")
 	broker.create("bad")
 	in.write("director/fail", "r_bad run-errand")
-	in.contains(in.run(1, script), "r_bad: the errand smoke-tests failed")
+	log := in.run(1, script)
+	in.contains(log, "r_bad: the errand smoke-tests failed", "r_bad: to read the output, run: bosh task 7")
 	broker.ends("good", "succeeded")
 	broker.ends("bad", "failed", "smoke-tests")
 	in.contains(in.read("director/r_good.yml"), in.epoq(0, "render", "good"))
@@ -145,14 +147,17 @@ func TestTheExampleShellLoop(t *testing.T) {
 	in.run(0, script)
 	in.write("director/fail", "r_good run-errand")
 	in.requestBackup("good")
-	in.run(1, script)
+	log += in.run(1, script)
 	in.write("director/fail", "")
 	run := in.requestBackup("good")
 	in.epoq(0, "report", "good", "--run", run, "--started") // as a pass that then died
 	in.contains(in.run(0, script), "skipped")
 	in.epoq(0, "report", "good", "--run", run, "--failed", "the job was killed")
 	runs := in.epoq(0, "action", "list", "good", "--json")
-	in.contains(runs, `"exit_code": 0`, `"exit_code": 3`, "Ran backup", "the job was killed")
+	in.contains(runs, `"exit_code": 0`, `"exit_code": 3`, "Left out", "the job was killed")
+	if strings.Contains(log+runs, secretMark) {
+		t.Errorf("a password is in the CI's log or in a run:\n%s\n%s", log, runs)
+	}
 	if calls := in.read("director/calls"); calls != strings.Repeat("r_good run-errand backup\n", 2) || strings.Contains(runs, "10.0.0.6") {
 		t.Errorf("bosh was asked for:\n%s\nand the runs are %s", calls, runs)
 	}

@@ -16,6 +16,7 @@ func TestRolloutNamesTheOneInstanceOfThreeThatFails(t *testing.T) {
 	in := newInstallation(t)
 	in.edit("epoq.yml", "kind: external", "kind: builtin")
 	director := in.withDirector()
+	in.withCredHubOf(director)
 	director.AddStemcell(simulator.Stemcell{Name: "jammy", OS: "ubuntu-jammy", Version: "1.720"})
 	p := in.serve()
 	ids := []string{"one", "three", "two"}

@@ -25,10 +25,7 @@ func (d *databases) withCredHub() {
 			"connections: {type: integer}", "connections: {type: integer}\n              ownerPassword: {type: string, maxLength: 40}")
 		d.edit(postgresModel, "      password:", "      owner: \"owner:((parameters.ownerPassword))\"\n      password:")
 	})
-	d.restart(func() {
-		d.write("epoq.yml", d.read("epoq.yml")+fmt.Sprintf("credhub: {url: %q, ca_cert: director-ca.pem, client: %q, client_secret: %q, director_name: %q}\n",
-			d.director.CredHubURL(), d.director.Client(), d.director.ClientSecret(), d.director.Name()))
-	})
+	d.restart(func() { d.withCredHubOf(d.director) })
 }
 
 // TestNoSecretReachesGit takes an instance through a random life, in which the director

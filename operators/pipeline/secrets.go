@@ -109,7 +109,7 @@ func (p *Pipeline) reported(ctx context.Context, i instance, text string) string
 
 // stockWords are those in which a CI says what has failed.
 var stockWords = strings.Fields(`a after an and are as at backup be been before bosh broke broken build by cancelled cannot ci could
-	delete delete-deployment deleted deploy deployed deployment did director does end epoq errand errands every exists failed failure for found
+	delete delete-deployment deleted deploy deployed deployment did director does down end epoq errand errands every exists failed failure for found
 	gone has have ignored in instance instance's is it its job killed known left machine machines manifest name no not of on one or out pipeline
 	records rendered request run same say service's smoke so stopped supersedes task test tests that the this time timed to untouched upload was were which with`)
 
