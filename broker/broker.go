@@ -134,6 +134,7 @@ type Broker struct {
 	fleet     *fleet.Fleet
 	brokers   nested.Brokers
 	vault     *secret.Vault
+	variables variables.Source
 	loop      *reconcile.Loop
 	instances *instances.Desk
 	runs      runs.Runner
@@ -179,10 +180,10 @@ func New(options Options) (*Broker, error) {
 			return nil, err
 		}
 	}
-	deployed := variables.Source{CredHub: b.vault.CredHub, DirectorName: b.vault.DirectorName, Director: variables.Director{
+	b.variables = variables.Source{CredHub: b.vault.CredHub, DirectorName: b.vault.DirectorName, Director: variables.Director{
 		Versions: options.DirectorVariables, Reach: options.DirectorReach, Scopes: options.DirectorScopes,
 	}}
-	binder := binding.Binder{Fleet: f, Brokers: b.brokers, Vault: b.vault, PlatformCredHubs: map[string]*credhub.Client{}, Variables: deployed}
+	binder := binding.Binder{Fleet: f, Brokers: b.brokers, Vault: b.vault, PlatformCredHubs: map[string]*credhub.Client{}, Variables: b.variables}
 	for name, c := range options.PlatformCredHubs {
 		if binder.PlatformCredHubs[name], err = c.client("cloud_foundry."+name+".credhub", options.Transport); err != nil {
 			return nil, err

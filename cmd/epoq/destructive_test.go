@@ -2,6 +2,7 @@ package main
 
 import (
 	"net/http"
+	"slices"
 	"testing"
 
 	"github.com/epoq-broker/epoq/operators/director/simulator"
@@ -105,14 +106,18 @@ func (d *databases) listPlanChanges() {
 	})
 }
 
-// movesTo changes the plan of a, and checks that its first disk keeps its data.
+// movesTo changes the plan of a, and checks that only new nodes get empty disks.
 func (d *databases) movesTo(plan string) {
 	d.t.Helper()
-	before := d.director.Disks("p_a")[0]
+	before := d.director.Disks("p_a")
 	d.ask(http.StatusAccepted, http.MethodPatch, "a", `"plan_id":"`+plan+`"`)
 	d.broker.ends("a", `"succeeded"`)
-	if after := d.director.Disks("p_a")[0]; after.Content != before.Content {
-		d.t.Fatalf("the disk %+v has become %+v", before, after)
+	after := d.director.Disks("p_a")
+	fresh := slices.DeleteFunc(slices.Clone(after), func(disk simulator.Disk) bool {
+		return slices.ContainsFunc(before, func(old simulator.Disk) bool { return old.Content == disk.Content })
+	})
+	if len(fresh) != max(len(after)-len(before), 0) {
+		d.t.Fatalf("the disks %+v have become %+v", before, after)
 	}
 }
 
@@ -162,4 +167,21 @@ func TestARollbackToALowerReleaseNeedsForce(t *testing.T) {
 	d.upgrade("1.1.0")
 	d.untouched(func() { d.contains(d.epoq(1, "rollback", "a"), "an older version of the release postgres", "--force") })
 	d.repair("rollback", "--force")
+}
+
+func TestADiskIsJudgedByTheValuesInCredHub(t *testing.T) {
+	d := newDatabases(t)
+	d.director.SetCredential("/zones", "json", []any{"south"})
+	d.withPlanVars("{}", "{}", "[((parameters.zone))]", "((/zones))")
+	d.director.SetCredential("/zones", "json", []any{"south", "north"})
+	d.update(`{"disk":20}`, `"succeeded"`)
+	d.untouched(func() {
+		d.contains(d.ask(http.StatusUnprocessableEntity, http.MethodPatch, "a", `"parameters":{"disk":5}`), "shrinks")
+		d.director.SetCredential("/zones", "json", []any{"north"})
+		d.update(`{"connections":70}`, `"failed"`, "leaves an availability zone", "Nothing was changed.")
+		d.finds("destructive", "by the values of ((/zones))")
+		d.director.DeleteCredential("/zones")
+		d.update(`{"connections":71}`, `"failed"`, "cannot be told", "Nothing was changed.")
+		d.finds("destructive", "they depend on ((/zones))")
+	})
 }

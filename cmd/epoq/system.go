@@ -67,7 +67,7 @@ func openSystem(path string, logTo io.Writer, floor slog.Level) (*system, error)
 	}
 	s.pipeline = pipeline.New(pipeline.Options{
 		Templates: s.templates, Secrets: s.secrets, Models: s.models, Reader: reader,
-		Director: client, Parallel: cfg.Pipeline.Parallel, Logger: s.log, Redactor: s.broker,
+		Director: client, Parallel: cfg.Pipeline.Parallel, Logger: s.log, Redactor: s.broker, Variables: s.broker,
 	})
 	return s, nil
 }

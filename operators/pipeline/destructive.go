@@ -14,10 +14,10 @@ import (
 // The broker judges a change by git. This file judges it again by the director's manifest, its
 // machines, its cloud config and its CredHub, and so also stops what no request has asked for.
 
-// Variables give the values of a deployment's variables, as JSON. A broker.Broker has them.
+// Variables give the values of an instance's variables, as JSON. A broker.Broker has them.
 type Variables interface {
 	// VariableValues returns all that the machines may run with, and the one that a deploy would take.
-	VariableValues(ctx context.Context, deployment, name string) (inUse []json.RawMessage, next json.RawMessage, err error)
+	VariableValues(ctx context.Context, id, name string) (inUse []json.RawMessage, next json.RawMessage, err error)
 }
 
 // guardData stops a deploy of next over the director's manifest that may lose data, unless that is allowed.
@@ -30,7 +30,7 @@ func (p *Pipeline) guardData(ctx context.Context, i instance, held, next []byte,
 		return failure{}, nil
 	}
 	lost := disks.CompareResolved(held, next, disks.Facts{Zones: zonesOf(machines)}, func(name string) (disks.Values, error) {
-		return p.valuesOf(ctx, i.record.Deployment, name)
+		return p.valuesOf(ctx, i.record.InstanceID, name)
 	})
 	if allow.SmallerDisk {
 		lost = lost.Without(disks.Smaller, disks.UnknownSize)
@@ -68,11 +68,11 @@ func (p *Pipeline) disposable(i instance) bool {
 	return svc != nil && svc.Disposable
 }
 
-func (p *Pipeline) valuesOf(ctx context.Context, deployment, name string) (values disks.Values, err error) {
+func (p *Pipeline) valuesOf(ctx context.Context, id, name string) (values disks.Values, err error) {
 	if p.variables == nil {
-		return values, errors.New("reading its value needs credhub and director in the configuration")
+		return values, errors.New("reading its value needs credhub in the configuration")
 	}
-	values.InUse, values.Next, err = p.variables.VariableValues(ctx, deployment, name)
+	values.InUse, values.Next, err = p.variables.VariableValues(ctx, id, name)
 	return values, err
 }
 

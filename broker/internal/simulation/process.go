@@ -56,7 +56,7 @@ func (w *world) newProcess(machine string, clock *clock) *process {
 	})
 	must(err)
 	p.pipeline = pipeline.New(pipeline.Options{
-		Templates: p.templates, Secrets: p.secrets, Reader: reader, Director: client, Logger: log, Redactor: p.broker, Clock: clock,
+		Templates: p.templates, Secrets: p.secrets, Reader: reader, Director: client, Logger: log, Redactor: p.broker, Variables: p.broker, Clock: clock,
 	})
 	return p
 }

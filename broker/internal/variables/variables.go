@@ -124,6 +124,11 @@ func (d *Deployment) InUse(ctx context.Context, name string) ([]any, error) {
 	return valuesOf(versions), nil
 }
 
+// Newest returns the value that a deploy would take.
+func (d *Deployment) Newest(ctx context.Context, name string) (any, error) {
+	return d.source.CredHub.Get(ctx, d.path(name))
+}
+
 func (d *Deployment) path(name string) string {
 	if strings.HasPrefix(name, "/") {
 		return name

@@ -10,7 +10,11 @@ maintenance_info:
 
 timeout: 30m
 
-# The data of a large instance may not fit in a small one.
+# It is a cache, so a tenant may make a change that loses its data. Remove
+# this for a Redis that holds data, and such changes are refused.
+disposable: true
+
+# What a large instance holds may not fit in a small one's memory.
 rejected_upgrades_from_to:
   large: [small]
 
