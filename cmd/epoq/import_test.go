@@ -161,6 +161,14 @@ func TestImportAllowsOnlyThePlanChangesThatCOABDid(t *testing.T) {
 	in.contains(in.read("fixed/services/cache.yml"), "plan_updateable: false")
 }
 
+func TestImportLiftsTheDefaultsThatCOABLacks(t *testing.T) {
+	in := newDirectory(t)
+	const indent = "\n                        "
+	said := in.importCOAB(0, "out", "maximum: 100}", "maximum: 100}"+indent+"adminPassword: {type: string}"+indent+"engineVersion: {type: string}")
+	in.contains(said, "adminPassword under public_parameters", "add credhub")
+	in.contains(in.read("out/services/cache.yml"), `public_parameters: ["adminPassword"]`, `parameter_rules: {"engineVersion": any}`)
+}
+
 func TestImportGivesEachApplicationADirectory(t *testing.T) {
 	in := newDirectory(t)
 	_, second, _ := strings.Cut(in.coabFixture("manifest.yml", "cache-broker", "../second", "feature-cache", "feature-second", `"c"`, "d"), "applications:\n")

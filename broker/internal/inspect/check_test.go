@@ -60,13 +60,25 @@ func TestCheck(t *testing.T) {
 	}
 }
 
-func TestCheckWarnsOfWhatCouldLoseData(t *testing.T) {
+func TestCheckSaysWhatTheSafeDefaultsDecide(t *testing.T) {
 	r := brokertest.NewWorld(t).Idle()
 	r.Edit(brokertest.ModelFile, "  stemcell: default\n", "  stemcell: default\n  persistent_disk: 10\n")
 	r.Set("parameter_rules: {sise: only_increase}")
 	review, err := r.Broker.Check(t.Context())
 	r.Must(err)
-	warnings := fmt.Sprint(review.Warnings)
-	r.Contains(warnings, "change the plan large to medium, which is destructive", "fewer instances", "parameter_rules.sise")
-	r.Lacks(warnings, "large to small", "medium to large")
+	notes := fmt.Sprint(review.Notes)
+	r.Contains(fmt.Sprint(review.Warnings), "parameter_rules.sise")
+	r.Contains(notes, "change of the plan large to medium is refused", "fewer instances", "go to CredHub: password;", "nothing reads: small, medium")
+	r.Lacks(notes, "large to small", "medium to large", "only be increased", "new plan's default")
+
+	r.Edit(brokertest.ModelFile, "persistent_disk: 10", "persistent_disk: ((/disk))\n  vm_type: ((parameters.osVersion))")
+	r.Edit(brokertest.ServiceFile, "description: Large, schemas: *schemas", "description: Large, schemas: {service_instance: {create: {parameters: {properties: {size: {default: 9}}}}}}")
+	review, err = r.Broker.Check(t.Context())
+	r.Must(err)
+	r.Contains(fmt.Sprint(review.Notes), "only be increased: osVersion;", "depend on ((/disk))", "chosen a value: size")
+
+	r.Set("disposable: true")
+	review, err = r.Broker.Check(t.Context())
+	r.Must(err)
+	r.Lacks(fmt.Sprint(review.Notes), "disk", "is refused")
 }

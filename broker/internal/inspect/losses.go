@@ -19,10 +19,13 @@ func lossesBetween(svc *service.Service, before, after []byte) disks.Losses {
 	return disks.Compare(before, after, disks.Facts{}).Except(func(l disks.Loss) bool { return l.Unchanged })
 }
 
-// noteDefaults says what the defaults that protect data mean for a service.
-func (c *checker) noteDefaults(svc *service.Service) {
+// noteDisks says which requests the care for a service's data refuses.
+func (c *checker) noteDisks(svc *service.Service) {
 	if svc.Disposable || svc.Hosted() {
 		return
+	}
+	for _, plan := range svc.Catalog.Plans {
+		c.planDisks(svc, c.manifests[plan.ID])
 	}
 	for n := range svc.Catalog.Plans {
 		from := &svc.Catalog.Plans[n]
@@ -32,8 +35,30 @@ func (c *checker) noteDefaults(svc *service.Service) {
 	}
 }
 
+// planDisks judges a plan's manifest, which is nil if it does not render.
+func (c *checker) planDisks(svc *service.Service, manifest []byte) {
+	const lift = "`disposable: true` lifts that"
+	if manifest == nil && c.coa {
+		c.notef(svc, "only COA can render its model, so an instance with a disk is refused a change of plan that supported_upgrades_from_to does not list, "+
+			"a new pinned version, and a change of a parameter that is used outside properties and is not only_increase; "+lift)
+	}
+	if manifest == nil || !disks.MayHoldData(manifest) {
+		return
+	}
+	c.notef(svc, "it has persistent disks, so a tenant's update that could lose data is refused; "+lift)
+	unresolved := disks.Compare(manifest, manifest, disks.Facts{})
+	if len(unresolved) > 0 && c.coa {
+		note(&c.Warnings, fmt.Errorf("%s: every update is refused, since %s, which COA does not check; put the values into a vars file", svc.Name, unresolved))
+	} else if len(unresolved) > 0 {
+		c.notef(svc, "%s, so its pipeline needs credhub and director in the configuration", unresolved)
+	}
+}
+
 // planChange notes a change of plan that the catalog offers, and that is refused for what it may lose.
 func (c *checker) planChange(svc *service.Service, from, to *service.Plan) {
+	if c.manifests[from.ID] == nil {
+		return
+	}
 	lost := lossesBetween(svc, c.manifests[from.ID], c.manifests[to.ID])
 	change := fmt.Sprintf("%s: a tenant's change of the plan %s to %s", svc.Name, from.Name, to.Name)
 	listed := svc.ListsPlanChange(from.ID, to.ID)

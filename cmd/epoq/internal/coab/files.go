@@ -19,6 +19,7 @@ import (
 
 	"github.com/epoq-broker/epoq/cmd/epoq/internal/config"
 	"github.com/epoq-broker/epoq/templates"
+	servicefile "github.com/epoq-broker/epoq/templates/service"
 )
 
 // A configuration is what epoq.yml is made from.
@@ -58,6 +59,8 @@ type service struct {
 	SkipDeprovision                      bool
 	Changes                              map[string][]string
 	Catalog                              *offering
+	// Public would be secret, and Unordered only_increase, with no key that says otherwise.
+	Public, Unordered []string
 }
 
 //go:embed *.tmpl
@@ -80,21 +83,38 @@ func (c *conversion) addConfiguration(settings configuration) {
 	c.Files = slices.Insert(c.Files, 0, File{"epoq.yml", file.Bytes()})
 }
 
-// addService also reads the file back as the broker will.
+// addService also reads the file back as the broker will, to find what its safe defaults would refuse.
 func (c *conversion) addService(name string, s service) {
-	var file bytes.Buffer
-	encoder := yaml.NewEncoder(&file)
-	encoder.SetIndent(2)
-	err := errors.Join(forms.ExecuteTemplate(&file, "service.yml.tmpl", s), encoder.Encode(map[string]*offering{"catalog": s.Catalog}), encoder.Close())
 	path := "services/" + name + ".yml"
-	catalog, readErr := templates.NewReader(config.DefaultRoot, nil).Catalog(fstest.MapFS{path: {Data: file.Bytes()}})
-	if err = errors.Join(err, readErr); err == nil {
-		err = errors.Join(catalog.Problems...)
+	file, svc, err := s.encode(path)
+	if err == nil {
+		s.Public, s.Unordered = svc.SecretByDefault(), svc.RuledByDefault()
+		file, _, err = s.encode(path)
 	}
 	if err != nil {
 		c.errs = append(c.errs, fmt.Errorf("the service %s could not be served; correct in the manifest what these keys come from:\n%w", s.Catalog.Name, err))
 	}
-	c.Files = append(c.Files, File{path, file.Bytes()})
+	if len(s.Public) > 0 {
+		c.note("%s lists %s under public_parameters, so they stay in git in clear, as with COAB. To keep a secret out of git, add credhub to the configuration and take it off that list.", path, strings.Join(s.Public, ", "))
+	}
+	c.Files = append(c.Files, File{path, file})
+}
+
+func (s service) encode(path string) ([]byte, *servicefile.Service, error) {
+	var file bytes.Buffer
+	encoder := yaml.NewEncoder(&file)
+	encoder.SetIndent(2)
+	if err := errors.Join(forms.ExecuteTemplate(&file, "service.yml.tmpl", s), encoder.Encode(map[string]*offering{"catalog": s.Catalog}), encoder.Close()); err != nil {
+		return nil, nil, err
+	}
+	catalog, err := templates.NewReader(config.DefaultRoot, nil).Catalog(fstest.MapFS{path: {Data: file.Bytes()}})
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(catalog.Problems) > 0 {
+		return nil, nil, errors.Join(catalog.Problems...)
+	}
+	return file.Bytes(), catalog.Services[0], nil
 }
 
 // Write writes all the files under dir, or none. It overwrites nothing.

@@ -1,0 +1,69 @@
+package inspect
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/epoq-broker/epoq/broker/internal/params"
+	"github.com/epoq-broker/epoq/broker/internal/render"
+	"github.com/epoq-broker/epoq/templates/record"
+	"github.com/epoq-broker/epoq/templates/service"
+)
+
+// noteDefaults says where a safe default decides for a service, and which key would change that.
+func (c *checker) noteDefaults(svc *service.Service) {
+	c.noteDisks(svc)
+	c.noteParameters(svc)
+	c.notePlanDefaults(svc)
+}
+
+func (c *checker) notef(svc *service.Service, format string, args ...any) {
+	note(&c.Notes, fmt.Errorf("%s: %s", svc.Name, fmt.Sprintf(format, args...)))
+}
+
+func (c *checker) noteParameters(svc *service.Service) {
+	records, _ := c.reader.Records(c.templates) // doctor names those that cannot be read
+	var stored []record.Values
+	for _, rec := range records {
+		if rec.Service == svc.Name {
+			stored = append(stored, rec.Desired)
+		}
+	}
+	if paths := svc.SecretByDefault(stored...); len(paths) > 0 {
+		c.notef(svc, "these parameters are secret, and go to CredHub: %s; list one that is not under public_parameters", strings.Join(paths, ", "))
+	}
+	limits, err := render.DefaultLimits(c.reader, c.templates, c.models, svc, c.coa)
+	if err != nil { // the trial of each plan has met it
+		return
+	}
+	if len(limits.OnlyIncrease) > 0 {
+		c.notef(svc, "these parameters can only be increased: %s; the rule `any` under parameter_rules lifts that", strings.Join(limits.OnlyIncrease, ", "))
+	}
+	open := slices.DeleteFunc(limits.RefuseUnknown, func(name string) bool {
+		n := slices.IndexFunc(svc.Catalog.Plans, func(plan service.Plan) bool { return plan.Name == name })
+		return svc.Catalog.Plans[n].Schemas.Instance.Create.Parameters["additionalProperties"] == false
+	})
+	if len(open) > 0 {
+		c.notef(svc, "these plans refuse a parameter that no schema names and nothing reads: %s", strings.Join(open, ", "))
+	}
+}
+
+// notePlanDefaults names the parameters whose value follows the plan, unless the tenant has chosen one.
+func (c *checker) notePlanDefaults(svc *service.Service) {
+	differ := map[string]bool{}
+	for _, from := range svc.Catalog.Plans {
+		for _, to := range svc.Targets(from.ID) {
+			was := from.Schemas.Instance.Create.Fill(nil)
+			for key := range params.Changes(was, to.Schemas.Instance.Create.Fill(nil)) {
+				if _, had := was[key]; had {
+					differ[key] = true
+				}
+			}
+		}
+	}
+	if len(differ) > 0 {
+		c.notef(svc, "a change of plan brings the new plan's default for these parameters, unless the tenant has chosen a value: %s", strings.Join(slices.Sorted(maps.Keys(differ)), ", "))
+	}
+}
