@@ -3,12 +3,14 @@ package pipeline
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/gitstore"
+	"github.com/epoq-broker/epoq/operators/director"
 )
 
 // maxDetail keeps a report small whatever the director says.
@@ -137,7 +139,7 @@ func (j *job) extent(ctx context.Context, i instance, claim completion.Report) c
 	switch {
 	case markerOf(j.held).Epoq == claim.Epoq, i.actual.Holds() == claim.Epoq && followsDeploy(open.Step):
 		return completion.Applied
-	case goalOf(open) != goalOf(claim) && j.wasSubmitted(ctx, claim):
+	case goalOf(open) != goalOf(claim) && j.mayBeSubmitted(ctx, claim):
 	case goalOf(open) != goalOf(claim), open.State == completion.Succeeded:
 		return completion.Unchanged
 	case open.State == completion.Failed:
@@ -150,11 +152,11 @@ func (j *job) extent(ctx context.Context, i instance, claim completion.Report) c
 	return completion.Partial
 }
 
-// wasSubmitted reports whether the director shows a deploy of which git has no claim, as after a restore.
-func (j *job) wasSubmitted(ctx context.Context, claim completion.Report) bool {
+// mayBeSubmitted reports whether the director has a deploy of which git has no claim, as after a restore, or cannot say.
+func (j *job) mayBeSubmitted(ctx context.Context, claim completion.Report) bool {
 	claim.Step = deployStep
-	_, exists, _ := j.taskOf(ctx, claim) // a director that does not answer shows none
-	return exists
+	_, exists, err := j.taskOf(ctx, claim)
+	return exists || errors.Is(err, director.ErrUnavailable)
 }
 
 // withNews returns the change that write makes of a report, with what else git has yet to hear.

@@ -122,7 +122,10 @@ func (v View) deploying(u lifecycle.Unreadable) bool {
 	if svc == nil || u.InstanceID == "" {
 		return false
 	}
-	actual, _ := v.Reader.Actual(v.Secrets, svc.DeploymentName(u.InstanceID)) // doctor names what cannot be read
+	actual, err := v.Reader.Actual(v.Secrets, svc.DeploymentName(u.InstanceID))
+	if err != nil || actual.Unreadable != nil { // it may be a claim
+		return true
+	}
 	return actual.Report.State == completion.InProgress && actual.Report.Action == completion.Deploy
 }
 
