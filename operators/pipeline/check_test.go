@@ -81,7 +81,7 @@ func TestAnEditOfALinkedModelThatLosesADiskIsHeldBack(t *testing.T) {
 	s.write(s.templates, modelPath, model+"  persistent_disk: 100\n")
 	s.deployed("a", linked)
 	s.write(s.templates, modelPath, model+"  persistent_disk: 10\n")
-	s.failsWith(completion.DestructiveChange, "Revert the edit")
+	s.failsWith(completion.DestructiveChange, "shrinks its persistent disk")
 	s.wantTasks("deploy done")
 	s.update("a")
 	s.failsWith(completion.DestructiveChange, "--force")

@@ -50,7 +50,7 @@ func (p *Pipeline) RenderOver(ctx context.Context, id string, held []byte) ([]by
 }
 
 // RenderGuarded is Render for a CI that does not show the director's manifest. It
-// fails if the result may lose data of the last manifest that git has.
+// judges the result by the last manifest that git has.
 func (p *Pipeline) RenderGuarded(ctx context.Context, id string) ([]byte, error) {
 	i, err := p.load(ctx, subject{id: id}, time.Now())
 	if err != nil {
@@ -61,8 +61,14 @@ func (p *Pipeline) RenderGuarded(ctx context.Context, id string) ([]byte, error)
 		return manifest, err
 	}
 	held, err := fs.ReadFile(i.Secrets, i.paths.Held(i.actual))
+	if err == nil && completion.IsPlaceholder(held) {
+		held, err = fs.ReadFile(i.Secrets, i.paths.Manifest)
+	}
 	if err != nil {
 		return nil, err
+	}
+	if f := i.staleVariables(held, manifest); f.fails() {
+		return nil, i.mustNotDeploy(f)
 	}
 	return p.unlessDestructive(ctx, i, held, manifest)
 }
