@@ -24,6 +24,7 @@ func imports(t *testing.T) map[string][]string {
 	delete(all, module+"broker/internal/brokertest/browser")
 	delete(all, module+"broker/internal/simulation")
 	delete(all, module+"broker/internal/simulation/memgit")
+	delete(all, module+"broker/internal/simulation/datasafety")
 	delete(all, module+"templates/internal/fixture")
 	return all
 }
