@@ -175,7 +175,7 @@ func (in Intake) unknown(value any, location []string) (faults []fault) {
 		}
 	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(value)) {
-			place := append(location, key)
+			place := slices.Concat(location, []string{key})
 			if inner, known := in.under(key); known {
 				faults = append(faults, inner.unknown(value[key], place)...)
 			} else {

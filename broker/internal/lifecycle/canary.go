@@ -42,7 +42,7 @@ func RefusedVersions(r record.Rollout, fleet []Instance, now time.Time) []string
 func (i Instance) stepHasFailed(step record.RolloutStep, now time.Time) bool {
 	token := Token{Kind: record.Update, Epoq: step.Epoq}
 	verdict := i.Poll(token, now)
-	return verdict.Token == token && verdict.Status.State == completion.Failed
+	return verdict.Token == token && verdict.State == completion.Failed
 }
 
 // wasUpgradedTo reports whether an instance has come to a version with success, and has not been taken off it.
