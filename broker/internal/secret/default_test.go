@@ -18,6 +18,7 @@ const inClear = "public_parameters: ['*']"
 func withPasswordsInGit(t *testing.T) *brokertest.Replica {
 	w := brokertest.NewWorld(t)
 	w.Set(inClear)
+	w.Declare("users")
 	w.Edit(brokertest.ModelFile, "password: ((admin", "owner: ((parameters.password))\n      password: ((admin")
 	r := w.Replica()
 	var users []string
@@ -33,6 +34,7 @@ func withPasswordsInGit(t *testing.T) *brokertest.Replica {
 
 func TestWithNoCredHubASecretIsRefused(t *testing.T) {
 	r := brokertest.NewWorld(t).Replica()
+	r.Declare("db", "maxTokens")
 	r.Put("i1", brokertest.Parameters(`{"db":{"DB-PASS":"HUSH"}}`)).Is(http.StatusBadRequest, "parameters.db.DB-PASS is a secret", "add credhub", "public_parameters")
 	r.Ready("i1", brokertest.Parameters(`{"maxTokens":5}`))
 	r.Patch("i1", password("HUSH")).Is(http.StatusBadRequest, "parameters.password is a secret")
@@ -70,7 +72,8 @@ func TestAPasswordInGitMovesWithAnOperatorsDeploy(t *testing.T) {
 	old := withPasswordsInGit(t)
 	digests := []string{old.Record("i1").Operations[0].Request, old.Record("i1").Operations[1].Request}
 	d := old.Simulate(simulator.Options{})
-	s := site{old.World.Replica(brokertest.WithCredHub(d)), d}
+	w := old.World
+	s := site{w.Replica(brokertest.WithCredHub(d)), d}
 	_, err := s.Broker.Rollback(t.Context(), "i1", false)
 	s.Must(err)
 	s.Deploy("i1")
@@ -81,6 +84,7 @@ func TestAPasswordInGitMovesWithAnOperatorsDeploy(t *testing.T) {
 
 func TestABindingsDigestConfirmsNoPassword(t *testing.T) {
 	r := brokertest.NewWorld(t).Replica()
+	r.Edit(brokertest.ServiceFile, "{role: {", "{password: {}, role: {")
 	r.Ready("i1")
 	r.Bind("i1", "b1", password("one")).Is(http.StatusCreated)
 	r.Bind("i1", "b1", password("two")).Is(http.StatusOK)
