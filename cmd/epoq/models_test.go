@@ -48,6 +48,7 @@ func TestATenantMayChooseAPlanWithFewerMachines(t *testing.T) {
 	d.commit("templates", func() {
 		d.edit(postgresModel, "instances: 1", "instances: ((nodes))")
 		d.edit(postgresService, "version: 1.0.0", "version: 1.1.0", "catalog:", `vars: {nodes: 1}
+supported_upgrades_from_to: {small: [large], large: [small]}
 plans: {large: {vars: {nodes: 3}, errands: {post_deploy: [{name: smoke-tests, instances: [postgres/2, postgres/first]}]}}}
 catalog:`)
 	})
