@@ -30,7 +30,7 @@ func (c *census) detail(ref string, coa bool) (status.Detail, error) {
 	if slices.Contains(c.lost, line) {
 		d.Advice = "" // it has no file to mend, and its description says what to do
 	} else if readable {
-		d = status.Describe(*line, i, c.catalog.ByID(i.Record.ServiceID), v.Reader.Paths(i.Record.Deployment), v.Now)
+		d = status.Describe(*line, i, v.ServiceOf(i.Record), v.Reader.Paths(i.Record.Deployment), v.Now)
 	}
 	if line.InstanceID == "" {
 		return d, nil
@@ -56,6 +56,7 @@ func (c *census) detail(ref string, coa bool) (status.Detail, error) {
 		extensions, _ := c.extensions(line, runs.ToLastFailure) // runsErr names the same files
 		d.Extensions = append(d.Extensions, extensions...)
 		d.Findings = c.findingsBeside(d.Advice, line, coa)
+		d.HideSecrets(i.Record, v.ServiceOf(i.Record))
 	}
 	actions, actionsErr := v.Reader.Actions(v.Templates, line.InstanceID)
 	for _, action := range slices.Backward(actions.List) {

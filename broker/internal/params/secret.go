@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/epoq-broker/epoq/templates/record"
+	"github.com/epoq-broker/epoq/templates/service"
 )
 
 // MapSecrets returns parameters with what replace makes of each secret: each reference
@@ -62,6 +63,24 @@ func PathOf(location string) string { return notInPath.ReplaceAllString(location
 // WithoutSecrets returns parameters as a tenant may fetch them.
 func WithoutSecrets(parameters map[string]any, paths []string) map[string]any {
 	return MapSecrets(parameters, paths, func(string, any) any { return nil })
+}
+
+// SecretsInGit returns the values of a record's secret parameters that have yet to move to CredHub. svc may be nil.
+func SecretsInGit(rec *record.Record, svc *service.Service) (values []any) {
+	versions := rec.AllValues()
+	for _, v := range versions {
+		given := v.Given // a schema's default is in the catalog
+		if given == nil {
+			given = v.Parameters
+		}
+		MapSecrets(given, svc.SecretPaths(given, versions...), func(_ string, value any) any {
+			if record.SecretName(value) == "" {
+				values = append(values, value)
+			}
+			return value
+		})
+	}
+	return values
 }
 
 // KeepSecrets returns a patch whose lists have the secrets of base that they omit. A list

@@ -123,19 +123,7 @@ func desiredManifest(view fleet.View, rec *record.Record) []byte {
 
 func (h *holding) addParameters(view fleet.View, rec *record.Record) {
 	h.parameters = slices.Concat(h.parameters, inForce(rec), rec.Desired.Secrets())
-	svc, versions := view.ServiceOf(rec), rec.AllValues()
-	for _, v := range versions {
-		given := v.Given // a schema's default is in the catalog
-		if given == nil {
-			given = v.Parameters
-		}
-		params.MapSecrets(given, svc.SecretPaths(given, versions...), func(_ string, value any) any {
-			if record.SecretName(value) == "" {
-				h.inGit = append(h.inGit, value)
-			}
-			return value
-		})
-	}
+	h.inGit = append(h.inGit, params.SecretsInGit(rec, view.ServiceOf(rec))...)
 }
 
 // addVariables adds to names those that a manifest declares or uses. A mere marker tells nothing.

@@ -15,7 +15,7 @@ import (
 )
 
 // A Detail is all that git shows of one instance. It holds the tenant's
-// parameters, which may be passwords.
+// parameters, but for the secret ones.
 type Detail struct {
 	Instance
 	// Adopted says that COAB made the instance, and Epoq has not changed it yet.
