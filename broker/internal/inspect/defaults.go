@@ -17,6 +17,18 @@ func (c *checker) noteDefaults(svc *service.Service) {
 	c.noteDisks(svc)
 	c.noteParameters(svc)
 	c.notePlanDefaults(svc)
+	c.noteOrder(svc)
+}
+
+// noteOrder names the work that waits for an errand, which may be a backup.
+func (c *checker) noteOrder(svc *service.Service) {
+	if svc.NestedBroker != nil && len(svc.Errands.PreDelete) > 0 {
+		c.notef(svc, "its nested broker is deprovisioned after the pre_delete errands, and only by Epoq's own pipeline")
+	}
+	hasErrand := slices.ContainsFunc(svc.Extensions, func(e service.Extension) bool { return e.Errand != "" })
+	if hasErrand {
+		c.notef(svc, "a delete waits for a run of an extension, and a proxy changes nothing meanwhile")
+	}
 }
 
 func (c *checker) notef(svc *service.Service, format string, args ...any) {
@@ -33,6 +45,9 @@ func (c *checker) noteParameters(svc *service.Service) {
 	}
 	if paths := svc.SecretByDefault(stored...); len(paths) > 0 {
 		c.notef(svc, "these parameters are secret, and go to CredHub: %s; list one that is not under public_parameters", strings.Join(paths, ", "))
+		if svc.Layout == record.Linked {
+			c.notef(svc, "an edit of its linked model moves no password out of git; `epoq rollout start --redeploy` does")
+		}
 	}
 	limits, err := render.DefaultLimits(c.reader, c.templates, c.models, svc, c.coa)
 	if err != nil { // the trial of each plan has met it
