@@ -203,3 +203,22 @@ func aNamedDiskOutlivesALargerPlan(c *trial) {
 	})
 	mustEqual(c.t, "the disk", disk, c.disk())
 }
+
+func aZoneInAVariableStopsTheDeploy(c *trial) {
+	c.requiresTwoZones()
+	c.setVariable("zone", c.zone)
+	c.configure()
+	c.write("epoq.yml", c.read("epoq.yml")+fmt.Sprintf("credhub: {url: %q, ca_cert: director-ca.pem, client: %q, client_secret: \"${DIRECTOR_SECRET}\", director_name: %q}\n", c.credHub, c.Client, c.directorName()))
+	c.broker = c.serve()
+	c.told(http.MethodPut, "zoned", nil, succeeded)
+	disk := c.disk()
+	c.told(http.MethodPatch, "zoned", parameters{"value": "next"}, succeeded)
+
+	c.setVariable("zone", c.otherZone)
+	c.submits(func() {
+		c.told(http.MethodPatch, "zoned", parameters{"value": "last"}, failed, "could lose data", "leaves an availability zone")
+	})
+	c.setVariable("zone", c.zone)
+	c.told(http.MethodPatch, "zoned", parameters{"value": "last"}, succeeded)
+	mustEqual(c.t, "the disk", disk, c.disk())
+}

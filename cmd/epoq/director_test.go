@@ -40,6 +40,7 @@ func TestDirector(t *testing.T) {
 		{"failed post-deploy script", aFailedScriptIsNotForgotten},
 		{"crash and cancel", workOutlivesItsWorker},
 		{"a plan that would empty a disk", aNamedDiskOutlivesALargerPlan},
+		{"a variable that would empty a disk", aZoneInAVariableStopsTheDeploy},
 		{"upload by the pipeline", thePipelineUploadsWhatIsMissing},
 		{"identity", theDirectorSaysWhoItIs},
 		{"scopes", aMissingScopeIsNamed},
