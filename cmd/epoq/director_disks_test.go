@@ -175,12 +175,12 @@ func aDiskStaysInItsZone(c *trial) {
 
 func aVariableCanMoveAnInstance(c *trial) {
 	c.requiresTwoZones()
-	c.setVariable("zone", c.zone)
+	c.setZoneVariable(c.zone)
 	manifest := c.manifest("zoned", nil)
 	c.deploy(director.Done, manifest)
-	c.setVariable("zone", c.zone)
+	c.setZoneVariable(c.zone)
 	mustEqual(c.t, "the disk's fate with the same value", diskKept, c.fateIn(manifest))
-	c.setVariable("zone", c.otherZone)
+	c.setZoneVariable(c.otherZone)
 	mustEqual(c.t, "the disk's fate with another value", diskEmptied, c.fateIn(manifest))
 }
 
@@ -206,7 +206,7 @@ func aNamedDiskOutlivesALargerPlan(c *trial) {
 
 func aZoneInAVariableStopsTheDeploy(c *trial) {
 	c.requiresTwoZones()
-	c.setVariable("zone", c.zone)
+	c.setZoneVariable(c.zone)
 	c.configure()
 	c.write("epoq.yml", c.read("epoq.yml")+fmt.Sprintf("credhub: {url: %q, ca_cert: director-ca.pem, client: %q, client_secret: \"${DIRECTOR_SECRET}\", director_name: %q}\n", c.credHub, c.Client, c.directorName()))
 	c.broker = c.serve()
@@ -214,11 +214,11 @@ func aZoneInAVariableStopsTheDeploy(c *trial) {
 	disk := c.disk()
 	c.told(http.MethodPatch, "zoned", parameters{"value": "next"}, succeeded)
 
-	c.setVariable("zone", c.otherZone)
+	c.setZoneVariable(c.otherZone)
 	c.submits(func() {
 		c.told(http.MethodPatch, "zoned", parameters{"value": "last"}, failed, "could lose data", "leaves an availability zone")
 	})
-	c.setVariable("zone", c.zone)
+	c.setZoneVariable(c.zone)
 	c.told(http.MethodPatch, "zoned", parameters{"value": "last"}, succeeded)
 	mustEqual(c.t, "the disk", disk, c.disk())
 }

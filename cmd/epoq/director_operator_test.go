@@ -209,11 +209,11 @@ func (c *trial) resizeSmallType(megabytes int) {
 	}
 }
 
-// setVariable is credhub set, for a variable of the case's deployment.
-func (c *trial) setVariable(name, value string) {
+// setZoneVariable is credhub set, for the ((zone)) of the case's deployment.
+func (c *trial) setZoneVariable(value string) {
 	c.t.Helper()
 	c.requires(c.credHub != "", "to set a variable: set EPOQ_TEST_CREDHUB")
-	credential := parameters{"name": c.pathOf(name), "type": "value", "value": value}
+	credential := parameters{"name": c.pathOf("zone"), "type": "value", "value": value}
 	c.must(errorOf(c.operator.call(http.MethodPut, c.credHub+"/api/v1/data", c.encode(credential))))
 }
 
