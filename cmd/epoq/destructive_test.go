@@ -171,6 +171,7 @@ func TestARollbackToALowerReleaseNeedsForce(t *testing.T) {
 
 func TestADiskIsJudgedByTheValuesInCredHub(t *testing.T) {
 	d := newDatabases(t)
+	d.restart(func() { d.withCredHubOf(d.director) })
 	d.director.SetCredential("/zones", "json", []any{"south"})
 	d.withPlanVars("{}", "{}", "[((parameters.zone))]", "((/zones))")
 	d.director.SetCredential("/zones", "json", []any{"south", "north"})

@@ -96,7 +96,7 @@ func TestImportWritesFilesThatLoad(t *testing.T) {
 	in.coabRepositories()
 	in.contains(in.epoq(1, "check"), "PLATFORM_PASSWORD is not set")
 	in.env = []string{"PLATFORM_PASSWORD=p", "NESTED_BROKER_PASSWORD=n"}
-	if got := in.epoq(0, "check"); got != "ok       cache/small\nok       cache/large\n" {
+	if got := in.epoq(0, "check"); !strings.HasPrefix(got, "ok       cache/small\nok       cache/large\nnote ") || strings.Count(got, "\n") != 3 {
 		t.Errorf("check said:\n%s", got)
 	}
 	in.edit("epoq.yml", "# skip_tls_verify", "skip_tls_verify")

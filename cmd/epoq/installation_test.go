@@ -205,7 +205,7 @@ func mustEqual[T any](t *testing.T, what string, want, got T) {
 func (in *installation) commit(repository string, change func()) {
 	in.t.Helper()
 	in.must(os.RemoveAll(filepath.Join(in.dir, repository)))
-	in.git(".", "clone", repository+".git")
+	in.git(".", "clone", "--no-local", repository+".git")
 	change()
 	in.git(repository, "add", "--all")
 	in.git(repository, "commit", "--message", "Edit")

@@ -1,48 +1,76 @@
 package director
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"strings"
 
-	yamlv2 "gopkg.in/yaml.v2"
+	yamlv3 "gopkg.in/yaml.v3"
 )
 
-// diskTypes is that section of a cloud config.
-type diskTypes struct {
-	Types []struct {
-		Name string
-		Size int64 `yaml:"disk_size"`
-	} `yaml:"disk_types"`
+type diskType struct {
+	Name string
+	Size int64 `yaml:"disk_size"`
 }
 
-// DiskSizes returns the megabytes of the disk types in the cloud configs that the client may
-// read. It leaves out a type to which two configs give different sizes.
-func (c *Client) DiskSizes(ctx context.Context) (sizes map[string]int64, err error) {
+// DiskTypes returns, by name and as YAML, the disk types in the cloud configs that the client may
+// read. A team's client sees only its team's. It leaves out a type on which two configs differ.
+func (c *Client) DiskTypes(ctx context.Context) (types map[string][]byte, err error) {
 	defer func() { err = while(err, "read the cloud config") }()
 	configs, err := readPath[[]struct{ Content string }](ctx, c, "/configs?type=cloud&latest=true")
 	if err != nil {
 		return nil, err
 	}
-	sizes = map[string]int64{}
+	types = map[string][]byte{}
 	var disputed []string
 	for _, config := range configs {
-		var section diskTypes
-		if yamlv2.Unmarshal([]byte(config.Content), &section) != nil {
-			return nil, unavailable("a disk type's disk_size is not a number")
+		var section struct {
+			Types []yamlv3.Node `yaml:"disk_types"`
 		}
-		for _, t := range section.Types {
-			if other, seen := sizes[t.Name]; seen && other != t.Size {
-				disputed = append(disputed, t.Name)
+		if yamlv3.Unmarshal([]byte(config.Content), &section) != nil {
+			return nil, &RefusedError{Description: "a cloud config's disk_types is not a list"}
+		}
+		for _, node := range section.Types {
+			name, text, err := definitionOf(node)
+			if err != nil {
+				return nil, &RefusedError{Description: "a cloud config has a disk type that is not a map"}
 			}
-			sizes[t.Name] = t.Size
+			if other, seen := types[name]; seen && !bytes.Equal(other, text) {
+				disputed = append(disputed, name)
+			}
+			types[name] = text
 		}
 	}
 	for _, name := range disputed {
-		delete(sizes, name)
+		delete(types, name)
 	}
-	return sizes, nil
+	return types, nil
+}
+
+// definitionOf writes a disk type out, with its aliases expanded.
+func definitionOf(node yamlv3.Node) (name string, text []byte, err error) {
+	var fields map[string]any
+	if err := node.Decode(&fields); err != nil {
+		return "", nil, err
+	}
+	text, err = yamlv3.Marshal(fields)
+	return fmt.Sprint(fields["name"]), text, err
+}
+
+// DiskSizes returns the megabytes of those [Client.DiskTypes] whose size is a number.
+func (c *Client) DiskSizes(ctx context.Context) (map[string]int64, error) {
+	types, err := c.DiskTypes(ctx)
+	sizes := map[string]int64{}
+	for name, text := range types {
+		var t diskType
+		if yamlv3.Unmarshal(text, &t) == nil {
+			sizes[name] = t.Size
+		}
+	}
+	return sizes, err
 }
 
 // A TypeEdit is a disk type that the cloud config has changed. Both sizes are zero if only its cloud properties differ.
@@ -80,8 +108,10 @@ func (c *Client) DiskTypeEdits(ctx context.Context, deployment string, manifest 
 
 // typeEdits reads both sides of the director's difference, each of which is YAML with only what has changed.
 func typeEdits(diff [][2]string) (edits []TypeEdit, _ error) {
-	var before, after diskTypes
-	if yamlv2.Unmarshal(diskTypesOf(diff, "added"), &before) != nil || yamlv2.Unmarshal(diskTypesOf(diff, "removed"), &after) != nil {
+	var before, after struct {
+		Types []diskType `yaml:"disk_types"`
+	}
+	if yamlv3.Unmarshal(diskTypesOf(diff, "added"), &before) != nil || yamlv3.Unmarshal(diskTypesOf(diff, "removed"), &after) != nil {
 		return nil, &RefusedError{Description: "the disk types have changed, in a way that cannot be read"}
 	}
 	for _, was := range before.Types {

@@ -1,8 +1,13 @@
 package disks
 
 import (
+	"bytes"
+	"encoding/json"
+	"maps"
 	"slices"
 	"strconv"
+
+	yamlv2 "gopkg.in/yaml.v2"
 )
 
 // A TypeEdit is a change of a disk type in the cloud config, which the next deploy brings.
@@ -18,15 +23,6 @@ func UsesTypes(text []byte) bool {
 	return err != nil || slices.ContainsFunc(m.groups(), func(g group) bool {
 		return g.mayHoldData() && g["persistent_disk"] == nil
 	})
-}
-
-// OfUnseenPlan returns what a change of plan may lose of a deployed manifest, if the next one is not known.
-func OfUnseenPlan(deployed []byte) Losses {
-	m, err := read(deployed)
-	if err != nil || slices.ContainsFunc(m.groups(), func(g group) bool { return g["persistent_disks"] != nil }) {
-		return Losses{CannotTell("the new plan's manifest is not known, and the director does not copy a named disk")}
-	}
-	return Losses{{Kind: UnknownSize, Change: "the new plan may have smaller disks or fewer nodes"}}
 }
 
 // OfEdits returns what edits of disk types lose of a deployed manifest's disks. A type that is a variable may be any.
@@ -61,4 +57,38 @@ func (c change) edited(has groupDisks, edit TypeEdit) (lost Losses) {
 		lost = append(lost, c.loss(Smaller, "shrinks its persistent disk, since the cloud config has changed the type "+edit.Name, from, to)...)
 	}
 	return lost
+}
+
+// OfTypeVariables returns what a deployed manifest loses by new values of the variables in its disk
+// types, which are given as YAML. The director's difference does not show those.
+func OfTypeVariables(deployed []byte, types map[string][]byte, lookup func(name string) (Values, error)) (lost Losses) {
+	for _, name := range slices.Sorted(maps.Keys(types)) {
+		var definition map[string]node
+		if yamlv2.Unmarshal(types[name], &definition) != nil {
+			return Losses{CannotTell("the disk type %s cannot be read", name)}
+		}
+		for _, key := range slices.Sorted(maps.Keys(definition)) {
+			edit := TypeEdit{Name: name}
+			if key == "disk_size" { // the worst that a new value can do
+				edit.FromMB = 1
+			}
+			if atRisk := OfEdits(deployed, []TypeEdit{edit}); len(atRisk) > 0 {
+				lost = append(lost, ifAnyChanges(variablesIn(definition[key]), lookup, atRisk.WithoutValues())...)
+			}
+		}
+	}
+	return lost
+}
+
+func ifAnyChanges(variables []string, lookup func(name string) (Values, error), atRisk Losses) Losses {
+	for _, name := range variables {
+		values, err := lookup(name)
+		if err != nil {
+			return Losses{CannotTell("a disk type depends on ((%s)): %v", name, err)}
+		}
+		if slices.ContainsFunc(values.InUse, func(value json.RawMessage) bool { return !bytes.Equal(value, values.Next) }) {
+			return atRisk
+		}
+	}
+	return nil
 }

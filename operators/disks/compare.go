@@ -87,6 +87,7 @@ func (c change) losses() Losses {
 		judge(c, "instances", c.counts, []node{c.after["instances"]}, c.instances),
 		judge(c, "zones", c.before["azs"], c.after["azs"], c.zones),
 		judge(c, "static IPs", c.staticIPs(c.before), c.staticIPs(c.after), c.addresses),
+		c.strays(),
 		c.olderReleases(),
 	)
 }

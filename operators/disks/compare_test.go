@@ -62,7 +62,7 @@ func TestCompare(t *testing.T) {
 		{"migrated", db, edit("db", "pg, migrated_from: [{name: db}]"), nil},
 		{
 			"merged into too few", "{name: a, instances: 1, persistent_disk: 1}, {name: b, instances: 1}",
-			"{name: c, migrated_from: [{name: a}, {name: b}], instances: 1, persistent_disk: 1}", []Kind{FewerNodes},
+			"{name: c, migrated_from: [{name: a}, {name: b}], instances: 1, persistent_disk: 1}", []Kind{Emptied},
 		},
 
 		{"a zone less", db, edit(", z2", ""), []Kind{Emptied}},
@@ -72,6 +72,7 @@ func TestCompare(t *testing.T) {
 		{"the zone that goes may have two of three", db, edit(", z2", "", "3", "2"), []Kind{FewerNodes, Emptied}},
 		{"fewer instances in a new zone", db, edit("z1, z2", "z9", "3", "1"), []Kind{FewerNodes, Emptied}},
 		{"all instances are in the zone that goes", edit("db", "skewed"), edit("db", "skewed", ", z2", "", "3", "1"), []Kind{FewerNodes, Emptied}},
+		{"a dry run has given it a zone", "{name: skewed, persistent_disk: 1}", "{name: skewed, persistent_disk: 1}", []Kind{Emptied}},
 		{"the first zones", zoneless, "{name: db, azs: [z1], persistent_disk: 100}", []Kind{Emptied}},
 		{"the first zones, migrated", zoneless, "{name: db, azs: [z1], migrated_from: [{name: db, az: z1}], persistent_disk: 100}", nil},
 		{"the first zones, migrated elsewhere", zoneless, "{name: db, azs: [z1], migrated_from: [{name: db, az: z2}], persistent_disk: 100}", []Kind{Emptied}},
@@ -164,6 +165,24 @@ func TestEditsOfTheCloudConfig(t *testing.T) {
 	expect(t, "a named disk's properties", OfEdits(groups(named), []TypeEdit{{Name: "a"}}), Emptied)
 	expect(t, "another type", OfEdits(groups(named), []TypeEdit{{"b", 2, 1}}))
 	expect(t, "a type that is a variable", OfEdits(groups("{name: db, persistent_disks: [{name: data, type: ((t))}]}"), []TypeEdit{{Name: "b"}}), Emptied)
+}
+
+func TestVariablesInDiskTypes(t *testing.T) {
+	lookup := func(name string) (Values, error) {
+		if name == "/lost" {
+			return Values{}, errors.New("CredHub is down")
+		}
+		return Values{InUse: []json.RawMessage{[]byte(`"/same"`)}, Next: fmt.Appendf(nil, "%q", name)}, nil
+	}
+	const usual, named = "{name: db, persistent_disk_type: a}", "{name: db, persistent_disks: [{name: data, type: a}]}"
+	of := func(group, definition string) Losses {
+		return OfTypeVariables(groups(group), map[string][]byte{"a": []byte(definition), "unused": []byte("disk_size: ((/lost))")}, lookup)
+	}
+	expect(t, "the same value", of(named, "cloud_properties: {key: ((/same))}"))
+	expect(t, "a new value under a named disk", of(named, "cloud_properties: {key: ((/new))}"), Emptied)
+	expect(t, "a new value under the usual disk", of(usual, "cloud_properties: {key: ((/new))}"))
+	expect(t, "a new size", of(usual, "disk_size: ((/new))"), Smaller)
+	expect(t, "no answer", of(named, "disk_size: ((/lost))"), Unknown)
 }
 
 func TestWording(t *testing.T) {

@@ -138,6 +138,12 @@ func variablesIn(nodes ...node) (names []string) {
 	return slices.Compact(names)
 }
 
+// HasNamed reports whether a manifest has a named disk, or may have.
+func HasNamed(text []byte) bool {
+	m, err := read(text)
+	return err != nil || slices.ContainsFunc(m.groups(), func(g group) bool { return g["persistent_disks"] != nil })
+}
+
 // MayHoldData reports whether a manifest has a persistent disk, or may have.
 func MayHoldData(text []byte) bool {
 	m, err := read(text)

@@ -14,6 +14,9 @@ func (c change) instances(before, after []*int) Losses {
 	if is <= 0 {
 		return c.loss(Emptied, "loses all its instances", "", "")
 	}
+	if is < was && len(before) > 1 { // the director may keep only those of the other group
+		return c.loss(Emptied, "is merged into a group with too few instances", strconv.Itoa(was), strconv.Itoa(is))
+	}
 	if is < was {
 		return c.loss(FewerNodes, "gets fewer instances", strconv.Itoa(was), strconv.Itoa(is))
 	}
@@ -44,6 +47,22 @@ func (c change) zones(before, after []string) Losses {
 		return c.loss(FewerNodes, "leaves an availability zone, with the instances there", from, to)
 	}
 	return c.loss(Emptied, "leaves an availability zone, and gets empty disks in place of those there", from, to)
+}
+
+// strays finds the instances that are in a zone which neither manifest has. A dry run
+// with migrated_from leaves them so, and the next deploy replaces them.
+func (c change) strays() Losses {
+	before, beforeOK := decode[[]string](c.before["azs"])
+	after, afterOK := decode[[]string](c.after["azs"])
+	if !beforeOK || !afterOK || len(variablesIn(c.before["azs"], c.after["azs"])) > 0 {
+		return nil // the zones are judged for that
+	}
+	for _, zone := range c.facts.Zones[c.name] {
+		if zone != "" && !slices.Contains(slices.Concat(before, after), zone) {
+			return c.loss(Emptied, "has an instance in a zone that its azs lack, which gets an empty disk; add that zone", "", "")
+		}
+	}
+	return nil
 }
 
 func (c change) firstZones(after []string) Losses {

@@ -146,3 +146,22 @@ func TestAReleaseOfWhichTheDirectorHasNoLatestIsNamed(t *testing.T) {
 	s.create("a")
 	s.failsWith("", "redis/7.latest")
 }
+
+func TestANamedDiskThatMissedAnEditOfItsTypeIsNotDeployedOver(t *testing.T) {
+	s := newSite(t)
+	s.sim.SetDiskType("fast", 1024)
+	s.write(s.templates, modelPath, model+"  persistent_disks: [{name: data, type: fast}]\n")
+	s.deployed("a", linked)
+	s.must(s.sim.Ignore("r_a", "redis", true))
+	s.sim.SetDiskType("fast", 2048)
+	task, err := s.worker().director.Deploy(t.Context(), "", []byte(s.sim.Manifest("r_a")))
+	s.must(err)
+	s.await("the deploy by hand", func() bool {
+		byHand, err := s.worker().director.Task(t.Context(), task)
+		return err == nil && byHand.State.Finished()
+	})
+	s.must(s.sim.Ignore("r_a", "redis", false))
+	s.update("a")
+	s.failsWith(completion.DestructiveChange, "skipped an ignored instance")
+	s.equal("orphaned disks", len(s.sim.OrphanedDisks()), 0)
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/operators/director"
@@ -29,16 +30,18 @@ func (p *Pipeline) guardData(ctx context.Context, i instance, held, next []byte,
 	if !i.everDeployed() || p.disposable(i) {
 		return failure{}, nil
 	}
-	lost := disks.CompareResolved(held, next, disks.Facts{Zones: zonesOf(machines)}, func(name string) (disks.Values, error) {
-		return p.valuesOf(ctx, i.record.InstanceID, name)
-	})
+	lookup := func(name string) (disks.Values, error) { return p.valuesOf(ctx, i.record.InstanceID, name) }
+	lost := disks.CompareResolved(held, next, disks.Facts{Zones: zonesOf(machines)}, lookup)
 	if allow.SmallerDisk {
 		lost = lost.Without(disks.Smaller, disks.UnknownSize)
 	}
 	if allow.FewerNodes {
 		lost = lost.Without(disks.FewerNodes)
 	}
-	ofCloudConfig, err := p.lossesOfCloudConfig(ctx, i.record.Deployment, held)
+	ofCloudConfig, err := p.lossesOfCloudConfig(ctx, i.record.Deployment, held, lookup)
+	if refused, ok := errors.AsType[*director.RefusedError](err); ok {
+		ofCloudConfig, err = disks.Losses{disks.CannotTell("%s", refused.Description)}, nil
+	}
 	if lost = append(lost, ofCloudConfig...); len(lost) == 0 || err != nil {
 		return failure{}, err
 	}
@@ -84,20 +87,43 @@ func zonesOf(machines []director.Instance) map[string][]string {
 	return zones
 }
 
-// lossesOfCloudConfig returns what any deploy would lose, since a disk type has been edited.
-func (p *Pipeline) lossesOfCloudConfig(ctx context.Context, deployment string, held []byte) (disks.Losses, error) {
+// lossesOfCloudConfig returns what any deploy would lose, since a disk type has changed.
+func (p *Pipeline) lossesOfCloudConfig(ctx context.Context, deployment string, held []byte, lookup func(string) (disks.Values, error)) (disks.Losses, error) {
 	if p.director == nil || !disks.UsesTypes(held) {
 		return nil, nil
 	}
 	edited, err := p.director.DiskTypeEdits(ctx, deployment, held)
-	if refused, ok := errors.AsType[*director.RefusedError](err); ok {
-		return disks.Losses{disks.CannotTell("%s", refused.Description)}, nil
-	} else if err != nil {
+	if err != nil {
 		return nil, err
 	}
 	edits := make([]disks.TypeEdit, len(edited))
 	for n, edit := range edited {
 		edits[n] = disks.TypeEdit(edit)
 	}
-	return disks.OfEdits(held, edits), nil
+	types, err := p.director.DiskTypes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	skipped, err := p.lossesOfSkippedInstances(ctx, deployment, held)
+	return slices.Concat(disks.OfEdits(held, edits), disks.OfTypeVariables(held, types, lookup), skipped), err
+}
+
+// lossesOfSkippedInstances is for named disks whose last deploy skipped an ignored instance. That deploy
+// may have brought an edit of their type, which the director's difference then no longer shows.
+func (p *Pipeline) lossesOfSkippedInstances(ctx context.Context, deployment string, held []byte) (disks.Losses, error) {
+	if !disks.HasNamed(held) {
+		return nil, nil
+	}
+	for deploy, err := range p.deploys(ctx, deployment, func(director.Task) bool { return false }) {
+		if err != nil {
+			return nil, err
+		}
+		if deploy.SkippedIgnored {
+			return disks.Losses{disks.CannotTell("task %d skipped an ignored instance, whose named disk may differ from its type", deploy.ID)}, nil
+		}
+		if deploy.State == director.Done {
+			break
+		}
+	}
+	return nil, nil
 }

@@ -156,6 +156,7 @@ func (l lab) agrees() {
 
 func TestEveryChangeOfTheCatalogIsReadOnce(t *testing.T) {
 	l := newLab(t)
+	l.Set("public_parameters: [password]") // or the broker warns that it has no CredHub
 	l.Run()
 	for n, edit := range [][3]string{
 		{"version: 1.0.0", "version: 1.1.0", "the plan small of db has version 1.0.0 and not version 1.1.0"},

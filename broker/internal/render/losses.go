@@ -195,10 +195,13 @@ func (change Change) LossesUnrendered(from record.Values) disks.Losses {
 			return unknown("((" + name + ")) changes")
 		}
 	}
-	if from.PlanID != to.PlanID {
-		return disks.OfUnseenPlan(deployed)
+	if from.PlanID == to.PlanID {
+		return nil
 	}
-	return nil
+	if disks.HasNamed(deployed) {
+		return unknown("the plan may change a named disk")
+	}
+	return disks.Losses{{Kind: disks.UnknownSize, Change: "the new plan may have smaller disks or fewer nodes"}}
 }
 
 // alters reports whether a variable is a parameter that changes, in a way that no rule has judged.

@@ -27,7 +27,7 @@ var serviceNotes = map[string]note{
 	"Service.credentials":                {text: "What a binding returns, with ((variables))."},
 	"Service.credhub_ref":                {text: "Return a reference to the platform's CredHub in place of the credentials."},
 	"Service.auto_upgrade":               {text: "Start a rollout whenever the version is raised."},
-	"Service.parameter_rules":            {text: "By a parameter's name or dotted path, how it may change.", enum: []string{"only_increase", "immutable"}},
+	"Service.parameter_rules":            {text: "By a parameter's name or dotted path, how it may change. One whose name ends in \"version\" is only_increase unless it is listed.", enum: []string{"only_increase", "immutable", "any"}},
 	"Service.secret_parameters":          {text: "The parameters that go to CredHub, and never to git."},
 	"Service.public_parameters":          {text: "The parameters that look like secrets and are none, so that git may have them."},
 	"Service.disposable":                 {text: "The data may be lost, as a cache's may, so destructive changes are allowed."},
