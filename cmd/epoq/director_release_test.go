@@ -16,8 +16,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/epoq-broker/epoq/operators"
 	"github.com/epoq-broker/epoq/operators/director/simulator"
+	"github.com/epoq-broker/epoq/operators/manifests"
 )
 
 // This file has what TestDirector deploys: a release whose jobs start no process and
@@ -174,7 +174,7 @@ func (c *trial) reshaped(keys parameters) []byte {
 }
 
 func (c *trial) render(ops string, changed parameters) []byte {
-	manifest, err := operators.Files{
+	manifest, err := manifests.Files{
 		"manifest.yml":       []byte(c.file("manifest.yml")),
 		"plan-operators.yml": []byte(ops),
 		"a-vars.yml":         []byte(c.encode(parameters{"deployment_name": c.deployment, "parameters": c.withDefaults(changed)})),

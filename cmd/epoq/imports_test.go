@@ -33,20 +33,21 @@ func imports(t *testing.T) map[string][]string {
 // all, the broker and the pipeline meet only in git.
 func TestPackagesImportOnlyWhatTheyMay(t *testing.T) {
 	t.Parallel()
-	shared := []string{"gitstore", "operators", "completion", "templates/record", "templates/service", "templates", "templates/repos"}
+	shared := []string{"gitstore", "operators/manifests", "operators/disks", "completion", "templates/record", "templates/service", "templates", "templates/repos"}
 	allowed := map[string][]string{
-		"gitstore":           nil,
-		"operators":          nil,
-		"completion":         nil,
-		"operators/director": nil,
-		"templates/internal": {"completion"},
-		"templates/yamlfile": nil,
-		"templates/record":   {"completion", "templates/internal", "templates/yamlfile"},
-		"templates/service":  {"completion", "templates/internal", "templates/yamlfile", "templates/record"},
-		"templates":          {"completion", "templates/internal", "templates/yamlfile", "templates/record", "templates/service"},
-		"templates/repos":    {"gitstore", "completion", "templates/record", "templates/service", "templates"},
-		"broker":             shared,
-		"operators/pipeline": append([]string{"operators/director"}, shared...),
+		"gitstore":            nil,
+		"operators/manifests": nil,
+		"operators/disks":     {"operators/manifests"},
+		"completion":          nil,
+		"operators/director":  nil,
+		"templates/internal":  {"completion"},
+		"templates/yamlfile":  nil,
+		"templates/record":    {"completion", "templates/internal", "templates/yamlfile"},
+		"templates/service":   {"completion", "templates/internal", "templates/yamlfile", "templates/record"},
+		"templates":           {"completion", "templates/internal", "templates/yamlfile", "templates/record", "templates/service"},
+		"templates/repos":     {"gitstore", "completion", "templates/record", "templates/service", "templates"},
+		"broker":              shared,
+		"operators/pipeline":  append([]string{"operators/director"}, shared...),
 	}
 	partOf := func(path string) (part string) {
 		for name := range allowed {

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"maps"
 
-	"github.com/epoq-broker/epoq/operators"
+	"github.com/epoq-broker/epoq/operators/manifests"
 )
 
 // mostStates bounds how many combinations of values are tried for what is deployed.
@@ -86,5 +86,5 @@ func (a assignment) fill(text []byte) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("a value is not JSON: %w", err)
 	}
-	return operators.Files{"manifest.yml": part, "credhub-vars.yml": vars}.Render("manifest.yml")
+	return manifests.Files{"manifest.yml": part, "credhub-vars.yml": vars}.Render("manifest.yml")
 }

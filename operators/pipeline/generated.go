@@ -5,7 +5,7 @@ import (
 	"reflect"
 
 	"github.com/epoq-broker/epoq/completion"
-	"github.com/epoq-broker/epoq/operators"
+	"github.com/epoq-broker/epoq/operators/manifests"
 )
 
 // staleVariables stops a deploy that would succeed with a certificate or password of other options than it asks for.
@@ -15,7 +15,7 @@ func (i instance) staleVariables(held, next []byte) failure {
 		obstacle: completion.StaleVariable,
 		reason:   "the change needs a new certificate or password, which the service's model does not allow." + askOperator,
 	}
-	wanted, err := operators.ReadDeclarations(next)
+	wanted, err := manifests.ReadDeclarations(next)
 	if err != nil {
 		return unrenderable(err)
 	}
@@ -25,7 +25,7 @@ func (i instance) staleVariables(held, next []byte) failure {
 		earlier = append(earlier, lastTried)
 	}
 	for _, manifest := range earlier {
-		generated, err := operators.ReadDeclarations(manifest)
+		generated, err := manifests.ReadDeclarations(manifest)
 		if err != nil {
 			f.detail = "The variables of an earlier deploy cannot be compared: " + err.Error() + "."
 			return f
@@ -63,10 +63,10 @@ func (i instance) lastFailedInTask() bool {
 
 // refusedOverFailedTask reports whether the same variables were refused last time. That refusal has
 // taken the failure file from the task with whose manifest they were compared.
-func (i instance) refusedOverFailedTask(wanted operators.Declarations, lastTried []byte) bool {
+func (i instance) refusedOverFailedTask(wanted manifests.Declarations, lastTried []byte) bool {
 	if i.actual.Report.Obstacle != completion.StaleVariable || i.failedTask() == 0 {
 		return false
 	}
-	refused, err := operators.ReadDeclarations(lastTried)
+	refused, err := manifests.ReadDeclarations(lastTried)
 	return err != nil || reflect.DeepEqual(refused, wanted)
 }

@@ -14,7 +14,7 @@ import (
 	yamlv2 "gopkg.in/yaml.v2"
 
 	"github.com/epoq-broker/epoq/completion"
-	"github.com/epoq-broker/epoq/operators"
+	"github.com/epoq-broker/epoq/operators/manifests"
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
@@ -109,14 +109,14 @@ func (p *Pipeline) render(i instance) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	manifest, err := operators.Files(files).ForPlan(i.record.Desired.PlanID).Render(name)
+	manifest, err := manifests.Files(files).ForPlan(i.record.Desired.PlanID).Render(name)
 	if err != nil {
 		return nil, err
 	}
 	if err := verify(manifest, i.record, i.record.Desired.Epoq); err != nil {
 		return nil, err
 	}
-	return operators.ForDirector(manifest)
+	return manifests.ForDirector(manifest)
 }
 
 // verify checks that a manifest is that of an instance at an epoq.

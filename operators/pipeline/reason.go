@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/epoq-broker/epoq/completion"
-	"github.com/epoq-broker/epoq/operators"
 	"github.com/epoq-broker/epoq/operators/director"
+	"github.com/epoq-broker/epoq/operators/manifests"
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
@@ -65,7 +65,7 @@ func (j *job) withdrawn(action completion.Action) failure {
 
 func unrenderable(err error) failure {
 	f := failure{reason: "the service's manifest cannot be rendered." + askOperator, detail: err.Error()}
-	if variable, ok := errors.AsType[*operators.VariableError](err); ok && strings.HasPrefix(variable.Name, "parameters.") {
+	if variable, ok := errors.AsType[*manifests.VariableError](err); ok && strings.HasPrefix(variable.Name, "parameters.") {
 		f.reason = "the service's manifest cannot be rendered: " + variable.Name + " " + variable.Problem + "."
 	}
 	return f

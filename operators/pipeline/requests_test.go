@@ -8,7 +8,7 @@ import (
 
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/gitstore"
-	"github.com/epoq-broker/epoq/operators"
+	"github.com/epoq-broker/epoq/operators/manifests"
 	"github.com/epoq-broker/epoq/templates"
 	"github.com/epoq-broker/epoq/templates/record"
 )
@@ -61,7 +61,7 @@ func (s *site) placing(tip *gitstore.Snapshot, r *record.Record) templates.Edits
 	s.must(err)
 	vars, keys, err := r.Vars(func(name string) string { return name })
 	s.must(err)
-	files := operators.Files(m.Template()).ForPlan(r.Desired.PlanID).WithMarker(keys)
+	files := manifests.Files(m.Template()).ForPlan(r.Desired.PlanID).WithMarker(keys)
 	files[record.VarsFile] = vars
 	edits, err := s.reader.Place(tip, r, m, files)
 	s.must(err)

@@ -7,7 +7,7 @@ import (
 
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/gitstore"
-	"github.com/epoq-broker/epoq/operators"
+	"github.com/epoq-broker/epoq/operators/manifests"
 	"github.com/epoq-broker/epoq/templates"
 	"github.com/epoq-broker/epoq/templates/record"
 )
@@ -54,7 +54,7 @@ func (w *World) Manifest(id string) string {
 	w.Must(err)
 	files, name, err := w.Reader.Template(snapshot, snapshot, rec)
 	w.Must(err)
-	manifest, err := operators.Files(files).ForPlan(rec.Desired.PlanID).Render(name)
+	manifest, err := manifests.Files(files).ForPlan(rec.Desired.PlanID).Render(name)
 	w.Must(err)
 	return string(manifest)
 }

@@ -3,13 +3,13 @@ package inspect
 import (
 	"errors"
 
-	"github.com/epoq-broker/epoq/operators"
+	"github.com/epoq-broker/epoq/operators/manifests"
 )
 
 // staleVariables says why the pipeline would refuse to deploy one manifest over another, for their variables' options.
 func staleVariables(before, after []byte) (reasons []string) {
-	generated, beforeErr := operators.ReadDeclarations(before)
-	wanted, afterErr := operators.ReadDeclarations(after)
+	generated, beforeErr := manifests.ReadDeclarations(before)
+	wanted, afterErr := manifests.ReadDeclarations(after)
 	if err := errors.Join(beforeErr, afterErr); err != nil {
 		return []string{"the variables cannot be compared: " + err.Error()}
 	}

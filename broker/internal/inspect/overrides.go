@@ -12,8 +12,8 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/render"
 	"github.com/epoq-broker/epoq/broker/internal/secret"
 	"github.com/epoq-broker/epoq/broker/internal/status"
-	"github.com/epoq-broker/epoq/operators"
 	"github.com/epoq-broker/epoq/operators/disks"
+	"github.com/epoq-broker/epoq/operators/manifests"
 	"github.com/epoq-broker/epoq/templates"
 	"github.com/epoq-broker/epoq/templates/record"
 	"github.com/epoq-broker/epoq/templates/service"
@@ -30,7 +30,7 @@ func (c *checker) overrides() {
 		if err != nil {
 			note(&c.Errors, err)
 		}
-		files := operators.Files{}
+		files := manifests.Files{}
 		for name, text := range overrides {
 			files[templates.OverridesDir+"/"+id+"/"+name] = []byte(text)
 		}
@@ -92,7 +92,7 @@ func tryOverrides(v fleet.View, i lifecycle.Instance, svc *service.Service, coa 
 	dir := templates.OverridesDir + "/" + is.InstanceID
 	model, err := v.Reader.Model(v.Templates, v.Models, svc, is.Desired)
 	var manifest []byte
-	var files operators.Files
+	var files manifests.Files
 	if err == nil {
 		if files, manifest, err = render.Prepare(model, &is, false); coa && err != nil {
 			t.doubts = append(t.doubts, fmt.Errorf("%s: it cannot be rendered here, so what it does under COA is not known: %w", dir, err))

@@ -11,7 +11,7 @@ import (
 
 	"github.com/epoq-broker/epoq/broker/internal/binding"
 	"github.com/epoq-broker/epoq/broker/internal/params"
-	"github.com/epoq-broker/epoq/operators"
+	"github.com/epoq-broker/epoq/operators/manifests"
 	"github.com/epoq-broker/epoq/templates"
 	"github.com/epoq-broker/epoq/templates/record"
 	"github.com/epoq-broker/epoq/templates/service"
@@ -23,7 +23,7 @@ type trial struct {
 	plan     *service.Plan
 	model    *templates.Model
 	rec      *record.Record
-	files    operators.Files
+	files    manifests.Files
 	manifest []byte
 }
 
@@ -101,7 +101,7 @@ func (has offered) lacks(name string) string {
 }
 
 func (t trial) variables(has offered) (doubts []error) {
-	for _, name := range operators.Unfilled(t.manifest) {
+	for _, name := range manifests.Unfilled(t.manifest) {
 		first, _, _ := strings.Cut(name, ".")
 		supplied, _ := t.files.Supplied(t.model.Manifest, first) // they have rendered
 		_, own := t.rec.Variables(t.rec.Desired)[first]

@@ -6,7 +6,7 @@ import (
 
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
-	"github.com/epoq-broker/epoq/operators"
+	"github.com/epoq-broker/epoq/operators/manifests"
 	"github.com/epoq-broker/epoq/templates/record"
 	"github.com/epoq-broker/epoq/templates/service"
 )
@@ -32,7 +32,7 @@ func (d *Desk) facts(v fleet.View, i lifecycle.Instance, svc *service.Service) l
 }
 
 // addedByHand returns the files that an operator has put into a linked instance's template directory. rec may be nil.
-func addedByHand(v fleet.View, rec *record.Record) (operators.Files, error) {
+func addedByHand(v fleet.View, rec *record.Record) (manifests.Files, error) {
 	if rec == nil || rec.Desired.Linked == "" {
 		return nil, nil
 	}
@@ -40,7 +40,7 @@ func addedByHand(v fleet.View, rec *record.Record) (operators.Files, error) {
 	if err != nil {
 		return nil, err
 	}
-	files, paths := operators.Files{}, v.Reader.Paths(rec.Deployment)
+	files, paths := manifests.Files{}, v.Reader.Paths(rec.Deployment)
 	for _, name := range names {
 		file := paths.Dir + "/" + name
 		if path.Dir(file) != paths.Template || path.Ext(file) != ".yml" {

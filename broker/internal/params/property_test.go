@@ -18,8 +18,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/epoq-broker/epoq/completion"
-	"github.com/epoq-broker/epoq/operators"
 	"github.com/epoq-broker/epoq/operators/director/simulator"
+	"github.com/epoq-broker/epoq/operators/manifests"
 	"github.com/epoq-broker/epoq/templates"
 	"github.com/epoq-broker/epoq/templates/record"
 )
@@ -111,9 +111,9 @@ func checkArrival(t rapid.TB, parameters map[string]any) {
 	if n := strings.Count(string(vars), "deployment_name"); n != 1 {
 		t.Fatalf("deployment_name is there %d times:\n%s", n, vars)
 	}
-	rendered, err := operators.Files{"m.yml": []byte("name: ((deployment_name))"), record.VarsFile: vars}.WithMarker(keys).Render("m.yml")
+	rendered, err := manifests.Files{"m.yml": []byte("name: ((deployment_name))"), record.VarsFile: vars}.WithMarker(keys).Render("m.yml")
 	must(err)
-	sent, err := operators.ForDirector(rendered)
+	sent, err := manifests.ForDirector(rendered)
 	must(err)
 
 	compare := func(reader string, text []byte, got any) {

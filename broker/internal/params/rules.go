@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/epoq-broker/epoq/operators"
+	"github.com/epoq-broker/epoq/operators/manifests"
 )
 
 // Rules say which text can go into a manifest.
@@ -61,7 +61,7 @@ func (r Rules) fault(text string) string {
 		return `must not begin or end with "(", which beside another would start a BOSH variable`
 	case r.COA && strings.Contains(text, "deployment_name"):
 		return `must not contain "deployment_name", which the deployment pipeline searches for`
-	case r.COA && operators.ChangedByRuby(text):
+	case r.COA && manifests.ChangedByRuby(text):
 		return "is text that the deployment pipeline would read as a number, a date or a keyword; put a letter before it"
 	}
 	return ""
@@ -90,7 +90,7 @@ func (r Rules) Safe(name string) string {
 	}
 	if r.COA {
 		name = strings.NewReplacer("deployment_name", "deployment-name", "brokered_service_", "brokered-service-").Replace(name)
-		if operators.ChangedByRuby(name) {
+		if manifests.ChangedByRuby(name) {
 			name = "name " + name
 		}
 	}

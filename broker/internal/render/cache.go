@@ -11,8 +11,8 @@ import (
 
 	"github.com/epoq-broker/epoq/broker/internal/params"
 	"github.com/epoq-broker/epoq/completion"
-	"github.com/epoq-broker/epoq/operators"
 	"github.com/epoq-broker/epoq/operators/disks"
+	"github.com/epoq-broker/epoq/operators/manifests"
 	"github.com/epoq-broker/epoq/templates"
 	"github.com/epoq-broker/epoq/templates/record"
 )
@@ -27,7 +27,7 @@ var sampleEpoq = completion.Next(time.Unix(1_000_000_000, 0))
 // types of the values, not on their text. So it is done once for each such shape,
 // on a sample whose text is unlike any real instance's.
 type Cache struct {
-	added  memo[digest, operators.Files] // by shape, the generated files besides coab-vars.yml
+	added  memo[digest, manifests.Files] // by shape, the generated files besides coab-vars.yml
 	shapes memo[[2]digest, shapeAnswer]  // by the shapes before and after
 	lost   memo[[2]digest, disks.Losses] // by the states before and after
 }
@@ -57,7 +57,7 @@ func (m *memo[K, V]) put(key K, value V) {
 }
 
 // Template is Prepare for a caller that needs no manifest.
-func (c *Cache) Template(model *templates.Model, rec *record.Record, coa bool) (operators.Files, error) {
+func (c *Cache) Template(model *templates.Model, rec *record.Record, coa bool) (manifests.Files, error) {
 	sample := sampleOf(rec, params.Shape)
 	files, shape := Files(model, sample), shapeOf(model, sample)
 	added, known := c.added.get(shape)

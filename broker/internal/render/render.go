@@ -12,14 +12,14 @@ import (
 
 	"github.com/epoq-broker/epoq/broker/internal/params"
 	"github.com/epoq-broker/epoq/completion"
-	"github.com/epoq-broker/epoq/operators"
+	"github.com/epoq-broker/epoq/operators/manifests"
 	"github.com/epoq-broker/epoq/templates"
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
 // Files returns what a record's plan gets from its model, before coab-vars.yml and the marker.
-func Files(model *templates.Model, rec *record.Record) operators.Files {
-	files := operators.Files(model.Template()).ForPlan(rec.Desired.PlanID)
+func Files(model *templates.Model, rec *record.Record) manifests.Files {
+	files := manifests.Files(model.Template()).ForPlan(rec.Desired.PlanID)
 	maps.Copy(files, model.OwnVars(rec))
 	return files
 }
@@ -35,7 +35,7 @@ func (b blamed) Unwrap() error { return b.cause }
 
 // Prepare returns the top of an instance's template directory. Unless COA is to
 // render it, it also proves that the files give the right manifest, and returns that.
-func Prepare(model *templates.Model, rec *record.Record, coa bool) (operators.Files, []byte, error) {
+func Prepare(model *templates.Model, rec *record.Record, coa bool) (manifests.Files, []byte, error) {
 	vars, keys, err := rec.Vars(params.Rules{COA: coa}.Safe)
 	if err != nil {
 		return nil, nil, err
@@ -66,7 +66,7 @@ func Prepare(model *templates.Model, rec *record.Record, coa bool) (operators.Fi
 
 // ParameterAtFault reports whether rendering failed on a tenant's parameter.
 func ParameterAtFault(err error) (name, problem string, ok bool) {
-	var variable *operators.VariableError
+	var variable *manifests.VariableError
 	if !errors.As(err, &variable) || !strings.HasPrefix(variable.Name, "parameters.") {
 		return "", "", false
 	}

@@ -5,14 +5,14 @@ import (
 	"fmt"
 	"maps"
 
-	"github.com/epoq-broker/epoq/operators"
+	"github.com/epoq-broker/epoq/operators/manifests"
 	"github.com/epoq-broker/epoq/templates"
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
 // Variables returns those that a plan's files name outside the marker. byHand are
 // files that somebody has put beside the model's, and may be nil.
-func Variables(model *templates.Model, planID string, byHand operators.Files) ([]string, error) {
+func Variables(model *templates.Model, planID string, byHand manifests.Files) ([]string, error) {
 	if model.Dangling != nil {
 		return nil, model.Dangling
 	}
@@ -29,7 +29,7 @@ func Variables(model *templates.Model, planID string, byHand operators.Files) ([
 type VariableCache struct{ known memo[digest, []string] }
 
 // Variables is the function of that name. Its result is shared.
-func (c *VariableCache) Variables(model *templates.Model, planID string, byHand operators.Files) ([]string, error) {
+func (c *VariableCache) Variables(model *templates.Model, planID string, byHand manifests.Files) ([]string, error) {
 	key := sha256.Sum256(fmt.Appendf(nil, "%x %q %q %q", model.Digest(), planID, model.OwnVars(&record.Record{}), byHand))
 	if variables, known := c.known.get(key); known {
 		return variables, nil

@@ -10,7 +10,7 @@ import (
 
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/params"
-	"github.com/epoq-broker/epoq/operators"
+	"github.com/epoq-broker/epoq/operators/manifests"
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
@@ -114,7 +114,7 @@ func desiredManifest(view fleet.View, rec *record.Record) []byte {
 	if err != nil {
 		return nil
 	}
-	manifest, err := operators.Files(files).ForPlan(rec.Desired.PlanID).Render(name)
+	manifest, err := manifests.Files(files).ForPlan(rec.Desired.PlanID).Render(name)
 	if err != nil {
 		return nil
 	}
@@ -136,7 +136,7 @@ func (h *holding) addVariables(names *[]string, manifest []byte) {
 		return
 	}
 	h.manifestUnknown = false
-	used := operators.Unfilled(manifest)
+	used := manifests.Unfilled(manifest)
 	for _, variable := range parsed.Variables {
 		used = append(used, variable.Name)
 	}

@@ -1,11 +1,11 @@
-package operators_test
+package manifests_test
 
 import (
 	"fmt"
 	"strings"
 	"testing"
 
-	"github.com/epoq-broker/epoq/operators"
+	"github.com/epoq-broker/epoq/operators/manifests"
 )
 
 func TestVariablesThatADeployWouldLeaveStale(t *testing.T) {
@@ -15,8 +15,8 @@ func TestVariablesThatADeployWouldLeaveStale(t *testing.T) {
 		longer   = "type: certificate, options: {ca: ca, alternative_names: [a], duration: 730}"
 		converge = ", update_mode: converge"
 	)
-	read := func(keys, rest string) operators.Declarations {
-		d, err := operators.ReadDeclarations(fmt.Appendf(nil, "variables: [{name: v, %s}]\n%s", keys, rest))
+	read := func(keys, rest string) manifests.Declarations {
+		d, err := manifests.ReadDeclarations(fmt.Appendf(nil, "variables: [{name: v, %s}]\n%s", keys, rest))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -46,10 +46,10 @@ func TestVariablesThatADeployWouldLeaveStale(t *testing.T) {
 			t.Errorf("from %s to %s: %s, want %q", c.before, c.after, got, c.want)
 		}
 	}
-	if stale := read(leaf, "").StaleAfter(operators.Declarations{}); stale != nil {
+	if stale := read(leaf, "").StaleAfter(manifests.Declarations{}); stale != nil {
 		t.Errorf("a new variable: %v", stale)
 	}
-	if _, err := operators.ReadDeclarations([]byte("variables: [*secret]")); err == nil || strings.Contains(err.Error(), "secret") {
+	if _, err := manifests.ReadDeclarations([]byte("variables: [*secret]")); err == nil || strings.Contains(err.Error(), "secret") {
 		t.Errorf("a broken manifest: %v", err)
 	}
 }

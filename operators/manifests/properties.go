@@ -1,4 +1,4 @@
-package operators
+package manifests
 
 import (
 	"maps"

@@ -1,10 +1,10 @@
-// Package operators turns a BOSH manifest, its ops files and its vars files
+// Package manifests turns a BOSH manifest, its ops files and its vars files
 // into the manifest to deploy, as `bosh interpolate` does.
 //
 // Its errors are safe to log. The YAML and BOSH libraries quote values and list
 // map keys in their messages, and those may be a tenant's secrets, so such
 // messages are rebuilt here and never wrapped.
-package operators
+package manifests
 
 import (
 	"maps"

@@ -1,4 +1,4 @@
-package operators
+package manifests
 
 import (
 	"flag"
@@ -13,7 +13,7 @@ var update = flag.Bool("update", false, "rewrite the golden files")
 
 var instanceKeys = []string{"epoq", "deployment_name", "instance_id", "service_id", "plan_id", "context", "parameters", "maintenance_info"}
 
-const exampleModel = "../docs/examples/redis/coab-depls/redis/template"
+const exampleModel = "../../docs/examples/redis/coab-depls/redis/template"
 
 func readFile(t testing.TB, path string) []byte {
 	t.Helper()
