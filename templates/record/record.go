@@ -172,7 +172,6 @@ func Parse(data []byte) (*Record, error) {
 			return nil, errors.New("an operation has an unknown outcome")
 		}
 	}
-	rec.share()
 	return rec, nil
 }
 
