@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -35,9 +34,6 @@ answers the requests that it has taken, and leaves the rest of the work in git.`
 			}
 			if err != nil {
 				return err
-			}
-			if os.Getenv("GOGC") == "" {
-				go paceCollector(ctx, s.templates)
 			}
 			listener, err := net.Listen("tcp", s.config.Listen)
 			if err != nil {

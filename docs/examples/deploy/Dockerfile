@@ -21,6 +21,8 @@ COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /epoq /epoq
 USER 65532:65532
 ENV PORT=8080
+# For a container of 512 MB.
+ENV GOMEMLIMIT=340MiB
 EXPOSE 8080
 ENTRYPOINT ["/epoq"]
 CMD ["serve", "--config", "/etc/epoq/epoq.yml"]

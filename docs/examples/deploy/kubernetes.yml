@@ -26,6 +26,8 @@ spec:
         image: epoq:1.0.0 # built with the Dockerfile beside this file
         ports:
         - {name: http, containerPort: 8080}
+        env:
+        - {name: GOMEMLIMIT, value: 340MiB} # two thirds of limits.memory
         envFrom:
         - secretRef: {name: epoq}
         - secretRef: {name: epoq-director}

@@ -15,6 +15,7 @@ applications:
   readiness-health-check-type: http
   readiness-health-check-http-endpoint: /readyz
   env:
+    GOMEMLIMIT: 340MiB # two thirds of memory
     PLATFORM_PASSWORD: ((platform_password))
     OPERATOR_PASSWORD: ((operator_password))
     GIT_TOKEN: ((git_token))

@@ -23,7 +23,7 @@ func TestBench(t *testing.T) {
 
 	t.Run("prints every measure and leaves nothing behind", func(t *testing.T) {
 		var table bytes.Buffer
-		must(t, run(t.Context(), o, &table, io.Discard))
+		must(t, run(t.Context(), o, &table, t.Output()))
 		for _, want := range []string{"| PUT until", "| 2 concurrent PUTs", "| last_operation", "| Git requests", "| Start until", "| Peak memory", "--dry-run`"} {
 			if !strings.Contains(table.String(), want) {
 				t.Errorf("the table lacks %q:\n%s", want, &table)
@@ -75,6 +75,20 @@ func TestBench(t *testing.T) {
 			return nil
 		}))
 	})
+}
+
+func TestTheBrokerRunsWithTheLimitOfTheDeploymentExamples(t *testing.T) {
+	for name, want := range map[string]string{
+		"manifest.yml":   "GOMEMLIMIT: " + goMemLimit,
+		"kubernetes.yml": "{name: GOMEMLIMIT, value: " + goMemLimit + "}",
+		"Dockerfile":     "ENV GOMEMLIMIT=" + goMemLimit,
+	} {
+		text, err := os.ReadFile("../../../../docs/examples/deploy/" + name)
+		must(t, err)
+		if !strings.Contains(string(text), want) {
+			t.Errorf("%s lacks %q", name, want)
+		}
+	}
 }
 
 func must(t *testing.T, err error) {

@@ -27,6 +27,9 @@ git:
 
 const external = "pipeline: {kind: external}"
 
+// goMemLimit is the GOMEMLIMIT of the deployment examples.
+const goMemLimit = "340MiB"
+
 var listening = regexp.MustCompile(`msg=listening address=(\S+) `)
 
 // A broker is a running `epoq serve`.
@@ -67,6 +70,7 @@ func (l *lab) withBroker(ctx context.Context, s site, use func(*broker) error) e
 	defer func() { _ = log.Close() }()
 
 	cmd := l.epoq(ctx, s, "serve")
+	cmd.Env = append(os.Environ(), "GOMEMLIMIT="+goMemLimit)
 	cmd.Stderr = log
 	exited := make(chan error, 1)
 	b.startup, err = timed(func() error {

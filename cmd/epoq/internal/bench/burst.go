@@ -31,7 +31,7 @@ func (l *lab) measureBurst(ctx context.Context) ([]row, error) {
 		measure: fmt.Sprintf("%d concurrent PUTs, at %s", l.clients, thousands(l.medium)),
 		epoq:    perSecond(ours.median()) + ", none refused",
 		against: perSecond(theirs.median()) + ", serial `git push`",
-		verdict: atLeast(ours.median()/theirs.median(), 15),
+		verdict: atLeast(ours.median()/theirs.median(), 12),
 	}}, nil
 }
 

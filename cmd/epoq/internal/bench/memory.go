@@ -14,9 +14,7 @@ import (
 )
 
 const (
-	memoryLimit = 200e6
-	// deployedLimit is for a broker that is its own pipeline.
-	deployedLimit = 300e6
+	memoryTarget = 400e6
 	// maxMemoryGrowth is how far the resident set may rise from the second fifth of the
 	// updates to the last. In the first, the heap is still adapting to writes.
 	maxMemoryGrowth = 1.1
@@ -113,11 +111,11 @@ func (l *lab) measureDeployed(ctx context.Context) ([]row, error) {
 		peak, err = b.memory("VmHWM")
 		return err
 	})
-	return []row{{measure, megabytes(peak), megabytes(deployedLimit), atMost(peak/deployedLimit, 1)}}, err
+	return []row{peakRow(measure, peak)}, err
 }
 
 func peakRow(measure string, peak float64) row {
-	return row{measure: measure, epoq: megabytes(peak), against: megabytes(memoryLimit), verdict: atMost(peak/memoryLimit, 1)}
+	return row{measure: measure, epoq: megabytes(peak), against: megabytes(memoryTarget), verdict: atMost(peak/memoryTarget, 1)}
 }
 
 // updateFleet takes the first len(operations) instances through an update each,

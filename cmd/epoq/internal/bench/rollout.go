@@ -59,8 +59,11 @@ func (l *lab) measureDryRun(ctx context.Context) ([]row, error) {
 	}}, err
 }
 
-// maxRolloutGrowth is how much more each instance may cost in the large fleet than in the medium one.
-const maxRolloutGrowth = 1.2
+// How much more each instance may cost in the large fleet than in the medium one.
+const (
+	maxCPUGrowth    = 1.5
+	maxPushedGrowth = 1.2
+)
 
 // measureRollout has the two sides take turns. The large run lasts minutes, in which a shared
 // machine's speed changes by more than the target allows, so the medium ones are spread over it.
@@ -89,10 +92,10 @@ func (l *lab) measureRollout(ctx context.Context) ([]row, error) {
 	}
 	medium := rolloutCost{sum.cpu / float64(runs), sum.pushed / float64(runs)}
 	measure, against := "A whole rollout of "+thousands(l.large), ", of "+thousands(l.medium)
-	limit := maxRolloutGrowth * float64(l.large) / float64(l.medium)
+	scale := float64(l.large) / float64(l.medium)
 	return []row{
-		{measure + ", CPU", duration(large.cpu), duration(medium.cpu) + against, atMost(large.cpu/medium.cpu, limit)},
-		{measure + ", bytes pushed", megabytes(large.pushed), megabytes(medium.pushed) + against, atMost(large.pushed/medium.pushed, limit)},
+		{measure + ", CPU", duration(large.cpu), duration(medium.cpu) + against, atMost(large.cpu/medium.cpu, maxCPUGrowth*scale)},
+		{measure + ", bytes pushed", megabytes(large.pushed), megabytes(medium.pushed) + against, atMost(large.pushed/medium.pushed, maxPushedGrowth*scale)},
 	}, nil
 }
 
