@@ -14,10 +14,6 @@ var (
 )
 
 func mendPath(path string) string {
-	// Most requests are polls, and a replacement copies the path even if nothing matches.
-	if strings.HasPrefix(path, "/v2/service_instances/") || !strings.Contains(path, "v2/") {
-		return path
-	}
 	return catalogSlash.ReplaceAllLiteralString(slippedStart.ReplaceAllLiteralString(path, "/v2/"), "/v2/catalog")
 }
 

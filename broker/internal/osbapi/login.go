@@ -58,7 +58,6 @@ func asPlatform(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		x := stateOf(r.Context())
 		x.caller = fleet.Caller{Platform: x.login.platform(), Username: x.login.Username}
-		*r = *r.WithContext(fleet.As(r.Context(), x.caller)) // r is track's own copy
-		next.ServeHTTP(w, r)
+		next.ServeHTTP(w, r.WithContext(fleet.As(r.Context(), x.caller)))
 	})
 }

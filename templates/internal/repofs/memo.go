@@ -2,7 +2,6 @@ package repofs
 
 import (
 	"errors"
-	"hash/maphash"
 	"io/fs"
 	"sync"
 )
@@ -14,16 +13,8 @@ type contentID = [20]byte
 // A Memo keeps, for each path, what its latest content was parsed into.
 type Memo[T any] struct {
 	mu      sync.RWMutex
-	entries map[pathKey]*memoEntry[T]
+	entries map[string]*memoEntry[T]
 }
-
-// A pathKey stands for a path, which would take more room than what is kept for it.
-// Two paths with one key would only take turns, unless they also had the same content.
-type pathKey uint64
-
-var pathSeed = maphash.MakeSeed()
-
-func keyOf(path string) pathKey { return pathKey(maphash.String(pathSeed, path)) }
 
 type memoEntry[T any] struct {
 	id    contentID
@@ -50,9 +41,9 @@ func (m *Memo[T]) Load(fsys fs.FS, path string, compute func(fs.FileInfo) (T, er
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		if m.entries == nil {
-			m.entries = map[pathKey]*memoEntry[T]{}
+			m.entries = map[string]*memoEntry[T]{}
 		}
-		m.entries[keyOf(path)] = &memoEntry[T]{id, value, err}
+		m.entries[path] = &memoEntry[T]{id, value, err}
 	}
 	return value, true, err
 }
@@ -77,7 +68,7 @@ func (m *Memo[T]) Parse(fsys fs.FS, path string, parse func([]byte) (T, error)) 
 func (m *Memo[T]) entry(path string) *memoEntry[T] {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	return m.entries[keyOf(path)]
+	return m.entries[path]
 }
 
 // Last returns the value last computed for a path.
@@ -93,6 +84,6 @@ func (m *Memo[T]) Forget(path string) {
 	if m.entry(path) != nil {
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		delete(m.entries, keyOf(path))
+		delete(m.entries, path)
 	}
 }
