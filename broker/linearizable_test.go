@@ -9,7 +9,6 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -112,7 +111,7 @@ func TestTheModelRefusesTwoWinners(t *testing.T) {
 
 func TestThreeReplicasUnderFaultsAreLinearizable(t *testing.T) {
 	const seed, clients, requests = 1, 6, 20
-	w := brokertest.NewWorld(t)
+	w := brokertest.NewWorldOnRealGit(t)
 	instances := []string{"i1", "i2", "i3"}
 	faults := &faultyGit{World: w, random: rand.New(rand.NewPCG(seed, 0)), struck: map[string]int{}}
 	w.Fault(faults.serve)
@@ -246,7 +245,7 @@ func (f *faultyGit) serve(w http.ResponseWriter, r *http.Request, git http.Handl
 	case "down":
 		http.Error(w, "down", http.StatusServiceUnavailable)
 	case "gc":
-		_ = exec.Command("git", "-C", filepath.Join(f.Dir, filepath.Dir(r.URL.Path)), "gc", "--quiet").Run() // two at once may refuse
+		_, _ = f.Host.Git(filepath.Base(filepath.Dir(r.URL.Path)), "gc", "--quiet") // two at once may refuse
 		push(w)
 	default:
 		push(w)
@@ -266,8 +265,8 @@ func (f *faultyGit) choose() string {
 
 func (f *faultyGit) checkEnabled() {
 	list := func(repository string) string {
-		out, _ := exec.Command("git", "-C", filepath.Join(f.Dir, repository), "ls-tree", "-r", "--name-only", "main").Output() // an empty one fails
-		return string(out)
+		out, _ := f.Host.Git(repository, "ls-tree", "-r", "--name-only", "main") // an empty one fails
+		return out
 	}
 	written := list(brokertest.TemplatesRepo)
 	for file := range strings.Lines(list(brokertest.SecretsRepo)) {

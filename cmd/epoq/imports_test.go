@@ -23,8 +23,8 @@ func imports(t *testing.T) map[string][]string {
 	delete(all, module+"broker/internal/brokertest")
 	delete(all, module+"broker/internal/brokertest/browser")
 	delete(all, module+"broker/internal/simulation")
-	delete(all, module+"broker/internal/simulation/memgit")
 	delete(all, module+"broker/internal/simulation/datasafety")
+	delete(all, module+"gitstore/gittest")
 	delete(all, module+"templates/internal/fixture")
 	return all
 }
@@ -63,6 +63,7 @@ func TestPackagesImportOnlyWhatTheyMay(t *testing.T) {
 			switch {
 			case part != "" && strings.HasPrefix(path, module) && partOf(path) != part && !slices.Contains(allowed[part], partOf(path)),
 				strings.Contains(path, "/bosh-cli/") && (!strings.HasPrefix(part, "operators") || strings.HasSuffix(importer, "/simulator")),
+				path == module+"gitstore/memgit", path == module+"gitstore/gittest",
 				strings.Contains(path, "/go-git/") && part != "gitstore",
 				strings.Contains(path, "/simulator") && !strings.HasSuffix(importer, "/demo") && !strings.HasSuffix(importer, "/bench"):
 				t.Errorf("%s must not import %s", importer, path)

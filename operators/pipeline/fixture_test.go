@@ -8,8 +8,6 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -21,7 +19,7 @@ import (
 
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/gitstore"
-	"github.com/epoq-broker/epoq/gitstore/gitserver"
+	"github.com/epoq-broker/epoq/gitstore/gittest"
 	"github.com/epoq-broker/epoq/operators/director"
 	"github.com/epoq-broker/epoq/operators/director/simulator"
 	"github.com/epoq-broker/epoq/templates"
@@ -68,7 +66,7 @@ var brisk = timing{
 // A site is two repositories and a director.
 type site struct {
 	testing.TB
-	dir                string
+	host               *gittest.Host
 	urls               addresses
 	sim                *simulator.Director
 	reader             *templates.Reader
@@ -89,17 +87,20 @@ func newSite(t *testing.T) *site { return newSiteWith(t, "secrets.git") }
 
 func newSiteWith(t *testing.T, secretsRepo string) *site {
 	t.Parallel()
-	return openSite(t, secretsRepo)
+	return openSite(t, gittest.InMemory, secretsRepo)
 }
 
-func openSite(t testing.TB, secretsRepo string) *site {
-	s := &site{TB: t, dir: t.TempDir(), reader: templates.NewReader(root, nil)}
-	s.must(gitserver.Init(filepath.Join(s.dir, "templates.git")))
-	s.must(gitserver.Init(filepath.Join(s.dir, secretsRepo)))
-	git := gitserver.Handler(s.dir)
+// newSiteOnRealGit is for a test of hooks, or of anything else that only the git program does.
+func newSiteOnRealGit(t *testing.T) *site {
+	t.Parallel()
+	return openSite(t, gittest.Real, "secrets.git")
+}
+
+func openSite(t testing.TB, newHost func(testing.TB, ...string) *gittest.Host, secretsRepo string) *site {
+	s := &site{TB: t, host: newHost(t, "templates.git", secretsRepo), reader: templates.NewReader(root, nil)}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if hook := s.onRequest.Load(); hook == nil || !(*hook)(w, r) {
-			git.ServeHTTP(w, r)
+			s.host.ServeHTTP(w, r)
 		}
 	}))
 	t.Cleanup(server.Close)
@@ -225,9 +226,9 @@ func (s *site) commit(store *gitstore.Store, all ...templates.Edits) {
 
 func (s *site) git(repo string, args ...string) string {
 	s.Helper()
-	out, err := exec.Command("git", append([]string{"-C", filepath.Join(s.dir, repo)}, args...)...).Output()
+	out, err := s.host.Git(repo, args...)
 	s.must(err)
-	return strings.TrimSpace(string(out))
+	return strings.TrimSpace(out)
 }
 
 // history returns the subjects of the pipeline's commits, oldest first.
@@ -262,7 +263,6 @@ func (s *site) await(what string, condition func() bool) {
 func (s *site) awaitReport(id string, epoq completion.Epoq, state completion.State) (actual completion.Actual) {
 	s.Helper()
 	s.await(fmt.Sprintf("%s at %s to be %s", id, epoq, state), func() bool {
-		time.Sleep(100 * time.Millisecond) // each look costs a git process
 		actual = s.actual(id)
 		return actual.Report.Says(epoq, state)
 	})

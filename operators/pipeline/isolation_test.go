@@ -2,8 +2,6 @@ package pipeline
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -64,10 +62,10 @@ func TestARunKeepsItsPlaceUntilItHasTakenHalfItsTime(t *testing.T) {
 }
 
 func TestAResultThatAHookRefusesBlocksNothing(t *testing.T) {
-	s := newSite(t)
+	s := newSiteOnRealGit(t)
 	s.deployed("a")
 	hook := "#!/bin/sh\nread -r _ new _\n! git grep -q AKIA-KEY $new || { echo 'found a key'; exit 1; }\n"
-	s.must(os.WriteFile(filepath.Join(s.dir, "secrets.git/hooks/pre-receive"), []byte(hook), 0o755))
+	s.host.PreReceive("secrets.git", hook)
 	s.run(s.worker())
 	for _, errands := range []edit{func(*record.Record) {}, withErrands} {
 		epoq := s.update("a", errands, withParameters(map[string]any{"key": "AKIA-KEY"}))

@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/epoq-broker/epoq/completion"
-	"github.com/epoq-broker/epoq/gitstore/gitserver"
 	"github.com/epoq-broker/epoq/operators/director/simulator"
 	"github.com/epoq-broker/epoq/templates/record"
 )
@@ -114,7 +113,7 @@ func TestKilledBetweenClaimAndSubmit(t *testing.T) {
 			return false
 		}
 		s.onRequest.Store(nil)
-		gitserver.Handler(s.dir).ServeHTTP(unanswered{w}, r)
+		s.host.ServeHTTP(unanswered{w}, r)
 		close(pushed)
 		<-killed
 		return true
@@ -151,7 +150,7 @@ func TestLostAnswerToAPush(t *testing.T) {
 			return false
 		}
 		s.onRequest.Store(nil)
-		gitserver.Handler(s.dir).ServeHTTP(unanswered{w}, r)
+		s.host.ServeHTTP(unanswered{w}, r)
 		return true
 	}
 	s.onRequest.Store(&hook)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/gitstore/gittest"
 	"github.com/epoq-broker/epoq/templates/record"
 	"github.com/epoq-broker/epoq/templates/repos"
 )
@@ -67,7 +68,7 @@ func TestLinkedFleetIsRenderedOnlyWhenItsModelChanges(t *testing.T) {
 // has just started and by one that has looked before.
 func BenchmarkScan(b *testing.B) {
 	for layout, edits := range map[string][]edit{"pinned": nil, "linked": {linked}} {
-		s := openSite(b, "secrets.git")
+		s := openSite(b, gittest.Real, "secrets.git")
 		p := s.worker()
 		v := s.settle(p, 10000, edits...)
 		for _, start := range []string{"cold", "warm"} {

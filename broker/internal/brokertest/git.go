@@ -1,8 +1,6 @@
 package brokertest
 
 import (
-	"os/exec"
-	"path/filepath"
 	"strings"
 
 	"github.com/epoq-broker/epoq/gitstore"
@@ -82,11 +80,9 @@ func (w *World) Release(version, stemcell string) {
 // Git runs git in a repository, and returns what it prints.
 func (w *World) Git(repository string, args ...string) string {
 	w.T.Helper()
-	out, err := exec.Command("git", append([]string{"-C", filepath.Join(w.Dir, repository)}, args...)...).CombinedOutput()
-	if err != nil {
-		w.T.Fatalf("git %v: %v: %s", args, err, out)
-	}
-	return string(out)
+	out, err := w.Host.Git(repository, args...)
+	w.Must(err)
+	return out
 }
 
 // Objects returns the content of every object in both repositories, reachable or not.

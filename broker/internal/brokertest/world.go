@@ -1,4 +1,4 @@
-// Package brokertest is the harness of the broker's tests: real git over HTTP, a
+// Package brokertest is the harness of the broker's tests: git over HTTP, a
 // clock, replicas of the broker, and stand-ins for the platform and the pipeline.
 // It imports package broker, so only external test packages can use it.
 package brokertest
@@ -6,13 +6,12 @@ package brokertest
 import (
 	"net/http"
 	"net/http/httptest"
-	"path/filepath"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/epoq-broker/epoq/gitstore"
-	"github.com/epoq-broker/epoq/gitstore/gitserver"
+	"github.com/epoq-broker/epoq/gitstore/gittest"
 	"github.com/epoq-broker/epoq/templates"
 )
 
@@ -24,12 +23,12 @@ const (
 	ModelFile     = "coab-depls/db/template/db.yml"
 )
 
-// A World is two repositories behind real git over HTTP, a clock, and whatever
+// A World is two repositories behind git over HTTP, a clock, and whatever
 // replicas a test starts on them.
 type World struct {
-	T   *testing.T
-	Dir string
-	URL string
+	T    *testing.T
+	Host *gittest.Host
+	URL  string
 
 	// The test's own way into the repositories, which no fault touches.
 	Templates, Secrets *gitstore.Store
@@ -41,20 +40,26 @@ type World struct {
 	Log       *LogBuffer
 }
 
-// NewWorld makes the test parallel, and returns a world that holds the fixture.
+// NewWorld makes the test parallel, and returns a world that holds the fixture. Its git is in memory.
 func NewWorld(t *testing.T) *World { return NewWorldWith(t, SecretsRepo) }
+
+// NewWorldOnRealGit is for a test of hooks, or of anything else that only the git program does.
+func NewWorldOnRealGit(t *testing.T) *World {
+	return newWorld(t, gittest.Real(t, TemplatesRepo, SecretsRepo), SecretsRepo)
+}
 
 // NewWorldWith keeps the secrets in the named repository, which may be the templates'.
 func NewWorldWith(t *testing.T, secrets string) *World {
+	return newWorld(t, gittest.InMemory(t, TemplatesRepo, SecretsRepo), secrets)
+}
+
+func newWorld(t *testing.T, git *gittest.Host, secrets string) *World {
 	t.Helper()
 	t.Parallel()
 	w := &World{
-		T: t, Dir: t.TempDir(), secretsRepo: secrets, Reader: templates.NewReader("coab-depls", nil),
+		T: t, Host: git, secretsRepo: secrets, Reader: templates.NewReader("coab-depls", nil),
 		Intercept: &atomic.Pointer[Interceptor]{}, skew: &atomic.Int64{}, Log: &LogBuffer{},
 	}
-	w.Must(gitserver.Init(filepath.Join(w.Dir, TemplatesRepo)))
-	w.Must(gitserver.Init(filepath.Join(w.Dir, SecretsRepo)))
-	git := gitserver.Handler(w.Dir)
 	direct := httptest.NewServer(git)
 	server := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 		if intercept := w.Intercept.Load(); intercept != nil && *intercept != nil {

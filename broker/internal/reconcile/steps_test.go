@@ -3,8 +3,6 @@ package reconcile_test
 import (
 	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -51,13 +49,12 @@ func TestARefusedPushIsFinishedLater(t *testing.T) {
 }
 
 func TestAHooksRefusalReachesTheOperatorAlone(t *testing.T) {
-	r := brokertest.NewWorld(t).Replica()
-	hook := filepath.Join(r.Dir, brokertest.SecretsRepo, "hooks", "pre-receive")
-	r.Must(os.WriteFile(hook, []byte("#!/bin/sh\necho frozen for the audit >&2\nexit 1\n"), 0o755))
+	r := brokertest.NewWorldOnRealGit(t).Replica()
+	removeHook := r.Host.PreReceive(brokertest.SecretsRepo, "#!/bin/sh\necho frozen for the audit >&2\nexit 1\n")
 	token := r.Put("i1").Token()
 	r.Contains(r.Log.String(), "frozen for the audit")
 	r.Lacks(r.Poll("i1", token, completion.InProgress).Text, "audit")
-	r.Must(os.Remove(hook))
+	removeHook()
 	r.Eventually("the loop has enabled the deployment", func() bool { return r.Enabled("i1") })
 }
 

@@ -3,8 +3,6 @@ package runs_test
 import (
 	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -72,7 +70,7 @@ func TestEachTickRunsOnceWhateverTheReplicas(t *testing.T) {
 }
 
 func TestARunThatGitDeclinesStopsNoOther(t *testing.T) {
-	w := brokertest.NewWorld(t)
+	w := brokertest.NewWorldOnRealGit(t)
 	passTo(w, 4*time.Hour+time.Minute)
 	w.Set(nightly)
 	r := w.Idle()
@@ -81,7 +79,7 @@ func TestARunThatGitDeclinesStopsNoOther(t *testing.T) {
 		r.Ready(id)
 	}
 	hook := "#!/bin/sh\nread -r old new _\n! git diff --name-only $old $new | grep -q a-declined\n"
-	w.Must(os.WriteFile(filepath.Join(w.Dir, brokertest.TemplatesRepo, "hooks/pre-receive"), []byte(hook), 0o755))
+	w.Host.PreReceive(brokertest.TemplatesRepo, hook)
 	passTo(w, 4*time.Hour)
 	r.Sync()
 	due := r.Runner().Due(map[runs.Order]bool{})

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/epoq-broker/epoq/broker/internal/simulation/memgit"
+	"github.com/epoq-broker/epoq/gitstore/memgit"
 )
 
 func (w *world) startGit() {
@@ -31,7 +31,7 @@ func (w *world) restore(d dice) {
 	backups, taken := map[*memgit.Repository]memgit.ID{}, w.now()
 	for _, host := range which {
 		r := w.hosts[host].(*memgit.Repository)
-		backups[r] = r.Tip
+		backups[r] = r.Tip()
 	}
 	if !w.sleep(w.lasting(d, 2*time.Minute)) {
 		return
@@ -39,8 +39,8 @@ func (w *world) restore(d dice) {
 	w.tell(nil, "%s: restored as of %s", strings.Join(which, " and "), taken.Round(100*time.Millisecond))
 	w.restoredTo = taken
 	for r, backup := range backups {
-		lost := strings.Join(r.Differences(r.Tip, backup), "\n")
-		r.Tip = backup
+		lost := strings.Join(r.Differences(r.Tip(), backup), "\n")
+		r.Restore(backup)
 		for _, in := range w.instances {
 			in.restored = in.restored || strings.Contains(lost, in.id)
 		}

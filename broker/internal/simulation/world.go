@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/epoq-broker/epoq/broker/internal/simulation/memgit"
+	"github.com/epoq-broker/epoq/gitstore/memgit"
 	"github.com/epoq-broker/epoq/operators/director/simulator"
 )
 

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/epoq-broker/epoq/broker"
-	"github.com/epoq-broker/epoq/broker/internal/simulation/memgit"
 	"github.com/epoq-broker/epoq/gitstore"
+	"github.com/epoq-broker/epoq/gitstore/memgit"
 	"github.com/epoq-broker/epoq/operators/director"
 	"github.com/epoq-broker/epoq/operators/director/simulator"
 	"github.com/epoq-broker/epoq/operators/pipeline"
@@ -61,7 +61,7 @@ func (s *site) must(err error) {
 func newSite(t *testing.T) *site {
 	s, net := &site{t: t}, &network{hosts: map[string]http.Handler{}}
 	store := func(host string) *gitstore.Store {
-		net.hosts[host] = &memgit.Repository{Received: func([]byte) {}, Moved: func(string) {}}
+		net.hosts[host] = &memgit.Repository{}
 		store, err := gitstore.New(gitstore.Options{URL: "https://" + host + "/r.git", Transport: net})
 		s.must(err)
 		return store

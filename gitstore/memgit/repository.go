@@ -1,5 +1,5 @@
-// Package memgit is a git remote in memory, with one branch. It speaks as much
-// of the smart HTTP protocol as gitstore uses, and runs no program.
+// Package memgit is a git remote in memory, for tests. It speaks as much of the
+// smart HTTP protocol as gitstore uses, and runs no program.
 package memgit
 
 import (
@@ -8,6 +8,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"strings"
+	"sync"
 )
 
 // An ID names an object. The zero ID is the tip of an empty repository.
@@ -33,27 +34,56 @@ const (
 var kindNames = map[byte]string{commit: "commit", tree: "tree", blob: "blob"}
 
 type object struct {
-	kind    byte
-	data    []byte
-	packed  []byte        // as it came in a pack, and goes out in others
-	entries map[string]ID // of a tree
+	kind      byte
+	data      []byte
+	packed    []byte        // as it came in a pack, and goes out in others
+	entries   map[string]ID // of a tree
+	writtenTo string        // the directory of the last OnDisk
 }
 
-// A Repository is not safe for concurrent use.
+func (o *object) header() string { return fmt.Sprintf("%s %d\x00", kindNames[o.kind], len(o.data)) }
+
+// A Repository is safe for concurrent use. Its zero value is empty.
 type Repository struct {
-	// Tip is where the branch is. Setting it to an earlier value is a restore.
-	Tip ID
-	// Received is called with each object of each push, also of one that is then refused.
+	// Received, if set, is called with each object of each push, also of one that is then refused.
 	Received func(data []byte)
-	// Moved is called when a push has moved the branch, with its last commit's subject.
+	// Moved, if set, is called when a push has moved a branch, with its last commit's subject.
 	Moved func(subject string)
 
+	mu      sync.Mutex
+	refs    map[string]ID
 	objects map[ID]*object
+}
+
+// Tip returns where main is.
+func (r *Repository) Tip() ID {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.refs[mainRef]
+}
+
+// Restore puts main back at an earlier tip.
+func (r *Repository) Restore(tip ID) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.setRef(mainRef, tip)
+}
+
+func (r *Repository) setRef(ref string, id ID) {
+	if id == (ID{}) {
+		delete(r.refs, ref)
+		return
+	}
+	if r.refs == nil {
+		r.refs = map[string]ID{}
+	}
+	r.refs[ref] = id
 }
 
 func (r *Repository) store(o *object) {
 	hash := sha1.New()
-	fmt.Fprintf(hash, "%s %d\x00%s", kindNames[o.kind], len(o.data), o.data)
+	hash.Write([]byte(o.header()))
+	hash.Write(o.data)
 	if o.kind == tree {
 		o.entries = map[string]ID{}
 		for rest := o.data; len(rest) > 0; rest = rest[sha1.Size:] {
@@ -67,7 +97,6 @@ func (r *Repository) store(o *object) {
 		r.objects = map[ID]*object{}
 	}
 	r.objects[ID(hash.Sum(nil))] = o
-	r.Received(o.data)
 }
 
 // root returns the tree of a commit, or zero if there is no such commit.
@@ -101,15 +130,19 @@ func (r *Repository) walk(path string, id, base ID, visit func(path string, o *o
 
 // Differences returns the paths at which two commits differ, in any order and perhaps twice.
 func (r *Repository) Differences(a, b ID) (paths []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	note := func(path string, _ *object) { paths = append(paths, path) }
 	r.walk("", r.root(a), r.root(b), note)
 	r.walk("", r.root(b), r.root(a), note)
 	return paths
 }
 
-// Has reports whether the tip has a path.
+// Has reports whether main has a path.
 func (r *Repository) Has(path string) bool {
-	id := r.root(r.Tip)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	id := r.root(r.refs[mainRef])
 	for name := range strings.SplitSeq(path, "/") {
 		id = r.entries(id)[name]
 	}

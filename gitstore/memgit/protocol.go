@@ -5,31 +5,36 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 )
 
 const (
-	branch = "refs/heads/main"
-	flush  = "0000"
+	mainRef = "refs/heads/main"
+	flush   = "0000"
 )
 
 // ServeHTTP answers at any path.
 func (r *Repository) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	body, err := io.ReadAll(req.Body)
+	var reply bytes.Buffer // so that a slow client holds no lock
 	switch {
 	case err != nil:
 	case req.Method == http.MethodGet:
-		r.advertise(w, req.URL.Query().Get("service"))
+		r.advertise(&reply, req.URL.Query().Get("service"))
 	case strings.HasSuffix(req.URL.Path, "/git-upload-pack"):
-		err = r.fetch(w, body)
+		err = r.fetch(&reply, body)
 	default:
-		err = r.push(w, body)
+		err = r.push(&reply, body)
 	}
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
 	}
+	_, _ = reply.WriteTo(w) // the client may have gone
 }
 
 func line(text string) string { return fmt.Sprintf("%04x%s\n", len(text)+5, text) }
@@ -51,14 +56,21 @@ func lines(body []byte) (words [][]string, pack []byte) {
 }
 
 func (r *Repository) advertise(w io.Writer, service string) {
-	name, offered := branch, "shallow"
-	if r.Tip == (ID{}) {
-		name = "capabilities^{}"
-	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	offered := "\x00shallow agent=memgit"
 	if service == "git-receive-pack" {
-		offered = "report-status no-thin"
+		offered = "\x00report-status no-thin agent=memgit"
 	}
-	fmt.Fprint(w, line("# service="+service), flush, line(r.Tip.String()+" "+name+"\x00"+offered+" agent=memgit"), flush)
+	fmt.Fprint(w, line("# service="+service), flush)
+	if len(r.refs) == 0 {
+		fmt.Fprint(w, line(ID{}.String()+" capabilities^{}"+offered))
+	}
+	for _, ref := range slices.Sorted(maps.Keys(r.refs)) {
+		fmt.Fprint(w, line(r.refs[ref].String()+" "+ref+offered))
+		offered = "" // only the first line has them
+	}
+	fmt.Fprint(w, flush)
 }
 
 func (r *Repository) fetch(w io.Writer, body []byte) error {
@@ -69,6 +81,8 @@ func (r *Repository) fetch(w io.Writer, body []byte) error {
 			asked[l[0]], _ = parseID(l[1]) // the depth is no id, and always 1
 		}
 	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	want := asked["want"]
 	if r.objects[want] == nil {
 		return fmt.Errorf("not our ref %s", want)
@@ -82,32 +96,48 @@ func (r *Repository) fetch(w io.Writer, body []byte) error {
 
 func (r *Repository) push(w io.Writer, body []byte) error {
 	words, pack := lines(body)
-	if len(words) != 1 || len(words[0]) != 3 || words[0][2] != branch {
-		return errors.New("a push must move main, and nothing else")
+	if len(words) != 1 || len(words[0]) != 3 {
+		return errors.New("a push must move one branch")
 	}
 	old, oldErr := parseID(words[0][0])
 	next, nextErr := parseID(words[0][1])
+	ref := words[0][2]
 	objects, err := readPack(pack)
 	if err = errors.Join(oldErr, nextErr, err); err != nil {
 		return err
 	}
-	for _, o := range objects {
-		r.store(o)
+	if r.Received != nil {
+		for _, o := range objects {
+			r.Received(o.data)
+		}
 	}
-	complete := r.objects[next] != nil
-	r.walk("", r.root(next), r.root(old), func(_ string, o *object) { complete = complete && o != nil })
-	status := "ok " + branch
-	switch {
-	case old != r.Tip:
-		status = "ng " + branch + " failed to update ref"
-	case !complete:
-		status = "ng " + branch + " missing necessary objects"
-	default:
-		r.Tip = next
-		_, message, _ := strings.Cut(string(r.objects[next].data), "\n\n")
-		subject, _, _ := strings.Cut(message, "\n")
+	status := "ok " + ref
+	if subject, refusal := r.move(ref, old, next, objects); refusal != nil {
+		status = "ng " + ref + " " + refusal.Error()
+	} else if r.Moved != nil {
 		r.Moved(subject)
 	}
 	_, err = fmt.Fprint(w, line("unpack ok"), line(status), flush)
 	return err
+}
+
+// move stores objects, and moves a branch that is at old. It returns the subject of the new tip.
+func (r *Repository) move(ref string, old, next ID, objects []*object) (subject string, refusal error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, o := range objects {
+		r.store(o)
+	}
+	if old != r.refs[ref] {
+		return "", errors.New("failed to update ref")
+	}
+	complete := r.objects[next] != nil
+	r.walk("", r.root(next), r.root(old), func(_ string, o *object) { complete = complete && o != nil })
+	if !complete {
+		return "", errors.New("missing necessary objects")
+	}
+	r.setRef(ref, next)
+	_, message, _ := strings.Cut(string(r.objects[next].data), "\n\n")
+	subject, _, _ = strings.Cut(message, "\n")
+	return subject, nil
 }
