@@ -69,7 +69,7 @@ type Report struct {
 	// the next. Attempt and Step say which task that claim allows.
 	Claim   string `json:"claim,omitempty"`
 	Attempt int    `json:"attempt,omitempty"`
-	Step    string `json:"step,omitempty"`
+	Step    Step   `json:"step,omitzero"`
 }
 
 type reportFile struct {
@@ -104,15 +104,12 @@ func (r Report) Encode() ([]byte, error) {
 	return append(data, '\n'), err
 }
 
-// DeleteStep is the Step of a delete whose pre_delete errands have all passed.
-const DeleteStep = "delete"
-
 // MayBlameErrand reports whether a delete has failed in a task before DeleteStep. Another CI names no step.
 func (r Report) MayBlameErrand() bool {
 	if r.Action != Delete || r.State != Failed {
 		return false
 	}
-	return r.Step == "" || r.Step != DeleteStep && r.Task != 0
+	return r.Step.IsZero() || r.Step != DeleteStep && r.Task != 0
 }
 
 // Says reports whether r is about the given epoq and has the given state.

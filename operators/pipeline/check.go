@@ -91,7 +91,7 @@ func (j *job) obstacle(ctx context.Context, i instance, claim completion.Report,
 	case deleting && s.absent:
 		return i.missing(claim.Action), nil
 	case deleting:
-	case followsDeploy(claim.Step) && len(s.manifest) > 0:
+	case claim.Step.Kind == completion.ErrandTask && len(s.manifest) > 0:
 		return f, nil
 	default:
 		f = j.p.deployObstacle(i, s.manifest, j.posted, allow)

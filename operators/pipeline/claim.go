@@ -43,7 +43,7 @@ func (j *job) noteWasted(claim completion.Report) bool {
 }
 
 // startStep claims a step and submits its task, or writes the result when the
-// director's state leaves nothing to submit. claim.Step is the step, or "" for
+// director's state leaves nothing to submit. claim.Step is the step, or zero for
 // the first. Nobody may still be submitting under the report in i.
 func (j *job) startStep(ctx context.Context, i instance, claim completion.Report) error {
 	g := goalOf(claim)
@@ -56,10 +56,10 @@ func (j *job) startStep(ctx context.Context, i instance, claim completion.Report
 		return pause(min(wait, j.p.timing.patience/3))
 	}
 	claim.Task = 0
-	if claim.Step == "" {
-		claim.Step = i.stepAfter(claim.Action, "")
+	if claim.Step.IsZero() {
+		claim.Step = i.stepAfter(claim.Action, completion.Step{})
 	}
-	deploying := claim.Step == deployStep || isUpload(claim.Step) || isPreUpgrade(claim.Step)
+	deploying := claim.Step == completion.DeployStep || isUpload(claim.Step) || claim.Step.Kind == completion.PreUpgradeTask
 	if deploying {
 		manifest, err := j.p.render(i)
 		j.posted, claim.Digest = manifest, digestOf(manifest, err)
@@ -89,8 +89,8 @@ func (j *job) startStep(ctx context.Context, i instance, claim completion.Report
 	case claim.Action == completion.Delete && i.hasForgotten(found.manifest):
 		return j.recall(ctx, i, found.manifest)
 	case claim.Action == completion.Delete && len(found.manifest) == 0:
-		claim.Step = deleteStep // an errand cannot run without a manifest
-	case isPreUpgrade(claim.Step) && len(found.manifest) > 0: // without one, an operator has asked to build it anew
+		claim.Step = completion.DeleteStep // an errand cannot run without a manifest
+	case claim.Step.Kind == completion.PreUpgradeTask && len(found.manifest) > 0: // without one, an operator has asked to build it anew
 	case found.refusal.fails(): // its task is there
 	case deploying:
 		if claim.Step, upload, err = j.nextUpload(ctx); err != nil {
@@ -181,17 +181,17 @@ func (j *job) request(ctx context.Context, i instance, claim completion.Report, 
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	switch label := contextID(j.deployment, claim); {
-	case claim.Step == deployStep && i.recreates():
+	case claim.Step == completion.DeployStep && i.recreates():
 		return j.p.director.Recreate(ctx, label, j.posted)
-	case claim.Step == deployStep:
+	case claim.Step == completion.DeployStep:
 		return j.p.director.Deploy(ctx, label, j.posted)
-	case claim.Step == deleteStep && claim.Action == completion.Delete:
+	case claim.Step == completion.DeleteStep && claim.Action == completion.Delete:
 		return j.p.director.Delete(ctx, label, j.deployment)
-	case isPreUpgrade(claim.Step):
-		errand := errandOf(claim.Step)
+	case claim.Step.Kind == completion.PreUpgradeTask:
+		errand := claim.Step.Name
 		return j.p.director.RunErrandOn(ctx, label, j.deployment, errand, i.preUpgrade().Instances[errand])
 	case !isUpload(claim.Step):
-		errand := errandOf(claim.Step)
+		errand := claim.Step.Name
 		return j.p.director.RunErrandOn(ctx, label, j.deployment, errand, i.errandInstances(claim.Action)[errand])
 	case upload.kind == stemcell:
 		return j.p.director.UploadStemcell(ctx, upload.URL, upload.Checksum)

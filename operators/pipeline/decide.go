@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/epoq-broker/epoq/completion"
@@ -91,7 +90,7 @@ func (i instance) unwanted(claim completion.Report, now time.Time) bool {
 	switch claim.Action {
 	case completion.Delete:
 		// The operator may have asked anew, without the errand that runs.
-		return !i.deletionRequested(now) || errandOf(claim.Step) != "" && i.asked(now) != goalOf(claim)
+		return !i.deletionRequested(now) || claim.Step.IsErrand() && i.asked(now) != goalOf(claim)
 	case completion.Run:
 		return i.asked(now) != goalOf(claim)
 	}
@@ -149,54 +148,34 @@ func (i instance) firstClaim(g goal) completion.Report {
 	if before := i.actual.Report; goalOf(before) == g {
 		claim.Attempt = before.Attempt + 1
 		// Errands that have passed would fail on what a failed delete has left.
-		if before.Step == deleteStep {
-			claim.Step = deleteStep
+		if before.Step == completion.DeleteStep {
+			claim.Step = completion.DeleteStep
 		}
 	}
 	return claim
 }
 
-// A step is one director task, named as in a report: one of the following, or
-// "upload release redis/16.0.0", "errand 1 smoke-tests" or "pre-upgrade 1 backup".
-const (
-	deployStep = "deploy"
-	deleteStep = completion.DeleteStep
-)
+func isUpload(step completion.Step) bool { return step.Kind == completion.UploadTask }
 
-func isUpload(step string) bool { return strings.HasPrefix(step, "upload ") }
-
-func isPreUpgrade(step string) bool { return strings.HasPrefix(step, "pre-upgrade ") }
-
-// followsDeploy reports whether a step of a deploy comes after the director has saved the manifest.
-func followsDeploy(step string) bool { return strings.HasPrefix(step, "errand ") }
-
-// errandOf returns the errand that a step runs, or "".
-func errandOf(step string) string {
-	if words := strings.SplitN(step, " ", 3); len(words) == 3 && (followsDeploy(step) || isPreUpgrade(step)) {
-		return words[2]
-	}
-	return ""
-}
-
-// stepAfter returns the step of an action that follows done, which is "" at the
-// start. It returns "" at the end. Uploads are not among these steps: they come
+// stepAfter returns the step of an action that follows done, which is zero at the
+// start. It returns zero at the end. Uploads are not among these steps: they come
 // before a deploy as they are needed.
-func (i instance) stepAfter(action completion.Action, done string) string {
-	var steps []string
+func (i instance) stepAfter(action completion.Action, done completion.Step) completion.Step {
+	var steps []completion.Step
 	for n, errand := range i.errands(action) {
-		steps = append(steps, fmt.Sprintf("errand %d %s", n+1, errand))
+		steps = append(steps, completion.Step{Kind: completion.ErrandTask, Number: n + 1, Name: errand})
 	}
 	switch action {
 	case completion.Deploy:
-		var before []string
+		var before []completion.Step
 		for n, errand := range i.preUpgrade().Errands {
-			before = append(before, fmt.Sprintf("pre-upgrade %d %s", n+1, errand))
+			before = append(before, completion.Step{Kind: completion.PreUpgradeTask, Number: n + 1, Name: errand})
 		}
-		steps = slices.Concat(before, []string{deployStep}, steps)
+		steps = slices.Concat(before, []completion.Step{completion.DeployStep}, steps)
 	case completion.Delete:
-		steps = append(steps, deleteStep)
+		steps = append(steps, completion.DeleteStep)
 	}
-	return append(steps, "")[slices.Index(steps, done)+1]
+	return append(steps, completion.Step{})[slices.Index(steps, done)+1]
 }
 
 const contextPrefix = "epoq-"

@@ -79,7 +79,7 @@ func TestReasonsQuoteNothingOfTheDirectors(t *testing.T) {
 			t.Errorf("%q became %q, want %q", said, reason, want)
 		}
 	}
-	if stage := stageAt(deployStep, director.Progress{Stage: "Updating r_other at 10.0.0.7"}); stage != stageOf(deployStep) {
+	if stage := stageAt(completion.DeployStep, director.Progress{Stage: "Updating r_other at 10.0.0.7"}); stage != stageOf(completion.DeployStep) {
 		t.Errorf("the stage is %q", stage)
 	}
 	if _, failed := errandFailure("backup", director.Progress{}, nil); !failed {

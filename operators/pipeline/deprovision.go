@@ -14,7 +14,7 @@ import (
 
 // awaitsDeprovision reports whether the task of a claim must wait for the broker.
 func (i instance) awaitsDeprovision(claim completion.Report, now time.Time) bool {
-	if claim.Action != completion.Delete || claim.Step != deleteStep {
+	if claim.Action != completion.Delete || claim.Step != completion.DeleteStep {
 		return false
 	}
 	return i.record.Last().Nested && i.asked(now) == goalOf(claim)

@@ -200,7 +200,7 @@ func (j *job) afterTask(ctx context.Context, i instance, claim completion.Report
 	if i.run != nil {
 		return j.afterRunTask(ctx, i, claim, progress)
 	}
-	if claim.Step == deployStep {
+	if claim.Step == completion.DeployStep {
 		if f, err := j.afterDeploy(ctx, i, claim, progress); err != nil {
 			return err
 		} else if f.fails() {
@@ -220,16 +220,16 @@ func (j *job) afterTask(ctx context.Context, i instance, claim completion.Report
 		}
 		return j.fail(ctx, i, claim, taskFailure(progress, j.missing(ctx, i, claim, progress)))
 	}
-	if errand := errandOf(claim.Step); errand != "" {
+	if claim.Step.IsErrand() {
 		results, err := j.errandResults(ctx, i, claim.Task)
 		if err != nil {
 			return err
 		}
-		if f, failed := errandFailure(errand, progress, results); failed {
+		if f, failed := errandFailure(claim.Step.Name, progress, results); failed {
 			return j.fail(ctx, i, claim, f)
 		}
 	}
-	if next := i.stepAfter(claim.Action, claim.Step); next != "" {
+	if next := i.stepAfter(claim.Action, claim.Step); !next.IsZero() {
 		j.wasted, j.reclaim = 0, time.Time{}
 		claim.Step = next
 		return j.startStep(ctx, i, claim)

@@ -19,7 +19,7 @@ import (
 
 // forgottenAttempt is [Pipeline.forgottenAttempt] before a claim's deploy.
 func (j *job) forgottenAttempt(ctx context.Context, i instance, claim completion.Report, manifest []byte, machines []director.Instance) (failure, error) {
-	claim.Step = deployStep
+	claim.Step = completion.DeployStep
 	f, err := j.p.forgottenAttempt(ctx, i, []string{contextID(j.deployment, claim)}, manifest, machines)
 	if f.forgottenTask {
 		j.disks = disksInDoubt
@@ -94,7 +94,7 @@ func (i instance) failedTask() int {
 	if !slices.ContainsFunc(i.record.Operations, func(op record.Operation) bool { return op.Epoq == report.Epoq }) {
 		return 0
 	}
-	if report.State == completion.Failed && report.Step == deployStep {
+	if report.State == completion.Failed && report.Step == completion.DeployStep {
 		return cmp.Or(report.Task, report.FailedTask)
 	}
 	return report.FailedTask
@@ -117,7 +117,7 @@ func (i instance) hasForgotten(manifest []byte) bool {
 // submitted then, so no obstacle counts: a restore has taken the result, and a failure would have its tenant delete it.
 func (j *job) createdBefore(ctx context.Context, i instance, claim completion.Report, found survey) (bool, error) {
 	inTheWay := []completion.Obstacle{completion.Drift, completion.StoppedInstances, completion.IgnoredInstances}
-	if claim.Step != deployStep || i.everDeployed() || markerOf(found.manifest).Epoq != claim.Epoq || !slices.Contains(inTheWay, found.refusal.obstacle) {
+	if claim.Step != completion.DeployStep || i.everDeployed() || markerOf(found.manifest).Epoq != claim.Epoq || !slices.Contains(inTheWay, found.refusal.obstacle) {
 		return false, nil
 	}
 	_, exists, err := j.taskOf(ctx, claim)

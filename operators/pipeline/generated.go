@@ -58,7 +58,7 @@ func (i instance) lastFailedInTask() bool {
 	if report.State != completion.Failed || report.Action != completion.Deploy || report.Obstacle != "" {
 		return false
 	}
-	return report.Extent != completion.Unchanged || report.Step == deployStep && report.Task != 0
+	return report.Extent != completion.Unchanged || report.Step == completion.DeployStep && report.Task != 0
 }
 
 // refusedOverFailedTask reports whether the same variables were refused last time. That refusal has

@@ -60,9 +60,9 @@ type job struct {
 	// uncancelled is why the director refused to cancel the task of the open claim.
 	uncancelled error
 
-	posted   []byte   // the last manifest that this job meant to deploy
-	upload   string   // its entry in Pipeline.uploading
-	uploaded []string // the upload steps that it has seen done since the last result
+	posted   []byte            // the last manifest that this job meant to deploy
+	upload   completion.Step   // its entry in Pipeline.uploading
+	uploaded []completion.Step // the upload steps that it has seen done since the last result
 }
 
 // A pause is the error of a move that can only wait, with nothing amiss.

@@ -184,22 +184,22 @@ func exitReason(errand string, code int) string {
 }
 
 // stageOf is what the tenant sees of a step.
-func stageOf(step string) string {
+func stageOf(step completion.Step) string {
 	switch {
 	case isUpload(step):
-		return "uploading the " + strings.TrimPrefix(step, "upload ")
-	case errandOf(step) != "":
-		return "running the errand " + errandOf(step)
+		return "uploading the " + step.Name
+	case step.IsErrand():
+		return "running the errand " + step.Name
 	}
 	return "the director is at work"
 }
 
 // stageAt is stageOf, with the director's own stage where that says more.
-func stageAt(step string, progress director.Progress) string {
+func stageAt(step completion.Step, progress director.Progress) string {
 	switch {
 	case progress.State == director.Queued:
 		return "waiting for a free worker on the director"
-	case step == deployStep || step == deleteStep:
+	case step == completion.DeployStep || step == completion.DeleteStep:
 		return cmp.Or(plainStage(progress.Stage), stageOf(step))
 	}
 	return stageOf(step)

@@ -142,7 +142,7 @@ var errLate = errors.New("the report is late")
 func (i instance) resultOf(epoq completion.Epoq, outcome Outcome, digest string) (completion.Report, error) {
 	action := actionAt(i.record, epoq)
 	result := i.firstClaim(goal{action, epoq})
-	result.State, result.Digest, result.Step = completion.Succeeded, digest, ""
+	result.State, result.Digest, result.Step = completion.Succeeded, digest, completion.Step{}
 	if outcome.Failed != "" {
 		result.State, result.Reason = completion.Failed, outcome.Failed
 	}

@@ -92,7 +92,7 @@ func (j *job) tried(i instance, claim completion.Report) []byte {
 }
 
 func (j *job) succeed(ctx context.Context, i instance, claim completion.Report, manifest []byte) error {
-	claim.State, claim.Step, j.held = completion.Succeeded, "", nil
+	claim.State, claim.Step, j.held = completion.Succeeded, completion.Step{}, nil
 	err := j.conclude(ctx, i, claim, manifest, "")
 	if j.keepsDeclining(err) {
 		return j.concludeBare(ctx, i, claim, err)
@@ -112,7 +112,7 @@ func (j *job) fail(ctx context.Context, i instance, claim completion.Report, f f
 	if claim.Action == completion.Deploy {
 		claim.Extent = j.extent(ctx, i, claim)
 	}
-	if isPreUpgrade(claim.Step) && claim.Task != 0 {
+	if claim.Step.Kind == completion.PreUpgradeTask && claim.Task != 0 {
 		claim.Detail += "\nIt is a pre_upgrade errand, and runs on the version that is deployed. An operator's command goes without it, given --skip-pre-upgrade."
 	}
 	if advice := i.skipAdvice(claim); advice != "" {
@@ -137,16 +137,16 @@ func (j *job) fail(ctx context.Context, i instance, claim completion.Report, f f
 func (j *job) extent(ctx context.Context, i instance, claim completion.Report) completion.Extent {
 	open := i.actual.Report
 	switch {
-	case markerOf(j.held).Epoq == claim.Epoq, i.actual.Holds() == claim.Epoq && followsDeploy(open.Step):
+	case markerOf(j.held).Epoq == claim.Epoq, i.actual.Holds() == claim.Epoq && open.Step.Kind == completion.ErrandTask:
 		return completion.Applied
 	case goalOf(open) != goalOf(claim) && j.mayBeSubmitted(ctx, claim):
 	case goalOf(open) != goalOf(claim), open.State == completion.Succeeded:
 		return completion.Unchanged
 	case open.State == completion.Failed:
 		return cmp.Or(open.Extent, completion.Partial)
-	case open.Claim == "", followsDeploy(open.Step): // another CI's, or past its deploy
+	case open.Claim == "", open.Step.Kind == completion.ErrandTask: // another CI's, or past its deploy
 	case open.Attempt > 1 && i.actual.Failed == claim.Epoq: // an earlier try may have got further
-	case isUpload(open.Step), isPreUpgrade(open.Step), open.Claim == j.harmless, j.unusedClaims[open.Claim]:
+	case isUpload(open.Step), open.Step.Kind == completion.PreUpgradeTask, open.Claim == j.harmless, j.unusedClaims[open.Claim]:
 		return completion.Unchanged
 	}
 	return completion.Partial
@@ -154,7 +154,7 @@ func (j *job) extent(ctx context.Context, i instance, claim completion.Report) c
 
 // mayBeSubmitted reports whether the director has a deploy of which git has no claim, as after a restore, or cannot say.
 func (j *job) mayBeSubmitted(ctx context.Context, claim completion.Report) bool {
-	claim.Step = deployStep
+	claim.Step = completion.DeployStep
 	_, exists, err := j.taskOf(ctx, claim)
 	return exists || errors.Is(err, director.ErrUnavailable)
 }

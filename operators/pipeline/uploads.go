@@ -31,7 +31,9 @@ type artifact struct {
 
 func (a artifact) String() string { return a.kind + " " + cmp.Or(a.Name, a.OS) + "/" + a.Version }
 
-func (a artifact) step() string { return "upload " + a.String() }
+func (a artifact) step() completion.Step {
+	return completion.Step{Kind: completion.UploadTask, Name: a.String()}
+}
 
 // uploadable reports whether the director can fetch and check the artifact.
 func (a artifact) uploadable() bool {
@@ -94,23 +96,23 @@ func (p *Pipeline) lacking(ctx context.Context, wanted []artifact) ([]artifact, 
 // nextUpload returns the first upload that j.posted needs, or else the deploy.
 // It passes over those that the job has seen done: when a URL
 // holds another version than the manifest says, the deploy's failure tells.
-func (j *job) nextUpload(ctx context.Context) (step string, upload artifact, err error) {
+func (j *job) nextUpload(ctx context.Context) (step completion.Step, upload artifact, err error) {
 	wanted := slices.DeleteFunc(artifactsOf(j.posted), func(a artifact) bool { return !a.uploadable() || slices.Contains(j.uploaded, a.step()) })
 	for {
 		if wanted, err = j.p.lacking(ctx, wanted); err != nil {
-			return "", artifact{}, err
+			return step, artifact{}, err
 		}
 		if len(wanted) > 0 && wanted[0].step() == j.upload {
 			return j.upload, wanted[0], nil
 		}
 		j.releaseUpload()
 		if len(wanted) == 0 {
-			return deployStep, artifact{}, nil
+			return completion.DeployStep, artifact{}, nil
 		}
 		// A new version is wanted by many instances at once, and one upload serves
 		// all. Whoever gets to do it looks again, in case one has just finished.
 		if _, taken := j.p.uploading.LoadOrStore(wanted[0].step(), j); taken {
-			return "", artifact{}, pause(j.p.timing.poll / 8)
+			return step, artifact{}, pause(j.p.timing.poll / 8)
 		}
 		j.upload = wanted[0].step()
 	}
@@ -118,7 +120,7 @@ func (j *job) nextUpload(ctx context.Context) (step string, upload artifact, err
 
 func (j *job) releaseUpload() {
 	j.p.uploading.CompareAndDelete(j.upload, j)
-	j.upload = ""
+	j.upload = completion.Step{}
 }
 
 // noteUpload adds an upload's task to its claim. The director keeps no context
@@ -143,7 +145,7 @@ func (j *job) afterUploadTask(ctx context.Context, i instance, claim completion.
 			return j.fail(ctx, i, claim, failure{reason: "the " + lacking[n].String() + " could not be uploaded.", detail: progress.Reason})
 		}
 	}
-	j.uploaded, claim.Step = append(j.uploaded, claim.Step), deployStep
+	j.uploaded, claim.Step = append(j.uploaded, claim.Step), completion.DeployStep
 	return j.startStep(ctx, i, claim)
 }
 
@@ -151,7 +153,7 @@ func (j *job) afterUploadTask(ctx context.Context, i instance, claim completion.
 func (j *job) missing(ctx context.Context, i instance, claim completion.Report, progress director.Progress) (names []string) {
 	// A release's version that ends in .latest and matches none gets a Ruby error with no code of its own.
 	const genericCode = 100
-	if claim.Step != deployStep || !slices.Contains(missingCodes, progress.Code) && (progress.Code != genericCode || progress.Changing || !strings.Contains(progress.Reason, "nil")) {
+	if claim.Step != completion.DeployStep || !slices.Contains(missingCodes, progress.Code) && (progress.Code != genericCode || progress.Changing || !strings.Contains(progress.Reason, "nil")) {
 		return nil
 	}
 	lacking, _ := j.p.lacking(ctx, artifactsOf(j.tried(i, claim))) // the reason can do without

@@ -15,7 +15,8 @@ func TestANestedBrokerComesAfterThePreDeleteErrands(t *testing.T) {
 	deleted := func(i Instance, approval bool) Instance {
 		return withRecord(i, must(Deprovision(i, svc, patch(Request{}), approval, start)).Record)
 	}
-	reporting := func(i Instance, state completion.State, step string, at time.Time) Instance {
+	backup := completion.Step{Kind: completion.ErrandTask, Number: 1, Name: "backup"}
+	reporting := func(i Instance, state completion.State, step completion.Step, at time.Time) Instance {
 		i.Actual.Report = completion.Report{Epoq: i.Record.Last().Epoq, Action: completion.Delete, State: state, Step: step, At: at}
 		return i
 	}
@@ -29,9 +30,9 @@ func TestANestedBrokerComesAfterThePreDeleteErrands(t *testing.T) {
 
 	for now, cleared := range map[time.Time]Instance{start: stepped(deleted(running, false), start), over: stepped(kept, over)} {
 		equal(t, None, cleared.Next(now))
-		equal(t, None, reporting(cleared, completion.InProgress, "", now).Next(now)) // another CI
-		equal(t, None, reporting(cleared, completion.InProgress, "errand 1 backup", now).Next(now))
-		equal(t, false, reporting(cleared, completion.Failed, "errand 1 backup", now).Next(now) == CallNested)
+		equal(t, None, reporting(cleared, completion.InProgress, completion.Step{}, now).Next(now)) // another CI
+		equal(t, None, reporting(cleared, completion.InProgress, backup, now).Next(now))
+		equal(t, false, reporting(cleared, completion.Failed, backup, now).Next(now) == CallNested)
 
 		now = now.Add(40 * time.Minute) // past the first half of the timeout
 		passed := reporting(cleared, completion.InProgress, completion.DeleteStep, now)
