@@ -17,7 +17,7 @@ func TestBench(t *testing.T) {
 	}
 	o, err := parseOptions([]string{"-epoq", binary, "-fleets=5,5,5", "-samples=1", "-clients=2", "-window=10ms"})
 	must(t, err)
-	o.skipDiskWaits = true
+	o.skipDiskWaits, o.floodRequests = true, 2
 	work := t.TempDir()
 	t.Setenv("TMPDIR", work)
 

@@ -9,8 +9,7 @@ import (
 )
 
 const (
-	floodRequests = 200
-	largestBody   = 1 << 20
+	largestBody = 1 << 20
 	// containerMemory is what the deployment examples give a broker.
 	containerMemory = 512e6
 )
@@ -18,7 +17,7 @@ const (
 // measureFlood sends the largest requests of two kinds at once: those that are accepted, with
 // a context at its limit, and those that are refused only once their parameters are parsed.
 func (l *lab) measureFlood(ctx context.Context) (rows []row, err error) {
-	measure := fmt.Sprintf("Peak memory under %d of the largest requests, at %s", floodRequests, thousands(l.large))
+	measure := fmt.Sprintf("Peak memory under %d of the largest requests, at %s", l.floodRequests, thousands(l.large))
 	if runtime.GOOS != "linux" {
 		return []row{{measure: measure, epoq: "not measured"}}, nil
 	}
@@ -35,8 +34,8 @@ func (l *lab) measureFlood(ctx context.Context) (rows []row, err error) {
 			{`"context":{`, objects(950, strings.Repeat("a", 55)), http.StatusAccepted},
 			{`"parameters":{`, objects((largestBody-4096)/len(`{"a":""},`), ""), http.StatusBadRequest},
 		} {
-			if err := atOnce(floodRequests, func(client int) error {
-				i := instance(l.large + n*floodRequests + client)
+			if err := atOnce(l.floodRequests, func(client int) error {
+				i := instance(l.large + n*l.floodRequests + client)
 				body := strings.Replace(i.createBody(), kind.after, kind.after+`"more":`+kind.value+",", 1)
 				request, err := b.request(ctx, http.MethodPut, i, i.route()+"?accepts_incomplete=true", body)
 				if err != nil {

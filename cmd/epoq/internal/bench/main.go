@@ -31,6 +31,7 @@ type options struct {
 	clients              int
 	window               time.Duration
 	keep                 bool
+	floodRequests        int
 	// skipDiskWaits skips the waits for the disk, for a run whose figures nobody reads.
 	skipDiskWaits bool
 }
@@ -65,6 +66,7 @@ func main() {
 
 func parseOptions(args []string) (o options, err error) {
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
+	o.floodRequests = 200
 	flags.StringVar(&o.binary, "epoq", "bin/epoq", "the `binary` to measure")
 	names := flags.String("measures", "put,burst,poll,start,memory,deployed,flood,dry-run,rollout,replicas", "the `list` of measures to take")
 	sizes := flags.String("fleets", "100,1000,10000", "the `sizes` of the small, the medium and the large fleet")
