@@ -72,7 +72,7 @@ func digestOfVars(data []byte) string { return fmt.Sprintf("%.8x", sha256.Sum256
 func (r *Reader) kept(templates fs.FS, rec *record.Record) (map[string]File, error) {
 	before, err := r.Record(templates, rec.InstanceID)
 	if before == nil { // adopted, or new
-		before = &record.Record{Deployment: rec.Deployment, Desired: rec.Deployed}
+		before = &record.Record{Deployment: rec.Deployment, Desired: rec.History.Succeeded()}
 	}
 	switch {
 	case err != nil:

@@ -220,7 +220,7 @@ func TestLinkedInstanceFollowsItsModel(t *testing.T) {
 	s.place(newRecord("pinned"), newRecord("a", linked))
 	p := s.worker() // one for all, so that its cache is tested
 	s.must(s.onceWith(p))
-	s.amend("a", func(r *record.Record) { succeeded(r); r.Deployed = r.Desired })
+	s.amend("a", func(r *record.Record) { succeeded(r); r.History = r.History.With(r.Desired, record.Succeeded) })
 	after := func(text string, tasks int) error {
 		t.Helper()
 		s.write(s.templates, modelPath, text)

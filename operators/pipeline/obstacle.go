@@ -18,7 +18,7 @@ import (
 
 // everDeployed reports whether the instance has had a deployment that may hold its tenant's data.
 func (i instance) everDeployed() bool {
-	return i.actual.HasManifest || !i.record.Deployed.Epoq.IsZero()
+	return i.actual.HasManifest || len(i.record.History) > 0
 }
 
 // mayHaveMachines reports whether a create that has not succeeded may have made any.

@@ -63,7 +63,7 @@ func (p *Pipeline) runOf(v repos.View, runs *record.Runs, request record.RunRequ
 	rec, err := p.reader.Record(v.Templates, runs.InstanceID)
 	if rec != nil {
 		// To keep their values out of the log.
-		owner.Desired, owner.Deployed, owner.Previous, owner.Applied, owner.Attempts = rec.Desired, rec.Deployed, rec.Previous, rec.Applied, rec.Attempts
+		owner.Desired, owner.History = rec.Desired, rec.History
 		r.gone = !rec.Deletion.Gone.IsZero()
 		r.overtaken = r.overtaken || r.gone || rec.Last().Epoq.Supersedes(runs.Epoq)
 	}

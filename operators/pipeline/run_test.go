@@ -206,7 +206,7 @@ func TestHostedChildrenAreNoWork(t *testing.T) {
 	c := newOutsideCI(t)
 	child := newRecord("child", func(r *record.Record) {
 		r.Desired.Frozen, r.Parent = "", record.Parent{InstanceID: "a", Deployment: "r_a"}
-		r.Deployed = r.Desired
+		r.History = r.History.With(r.Desired, record.Succeeded)
 		begin(r, record.Delete)
 		r.Deletion.Cleared = true
 	})

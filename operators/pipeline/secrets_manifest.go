@@ -112,7 +112,7 @@ func markerAlone(marker record.Marker, rec *record.Record) ([]byte, error) {
 		return placeholder(rec, marker.Epoq), err
 	}
 	stub := *rec
-	stub.Desired, stub.Deployed, stub.Applied = values, record.Values{}, record.Values{}
+	stub.Desired, stub.History = values, nil
 	vars, _, err := stub.Vars(func(name string) string { return name })
 	if err != nil {
 		return nil, err

@@ -44,14 +44,14 @@ func (i instance) stoppedByHold(held record.Marker, now time.Time) failure {
 // start is applied. That state is reported with the failure, and the next request starts from it.
 func (i instance) undoes(held record.Marker) failure {
 	rec := i.record
-	before := rec.Before()
+	before, attempts := rec.History.Running(), rec.History.Attempts()
 	if before.Epoq.IsZero() || !held.Epoq.Supersedes(before.Epoq) || held.Epoq == rec.Desired.Epoq {
 		return failure{}
 	}
 	// The broker has reckoned with an attempt, and has shown it to an operator who repairs.
-	if n := slices.IndexFunc(rec.Attempts, func(v record.Values) bool { return v.Epoq == held.Epoq }); n >= 0 {
-		repair := slices.Contains([]string{"rollback", "redeploy"}, rec.Last().Request)
-		if repair || !reverts(settingsOf(before), settingsOf(rec.Attempts[n]), settingsOf(rec.Desired)) {
+	if n := slices.IndexFunc(attempts, func(v record.Values) bool { return v.Epoq == held.Epoq }); n >= 0 {
+		repair := rec.Last().Origin == record.ByRollback || rec.Last().Origin == record.ByRedeploy
+		if repair || !reverts(settingsOf(before), settingsOf(attempts[n]), settingsOf(rec.Desired)) {
 			return failure{}
 		}
 	}

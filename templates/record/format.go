@@ -9,8 +9,8 @@ import (
 )
 
 // format is the version in which files are written. Raise it for any change that
-// a released Epoq would misread, or lose when it writes a file back. Each format only
-// adds keys to the one before, so all are decoded alike.
+// a released Epoq would misread, or lose when it writes a file back. Only an instance's
+// record has changed its shape: see migrate.go. The other files have only gained keys.
 const format = 3
 
 // A header starts each of the broker's JSON files.

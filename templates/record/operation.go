@@ -24,8 +24,11 @@ type Operation struct {
 	Deadline time.Time       `json:"deadline"`
 	User     string          `json:"user,omitempty"`
 	// Login is the one that sent the request, as "platform/username".
-	Login string `json:"login,omitempty"`
-	// Request is a digest of the request, by which a repeat is known.
+	Login  string `json:"login,omitempty"`
+	Origin Origin `json:"origin,omitempty"`
+	// Rollout is the id of the one whose step this is.
+	Rollout string `json:"rollout,omitempty"`
+	// Request is a digest of a platform's request, by which a repeat is known.
 	Request string `json:"request,omitempty"`
 	// PlanID is the plan that the platform's request named, if it named one.
 	PlanID string `json:"plan_id,omitempty"`

@@ -30,21 +30,11 @@ type Record struct {
 
 	Parent Parent `json:"parent,omitzero"`
 
-	// Desired is what coab-vars.yml says. Deployed is the last state whose success
-	// is on record, and Previous the last before it with another plan, version or
-	// parameters.
-	Desired  Values `json:"desired"`
-	Deployed Values `json:"deployed,omitzero"`
-	Previous Values `json:"previous,omitzero"`
-	// Applied is set while the director holds the manifest of a later deploy than
-	// Deployed, which failed. Attempts are the failed deploys after both that may be
-	// in force on some machines, oldest first.
-	Applied  Values   `json:"applied,omitzero"`
-	Attempts []Values `json:"attempts,omitempty"`
+	// Desired is what coab-vars.yml says. History has the deploys whose outcome is on record.
+	Desired Values  `json:"desired"`
+	History History `json:"history,omitempty"`
 	// ToldPlanID is the plan that the platform believes, by its requests and the outcomes on record.
 	ToldPlanID string `json:"told_plan_id,omitempty"`
-	// Outgrown is the version from before its last upgrade.
-	Outgrown PreviousVersion `json:"outgrown,omitzero"`
 	// Recreated is the Recreate of the last operation that had one and is on record as a success.
 	Recreated string `json:"recreated,omitempty"`
 	// Placed is a digest of the files that the broker last wrote into a pinned instance's directory.
@@ -64,7 +54,7 @@ type Record struct {
 
 // Values are one state of an instance. The zero Epoq means that there is none.
 type Values struct {
-	Epoq    completion.Epoq `json:"epoq"`
+	Epoq    completion.Epoq `json:"epoq,omitzero"`
 	PlanID  string          `json:"plan_id"`
 	Version string          `json:"version,omitempty"`
 	// Frozen names the frozen model of a pinned instance, and Linked the live
@@ -84,15 +74,8 @@ type Values struct {
 	Errands *Errands `json:"errands,omitempty"`
 	// Overrides are the operator's files that went with these values, by name.
 	Overrides map[string]string `json:"overrides,omitempty"`
-	// Restored says that a rollback brought these values back.
-	Restored bool `json:"restored,omitempty"`
-}
-
-// A PreviousVersion is a version, and its frozen model unless the instance was linked then.
-type PreviousVersion struct {
-	Version string   `json:"version,omitempty"`
-	Frozen  string   `json:"frozen,omitempty"`
-	Errands *Errands `json:"errands,omitempty"` // as in Values
+	// RolledBack says that a rollback brought these values back.
+	RolledBack bool `json:"rolled_back,omitempty"`
 }
 
 // NestedState says what the broker inside the deployment knows of the instance.
@@ -120,15 +103,6 @@ func (r *Record) OpenTo(platform string) bool {
 	return r.Owner == "" || platform == "" || r.Owner == platform
 }
 
-// Before returns the values from which the desired ones are a change: those that
-// the director was known to hold when the last operation began.
-func (r *Record) Before() Values {
-	if !r.Applied.Epoq.IsZero() {
-		return r.Applied
-	}
-	return r.Deployed
-}
-
 // DeletionRequested reports whether the record asks for the deployment to be deleted.
 // Nothing may delete a deployment on any other ground. A delete that has failed
 // or run out of time asks for nothing, nor does one whose retention has not ended at now.
@@ -151,8 +125,10 @@ func Parse(data []byte) (*Record, error) {
 		return nil, cmp.Or(checkFormat(data), err)
 	}
 	rec := &file.Record
-	if file.Format == 1 {
-		rec.fromFormat1()
+	if file.Format < format {
+		if rec, err = migrate(data, file.Format); err != nil {
+			return nil, err
+		}
 	}
 	switch {
 	case !ValidID(rec.InstanceID):
@@ -170,6 +146,14 @@ func Parse(data []byte) (*Record, error) {
 		}
 		if !slices.Contains([]completion.State{"", completion.InProgress, completion.Succeeded, completion.Failed}, op.Outcome) {
 			return nil, errors.New("an operation has an unknown outcome")
+		}
+		if !op.Origin.known() {
+			return nil, errors.New("an operation has an unknown origin")
+		}
+	}
+	for _, d := range rec.History {
+		if !slices.Contains([]Result{Succeeded, Applied, Partial}, d.Result) {
+			return nil, errors.New("a deploy in its history has an unknown result")
 		}
 	}
 	return rec, nil

@@ -28,11 +28,6 @@ func (v Values) Secrets() (names []string) {
 	return names
 }
 
-// AllValues returns every state in the record, the desired one first.
-func (r *Record) AllValues() []Values {
-	return append([]Values{r.Desired, r.Deployed, r.Previous, r.Applied}, r.Attempts...)
-}
-
 // Secrets returns the names that any state in the record refers to, sorted.
 func (r *Record) Secrets() (names []string) {
 	for _, v := range r.AllValues() {

@@ -100,7 +100,7 @@ func (r *Record) Variables(v Values) map[string]any {
 // keys. safe makes the platform's names fit for a manifest; the parameters must
 // be so already.
 func (r *Record) Vars(safe func(string) string) (data []byte, keys []string, err error) {
-	vars := varsOf(r, r.Desired, r.Before(), safe)
+	vars := varsOf(r, r.Desired, r.History.Running(), safe)
 	for _, field := range vars {
 		keys = append(keys, field.key)
 	}

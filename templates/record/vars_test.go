@@ -29,7 +29,7 @@ func TestVarsOfACreateWithNothingOptional(t *testing.T) {
 
 func TestVarsHaveTheWordDeploymentNameOnce(t *testing.T) {
 	r := fixture.Updated(t)
-	r.Desired.Name, r.Deployed.Name = "deployment_name", "deployment_name"
+	r.Desired.Name, r.History[0].Name = "deployment_name", "deployment_name"
 	r.Desired.Parameters = fixture.Object(t, `{"deployment_name":["\\deployment_name: x"]}`)
 	data, _, err := r.Vars(fixture.AsIs)
 	fixture.OK(t, err)

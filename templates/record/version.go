@@ -16,3 +16,6 @@ func CompareVersions(a, b string) int {
 	}
 	return 0
 }
+
+// CompareVersion orders two states by their versions.
+func (v Values) CompareVersion(other Values) int { return CompareVersions(v.Version, other.Version) }

@@ -53,7 +53,7 @@ func (s Schema) WithSecrets(known map[string]any) Schema {
 
 // reservedKeys are parameters that mean something to the broker or the
 // platform, and so need no place in an author's schema.
-var reservedKeys = []string{ParentKey, "x-osb-cmdb", "maintenanceWindow"}
+var reservedKeys = record.ReservedParameters
 
 type noExternalRefs struct{}
 

@@ -74,7 +74,7 @@ func targetOf(v fleet.View, i lifecycle.Instance, ref Ref) target {
 	t := target{Instance: i, Ref: ref, view: v}
 	if svc := v.ServiceOf(i.Record); svc != nil {
 		var frozen bool
-		t.service, frozen = svc.For(i.Current(v.Now))
+		t.service, frozen = svc.For(i.Running(v.Now))
 		if frozen { // the record's terms are the desired version's, which may have failed to deploy
 			t.Record = new(*i.Record)
 			t.Record.Terms.NestedBroker = *cmp.Or(t.service.NestedBroker, &record.NestedBroker{})
@@ -101,7 +101,7 @@ func (b Binder) Bind(ctx context.Context, req Request) (Answer, error) {
 	case req.ServiceID != t.Record.ServiceID:
 		return Answer{}, lifecycle.OtherService()
 	}
-	current := t.Current(t.view.Now)
+	current := t.Running(t.view.Now)
 	own, _ := svc.For(current)
 	if !own.Bindable(current.PlanID) {
 		return Answer{}, lifecycle.Refuse(lifecycle.InvalidRequest, "The instance's plan is not bindable.")

@@ -19,7 +19,7 @@ var ErrNoCredHub = errors.New("the service's credentials need CredHub: add credh
 // credentials fills the service's template. CredHub is asked only for names
 // under the instance's own deployment.
 func (b Binder) credentials(ctx context.Context, t target) (map[string]any, error) {
-	current := t.Current(t.view.Now)
+	current := t.Running(t.view.Now)
 	supplied, err := t.supplied(current)
 	if err != nil {
 		return nil, lifecycle.SetupError{Cause: err}
@@ -27,10 +27,10 @@ func (b Binder) credentials(ctx context.Context, t target) (map[string]any, erro
 	if len(FromCredHub(t.service, supplied)) > 0 && b.Vault.CredHub == nil {
 		return nil, lifecycle.SetupError{Cause: ErrNoCredHub}
 	}
-	h := t.History(t.view.Now)
-	credentials, err := b.fill(ctx, t, h.Applied, supplied)
-	for _, attempt := range h.Attempts {
-		if err != nil || slices.Equal(slices.Sorted(slices.Values(attempt.Secrets())), slices.Sorted(slices.Values(h.Applied.Secrets()))) {
+	running := t.Running(t.view.Now)
+	credentials, err := b.fill(ctx, t, running, supplied)
+	for _, attempt := range t.MayRun(t.view.Now) {
+		if err != nil || slices.Equal(slices.Sorted(slices.Values(attempt.Secrets())), slices.Sorted(slices.Values(running.Secrets()))) {
 			continue
 		}
 		var other map[string]any

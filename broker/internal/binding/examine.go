@@ -84,7 +84,7 @@ func (t target) variablesAtRest() []string {
 	if t.Actual.Report.State == completion.InProgress || t.service == nil || t.Record.HasNestedBroker() {
 		return nil
 	}
-	supplied, err := t.supplied(t.Current(t.view.Now))
+	supplied, err := t.supplied(t.Running(t.view.Now))
 	if err != nil {
 		return nil // a model that cannot be read is among git's own findings
 	}

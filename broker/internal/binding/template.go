@@ -126,7 +126,7 @@ func (b Binder) recordBinding(ctx context.Context, t target, wanted *record.Bind
 
 // refuseUnknown refuses a parameter that the binding's schema does not name, since a template reads none.
 func (t target) refuseUnknown(parameters map[string]any) error {
-	schemas, _ := t.service.SchemasFor(t.Current(t.view.Now))
+	schemas, _ := t.service.SchemasFor(t.Running(t.view.Now))
 	if err := schemas.Binding.Create.Intake().Check(parameters); err != nil {
 		return lifecycle.Invalid(err)
 	}

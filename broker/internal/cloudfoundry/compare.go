@@ -194,7 +194,7 @@ func retained(rec *record.Record, now time.Time) bool { return now.Before(rec.De
 
 // values compares the plan and the version of an instance that both sides have.
 func (c *comparer) values(r report, known cloudcontroller.Instance, plan cloudcontroller.Plan, i lifecycle.Instance) {
-	current, name := i.Current(c.view.Now), r.Name
+	current, name := i.Running(c.view.Now), r.Name
 	if current.PlanID != "" && current.PlanID != plan.Catalog.ID { // COAB's oldest files have none
 		runs := current.PlanID
 		if svc := c.view.ServiceOf(i.Record); svc != nil && svc.Plan(runs) != nil {

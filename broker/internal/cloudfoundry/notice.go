@@ -36,7 +36,7 @@ func settled(i lifecycle.Instance, now time.Time) (_ release, ok bool) {
 	if i.State(now) != lifecycle.Ready || i.Restored() != "" {
 		return release{}, false
 	}
-	current := i.Current(now)
+	current := i.Running(now)
 	return release{current.PlanID, current.Version}, true
 }
 

@@ -205,12 +205,12 @@ func (s *Site) subjectIn(v fleet.View, x visit) (subject, error) {
 }
 
 // name is what its tenant calls the instance.
-func (t subject) name() string { return cmp.Or(t.Current(t.view.Now).Name, t.Record.InstanceID) }
+func (t subject) name() string { return cmp.Or(t.Running(t.view.Now).Name, t.Record.InstanceID) }
 
 // extensions returns those that the instance's tenants may use. To them no other exists.
 func (t subject) extensions() (offered []*service.Extension) {
 	for n := range t.service.Extensions {
-		if e := &t.service.Extensions[n]; e.Tenants && t.service.Offers(e, t.Current(t.view.Now).PlanID) {
+		if e := &t.service.Extensions[n]; e.Tenants && t.service.Offers(e, t.Running(t.view.Now).PlanID) {
 			offered = append(offered, e)
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
 	"github.com/epoq-broker/epoq/broker/internal/openapi"
 	"github.com/epoq-broker/epoq/broker/internal/runs"
 	"github.com/epoq-broker/epoq/broker/internal/status"
@@ -44,7 +43,7 @@ func who(x visit, user, otherwise string) string {
 
 // isMaintenance reports whether an operation is the operator's.
 func isMaintenance(op status.Operation) bool {
-	return op.Origin != "platform" && op.Origin != lifecycle.DashboardRequest
+	return op.Origin != record.ByPlatform.String() && op.Origin != record.ByDashboard.String()
 }
 
 // historyOf returns the latest operations and actions, newest first.
@@ -53,7 +52,7 @@ func historyOf(x visit, t subject, actions *record.Actions) (events []event) {
 		e := event{What: openapi.Label(string(op.Kind)), State: string(op.State), At: inUTC(op.Started), By: who(x, op.User, "the platform")}
 		if isMaintenance(op) {
 			e.What, e.By = "Maintenance", byOperator
-		} else if op.Origin == lifecycle.DashboardRequest {
+		} else if op.Origin == record.ByDashboard.String() {
 			e.What = "Upgrade"
 		}
 		if op.State != completion.Succeeded {

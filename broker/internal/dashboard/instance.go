@@ -119,7 +119,7 @@ func (s *Site) writeInstance(x visit, problem *notice) error {
 	}
 	actions, actionsErr := t.view.Reader.Actions(t.view.Templates, x.id)
 	now, rec := t.view.Now, t.Record
-	line, current := status.Summarise(t.Instance, t.service, now), t.Current(now)
+	line, current := status.Summarise(t.Instance, t.service, now), t.Running(now)
 	o := overview{
 		heading: s.headingOf(x, t, actions),
 		Plan:    line.Plan, Version: line.Version, Tenant: line.Tenant(), Description: line.Description, Failed: line.Failed(),

@@ -48,13 +48,13 @@ func maintenanceOf(x visit, t subject, actions *record.Actions) *maintenance {
 	m := &maintenance{}
 	if state == lifecycle.Updating {
 		m.Running = isMaintenance(status.Operations(t.Instance, now)[0])
-		if version := t.Record.Desired.Version; record.CompareVersions(version, t.Current(now).Version) > 0 {
+		if version := t.Record.Desired.Version; record.CompareVersions(version, t.Running(now).Version) > 0 {
 			m.Upgrading = version
 		}
 	}
 	var window record.Window
 	if t.service.WindowBounds != nil {
-		window, _ = lifecycle.WindowOf(t.Current(now).Parameters) // one that makes no sense is as good as none
+		window, _ = lifecycle.WindowOf(t.Running(now).Parameters) // one that makes no sense is as good as none
 		m.Window, m.Form = describe(window), formFor(window, *t.service.WindowBounds)
 		if sent := x.request.PostForm; sent.Get("do") == "window" {
 			m.Form.weekly = weeklyIn(sent)

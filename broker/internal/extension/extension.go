@@ -51,7 +51,7 @@ func Of(v fleet.View, i lifecycle.Instance, name string) (Target, error) {
 		return Target{}, err
 	}
 	if svc := catalog.ByID(i.Record.ServiceID); svc != nil {
-		if e := svc.Extension(name); e != nil && svc.Offers(e, i.Current(v.Now).PlanID) {
+		if e := svc.Extension(name); e != nil && svc.Offers(e, i.Running(v.Now).PlanID) {
 			return Target{i, v, svc, e}, nil
 		}
 	} else if catalog.Incomplete {

@@ -44,7 +44,7 @@ func (in Inspector) Diff(ctx context.Context, checkout fs.FS, rollouts rollout.C
 		}
 	}
 	for _, i := range instances {
-		t.affected[i.Record.InstanceID] = Affected{i.Record.InstanceID, i.Current(live.Now).Name}
+		t.affected[i.Record.InstanceID] = Affected{i.Record.InstanceID, i.Running(live.Now).Name}
 		svc := next.ServiceOf(i.Record)
 		if svc == nil {
 			continue

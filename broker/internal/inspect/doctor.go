@@ -160,7 +160,7 @@ func (tried modelErrors) of(v fleet.View, i lifecycle.Instance, svc *service.Ser
 	if state := i.State(v.Now); svc == nil || !lifecycle.Deploys(i.Record) || state != lifecycle.Ready && state != lifecycle.UpdateFailed {
 		return nil
 	}
-	for _, values := range i.History(v.Now).InForce() {
+	for _, values := range i.InForce(v.Now) {
 		key := [2]string{values.Frozen, values.PlanID}
 		if _, known := tried[key]; !known && values.Frozen != "" {
 			values.Overrides = nil

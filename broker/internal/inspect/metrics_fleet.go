@@ -124,7 +124,7 @@ func countByLabel(list lifecycle.List, now time.Time) map[[3]string]int {
 		if state == lifecycle.Deleted {
 			continue
 		}
-		version := i.Current(now).Version
+		version := i.Running(now).Version
 		if !versions[version] && (len(versions) == maxVersions || len(version) > 100) {
 			version = "other"
 		} else {

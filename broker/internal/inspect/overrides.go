@@ -84,7 +84,7 @@ type overrideTrial struct {
 func tryOverrides(v fleet.View, i lifecycle.Instance, svc *service.Service, coa bool) (t overrideTrial) {
 	i = new(secret.Sealer).Instance(i, svc) // or a difference could show a secret
 	was, is := *i.Record, *i.Record
-	was.Desired, is.Desired = i.Current(v.Now), i.Current(v.Now)
+	was.Desired, is.Desired = i.Running(v.Now), i.Running(v.Now)
 	var err error
 	if is.Desired.Overrides, err = v.Reader.Overrides(v.Models, is.InstanceID); err != nil {
 		return t // checker.overrides has the error
@@ -128,7 +128,7 @@ func (c *checker) tryAllOverrides(live, next fleet.View) error {
 	for _, i := range instances {
 		overrides, _ := next.Reader.Overrides(next.Models, i.Record.InstanceID) // overrides has the error
 		svc := next.ServiceOf(i.Record)
-		if svc == nil || i.Record.Hosted() || len(overrides)+len(i.Current(live.Now).Overrides) == 0 {
+		if svc == nil || i.Record.Hosted() || len(overrides)+len(i.Running(live.Now).Overrides) == 0 {
 			continue
 		}
 		t := tryOverrides(next, i, svc, c.coa)

@@ -65,7 +65,7 @@ func sampleFleet(tb testing.TB, size int) (desired, actual gitstore.Change) {
 			values.Version, stemcell = "1.0.0", "1.10"
 		}
 		values.Frozen = rec.Service + "/" + values.Version
-		rec.Desired, rec.Deployed = values, values
+		rec.Desired, rec.History = values, rec.History.With(values, record.Succeeded)
 		rec.Operations = []record.Operation{{
 			Kind: record.Create, Epoq: values.Epoq, User: "u1", Outcome: completion.Succeeded, Description: "The instance is ready.",
 			Started: started, Deadline: started.Add(30 * time.Minute), Finished: started.Add(7 * time.Minute),

@@ -75,7 +75,7 @@ func (in Inspector) stranded(live, next fleet.View) ([]Group, error) {
 	instances, unreadable, err := running(live)
 	j := judge{Inspector: in, next: next, catalog: catalog, needs: map[[3]string]needs{}}
 	for _, i := range instances {
-		current := i.Current(live.Now)
+		current := i.Running(live.Now)
 		for _, reason := range j.reasons(i, current) {
 			addTo(&groups, i.Record.Service, reason, Affected{i.Record.InstanceID, current.Name})
 		}

@@ -57,18 +57,18 @@ type RepairChange struct {
 
 // describe compares a record's desired values with all that may be in force.
 func (d *Desk) describe(v fleet.View, i lifecycle.Instance, svc *service.Service, rec *record.Record) Repair {
-	h, to := i.History(v.Now), rec.Desired
+	to := rec.Desired
 	r := Repair{
 		InstanceID: rec.InstanceID, FromVersion: to.Version, ToVersion: to.Version, FromPlanID: to.PlanID, ToPlanID: to.PlanID,
 		Parameters: []string{}, Changes: []RepairChange{}, Warnings: []string{}, Held: rec.HoldAt(v.Now) != nil,
-		Manifest:   render.Difference(v, svc, rec, h.Applied),
+		Manifest:   render.Difference(v, svc, rec, i.Running(v.Now)),
 		NeedsForce: append([]string{}, lifecycle.Objections(i, svc, to, v.Now)...),
 	}
 	if errands := rec.Last().PreUpgrade; errands != nil {
 		r.PreUpgrade = errands.Errands
 	}
 	r.Recreate = rec.Last().Recreate != ""
-	for n, from := range h.InForce() {
+	for n, from := range i.InForce(v.Now) {
 		if from.Version != to.Version {
 			r.FromVersion = from.Version
 		}

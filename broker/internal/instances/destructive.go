@@ -25,7 +25,7 @@ type Risk struct {
 
 // RiskOf judges a change against all the values that may be in force.
 func (d *Desk) RiskOf(change render.Change) (risk Risk) {
-	for _, from := range change.Instance.History(change.View.Now).InForce() {
+	for _, from := range change.Instance.InForce(change.View.Now) {
 		for _, loss := range d.losses(change, from) {
 			if d.pipelineJudges(loss) {
 				risk.LeftToPipeline = append(risk.LeftToPipeline, loss)
@@ -66,7 +66,7 @@ func (d *Desk) keepingDisks(v fleet.View, i lifecycle.Instance, svc *service.Ser
 	if i.Record == nil {
 		return i
 	}
-	for _, attempt := range slices.Backward(i.History(v.Now).Attempts) {
+	for _, attempt := range slices.Backward(i.MayRun(v.Now)) {
 		start := i.Start(svc, v.Now)
 		if start.PlanID == attempt.PlanID && params.Equal(start.Parameters, attempt.Parameters) {
 			break
@@ -93,7 +93,7 @@ func (r dataRefusal) Unwrap() error { return r.Refusal }
 func (d *Desk) guardData(change render.Change, decision lifecycle.Decision, sent map[string]any) error {
 	var refused disks.Losses
 	allow := record.Allowances{SmallerDisk: change.Sizes != nil} // the pipeline need not read the sizes again
-	for _, from := range change.Instance.History(change.View.Now).InForce() {
+	for _, from := range change.Instance.InForce(change.View.Now) {
 		lost := d.losses(change, from).Except(d.pipelineJudges)
 		listed := d.listedLosses(change, from, sent)
 		allow.SmallerDisk = allow.SmallerDisk || len(listed.Without(disks.FewerNodes)) > 0

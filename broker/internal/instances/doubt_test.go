@@ -272,8 +272,8 @@ func TestAnUndeleteGoesOnFromAnUpgradeThatARestoreHasTaken(t *testing.T) {
 	_, err = r.Broker.Undelete(t.Context(), "i1")
 	w.Must(err)
 	w.Contains(w.Manifest("i1"), `"1.20"`)
-	if rec := w.Record("i1"); rec.Before().Frozen != "db/1.1.0" {
-		t.Errorf("it starts from %+v", rec.Before())
+	if rec := w.Record("i1"); rec.History.Running().Frozen != "db/1.1.0" {
+		t.Errorf("it starts from %+v", rec.History.Running())
 	}
 }
 

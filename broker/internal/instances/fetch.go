@@ -21,7 +21,7 @@ func (d *Desk) Fetch(ctx context.Context, id string) (Fetched, error) {
 	if err != nil {
 		return Fetched{}, err
 	}
-	fetched := Fetched{Values: i.Current(v.Now), ServiceID: i.Record.ServiceID}
+	fetched := Fetched{Values: i.Running(v.Now), ServiceID: i.Record.ServiceID}
 	svc := v.ServiceOf(i.Record)
 	if svc != nil {
 		fetched.Dashboard = v.DashboardOf(svc, i.Record, fetched.Values)

@@ -52,7 +52,7 @@ func (d *Desk) changeHold(ctx context.Context, id string, decide func(lifecycle.
 		if err != nil {
 			return decision, nil, err
 		}
-		holding = Holding{InstanceID: id, Version: i.History(v.Now).LowestVersion(), Hold: decision.Record.Hold, Was: i.Record.HoldAt(v.Now), Warnings: []string{}}
+		holding = Holding{InstanceID: id, Version: i.LowestVersion(v.Now), Hold: decision.Record.Hold, Was: i.Record.HoldAt(v.Now), Warnings: []string{}}
 		if holding.Hold != nil {
 			holding.Warnings = lifecycle.HoldWarnings(i, v.Now)
 		}

@@ -48,7 +48,7 @@ func TestARenameWaitsForTheNextDeploy(t *testing.T) {
 	before := w.Vars("a")
 
 	r.Patch("a", brokertest.Named("carts")).Is(http.StatusOK)
-	if rec := w.Record("a"); w.Vars("a") != before || rec.Deployed.Name != "carts" || len(rec.Operations) != 1 {
+	if rec := w.Record("a"); w.Vars("a") != before || rec.History.Succeeded().Name != "carts" || len(rec.Operations) != 1 {
 		t.Fatalf("the rename was deployed, or is not on record: %+v", rec)
 	}
 	r.Finish("a", r.Patch("a", brokertest.Parameters(`{"size":2}`)))

@@ -64,7 +64,7 @@ func (d *Desk) Rollback(ctx context.Context, id string, options RepairOptions) (
 func (d *Desk) Upgrade(ctx context.Context, id string, options RepairOptions) (Repair, error) {
 	var version string
 	repair, err := d.repair(ctx, id, options, func(i lifecycle.Instance, svc *service.Service, now time.Time) (lifecycle.Decision, error) {
-		version = i.Current(now).Version
+		version = i.Running(now).Version
 		return lifecycle.UpgradeNow(i, svc, now)
 	})
 	switch {

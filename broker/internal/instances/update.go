@@ -9,6 +9,7 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/render"
 	"github.com/epoq-broker/epoq/broker/internal/secret"
 	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/templates/record"
 	"github.com/epoq-broker/epoq/templates/service"
 )
 
@@ -35,7 +36,7 @@ func (d *Desk) formUpgrader(req lifecycle.Request, seen completion.Epoq, sizes m
 		}
 		decision, svc, err := d.updater(req, sizes)(v, i, sealer)
 		if err == nil && decision.Write == lifecycle.DesiredState {
-			decision.Label(lifecycle.DashboardRequest)
+			decision.From(record.ByDashboard)
 		}
 		return decision, svc, err
 	}

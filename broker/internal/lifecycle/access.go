@@ -10,7 +10,7 @@ import (
 // operator's operation and tries a bind only once, so during one the instance counts as ready.
 func (i Instance) KnownState(now time.Time) State {
 	state := i.State(now)
-	if state != Updating || !byOperator(i.Record.Last()) {
+	if state != Updating || i.Record.Last().Origin == record.ByPlatform {
 		return state
 	}
 	// A nested broker that this deploy brings, or builds anew, has no instance to bind yet.

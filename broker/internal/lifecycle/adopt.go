@@ -43,10 +43,13 @@ func Adopt(draft *record.Record, actual completion.Actual, marked record.Values)
 	case !actual.HasManifest:
 		op.Description = "The instance was never deployed."
 	case actual.Deployed == adoptedEpoq:
-		op.Outcome, op.Description, draft.Deployed = completion.Succeeded, "The instance is ready.", draft.Desired
+		op.Outcome, op.Description = completion.Succeeded, "The instance is ready."
+		draft.History = draft.History.With(draft.Desired, record.Succeeded)
 	default:
 		op.Kind, op.Description = record.Update, "The last update was never deployed."
-		draft.Deployed, draft.Deployed.Epoq, draft.Deployed.COAB = marked, adoptedEpoq, ""
+		deployed := marked
+		deployed.Epoq, deployed.COAB = adoptedEpoq, ""
+		draft.History = draft.History.With(deployed, record.Succeeded)
 	}
 	// COAB disables first. As ready, the instance would be brought back by the next rollout.
 	if actual.HasManifest && !actual.Enabled {
@@ -88,7 +91,7 @@ func (i Instance) Resume(token COABToken, now time.Time) Instance {
 	timeout := time.Duration(rec.Terms.Timeout)
 	*last = record.Operation{Kind: token.Kind, Epoq: adoptedEpoq, Started: stamp(token.Started), Deadline: stamp(token.Started.Add(timeout)), User: rec.Desired.User}
 	if token.Kind == record.Create {
-		rec.Deployed, rec.Nested, last.Nested = record.Values{}, "", rec.HasNestedBroker()
+		rec.History, rec.Nested, last.Nested = nil, "", rec.HasNestedBroker()
 	}
 	// As with COAB, a deploy that has arrived is not late. The nested broker gets its time from now.
 	if i.Actual.Deployed == adoptedEpoq {

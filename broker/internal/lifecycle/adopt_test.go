@@ -47,7 +47,7 @@ func TestAdopt(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			i := Adopt(draftOf(nesting, "small"), c.actual, record.Values{PlanID: "medium"})
 			equal(t, c.want, i.State(start))
-			equal(t, c.plan, i.Record.Deployed.PlanID)
+			equal(t, c.plan, i.Record.History.Succeeded().PlanID)
 			equal(t, c.nested, i.Record.Nested)
 		})
 	}

@@ -50,14 +50,9 @@ func (i Instance) wasUpgradedTo(version string, now time.Time) bool {
 	if i.Record.Desired.Version != version {
 		return false
 	}
-	rec := i.withOutcome(now)
-	if rec.Deployed.Version != version {
-		return false
-	}
-	if rec.Outgrown != (record.PreviousVersion{}) {
-		return higher(version, rec.Outgrown.Version)
-	}
-	return !rec.Previous.Epoq.IsZero() && higher(version, rec.Previous.Version) // COAB's instances may have had no version to outgrow
+	h := i.History(now)
+	_, upgraded := h.BeforeUpgrade()
+	return upgraded && h.Succeeded().Version == version
 }
 
 // refuseFailedVersion judges a tenant's move from start to next. A version that

@@ -16,8 +16,8 @@ type change struct{ from, to record.Values }
 
 // change works out what a PATCH asks for, and refuses what a tenant may not have.
 func (i Instance) change(svc *service.Service, req Request, now time.Time) (change, error) {
-	h := i.History(now)
-	applied, start := h.Applied, i.Start(svc, now)
+	inForce := i.InForce(now)
+	applied, start := inForce[0], i.Start(svc, now)
 	if i.Superseded() && applied.Version != i.Record.Desired.Version {
 		applied = svc.AtVersion(applied, applied.Version)
 		start = applied
@@ -33,16 +33,16 @@ func (i Instance) change(svc *service.Service, req Request, now time.Time) (chan
 	next.Name = cmp.Or(req.Name, next.Name)
 	base := applied
 	base.Parameters, base.Given = start.Parameters, start.Given
-	if next, err = withParameters(base, next, h, svc, req); err != nil {
+	if next, err = withParameters(base, next, inForce, svc, req); err != nil {
 		return change{}, err
 	}
-	if err := i.refuseUnknown(svc, req, next, append(h.InForce(), i.Record.Desired)); err != nil {
+	if err := i.refuseUnknown(svc, req, next, append(slices.Clip(inForce), i.Record.Desired)); err != nil {
 		return change{}, err
 	}
-	if err := allowPlanAfterAttempts(svc, h, applied.PlanID, next.PlanID); err != nil {
+	if err := allowPlanAfterAttempts(svc, inForce[1:], applied.PlanID, next.PlanID); err != nil {
 		return change{}, err
 	}
-	if err := i.refuseBrokenRules(svc, req, h, next); err != nil {
+	if err := i.refuseBrokenRules(svc, req, inForce, next); err != nil {
 		return change{}, err
 	}
 	if hold := i.holdAgainst(next.Version, now); hold != nil {
@@ -58,11 +58,11 @@ func (i Instance) change(svc *service.Service, req Request, now time.Time) (chan
 }
 
 // allowPlanAfterAttempts judges a change of plan from each plan that the instance may be half way to.
-func allowPlanAfterAttempts(svc *service.Service, h History, fromID, toID string) error {
+func allowPlanAfterAttempts(svc *service.Service, attempts []record.Values, fromID, toID string) error {
 	if fromID == toID {
 		return nil
 	}
-	for _, attempt := range h.Attempts {
+	for _, attempt := range attempts {
 		if err := allowPlanChange(svc, attempt.PlanID, toID); err != nil {
 			return err
 		}
@@ -96,7 +96,7 @@ func withPlanAndVersion(base, next record.Values, svc *service.Service, req Requ
 
 // withParameters returns next with a request's parameters. base is what is applied,
 // with the parameters from which the request starts.
-func withParameters(base, next record.Values, h History, svc *service.Service, req Request) (record.Values, error) {
+func withParameters(base, next record.Values, inForce []record.Values, svc *service.Service, req Request) (record.Values, error) {
 	if svc.Parent != nil {
 		if err := keepsParent(base.Parameters, req.Parameters); err != nil {
 			return next, err
@@ -126,7 +126,7 @@ func withParameters(base, next record.Values, h History, svc *service.Service, r
 	changesPlan := next.PlanID != base.PlanID
 	if changesPlan {
 		setParameters(&next, all, chosen)
-		all = withPlanDefaults(svc, h, next)
+		all = withPlanDefaults(svc, inForce, next)
 	}
 	if changed || changesPlan {
 		if all, err = fitted(create, all, chosen); err != nil {

@@ -29,7 +29,7 @@ func Delete(i Instance, svc *service.Service, skipPreDelete, approval bool, now 
 	} else {
 		decision = i.beginDelete(svc, "", approval, now)
 	}
-	decision.Label(DeleteRequest)
+	decision.From(record.ByDelete)
 	if skipPreDelete {
 		dropPreDelete(decision.Record)
 	}

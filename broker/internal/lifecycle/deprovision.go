@@ -30,7 +30,7 @@ func (i Instance) beginDelete(svc *service.Service, user string, approval bool, 
 	rec := i.withOutcome(now)
 	// Errands run on the director's manifest, which a failed change of plan or version may not have replaced.
 	running := *rec
-	running.Desired = i.Current(now)
+	running.Desired = i.Running(now)
 	if svc != nil {
 		rec.Terms = settingsFor(&running, svc)
 	} else if running.Desired.Errands != nil {
@@ -57,7 +57,7 @@ func (i Instance) beginDelete(svc *service.Service, user string, approval bool, 
 
 // EverDeployed reports whether the instance has had a deployment that may hold its tenant's data.
 func (i Instance) EverDeployed() bool {
-	return !i.Record.Deployed.Epoq.IsZero() || i.Actual.HasManifest
+	return len(i.Record.History) > 0 || i.Actual.HasManifest
 }
 
 func hasPreDelete(rec *record.Record) bool { return len(rec.Terms.Errands.PreDelete) > 0 }
@@ -68,9 +68,12 @@ func dropPreDelete(rec *record.Record) {
 	if !hasPreDelete(rec) {
 		return
 	}
-	if !rec.Deployed.Epoq.IsZero() && rec.Deployed.Errands == nil {
-		rec.Deployed.Errands = new(rec.Terms.Errands)
-	}
+	running := rec.History.Running().Epoq
+	rec.EditValues(func(v *record.Values) {
+		if v.Epoq == running && v.Errands == nil {
+			v.Errands = new(rec.Terms.Errands)
+		}
+	})
 	rec.Terms.Errands.PreDelete, rec.Terms.Errands.PreDeleteInstances = nil, nil
 }
 
@@ -117,10 +120,8 @@ func Undelete(i Instance, svc *service.Service, now time.Time) (Decision, error)
 	}
 	rec := i.withOutcome(now)
 	rec.Desired = i.Start(svc, now)
-	if i.Superseded() {
-		rec.Deployed, rec.Applied, rec.Attempts = i.Marked, record.Values{}, nil
-	}
+	rec.History = i.History(now)
 	rec.Terms = settingsFor(rec, svc)
-	i.begin(rec, record.Update, "", now)
+	i.begin(rec, record.Update, "", now).Origin = record.ByUndelete
 	return Decision{Record: rec, Write: DesiredState, Async: true}, nil
 }

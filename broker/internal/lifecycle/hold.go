@@ -54,7 +54,7 @@ func Unhold(i Instance) (Decision, error) {
 
 // holdAgainst returns the hold that deploying a version would break, or nil.
 func (i Instance) holdAgainst(version string, now time.Time) *record.Hold {
-	if hold := i.Record.HoldAt(now); hold != nil && higher(version, i.History(now).LowestVersion()) {
+	if hold := i.Record.HoldAt(now); hold != nil && higher(version, i.LowestVersion(now)) {
 		return hold
 	}
 	return nil
@@ -64,7 +64,7 @@ func (i Instance) holdAgainst(version string, now time.Time) *record.Hold {
 func (i Instance) upgradeIsOpen(now time.Time) bool {
 	status := i.Status(now)
 	return i.Record.Last().Kind == record.Update && (status.State == completion.InProgress || status.Cause == completion.TimedOut) &&
-		higher(i.Record.Desired.Version, i.History(now).LowestVersion())
+		higher(i.Record.Desired.Version, i.LowestVersion(now))
 }
 
 // Held is why an operator's upgrade passes an instance by.
@@ -73,12 +73,12 @@ func Held(hold *record.Hold) *Refusal { return decline("it is %s", hold) }
 // HoldWarnings says what a hold cannot keep from an instance.
 func HoldWarnings(i Instance, now time.Time) []string {
 	warnings := []string{}
-	switch h, rec := i.History(now), i.Record; {
+	switch running, attempts, rec := i.Running(now), i.MayRun(now), i.Record; {
 	case i.upgradeIsOpen(now):
 		warnings = append(warnings, fmt.Sprintf("its upgrade to %s has begun, and goes on if the director has been given the deploy, or if the pipeline is COA", rec.Desired.Version))
-	case i.State(now) == UpdateFailed && higher(h.Applied.Version, h.LowestVersion()):
+	case i.State(now) == UpdateFailed && higher(running.Version, i.LowestVersion(now)):
 		warnings = append(warnings, fmt.Sprintf("a failed rollback may be partly applied, so its tenant cannot change it until you run `epoq redeploy %s`", rec.InstanceID))
-	case len(h.Attempts) > 0 && higher(h.Attempts[len(h.Attempts)-1].Version, h.Applied.Version):
+	case len(attempts) > 0 && higher(attempts[len(attempts)-1].Version, running.Version):
 		warnings = append(warnings, fmt.Sprintf("a failed upgrade may be partly applied, so its tenant cannot change it until you run `epoq rollback %s`", rec.InstanceID))
 	}
 	if i.Record.Desired.Linked != "" {

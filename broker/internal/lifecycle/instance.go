@@ -132,7 +132,10 @@ func (i Instance) edit() (*record.Record, *record.Operation) {
 // and with all that the pipeline has said of earlier ones.
 func (i Instance) withOutcome(now time.Time) *record.Record {
 	rec, last := i.edit()
-	i.writeHistory(rec, now)
+	rec.ToldPlanID = cmp.Or(i.ToldPlan(now), rec.ToldPlanID)
+	if !i.Superseded() { // the marker's values go on record only with a deploy that starts from them
+		rec.History = i.History(now)
+	}
 	status := i.Status(now)
 	if status.State == completion.InProgress {
 		status = completion.Status{State: completion.Failed, Description: "Stopped by a request to delete the instance."}
@@ -190,7 +193,7 @@ func (i Instance) begin(rec *record.Record, kind record.Kind, user string, now t
 			rec.Desired.Overrides = i.Overrides
 		}
 		if kind == record.Update {
-			op.PreUpgrade = preUpgrade(i.Current(now), rec.Desired)
+			op.PreUpgrade = preUpgrade(i.Running(now), rec.Desired)
 		}
 		op.Nested = rec.HasNestedBroker() && (rec.Nested != record.Provisioned || rec.Terms.NestedBroker.ForwardUpdates)
 	}
@@ -254,7 +257,7 @@ func (i Instance) Restored() string {
 		return fmt.Sprintf("its record has gone back from the %s at epoq %s", i.Loss.Kind, i.Loss.Epoq)
 	case last.Kind == record.Delete && (last.Outcome != completion.Failed || i.Actual.Report.Says(last.Epoq, completion.Succeeded)):
 		return "" // its files are meant to go
-	case Deploys(i.Record) && !i.Record.Deployed.Epoq.IsZero() && !i.Actual.HasManifest && !i.Actual.Enabled:
+	case Deploys(i.Record) && len(i.Record.History) > 0 && !i.Actual.HasManifest && !i.Actual.Enabled:
 		return "its record says that it is deployed, and the secrets repository has nothing of it"
 	}
 	return ""

@@ -47,7 +47,7 @@ func TestCurrent(t *testing.T) {
 		{"during an update it is what last deployed", inState(Updating), `small db/1.0.0 {"disk":10}`},
 		{"a success counts before it is recorded", arrived(inState(Updating)), `small db/1.0.0 {"disk":20}`},
 	} {
-		t.Run(c.name, func(t *testing.T) { equal(t, c.want, summary(c.i.Current(start))) })
+		t.Run(c.name, func(t *testing.T) { equal(t, c.want, summary(c.i.Running(start))) })
 	}
 }
 

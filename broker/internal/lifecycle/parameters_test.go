@@ -207,7 +207,7 @@ func TestARenameIsDeployedOnlyIfSomethingUsesTheName(t *testing.T) {
 			decided(t, d, err, c.want, "")
 			if c.want == "noted" {
 				after := withRecord(c.i, d.Record)
-				equal(t, [2]string{"new", "new"}, [2]string{after.Current(start).Name, d.Record.Desired.Name})
+				equal(t, [2]string{"new", "new"}, [2]string{after.Running(start).Name, d.Record.Desired.Name})
 				equal(t, c.i.State(start), after.State(start))
 				equal(t, "old", c.i.Record.Desired.Name) // records are shared
 			}

@@ -20,11 +20,11 @@ func (i Instance) Plans() []string {
 		return nil
 	}
 	rec := i.Record
-	ids := []string{rec.ToldPlanID, rec.Applied.PlanID}
-	for _, attempt := range rec.Attempts {
-		ids = append(ids, attempt.PlanID)
+	ids := []string{rec.Desired.PlanID, rec.History.Succeeded().PlanID}
+	for _, v := range append(rec.History.Attempts(), rec.History.Running()) {
+		ids = append(ids, v.PlanID)
 	}
-	return append(slices.DeleteFunc(ids, func(id string) bool { return id == "" }), rec.Desired.PlanID, rec.Deployed.PlanID)
+	return append(ids, cmp.Or(rec.ToldPlanID, rec.Desired.PlanID))
 }
 
 func allowPlanChange(svc *service.Service, fromID, toID string) error {
@@ -48,13 +48,13 @@ func allowPlanChange(svc *service.Service, fromID, toID string) error {
 
 // withPlanDefaults returns the parameters of an instance that changes its plan, with the new plan's default
 // in place of each value that its tenant never chose, unless that would break the parameter's rule.
-func withPlanDefaults(svc *service.Service, h History, next record.Values) map[string]any {
+func withPlanDefaults(svc *service.Service, inForce []record.Values, next record.Values) map[string]any {
 	schemas, _ := svc.SchemasFor(next)
 	fill, before := schemas.Instance.Create.Fill, next.Parameters
 	// A default is that of a key, in an object that exists, or part of the default of a whole object.
 	defaults := params.Merge(fill(params.Objects(before)), fill(nil))
 	next.Parameters = params.WithDefaults(before, given(next), defaults)
-	for _, broken := range brokenRules(svc, h, next) {
+	for _, broken := range brokenRules(svc, inForce, next) {
 		value, _ := params.AtKeys(before, broken.holder)
 		next.Parameters = params.SetAtKeys(next.Parameters, broken.holder, value)
 	}

@@ -52,12 +52,12 @@ func (i Instance) Poll(token Token, now time.Time) Verdict {
 		return Verdict{token, completion.Status{State: completion.Failed, Cause: completion.Superseded, Description: forgottenOperation}}
 	}
 	for back := len(operations) - 1; n < 0 && back >= 0 && token != (Token{}); back-- {
-		if !byOperator(operations[back]) {
+		if operations[back].Origin == record.ByPlatform {
 			n = back
 		}
 	}
 	// A delete that the operator has taken over ends as the operator's does.
-	for n >= 0 && n+1 < len(operations) && operations[n].Kind == record.Delete && operations[n+1].Request == DeleteRequest {
+	for n >= 0 && n+1 < len(operations) && operations[n].Kind == record.Delete && operations[n+1].Origin == record.ByDelete {
 		n++
 	}
 	if n < 0 || n == len(operations)-1 {

@@ -14,7 +14,7 @@ func Provision(i Instance, svc *service.Service, req Request, now time.Time) (De
 	state, plan := i.State(now), svc.Plan(req.PlanID)
 	if state == Creating || state == Ready || state == UpdateFailed {
 		// A repeat is answered even if the catalog has changed since the first request.
-		if i.sameOwner(req) && asksFor(i.Current(now), svc, req) {
+		if i.sameOwner(req) && asksFor(i.Running(now), svc, req) {
 			return Decision{Record: i.Record, Async: state == Creating}, nil
 		}
 	}

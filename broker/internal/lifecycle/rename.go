@@ -21,7 +21,7 @@ func (i Instance) deploysName(facts Facts, now time.Time) (bool, error) {
 	if i.Record.Hosted() || i.Record.Terms.NestedBroker.ForwardUpdates { // a nested broker hears of it
 		return true, nil
 	}
-	for _, v := range append(i.History(now).InForce(), i.Record.Desired) {
+	for _, v := range append(i.InForce(now), i.Record.Desired) {
 		variables, err := facts.Variables(v)
 		if err != nil {
 			return false, SetupError{err}
@@ -37,7 +37,7 @@ func (i Instance) deploysName(facts Facts, now time.Time) (bool, error) {
 // whose update has failed, or that is being updated without the platform's knowledge.
 func (i Instance) renamesUnsettled(req Request, now time.Time) (bool, error) {
 	state := i.State(now)
-	unsettled := state == UpdateFailed || state == Updating && byOperator(i.Record.Last())
+	unsettled := state == UpdateFailed || state == Updating && i.Record.Last().Origin != record.ByPlatform
 	if !unsettled || !i.asksOnlyForName(req, now) {
 		return false, nil
 	}
@@ -50,8 +50,8 @@ func (i Instance) renamesUnsettled(req Request, now time.Time) (bool, error) {
 
 // asksOnlyForName tells a rename from a request to try a failed update again, which has the name that the platform knew.
 func (i Instance) asksOnlyForName(req Request, now time.Time) bool {
-	h := i.History(now)
-	if h.Applied.Name == "" || slices.Contains([]string{"", h.Applied.Name, h.Succeeded.Name}, req.Name) {
+	running := i.Running(now)
+	if running.Name == "" || slices.Contains([]string{"", running.Name, i.History(now).Succeeded().Name}, req.Name) {
 		return false
 	}
 	keepsPlan := slices.Contains([]string{"", req.PreviousPlanID, i.ToldPlan(now)}, req.PlanID)
@@ -71,7 +71,5 @@ func (i Instance) renameUnsettled(req Request) (Decision, error) {
 
 // putName gives all of a record's values a name that no machine runs with. coab-vars.yml gets it with the next deploy.
 func putName(rec *record.Record, name string) {
-	for _, v := range valuesToEdit(rec) {
-		v.Name = name
-	}
+	rec.EditValues(func(v *record.Values) { v.Name = name })
 }

@@ -3,7 +3,6 @@ package lifecycle
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/epoq-broker/epoq/broker/internal/params"
@@ -14,20 +13,6 @@ import (
 
 // The decisions in this file are the operator's. Their refusals quote no
 // parameter's value, since they are shown, logged and kept in a rollout's record.
-
-// What an operator's operation has in place of the digest of a request.
-const (
-	RollbackRequest = "rollback"
-	redeployRequest = "redeploy"
-	UpgradeRequest  = "upgrade"
-	DeleteRequest   = "delete"
-	RolloutRequest  = "rollout " // and the rollout's id
-)
-
-// byOperator reports whether an operation is one that the platform did not ask for.
-func byOperator(op record.Operation) bool {
-	return slices.Contains([]string{RollbackRequest, redeployRequest, UpgradeRequest, DeleteRequest, DashboardRequest}, op.Request) || strings.HasPrefix(op.Request, RolloutRequest)
-}
 
 // Deploys reports whether a record has a deployment of its own.
 func Deploys(rec *record.Record) bool {
@@ -70,8 +55,14 @@ func (d Decision) Recreate(rollout string) { d.begun().Recreate = rollout }
 // SkipPreUpgrade has the deploy that d begins go without its pre_upgrade errands.
 func (d Decision) SkipPreUpgrade() { d.begun().PreUpgrade = nil }
 
-// Label says on whose behalf the operation that d begins is made.
-func (d Decision) Label(request string) { d.begun().Request = request }
+// From says who has asked for the operation that d begins, if that is no platform.
+func (d Decision) From(origin record.Origin) { d.begun().Origin, d.begun().Request = origin, "" }
+
+// StepOf makes the operation that d begins a step of the rollout with an id.
+func (d Decision) StepOf(rollout string) {
+	d.From(record.ByRollout)
+	d.begun().Rollout = rollout
+}
 
 // Allow says what the deploy that d begins may pass. A deployment that is built anew has a new nested broker.
 func (d Decision) Allow(allow record.Allowances) {
@@ -91,7 +82,7 @@ func Redeploy(i Instance, svc *service.Service, now time.Time) (Decision, error)
 		return TakeOver(i, svc, false, now)
 	}
 	rec := i.withOutcome(now)
-	decision := i.deploy(rec, rec.Desired, svc, redeployRequest, now)
+	decision := i.deploy(rec, rec.Desired, svc, record.ByRedeploy, now)
 	if i.State(now) == UpdateFailed {
 		decision.Recreate(i.Record.Last().Recreate)
 	}
@@ -112,7 +103,7 @@ func TakeOver(i Instance, svc *service.Service, upgrade bool, now time.Time) (De
 	if err != nil {
 		return Decision{}, withoutValues(err, i.Marked.Version)
 	}
-	decision.Label(redeployRequest)
+	decision.From(record.ByRedeploy)
 	return decision, nil
 }
 
@@ -127,11 +118,11 @@ func (i Instance) releaseLost() error {
 }
 
 // deploy begins an operator's operation. rec is what withOutcome returned.
-func (i Instance) deploy(rec *record.Record, v record.Values, svc *service.Service, request string, now time.Time) Decision {
+func (i Instance) deploy(rec *record.Record, v record.Values, svc *service.Service, origin record.Origin, now time.Time) Decision {
 	guessed := v.Errands == nil && v.Version != rec.Desired.Version
 	rec.Desired = v
 	rec.Terms = settingsFor(rec, svc)
-	i.begin(rec, record.Update, "", now).Request = request
+	i.begin(rec, record.Update, "", now).Origin = origin
 	return Decision{Record: rec, Write: DesiredState, Async: true, ErrandsUnknown: guessed}
 }
 
@@ -145,13 +136,13 @@ func Rollback(i Instance, svc *service.Service, now time.Time) (Decision, error)
 		return Decision{}, errSuperseded
 	}
 	rec, ready := i.withOutcome(now), i.State(now) == Ready
-	from, to := rec.Desired, rec.Deployed
+	from, to := rec.Desired, rec.History.Succeeded()
 	if ready {
-		to = rec.Previous
+		to = rec.History.Previous()
 	}
-	to = keepReserved(to, rec.Before())
+	to = keepReserved(to, rec.History.Running())
 	switch {
-	case ready && (from.Restored || higher(to.Version, from.Version)):
+	case ready && (from.RolledBack || higher(to.Version, from.Version)):
 		return Decision{}, decline("its last change was a rollback; to go forward again, upgrade it")
 	case to.Epoq.IsZero():
 		return Decision{}, decline("it has no previous values on record")
@@ -161,8 +152,8 @@ func Rollback(i Instance, svc *service.Service, now time.Time) (Decision, error)
 		return Decision{}, decline("its previous version was linked to the live model, so no copy of that version exists; rolling back a version needs `layout: pinned`. Revert the model in git instead")
 	}
 	// Giving up a redeploy, or a rollback, undoes no change.
-	to.Restored = to.Restored || !from.Restored && !sameValues(keepReserved(from, to), to)
-	return i.deploy(rec, to, svc, RollbackRequest, now), nil
+	to.RolledBack = to.RolledBack || !from.RolledBack && !from.SameSettings(to)
+	return i.deploy(rec, to, svc, record.ByRollback, now), nil
 }
 
 // RollbackVersion decides to undo an instance's last upgrade, and to keep the plan
@@ -175,33 +166,31 @@ func RollbackVersion(i Instance, svc *service.Service, now time.Time) (Decision,
 		return Decision{}, errSuperseded
 	}
 	rec, to := i.withOutcome(now), i.Start(svc, now)
-	earlier := record.Values{Version: rec.Outgrown.Version, Frozen: rec.Outgrown.Frozen, Errands: rec.Outgrown.Errands}
-	if higher(rec.Desired.Version, rec.Deployed.Version) { // the upgrade failed
-		earlier = rec.Deployed
-	} else if !higher(to.Version, earlier.Version) {
-		earlier = record.Values{}
+	earlier, _ := rec.History.BeforeUpgrade()                                                 // none has no model
+	if succeeded := rec.History.Succeeded(); higher(rec.Desired.Version, succeeded.Version) { // the upgrade failed
+		earlier = succeeded
 	}
 	if earlier.Frozen == "" {
 		return Decision{}, decline("it has no earlier pinned version on record; rolling back a version needs `layout: pinned`")
 	}
 	to = atVersionOf(to, earlier)
-	to.Restored = true
-	return i.deploy(rec, to, svc, RollbackRequest, now), nil
+	to.RolledBack = true
+	return i.deploy(rec, to, svc, record.ByRollback, now), nil
 }
 
 // Objections returns the limits of the service file, the hold, and the version that runs, that an operator would pass by deploying some values.
 func Objections(i Instance, svc *service.Service, to record.Values, now time.Time) (objections []string) {
-	h := i.History(now)
-	if from := h.Applied.PlanID; from != "" && from != to.PlanID && !slices.Contains(svc.Targets(from), svc.Plan(to.PlanID)) {
+	running := i.Running(now)
+	if from := running.PlanID; from != "" && from != to.PlanID && !slices.Contains(svc.Targets(from), svc.Plan(to.PlanID)) {
 		objections = append(objections, fmt.Sprintf("it would go from the plan %s to %s, and the service file refuses that change of plan, which may lose data", from, to.PlanID))
 	}
-	if !to.Restored && higher(h.Applied.Version, to.Version) {
-		objections = append(objections, fmt.Sprintf("it would go back from version %s to %s, which nobody has asked for; an update by its tenant starts from what runs", h.Applied.Version, to.Version))
+	if !to.RolledBack && higher(running.Version, to.Version) {
+		objections = append(objections, fmt.Sprintf("it would go back from version %s to %s, which nobody has asked for; an update by its tenant starts from what runs", running.Version, to.Version))
 	}
 	if hold := i.holdAgainst(to.Version, now); hold != nil {
 		objections = append(objections, fmt.Sprintf("it would go to version %s, and it is %s", to.Version, hold))
 	}
-	for _, broken := range brokenRules(svc, h, to) {
+	for _, broken := range brokenRules(svc, i.InForce(now), to) {
 		objections = append(objections, fmt.Sprintf("it would break the rule %s of the parameter %s", broken.rule, broken.name))
 	}
 	return objections
@@ -211,7 +200,7 @@ func Objections(i Instance, svc *service.Service, to record.Values, now time.Tim
 // the platform's, and the parameters that are no part of a model.
 func keepReserved(v, current record.Values) record.Values {
 	all, sent := params.Merge(v.Parameters, nil), params.Merge(given(v), nil)
-	for _, key := range []string{service.ParentKey, "x-osb-cmdb", windowKey} {
+	for _, key := range record.ReservedParameters {
 		delete(all, key)
 		delete(sent, key)
 		if value, ok := current.Parameters[key]; ok {
@@ -228,6 +217,6 @@ func keepReserved(v, current record.Values) record.Values {
 func (i Instance) AsIfReady() Instance {
 	rec, last := i.edit()
 	last.Kind, last.Epoq, last.Outcome = record.Update, rec.Desired.Epoq, completion.Succeeded
-	rec.Deployed, rec.Applied, rec.Attempts = rec.Desired, record.Values{}, nil
+	rec.History = rec.History.With(rec.Desired, record.Succeeded)
 	return Instance{Record: rec, Actual: completion.Actual{Enabled: true}, Overrides: i.Overrides, OverridesErr: i.OverridesErr}
 }

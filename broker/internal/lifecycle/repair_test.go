@@ -67,7 +67,7 @@ func TestARedeployGivesTheSameValuesANewEpoq(t *testing.T) {
 	d, err := Redeploy(i, v2, start)
 	decided(t, d, err, "deploy", `small db/1.0.0 {"disk":10}`)
 	equal(t, Updating, withRecord(i, d.Record).State(start))
-	equal(t, "redeploy", d.Record.Last().Request)
+	equal(t, "redeploy", d.Record.Last().Origin.String())
 }
 
 func TestRollback(t *testing.T) {
@@ -123,7 +123,7 @@ func TestAsIfReadyLeavesTheRealInstanceBusy(t *testing.T) {
 	for _, state := range []State{Creating, Updating, Deleting} {
 		i := inState(state)
 		equal(t, Ready, i.AsIfReady().State(start))
-		equal(t, i.Record.Desired, i.AsIfReady().Record.Deployed)
+		equal(t, i.Record.Desired, i.AsIfReady().Record.History.Succeeded())
 		equal(t, state, i.State(start))
 	}
 }

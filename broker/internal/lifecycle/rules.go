@@ -55,8 +55,8 @@ func (b brokenRule) unordered() bool {
 }
 
 // refuseBrokenRules judges a tenant's update. A version that nothing reads may be removed.
-func (i Instance) refuseBrokenRules(svc *service.Service, req Request, h History, next record.Values) error {
-	for _, broken := range brokenRules(svc, h, next) {
+func (i Instance) refuseBrokenRules(svc *service.Service, req Request, inForce []record.Values, next record.Values) error {
+	for _, broken := range brokenRules(svc, inForce, next) {
 		if !broken.byDefault || broken.to != nil {
 			return Invalid(broken)
 		}
@@ -72,10 +72,10 @@ func (i Instance) refuseBrokenRules(svc *service.Service, req Request, h History
 }
 
 // brokenRules judges values against all that may be in force. It returns one entry for each parameter at fault.
-func brokenRules(svc *service.Service, h History, next record.Values) (broken []brokenRule) {
+func brokenRules(svc *service.Service, inForce []record.Values, next record.Values) (broken []brokenRule) {
 	schemas, _ := svc.SchemasFor(next)
 	fill := schemas.Instance.Create.Fill // a default that the schema has gained since is no change
-	states, against := h.InForce(), map[string]int{}
+	states, against := inForce, map[string]int{}
 	for _, v := range slices.Backward(states) {
 		found := breaches(svc, nil, fill(v.Parameters), fill(next.Parameters))
 		broken = append(broken, found...)

@@ -12,17 +12,14 @@ import (
 
 // The decisions in this file are for a tenant on the dashboard, of whom the platform knows nothing.
 
-// DashboardRequest is what an upgrade from the dashboard has in place of the digest of a request.
-const DashboardRequest = "dashboard"
-
 // ErrOutdatedForm refuses a form whose sender has not seen how things stand.
 var ErrOutdatedForm = Refuse(Conflict, "Something has changed since the page was opened, so nothing was done. Look at how things stand now, and send it again if you still want it.")
 
 // UpgradeOnOffer returns the version that an instance has yet to reach with success, or nil.
 func (i Instance) UpgradeOnOffer(svc *service.Service, now time.Time) *service.MaintenanceInfo {
-	h := i.History(now)
-	plan := svc.Plan(h.Applied.PlanID)
-	if plan == nil || h.Succeeded.Epoq.IsZero() || !higher(plan.Version(), h.Succeeded.Version) {
+	succeeded := i.History(now).Succeeded()
+	plan := svc.Plan(i.Running(now).PlanID)
+	if plan == nil || succeeded.Epoq.IsZero() || !higher(plan.Version(), succeeded.Version) {
 		return nil
 	}
 	return plan.MaintenanceInfo
@@ -33,7 +30,7 @@ func (i Instance) UpgradeOnOffer(svc *service.Service, now time.Time) *service.M
 func JudgeUpgradeForm(i Instance, svc *service.Service, req Request, seen completion.Epoq, now time.Time) (repeat bool, err error) {
 	operations := i.Record.Operations
 	n := slices.IndexFunc(operations, func(op record.Operation) bool { return op.Epoq == seen })
-	if n >= 0 && n+1 < len(operations) && operations[n+1].Request == DashboardRequest {
+	if n >= 0 && n+1 < len(operations) && operations[n+1].Origin == record.ByDashboard {
 		return true, nil
 	}
 	if offer := i.UpgradeOnOffer(svc, now); n != len(operations)-1 || offer == nil || offer.Version != req.Version {
@@ -55,7 +52,7 @@ func SetWindow(i Instance, svc *service.Service, window record.Window, now time.
 	if window != (record.Window{}) {
 		patch[windowKey] = map[string]any{"cron": window.Cron, "length": time.Duration(window.Length).String()}
 	}
-	before := i.Current(now).Parameters
+	before := i.Running(now).Parameters
 	after := params.Merge(before, patch)
 	if err := checkWindow(svc, patch, before, after); err != nil {
 		return nil, Invalid(err)

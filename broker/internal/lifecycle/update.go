@@ -136,7 +136,8 @@ func (i Instance) noteUpdate(rec *record.Record, c change, req Request, now time
 		noted.Verb = ""
 	}
 	if !params.Equal(given(c.from), given(c.to)) { // the next change of plan must know
-		rec.Desired.Given, rec.Deployed.Given, noted.Verb = c.to.Given, c.to.Given, "record the chosen parameters of"
+		rec.Desired.Given, noted.Verb = c.to.Given, "record the chosen parameters of"
+		rec.History = rec.History.With(rec.Desired, record.Succeeded)
 	}
 	if !params.Equal(c.from.Parameters, c.to.Parameters) {
 		putWindow(rec, c.to.Parameters)
@@ -155,10 +156,10 @@ func (i Instance) noteUpdate(rec *record.Record, c change, req Request, now time
 // beginUpdate decides to deploy a change.
 func (i Instance) beginUpdate(rec *record.Record, c change, svc *service.Service, req Request, now time.Time) Decision {
 	if i.Superseded() { // only the marker knew what runs
-		rec.Deployed, rec.Applied, rec.Attempts = c.from, record.Values{}, nil
+		rec.History = rec.History.With(c.from, record.Succeeded)
 	}
 	rec.Desired = c.to
-	rec.Desired.Restored = c.from.Restored && sameValues(keepReserved(c.from, c.to), c.to)
+	rec.Desired.RolledBack = c.from.RolledBack && c.from.SameSettings(c.to)
 	rec.Terms = settingsFor(rec, svc)
 	op := i.begin(rec, record.Update, req.User, now)
 	op.Request, op.PlanID = digestOfUpdate(req), req.PlanID

@@ -19,7 +19,7 @@ func (i Instance) admitsRollout(now time.Time) error {
 	if err := i.admitsOperator(now); err != nil {
 		return err
 	}
-	h := i.History(now)
+	running := i.Running(now)
 	switch {
 	case i.Superseded():
 		return errSuperseded
@@ -27,9 +27,9 @@ func (i Instance) admitsRollout(now time.Time) error {
 		return decline("a repository may have been restored, so what it runs is not known: run `epoq doctor`")
 	case i.Actual.Unreadable != nil:
 		return decline("a file of its in the secrets repository cannot be read, so what it runs is not known: run `epoq doctor`")
-	case slices.ContainsFunc(h.Attempts, func(v record.Values) bool {
+	case slices.ContainsFunc(i.MayRun(now), func(v record.Values) bool {
 		// An upgrade that failed may have added a default, and will again.
-		return v.PlanID != h.Applied.PlanID || !params.Equal(given(v), given(h.Applied))
+		return v.PlanID != running.PlanID || !params.Equal(given(v), given(running))
 	}):
 		return decline("a failed change of its plan or parameters may be partly applied, so they are not known: settle them with `epoq redeploy` or `epoq rollback`")
 	}
@@ -99,7 +99,7 @@ func Reapply(i Instance, svc *service.Service, now time.Time) (Decision, error) 
 	if hold := i.holdAgainst(from.Version, now); hold != nil { // it would complete an upgrade that failed
 		return Decision{}, Held(hold)
 	}
-	return i.deploy(i.withOutcome(now), from, svc, redeployRequest, now), nil
+	return i.deploy(i.withOutcome(now), from, svc, record.ByRedeploy, now), nil
 }
 
 // ErrUpToDate says that an instance has the catalog's version, or a higher one.
@@ -110,13 +110,13 @@ func UpgradeNow(i Instance, svc *service.Service, now time.Time) (Decision, erro
 	if err := i.admitsRollout(now); err != nil {
 		return Decision{}, err
 	}
-	target, h := svc.Target(), i.History(now)
-	if target.Versions[h.Applied.PlanID] != "" && !slices.ContainsFunc(append(h.InForce(), h.Succeeded), target.Above) {
+	target, running := svc.Target(), i.Running(now)
+	if target.Versions[running.PlanID] != "" && !slices.ContainsFunc(append(i.InForce(now), i.History(now).Succeeded()), target.Above) {
 		return Decision{}, ErrUpToDate
 	}
 	decision, err := Upgrade(i, svc, target, now)
 	if err == nil {
-		decision.Label(UpgradeRequest)
+		decision.From(record.ByUpgrade)
 	}
 	return decision, err
 }

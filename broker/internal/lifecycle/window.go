@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"slices"
 	"time"
 
 	"github.com/epoq-broker/epoq/broker/internal/params"
@@ -66,17 +65,5 @@ func withWindowOf(v record.Values, parameters map[string]any) record.Values {
 // putWindow gives all of a record's values the window of some parameters, since no machine runs
 // with one. coab-vars.yml gets it with the next deploy.
 func putWindow(rec *record.Record, parameters map[string]any) {
-	for _, v := range valuesToEdit(rec) {
-		*v = withWindowOf(*v, parameters)
-	}
-}
-
-// valuesToEdit returns each state that a copy of a record has.
-func valuesToEdit(rec *record.Record) []*record.Values {
-	rec.Attempts = slices.Clone(rec.Attempts)
-	all := []*record.Values{&rec.Desired, &rec.Deployed, &rec.Previous, &rec.Applied}
-	for n := range rec.Attempts {
-		all = append(all, &rec.Attempts[n])
-	}
-	return slices.DeleteFunc(all, func(v *record.Values) bool { return v.Epoq.IsZero() })
+	rec.EditValues(func(v *record.Values) { *v = withWindowOf(*v, parameters) })
 }

@@ -44,14 +44,14 @@ func (b Brokers) For(v fleet.View, rec *record.Record) (Instance, error) {
 
 // running returns values of the version that the director holds, which after a failed upgrade may not be the desired one.
 func running(v fleet.View, rec *record.Record) record.Values {
-	if rec.Desired.Frozen == rec.Before().Frozen {
+	if rec.Desired.Frozen == rec.History.Running().Frozen {
 		return rec.Desired
 	}
 	i, err := v.Observe(rec)
 	if err != nil || i.NeedsMarked() { // the operation that this is for meets the same
 		return rec.Desired
 	}
-	return i.Current(v.Now)
+	return i.Running(v.Now)
 }
 
 // MissingLogin is the error of a service that has no entry in Brokers.

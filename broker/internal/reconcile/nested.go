@@ -64,7 +64,7 @@ func (l *Loop) callNested(ctx context.Context, job Job, p *progress) (told bool,
 func nestedRequest(rec *record.Record, desired record.Values) nested.Request {
 	parameters := map[string]any{}
 	if rec.Nested == record.Provisioned {
-		for key := range rec.Deployed.Parameters {
+		for key := range rec.History.Succeeded().Parameters {
 			parameters[key] = nil // stays for a key that the update removes
 		}
 	}

@@ -104,10 +104,10 @@ func sampleOf(rec *record.Record, disguise func(map[string]any) map[string]any) 
 	blank := func(v record.Values) record.Values {
 		if !v.Epoq.IsZero() {
 			v.Epoq, v.Name, v.User = sampleEpoq, params.Blank, params.Blank
-			v.Parameters, v.Given, v.COAB, v.Errands, v.Restored = disguise(v.Parameters), nil, "", nil, false
+			v.Parameters, v.Given, v.COAB, v.Errands, v.RolledBack = disguise(v.Parameters), nil, "", nil, false
 		}
 		return v
 	}
-	sample.Desired, sample.Deployed = blank(rec.Desired), blank(rec.Before())
+	sample.Desired, sample.History = blank(rec.Desired), sample.History.With(blank(rec.History.Running()), record.Succeeded)
 	return sample
 }

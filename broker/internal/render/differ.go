@@ -78,10 +78,10 @@ func withStandIns(rec *record.Record, from record.Values) (*record.Record, recor
 	a, b := disguiseEqual(from.Parameters, rec.Desired.Parameters, next)
 	was.Parameters, to.Parameters = a.(map[string]any), b.(map[string]any)
 	sample.Desired = to
-	if before := rec.Before(); !before.Epoq.IsZero() {
-		sample.Deployed = own(before)
+	if before := rec.History.Running(); !before.Epoq.IsZero() {
 		previous, _ := disguiseEqual(before.Parameters, before.Parameters, next)
-		sample.Deployed.Parameters = previous.(map[string]any)
+		before.Parameters = previous.(map[string]any)
+		sample.History = sample.History.With(own(before), record.Succeeded)
 	}
 	return sample, was
 }

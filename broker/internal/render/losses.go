@@ -93,8 +93,9 @@ func (change Change) manifest(rec *record.Record) ([]byte, error) {
 func (change Change) reported(from record.Values) (manifest []byte, preferred bool) {
 	v, i := change.View, change.Instance
 	paths, path := v.Reader.Paths(i.Record.Deployment), ""
+	succeeded := i.Record.History.Succeeded()
 	switch {
-	case from.Epoq == i.Actual.Holds(), i.Actual.Holds().IsZero() && from.Epoq == i.Record.Deployed.Epoq && from.COAB == i.Record.Deployed.COAB:
+	case from.Epoq == i.Actual.Holds(), i.Actual.Holds().IsZero() && from.Epoq == succeeded.Epoq && from.COAB == succeeded.COAB:
 		path = paths.Held(i.Actual)
 	case from.Epoq == i.Actual.Failed:
 		path = paths.Failure

@@ -187,7 +187,7 @@ func Step(r record.Rollout, i lifecycle.Instance, svc *service.Service, now time
 	if err != nil {
 		return decision, err
 	}
-	decision.Label(Label(r))
+	decision.StepOf(r.ID.String())
 	if r.Recreate {
 		decision.Recreate(r.ID.String())
 	}

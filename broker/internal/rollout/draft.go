@@ -162,7 +162,7 @@ func (c Controller) tryMove(v fleet.View, svc *service.Service, r record.Rollout
 	}
 	i = new(secret.Sealer).Instance(i, svc) // or the difference could show a secret
 	if state := i.State(v.Now); turn.Busy && state != lifecycle.UpdateFailed {
-		from = i.Current(v.Now)
+		from = i.Running(v.Now)
 		i = i.AsIfReady()
 		if !r.Redeploy && !r.Target.Above(i.Record.Desired) {
 			s.Record = i.Record // its tenant is upgrading it
@@ -172,5 +172,5 @@ func (c Controller) tryMove(v fleet.View, svc *service.Service, r record.Rollout
 	if s, err = c.tryStep(v, r, i, svc); err == nil {
 		_, err = c.Instances.Place(v, i, s.Record, svc)
 	}
-	return i.Current(v.Now), s, err
+	return i.Running(v.Now), s, err
 }

@@ -111,7 +111,7 @@ func (p *Progress) mayStillRun(i *lifecycle.Instance, now time.Time) bool {
 		return false
 	}
 	if report.State == completion.InProgress && slices.ContainsFunc(rec.Operations, func(op record.Operation) bool {
-		return op.Epoq == report.Epoq && strings.HasPrefix(op.Request, lifecycle.RolloutRequest)
+		return op.Epoq == report.Epoq && op.Origin == record.ByRollout
 	}) {
 		return true
 	}

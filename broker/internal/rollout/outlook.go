@@ -38,5 +38,5 @@ func OutlookFor(v fleet.View, i lifecycle.Instance, svc *service.Service) (*Outl
 	if turn.Refusal() != nil {
 		return nil, nil //nolint:nilerr // it will be left behind
 	}
-	return &Outlook{Version: r.Target.Versions[i.Current(v.Now).PlanID], Paused: r.State != record.RolloutRunning, From: turn.Opens}, nil
+	return &Outlook{Version: r.Target.Versions[i.Running(v.Now).PlanID], Paused: r.State != record.RolloutRunning, From: turn.Opens}, nil
 }

@@ -214,7 +214,7 @@ func TestARedeployTakesEachInstanceOnce(t *testing.T) {
 	l.succeed("c")
 	l.starts()
 	l.is(record.RolloutFinished)
-	if version := l.instance("a").Record.Deployed.Version; version != "1.0.0" {
+	if version := l.instance("a").Record.History.Succeeded().Version; version != "1.0.0" {
 		t.Fatalf("a redeploy moved an instance to %s", version)
 	}
 }

@@ -241,7 +241,7 @@ func (s *simulation) checkStart(rec *record.Record, at time.Time) {
 	opening := time.Date(local.Year(), local.Month(), local.Day(), 1, 0, 0, 0, s.zones[id])
 	failures := 0
 	for id, when := range s.failed {
-		if !when.After(at) && s.instance(id).Record.Deployed.Version == "1.0.0" {
+		if !when.After(at) && s.instance(id).Record.History.Succeeded().Version == "1.0.0" {
 			failures++
 		}
 	}
@@ -258,8 +258,8 @@ func (s *simulation) checkStart(rec *record.Record, at time.Time) {
 		s.t.Fatalf("%s starts after %d failures", id, failures)
 	case at.Before(opening) || at.Sub(opening) >= 4*time.Hour:
 		s.t.Fatalf("%s starts at %s, outside its window", id, local)
-	case state != lifecycle.Ready && state != lifecycle.UpdateFailed, before.Current(at).Version != "1.0.0":
-		s.t.Fatalf("%s starts while it is %s at %s", id, state, before.Current(at).Version)
+	case state != lifecycle.Ready && state != lifecycle.UpdateFailed, before.Running(at).Version != "1.0.0":
+		s.t.Fatalf("%s starts while it is %s at %s", id, state, before.Running(at).Version)
 	case rec.Desired.Version != "2.0.0" || rec.Desired.Frozen != "db/2.0.0":
 		s.t.Fatalf("%s moves to %+v", id, rec.Desired)
 	}
@@ -271,7 +271,7 @@ func (s *simulation) checkStart(rec *record.Record, at time.Time) {
 func (s *simulation) checkEnd() {
 	named := fmt.Sprint(s.rollout.Failed, s.rollout.LeftBehind)
 	for _, i := range s.fleet {
-		if i.State(s.now) != lifecycle.Deleted && i.Current(s.now).Version == "1.0.0" && !strings.Contains(named, i.Record.InstanceID) {
+		if i.State(s.now) != lifecycle.Deleted && i.Running(s.now).Version == "1.0.0" && !strings.Contains(named, i.Record.InstanceID) {
 			s.t.Errorf("%s is neither upgraded, deleted nor named", i.Record.InstanceID)
 		}
 	}

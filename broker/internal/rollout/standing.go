@@ -5,7 +5,6 @@ package rollout
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
@@ -24,9 +23,6 @@ const (
 	held                       // at a version below the target
 	waiting
 )
-
-// Label returns what marks an operation as a step of r.
-func Label(r record.Rollout) string { return lifecycle.RolloutRequest + r.ID.String() }
 
 // Covers reports whether an instance is within a rollout's service and scope.
 func Covers(r *record.Rollout, i *lifecycle.Instance, now time.Time) bool {
@@ -47,16 +43,15 @@ func inOrganization(rec *record.Record, organization string) bool {
 // running returns the applied values, but with the lowest version that may be in force or
 // has last succeeded: an upgrade that is applied and has failed its errands is not done.
 func running(i *lifecycle.Instance, state lifecycle.State, now time.Time) *record.Values {
-	switch {
-	case state == lifecycle.Ready || i.Record.Deployed.Epoq.IsZero():
+	if state == lifecycle.Ready || len(i.Record.History) == 0 {
 		return &i.Record.Desired
-	case i.Superseded(): // a fleet is listed without its markers' values
-		return &i.Record.Deployed
 	}
-	h := i.History(now)
-	lowest := slices.MinFunc(append(h.InForce(), h.Succeeded), func(a, b record.Values) int { return record.CompareVersions(a.Version, b.Version) })
-	h.Applied.Version = lowest.Version
-	return &h.Applied
+	if i.Superseded() { // a fleet is listed without its markers' values
+		return new(i.Record.History.Succeeded())
+	}
+	v := i.Running(now)
+	v.Version = slices.MinFunc(append(i.InForce(now), i.History(now).Succeeded()), record.Values.CompareVersion).Version
+	return &v
 }
 
 // outdated remembers its answers, since a fleet has few versions and parsing them is most of a look at it.
@@ -100,10 +95,9 @@ func (p *Progress) judge(i *lifecycle.Instance, now time.Time) standing {
 // wouldUpgrade reports whether a step would raise the version on any machine. A redeploy
 // does after an upgrade or a rollback that may be partly applied.
 func (p *Progress) wouldUpgrade(i *lifecycle.Instance, now time.Time) bool {
-	h := i.History(now)
-	lowest := record.Values{PlanID: h.Applied.PlanID, Version: h.LowestVersion()}
+	lowest := record.Values{PlanID: i.Running(now).PlanID, Version: i.LowestVersion(now)}
 	return p.outdated(&lowest) || p.Redeploy && i.State(now) == lifecycle.UpdateFailed &&
-		slices.ContainsFunc(h.InForce(), func(v record.Values) bool { return v.Version != lowest.Version })
+		slices.ContainsFunc(i.InForce(now), func(v record.Values) bool { return v.Version != lowest.Version })
 }
 
 // failedAt returns when an instance's last operation failed, or else the latest that it can have.
@@ -116,10 +110,10 @@ func failedAt(i *lifecycle.Instance) time.Time {
 }
 
 // since returns the operations that began after the rollout. Its own step is
-// known by its label, whatever the clocks of two machines say.
+// known by its id, whatever the clocks of two machines say.
 func since(r *record.Rollout, rec *record.Record) []record.Operation {
 	for n := range rec.Operations {
-		if op := &rec.Operations[n]; !op.Started.Before(r.Started) || strings.HasPrefix(op.Request, lifecycle.RolloutRequest) && op.Request == Label(*r) {
+		if op := &rec.Operations[n]; !op.Started.Before(r.Started) || op.Origin == record.ByRollout && op.Rollout == r.ID.String() {
 			return rec.Operations[n:]
 		}
 	}
@@ -138,7 +132,7 @@ func deployedSince(r *record.Rollout, i *lifecycle.Instance, state lifecycle.Sta
 }
 
 func wasRolledBack(r *record.Rollout, rec *record.Record) bool {
-	return slices.ContainsFunc(since(r, rec), func(op record.Operation) bool { return op.Request == lifecycle.RollbackRequest })
+	return slices.ContainsFunc(since(r, rec), func(op record.Operation) bool { return op.Origin == record.ByRollback })
 }
 
 // outcome judges a step that is in flight. i is nil if the fleet lacks the instance.
@@ -163,7 +157,7 @@ func rank(i *lifecycle.Instance, state lifecycle.State) int {
 	switch {
 	case state != lifecycle.UpdateFailed:
 		return 1
-	case strings.HasPrefix(i.Record.Last().Request, lifecycle.RolloutRequest):
+	case i.Record.Last().Origin == record.ByRollout:
 		return 0
 	}
 	return 2

@@ -42,7 +42,7 @@ func (r Runner) Actions(ctx context.Context, id string) ([]Action, error) {
 	actions := []Action{}
 	for n := range svc.Extensions {
 		e := &svc.Extensions[n]
-		if !svc.Offers(e, i.Current(v.Now).PlanID) {
+		if !svc.Offers(e, i.Running(v.Now).PlanID) {
 			continue
 		}
 		action := Action{Name: e.Name(), ID: e.ID, Description: e.Description, Errand: e.Errand, Schedule: e.Schedule}

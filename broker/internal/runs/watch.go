@@ -76,7 +76,7 @@ func Watch(v fleet.View, i lifecycle.Instance, svc *service.Service, depth Depth
 	for n := range svc.Extensions {
 		e := &svc.Extensions[n]
 		switch {
-		case e.Proxy != nil || !svc.Offers(e, i.Current(v.Now).PlanID):
+		case e.Proxy != nil || !svc.Offers(e, i.Running(v.Now).PlanID):
 		case unlisted:
 			watched = append(watched, status.Extension{Name: e.Name(), Health: status.Unknown})
 		default:

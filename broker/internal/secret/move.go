@@ -1,7 +1,6 @@
 package secret
 
 import (
-	"encoding/hex"
 	"reflect"
 	"slices"
 
@@ -19,9 +18,9 @@ func (s *Sealer) Settle(decision lifecycle.Decision) *record.Record {
 	}
 	rec := *decision.Record
 	if s.noCredHub || decision.Write != lifecycle.DesiredState {
-		for _, v := range statesOf(&rec) {
+		rec.EditValues(func(v *record.Values) {
 			v.Parameters, v.Given = record.OpenSecrets(v.Parameters, inGit), record.OpenSecrets(v.Given, inGit)
-		}
+		})
 		return &rec
 	}
 	var redaction record.Redaction
@@ -30,9 +29,7 @@ func (s *Sealer) Settle(decision lifecycle.Decision) *record.Record {
 	for n := range rec.Operations[:len(rec.Operations)-1] {
 		op := &rec.Operations[n]
 		op.Description, op.Detail = redaction.Apply(op.Description), redaction.Apply(op.Detail)
-		if _, err := hex.DecodeString(op.Request); err == nil { // a digest, which would confirm a guess
-			op.Request = ""
-		}
+		op.Request = "" // the digest would confirm a guess
 	}
 	return &rec
 }

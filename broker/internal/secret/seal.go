@@ -128,16 +128,6 @@ func (s *Sealer) draftOf(o owner, location string, value any) *draft {
 
 func (d *draft) reference() string { return record.SecretReference(d.name) }
 
-// statesOf returns the places of all the values in a record, which must be a copy.
-func statesOf(rec *record.Record) []*record.Values {
-	rec.Attempts = slices.Clone(rec.Attempts)
-	all := []*record.Values{&rec.Desired, &rec.Deployed, &rec.Previous, &rec.Applied}
-	for n := range rec.Attempts {
-		all = append(all, &rec.Attempts[n])
-	}
-	return all
-}
-
 // Instance returns an instance with references in place of the values that were stored
 // before their parameters became secret, and new ones for the lost values that the request
 // has sent again. svc may be nil.
@@ -146,10 +136,10 @@ func (s *Sealer) Instance(i lifecycle.Instance, svc *service.Service) lifecycle.
 		return i
 	}
 	rec, o, versions := *i.Record, ownerOf(i.Record), append(i.Record.AllValues(), i.Marked)
-	for _, v := range append(statesOf(&rec), &i.Marked) {
+	sealAll := func(v *record.Values) {
 		paths := svc.SecretPaths(v.Parameters, versions...)
 		if len(paths)+len(s.resent) == 0 {
-			continue
+			return
 		}
 		// A schema's default is no secret: the catalog has it.
 		given, all := map[string]bool{}, v.Given == nil
@@ -171,6 +161,8 @@ func (s *Sealer) Instance(i lifecycle.Instance, svc *service.Service) lifecycle.
 		v.Parameters = params.MapSecrets(v.Parameters, paths, seal)
 		i.Record = &rec
 	}
+	rec.EditValues(sealAll)
+	sealAll(&i.Marked)
 	return i
 }
 
@@ -229,7 +221,7 @@ func (s *Sealer) replaceLost(i lifecycle.Instance, held map[string][]string, kno
 		return nil
 	}
 	needed := inForce(i.Record)
-	for _, v := range i.History(now).InForce() { // the record may not have the last outcome yet
+	for _, v := range i.InForce(now) { // the record may not have the last outcome yet
 		needed = append(needed, v.Secrets()...)
 	}
 	for _, location := range slices.Sorted(maps.Keys(held)) {

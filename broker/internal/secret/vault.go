@@ -51,7 +51,7 @@ func (v *Vault) Path(deployment, name string) string {
 
 // inForce returns the names of the secrets that an instance's machines may run with.
 func inForce(rec *record.Record) (names []string) {
-	for _, v := range append([]record.Values{rec.Deployed, rec.Applied}, rec.Attempts...) {
+	for _, v := range append(rec.History.Attempts(), rec.History.Succeeded(), rec.History.Running()) {
 		names = append(names, v.Secrets()...)
 	}
 	return names

@@ -96,11 +96,11 @@ type Operation struct {
 // Asker says who asked for the operation.
 func (o Operation) Asker() string {
 	switch o.Origin {
-	case "platform":
+	case record.ByPlatform.String():
 		return cmp.Or(o.User, "the platform")
-	case "rollout":
+	case record.ByRollout.String():
 		return "a rollout"
-	case lifecycle.DashboardRequest:
+	case record.ByDashboard.String():
 		return o.User + " on the dashboard"
 	}
 	return "epoq " + o.Origin
@@ -112,20 +112,6 @@ func (o Operation) Took() string {
 		return ""
 	}
 	return o.Finished.Sub(o.Started).Round(time.Second).String()
-}
-
-// originOf goes by the label that Epoq's own operations have for a request's digest.
-func originOf(operations []record.Operation, n int) string {
-	op := operations[n]
-	for _, origin := range []string{"rollout", "redeploy", "rollback", lifecycle.UpgradeRequest, lifecycle.DeleteRequest, lifecycle.DashboardRequest} {
-		if strings.HasPrefix(op.Request, origin) {
-			return origin
-		}
-	}
-	if op.Kind == record.Update && op.Request == "" && n > 0 && operations[n-1].Kind == record.Delete {
-		return "undelete"
-	}
-	return "platform"
 }
 
 // A Binding is one binding, without its credentials.
@@ -190,7 +176,7 @@ func Describe(line Instance, i lifecycle.Instance, svc *service.Service, paths t
 	d, rec, latest := Outline(line), i.Record, i.Status(now)
 	d.Adopted, d.NestedBroker, d.Advice = i.Adopted, rec.HasNestedBroker(), adviser{line, i, svc, now}.advice()
 	d.Desired, d.Deployed = valuesOf(rec.Desired, svc), valuesOf(deployed(i, now), svc)
-	for _, attempt := range i.History(now).Attempts {
+	for _, attempt := range i.MayRun(now) {
 		if latest.State != completion.InProgress || attempt.Epoq != rec.Desired.Epoq {
 			d.Attempts = append(d.Attempts, Attempt{valuesOf(attempt, svc), Differences(deployed(i, now), attempt, svc)})
 		}
@@ -215,8 +201,8 @@ func Describe(line Instance, i lifecycle.Instance, svc *service.Service, paths t
 
 // Operations returns an instance's recent ones, newest first.
 func Operations(i lifecycle.Instance, now time.Time) (operations []Operation) {
-	for n, op := range slices.Backward(i.Record.Operations) {
-		operations = append(operations, Operation{op.Kind, op.Epoq, originOf(i.Record.Operations, n), op.User, op.Outcome, op.Description, op.Started, op.Deadline, op.Finished, op.Login, op.Task, op.Detail})
+	for _, op := range slices.Backward(i.Record.Operations) {
+		operations = append(operations, Operation{op.Kind, op.Epoq, op.Origin.String(), op.User, op.Outcome, op.Description, op.Started, op.Deadline, op.Finished, op.Login, op.Task, op.Detail})
 	}
 	// The latest outcome is seldom on record unless it is a success.
 	last, latest := &operations[0], i.Status(now)
@@ -228,9 +214,9 @@ func Operations(i lifecycle.Instance, now time.Time) (operations []Operation) {
 }
 
 func deployed(i lifecycle.Instance, now time.Time) record.Values {
-	h := i.History(now)
-	if h.Succeeded.Epoq.IsZero() && i.Actual.Holds() != h.Applied.Epoq {
+	running := i.Running(now)
+	if len(i.History(now)) == 0 && i.Actual.Holds() != running.Epoq {
 		return record.Values{}
 	}
-	return h.Applied
+	return running
 }

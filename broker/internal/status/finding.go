@@ -96,7 +96,7 @@ func Examine(line Instance, i lifecycle.Instance, svc *service.Service, hasTempl
 	case i.Restored() != "":
 		add(Restore, "A repository may have been restored: %s. Updates and rollouts leave it alone. Restore the lost commits. Or check it on the director, and run `epoq redeploy %s` to go on from the record.", i.Restored(), line.InstanceID)
 	case settled && secretsBehind(i):
-		add(Restore, "The secrets repository may have been restored: it has epoq %s, and the record says that %s was deployed. Restore the lost commits, or let the pipeline deploy it again.", cmp.Or(i.Actual.Deployed.String(), "none"), rec.Deployed.Epoq)
+		add(Restore, "The secrets repository may have been restored: it has epoq %s, and the record says that %s was deployed. Restore the lost commits, or let the pipeline deploy it again.", cmp.Or(i.Actual.Deployed.String(), "none"), rec.History.Succeeded().Epoq)
 	case i.Actual.Enabled && !hasTemplates && last.Kind == record.Delete:
 		add(NoTemplates, "It is enabled, but a delete has removed its templates. %s Remove its enable-deployment.yml from the secrets repository.", BreaksCOA)
 	case i.Actual.Enabled && !hasTemplates && settled:
@@ -106,7 +106,7 @@ func Examine(line Instance, i lifecycle.Instance, svc *service.Service, hasTempl
 	case !i.Actual.Enabled && settled && i.Next(now) != lifecycle.Enable:
 		add(Disabled, "It is not enabled, though no record asks for its deletion, and COA would offer to delete it. If it is wanted, restore its enable-deployment.yml or run `epoq redeploy %s`.", line.InstanceID)
 	}
-	if told, applied := i.ToldPlan(now), i.Current(now).PlanID; settled && told != applied && applied != "" {
+	if told, applied := i.ToldPlan(now), i.Running(now).PlanID; settled && told != applied && applied != "" {
 		back := ""
 		if command, plan := a.rollback(); plan == told && command != "" {
 			back = " Or go back with " + command
@@ -139,7 +139,7 @@ func Examine(line Instance, i lifecycle.Instance, svc *service.Service, hasTempl
 
 // secretsBehind reports whether the secrets repository lacks a success that is on record.
 func secretsBehind(i lifecycle.Instance) bool {
-	recorded, marker := i.Record.Deployed.Epoq, i.Actual.Deployed
+	recorded, marker := i.Record.History.Succeeded().Epoq, i.Actual.Deployed
 	fromCOAB := i.Actual.HasManifest && marker.IsZero()
 	return !recorded.IsZero() && recorded.Supersedes(marker) && !fromCOAB && i.Actual.Unreadable == nil
 }

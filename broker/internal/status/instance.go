@@ -59,7 +59,7 @@ type Instance struct {
 // Summarise returns an instance's line, without its stemcell. service is nil
 // when that is broken or gone.
 func Summarise(i lifecycle.Instance, svc *service.Service, now time.Time) Instance {
-	rec, current, latest := i.Record, i.Current(now), i.Status(now)
+	rec, current, latest := i.Record, i.Running(now), i.Status(now)
 	line := Instance{
 		InstanceID: rec.InstanceID, Name: current.Name, ParentID: rec.Parent.InstanceID,
 		Service: rec.Service, Plan: planName(svc, current.PlanID), Version: current.Version,

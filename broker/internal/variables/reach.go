@@ -12,20 +12,20 @@ import (
 
 // reportedReach is the reach that git shows.
 func reportedReach(i lifecycle.Instance, now time.Time) completion.Extent {
-	h, report := i.History(now), i.Actual.Report
-	if len(h.Attempts) > 0 || report.State == completion.InProgress {
+	running, report := i.Running(now).Epoq, i.Actual.Report
+	if len(i.MayRun(now)) > 0 || report.State == completion.InProgress {
 		return completion.Partial
 	}
 	// A ready instance is deployed again under its epoq, and may fail, when its linked model is edited.
-	reportedFailed := report.Says(h.Applied.Epoq, completion.Failed)
+	reportedFailed := report.Says(running, completion.Failed)
 	switch {
 	case reportedFailed && report.Extent == completion.Applied:
 		return completion.Applied
-	case h.Applied.Epoq != h.Succeeded.Epoq:
+	case running != i.History(now).Succeeded().Epoq:
 		return completion.Partial
 	case report.State == completion.Failed && report.Extent == completion.Unchanged:
 		return completion.Unchanged
-	case reportedFailed, i.Actual.Failed == h.Applied.Epoq:
+	case reportedFailed, i.Actual.Failed == running:
 		return completion.Partial
 	}
 	return ""
