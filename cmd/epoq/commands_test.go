@@ -78,7 +78,7 @@ func TestCheckOfAWorkingCopy(t *testing.T) {
 }
 
 func TestAWrongConfigurationNamesItsKey(t *testing.T) {
-	in := newInstallation(t)
+	in := newLocalInstallation(t)
 	good := in.read("epoq.yml")
 	for _, c := range []struct{ command, from, to, says string }{
 		{"serve", "kind: external", "kind: builtin", "epoq.yml: director: is required"},

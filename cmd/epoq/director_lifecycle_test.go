@@ -30,6 +30,7 @@ func (c *trial) install(settings ...string) {
 // configure is install, but starts nothing.
 func (c *trial) configure(settings ...string) {
 	c.initialize()
+	c.serveGit()
 	c.write("director-ca.pem", c.CACert)
 	c.env = append(c.env, "DIRECTOR_SECRET="+c.ClientSecret)
 	c.edit("epoq.yml", "kind: external", "kind: builtin")

@@ -27,7 +27,7 @@ func TestGitea(t *testing.T) {
 	t.Run("tokens", func(t *testing.T) { g.with(newDirectory(t)).testTokens() })
 	t.Run("a protected branch", func(t *testing.T) { g.with(newDirectory(t)).testProtection() })
 	t.Run("required signatures", func(t *testing.T) { g.with(newDirectory(t)).testSignatures() })
-	t.Run("webhooks", func(t *testing.T) { g.with(newInstallation(t)).testWebhooks() })
+	t.Run("webhooks", func(t *testing.T) { g.with(newLocalInstallation(t)).testWebhooks() })
 }
 
 func (g *gitea) store(o gitstore.Options) *gitstore.Store {

@@ -18,7 +18,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/epoq-broker/epoq/gitstore/gitserver"
+	"github.com/epoq-broker/epoq/gitstore/gittest"
 	"github.com/epoq-broker/epoq/operators/director/simulator"
 )
 
@@ -60,15 +60,42 @@ func newDirectory(t *testing.T) *installation {
 	return in
 }
 
-// newInstallation runs `epoq init`, and takes a free port, a known password and quick polls.
+// newInstallation is what `epoq init` makes, with a free port, a known password and
+// quick polls. It reaches its repositories over HTTP, where polls cost little.
 func newInstallation(t *testing.T) *installation {
+	in := newLocalInstallation(t)
+	in.serveGit()
+	return in
+}
+
+// newLocalInstallation reaches its repositories by their paths, and so runs git for each poll.
+func newLocalInstallation(t *testing.T) *installation {
 	in := newDirectory(t)
 	in.initialize()
 	return in
 }
 
+// initialized runs `epoq init` once for all tests, and returns its directory.
+var initialized = sync.OnceValues(func() (string, error) {
+	dir := filepath.Join(filepath.Dir(binary), "initialized")
+	for _, command := range [][]string{
+		{binary, "init", dir},
+		// Git would start a program after each push, only to find nothing to do.
+		{"git", "-C", filepath.Join(dir, "templates.git"), "config", "receive.autogc", "false"},
+		{"git", "-C", filepath.Join(dir, "secrets.git"), "config", "receive.autogc", "false"},
+	} {
+		if out, err := exec.Command(command[0], command[1:]...).CombinedOutput(); err != nil {
+			return "", fmt.Errorf("%q: %w: %s", command, err, out)
+		}
+	}
+	return dir, nil
+})
+
 func (in *installation) initialize() {
-	in.epoq(0, "init", ".")
+	original, err := initialized()
+	in.must(err)
+	in.must(os.CopyFS(in.dir, os.DirFS(original)))
+	in.must(os.Chmod(filepath.Join(in.dir, "epoq.yml"), 0o600))
 	in.write("epoq.yml", regexp.MustCompile(`(username: cf\s+password: )".*"`).ReplaceAllString(in.read("epoq.yml"), `$1"$${PASSWORD}"`))
 	in.edit("epoq.yml", "127.0.0.1:8080", "127.0.0.1:0", "poll_interval: 2s", "poll_interval: 100ms")
 	in.env = []string{"PASSWORD=" + password}
@@ -172,7 +199,7 @@ func (in *installation) epoq(code int, args ...string) string {
 
 func (in *installation) git(dir string, args ...string) string {
 	in.t.Helper()
-	return in.run(0, "git", append([]string{"-C", dir, "-c", "user.name=Test", "-c", "user.email=test@localhost"}, args...)...)
+	return in.run(0, "git", append([]string{"-C", dir, "-c", "user.name=Test", "-c", "user.email=test@localhost", "-c", "maintenance.auto=false"}, args...)...)
 }
 
 func (in *installation) files(repository string) string {
@@ -209,9 +236,13 @@ func (in *installation) commit(repository string, change func()) {
 	change()
 	in.git(repository, "add", "--all")
 	in.git(repository, "commit", "--message", "Edit")
+	pushed := func() bool { return in.command("git", "-C", repository, "push").Run() == nil }
+	if pushed() {
+		return
+	}
 	in.eventually("the push is accepted", func() bool {
 		in.git(repository, "pull", "--rebase")
-		return in.command("git", "-C", repository, "push").Run() == nil
+		return pushed()
 	})
 }
 
@@ -220,11 +251,19 @@ func (in *installation) set(line string) {
 	in.commit("templates", func() { in.edit("templates/services/redis.yml", "\ncatalog:", "\n"+line+"\ncatalog:") })
 }
 
+// repositoryURL finds a repository's path or URL in epoq.yml. Its group is the name.
+var repositoryURL = regexp.MustCompile(`url: \S*(templates|secrets)\.git"?`)
+
+// serveGit puts the repositories behind a git server.
+func (in *installation) serveGit() { in.overHTTP(func(git http.Handler) http.Handler { return git }) }
+
 // overHTTP puts the repositories behind a git server that wrap may interfere with.
 func (in *installation) overHTTP(wrap func(http.Handler) http.Handler) {
-	server := httptest.NewServer(wrap(gitserver.Handler(in.dir)))
+	server := httptest.NewServer(wrap(gittest.Serve(in.dir)))
 	in.t.Cleanup(server.Close)
-	in.edit("epoq.yml", "url: templates.git", "url: "+server.URL+"/templates.git", "url: secrets.git", "url: "+server.URL+"/secrets.git")
+	config := in.read("epoq.yml")
+	mustEqual(in.t, "repositories in epoq.yml", 2, len(repositoryURL.FindAllString(config, -1)))
+	in.write("epoq.yml", repositoryURL.ReplaceAllString(config, "url: "+server.URL+"/$1.git"))
 }
 
 // withDirector configures a new simulated director, which has what the example needs.

@@ -38,7 +38,7 @@ func (in *installation) nothingPending() {
 }
 
 func TestPipelineApartFromTheBroker(t *testing.T) {
-	in := newInstallation(t)
+	in := newLocalInstallation(t)
 	director := in.withDirector()
 	in.withCredHubOf(director)
 	broker := in.serve()

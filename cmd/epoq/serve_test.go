@@ -20,7 +20,6 @@ import (
 
 func TestBuiltinPipeline(t *testing.T) {
 	in := newInstallation(t)
-	in.overHTTP(func(git http.Handler) http.Handler { return git })
 	director := in.withDirector()
 	in.edit("epoq.yml", "kind: external", "kind: builtin")
 	in.set("retain_deleted: 72h")

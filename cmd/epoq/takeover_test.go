@@ -40,6 +40,7 @@ func newTakeover(t *testing.T, ids ...string) *takeover {
 	t.Cleanup(w.director.Close)
 	w.importCOAB(0, ".", "https://cache.example.com", w.director.BrokerURL())
 	w.edit("epoq.yml", "auth:", "listen: 127.0.0.1:0\nauth:", "  root:", "  poll_interval: 100ms\n  root:", "# ca_cert:", "ca_cert:")
+	w.serveGit()
 	w.write("nested-brokers-ca.pem", w.director.CACert())
 	w.env = []string{"PLATFORM_PASSWORD=" + password, "NESTED_BROKER_PASSWORD=" + w.director.BrokerPassword()}
 	w.coabRepositories()
@@ -290,8 +291,6 @@ func TestTakeoverWritesWhatCOABWrites(t *testing.T) {
 		w.must(os.Chmod(filepath.Join(w.dir, hook), 0o755))
 	}
 	w.broker.kill()
-	w.edit("epoq.yml", `"templates.git"`, "templates.git", `"secrets.git"`, "secrets.git")
-	w.overHTTP(func(h http.Handler) http.Handler { return h })
 	w.broker = w.serve()
 
 	w.contains(w.ask(202, "PUT", "new", coabCreate, `"parameters":{"x-osb-cmdb":{"annotations":{"groups":"[\"a:b\"]"}}}`), "create-1.")

@@ -36,7 +36,7 @@ func InMemory(t testing.TB, names ...string) *Host {
 	return h
 }
 
-// Real returns a host with empty repositories, which runs git for each request.
+// Real returns a host with empty repositories, which the git program serves.
 func Real(t testing.TB, names ...string) *Host {
 	t.Helper()
 	dir := t.TempDir()
@@ -45,7 +45,7 @@ func Real(t testing.TB, names ...string) *Host {
 			t.Fatal(err)
 		}
 	}
-	return &Host{Handler: gitserver.Handler(dir), t: t, dir: dir}
+	return &Host{Handler: Serve(dir), t: t, dir: dir}
 }
 
 // Git runs the git program in a repository, and returns its standard output.
