@@ -6,8 +6,10 @@ LDFLAGS = -X main.version=$(VERSION)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 PARALLEL ?= 2
 FUZZTIME ?= 10s
+# Tests spend much of their time waiting, so more run at once than there are cores.
+TESTFLAGS ?= -parallel 6
 
-.PHONY: build install dist demo test test-director fuzz simulate bench lint
+.PHONY: build install dist demo test test-quick test-director fuzz simulate bench lint
 
 build:
 	$(GO) build -ldflags '$(LDFLAGS)' -o bin/epoq ./cmd/epoq
@@ -27,9 +29,14 @@ demo: build
 	bin/epoq demo
 
 # Uncached, since some tests build and run epoq, and Go's cache does not see a change in that.
+# The slowest package starts first.
 test:
-	$(GO) test -race -count 1 -timeout 30m ./...
+	$(GO) test -race -count 1 -timeout 30m $(TESTFLAGS) ./cmd/epoq ./...
 	$(MAKE) simulate SEEDS=32
+
+# Leaves out the packages that run epoq, or git for each request. Go's cache skips what no change can affect.
+test-quick:
+	$(GO) test -short $(TESTFLAGS) $$($(GO) list ./... | grep -Ev '/(cmd/epoq|bench|gitstore)$$')
 
 # No timeout, which would end the test before it has cleared up: each of its waits has its own.
 test-director:

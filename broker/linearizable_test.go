@@ -110,6 +110,9 @@ func TestTheModelRefusesTwoWinners(t *testing.T) {
 }
 
 func TestThreeReplicasUnderFaultsAreLinearizable(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs git for each request")
+	}
 	const seed, clients, requests = 1, 6, 20
 	w := brokertest.NewWorldOnRealGit(t)
 	instances := []string{"i1", "i2", "i3"}

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"testing"
 	"time"
 
 	"github.com/chromedp/cdproto/emulation"
@@ -40,9 +41,12 @@ func findChromium(w *brokertest.World) string {
 	return ""
 }
 
-// Start skips the test if there is no Chromium. Any error of a script, and anything
-// that a content security policy blocks, fails it.
+// Start skips the test with -short, or if there is no Chromium. Any error of a script, and
+// anything that a content security policy blocks, fails it.
 func Start(w *brokertest.World) Tab {
+	if testing.Short() {
+		w.T.Skip("a browser is slow")
+	}
 	options := []chromedp.ExecAllocatorOption{
 		chromedp.ExecPath(findChromium(w)), chromedp.Headless, chromedp.DisableGPU, chromedp.NoFirstRun, chromedp.Flag("no-sandbox", os.Geteuid() == 0),
 	}
