@@ -90,12 +90,15 @@ func TestTheExampleShellLoopBacksUpBeforeItDeletes(t *testing.T) {
 func TestADeletedInstancesPasswordGoesAfterItsDisk(t *testing.T) {
 	d := newDatabases(t)
 	d.withCredHub()
-	path := "/" + d.director.Name() + "/p_a/admin_password"
+	d.commit("templates", func() { d.edit(postgresService, ", pre_delete: [backup]", "", "version: 1.0.0", "version: 1.1.0") })
+	d.create("b", "{}")
+	path := "/" + d.director.Name() + "/p_b/admin_password"
 	kept := func() bool {
 		_, found := d.director.Credential(path)
 		return found
 	}
-	d.delete(`"succeeded"`)
+	d.ask(http.StatusAccepted, http.MethodDelete, "b")
+	d.broker.ends("b", `"succeeded"`)
 	d.eventually("the deployment is known to be gone", func() bool { return strings.Contains(d.git("templates.git", "log", "-p", "-3"), `"gone"`) })
 	d.restart(func() {
 		mustEqual(t, "the password, while its disk is an orphan", true, kept())

@@ -186,3 +186,29 @@ func TestADiskIsJudgedByTheValuesInCredHub(t *testing.T) {
 		d.finds("destructive", "they depend on ((/zones))")
 	})
 }
+
+func TestAListedChangeOfPlanCarriesNoOtherLossIn(t *testing.T) {
+	d := newDatabases(t)
+	d.withPlanVars("{nodes: 3}", "{nodes: 3}", "instances: 1", "instances: ((nodes))")
+	d.listPlanChanges()
+	d.commit("templates", func() {
+		d.edit(postgresService, "version: 1.0.1", "version: 1.1.0")
+		d.edit(postgresModel, "((nodes))", "1")
+	})
+	d.cannotMoveTo("large", "gets fewer instances")
+}
+
+func TestALargerDiskTypeAllowsNoOtherDiskToShrink(t *testing.T) {
+	d := newDatabases(t)
+	d.restart(func() { d.withCredHubOf(d.director) })
+	d.director.SetDiskType("basic", 1024)
+	d.director.SetDiskType("roomy", 8192)
+	d.director.SetCredential("/size", "json", 500)
+	d.withPlanVars("{type: basic}", "{type: roomy}", "persistent_disk: ((parameters.disk))", "persistent_disk_type: ((type))",
+		"instance_groups:", "instance_groups:\n- {name: log, instances: 1, stemcell: default, persistent_disk: ((/size)), jobs: []}")
+	d.director.SetCredential("/size", "json", 100)
+	d.untouched(func() {
+		d.ask(http.StatusAccepted, http.MethodPatch, "a", `"plan_id":"large"`)
+		d.broker.ends("a", `"failed"`, "log shrinks its persistent disk")
+	})
+}

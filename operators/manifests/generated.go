@@ -78,6 +78,13 @@ func (d Declarations) StaleAfter(earlier Declarations) (stale []StaleVariable) {
 	return stale
 }
 
+// WithFixedOptions returns the names of the variables whose options cannot be changed, as they have no update_mode.
+func (d Declarations) WithFixedOptions() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(d.byName)), func(name string) bool {
+		return d.converge || d.byName[name].Options == nil || d.byName[name].UpdateMode != ""
+	})
+}
+
 func (v declaration) changesSince(was declaration) (changed []string) {
 	before, after := was.settings(), v.settings()
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))

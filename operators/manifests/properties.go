@@ -13,15 +13,8 @@ import (
 // those variables can change its machines or disks.
 func (f Files) UsedOutsideProperties() []string {
 	texts := map[string]bool{}
-	for name, data := range f {
-		if !strings.HasSuffix(name, ".yml") {
-			continue
-		}
-		var doc any
-		if f.checkAliases(name) != nil || yamlv2.Unmarshal(data, &doc) != nil {
-			doc = string(data)
-		}
-		collectTexts(withoutProperties(doc), texts)
+	for name := range f {
+		collectTexts(f.outsideProperties(name), texts)
 	}
 	names := map[string]bool{}
 	for text := range texts {
@@ -30,6 +23,17 @@ func (f Files) UsedOutsideProperties() []string {
 		}
 	}
 	return slices.Sorted(maps.Keys(names))
+}
+
+// outsideProperties returns a YAML file's data without jobs' properties and the marker, or its text if it cannot be read.
+func (f Files) outsideProperties(name string) (doc any) {
+	if !strings.HasSuffix(name, extension) {
+		return nil
+	}
+	if f.checkAliases(name) != nil || yamlv2.Unmarshal(f[name], &doc) != nil {
+		return string(f[name])
+	}
+	return withoutProperties(doc)
 }
 
 func withoutProperties(node any) any {

@@ -165,3 +165,16 @@ func TestANamedDiskThatMissedAnEditOfItsTypeIsNotDeployedOver(t *testing.T) {
 	s.failsWith(completion.DestructiveChange, "skipped an ignored instance")
 	s.equal("orphaned disks", len(s.sim.OrphanedDisks()), 0)
 }
+
+func TestAnotherCIWithNoDirectorDoesNotRenderOverNamedDisks(t *testing.T) {
+	s := newSite(t)
+	s.write(s.templates, modelPath, model+"  persistent_disks: [{name: data, type: fast}]\n")
+	s.deployed("a", linked)
+	s.update("a")
+	ci := s.worker()
+	_, err := ci.RenderGuarded(t.Context(), "a")
+	s.must(err)
+	ci.director = nil
+	_, err = ci.RenderGuarded(t.Context(), "a")
+	s.contains("the refusal", err, "cloud config", "no director is configured")
+}

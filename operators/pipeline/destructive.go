@@ -31,19 +31,22 @@ func (p *Pipeline) guardData(ctx context.Context, i instance, held, next []byte,
 		return failure{}, nil
 	}
 	lookup := func(name string) (disks.Values, error) { return p.valuesOf(ctx, i.record.InstanceID, name) }
-	lost := disks.CompareResolved(held, next, disks.Facts{Zones: zonesOf(machines)}, lookup)
+	ofCloudConfig, sizes, err := p.judgeCloudConfig(ctx, i.record.Deployment, held, lookup)
+	if err != nil {
+		return failure{}, err
+	}
+	lost := disks.CompareResolved(held, next, disks.Facts{Sizes: sizes, Zones: zonesOf(machines)}, lookup)
 	if allow.SmallerDisk {
 		lost = lost.Without(disks.Smaller, disks.UnknownSize)
+	}
+	if allow.OtherDiskType {
+		lost = lost.Without(disks.UnknownSize)
 	}
 	if allow.FewerNodes {
 		lost = lost.Without(disks.FewerNodes)
 	}
-	ofCloudConfig, err := p.lossesOfCloudConfig(ctx, i.record.Deployment, held, lookup)
-	if refused, ok := errors.AsType[*director.RefusedError](err); ok {
-		ofCloudConfig, err = disks.Losses{disks.CannotTell("%s", refused.Description)}, nil
-	}
-	if lost = append(lost, ofCloudConfig...); len(lost) == 0 || err != nil {
-		return failure{}, err
+	if lost = append(lost, ofCloudConfig...); len(lost) == 0 {
+		return failure{}, nil
 	}
 	return i.destructive(lost.WithoutValues(), allow), nil
 }
@@ -87,11 +90,31 @@ func zonesOf(machines []director.Instance) map[string][]string {
 	return zones
 }
 
+// judgeCloudConfig returns what its edits lose, and the sizes of its disk types. Another CI may not be able to
+// read it. That stops only a deploy of named disks, since the director copies the usual one whatever its type.
+func (p *Pipeline) judgeCloudConfig(ctx context.Context, deployment string, held []byte, lookup func(string) (disks.Values, error)) (lost disks.Losses, sizes map[string]int64, err error) {
+	if !disks.UsesTypes(held) {
+		return nil, nil, nil
+	}
+	err = errNoDirector
+	if p.director != nil {
+		lost, err = p.lossesOfCloudConfig(ctx, deployment, held, lookup)
+	}
+	if err == nil {
+		sizes, err = p.director.DiskSizes(ctx)
+	}
+	if err == nil || errors.Is(err, director.ErrUnavailable) {
+		return lost, sizes, err
+	}
+	mayNotAsk := errors.Is(err, errNoDirector) || errors.As(err, new(*director.ScopeError))
+	if mayNotAsk && !disks.HasNamed(held) {
+		return nil, nil, nil
+	}
+	return disks.Losses{disks.CannotTell("the cloud config may have changed a disk's type: %v", err)}, nil, nil
+}
+
 // lossesOfCloudConfig returns what any deploy would lose, since a disk type has changed.
 func (p *Pipeline) lossesOfCloudConfig(ctx context.Context, deployment string, held []byte, lookup func(string) (disks.Values, error)) (disks.Losses, error) {
-	if p.director == nil || !disks.UsesTypes(held) {
-		return nil, nil
-	}
 	edited, err := p.director.DiskTypeEdits(ctx, deployment, held)
 	if err != nil {
 		return nil, err

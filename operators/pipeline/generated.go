@@ -6,11 +6,15 @@ import (
 
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/operators/manifests"
+	"github.com/epoq-broker/epoq/templates/record"
 )
 
 // staleVariables stops a deploy that would succeed with a certificate or password of other options than it asks for.
 // The pipeline does not choose for the model: a new value breaks the apps that have the old one.
-func (i instance) staleVariables(held, next []byte) failure {
+func (i instance) staleVariables(held, next []byte, allow record.Allowances) failure {
+	if allow.Destructive {
+		return failure{}
+	}
 	f := failure{
 		obstacle: completion.StaleVariable,
 		reason:   "the change needs a new certificate or password, which the service's model does not allow." + askOperator,
@@ -31,7 +35,8 @@ func (i instance) staleVariables(held, next []byte) failure {
 			return f
 		}
 		if stale := wanted.StaleAfter(generated); len(stale) > 0 {
-			f.detail = "The deploy was refused, as " + listed(stale) + ". Make that change in the model or in an override, and try again."
+			f.detail = "The deploy was refused, as " + listed(stale) + ". Make that change in the model or in an override, and try again. " +
+				i.wayOn("--force", "To deploy it with the values that CredHub has")
 			return f
 		}
 	}

@@ -67,7 +67,7 @@ func (p *Pipeline) RenderGuarded(ctx context.Context, id string) ([]byte, error)
 	if err != nil {
 		return nil, err
 	}
-	if f := i.staleVariables(held, manifest); f.fails() {
+	if f := i.staleVariables(held, manifest, i.allowances(i.firstClaim(goal{completion.Deploy, i.record.Desired.Epoq}))); f.fails() {
 		return nil, i.mustNotDeploy(f)
 	}
 	return p.unlessDestructive(ctx, i, held, manifest)

@@ -19,16 +19,16 @@ import (
 func (p *Pipeline) deployObstacle(i instance, held, next []byte, allow record.Allowances) failure {
 	switch {
 	case len(held) == 0 && !allow.Missing:
-		return cmp.Or(i.missing(completion.Deploy), i.staleVariables(held, next))
+		return cmp.Or(i.missing(completion.Deploy), i.staleVariables(held, next, allow))
 	case len(held) == 0:
-		return i.staleVariables(held, next)
+		return i.staleVariables(held, next, allow)
 	}
 	marker := markerOf(held)
 	f := cmp.Or(i.undoes(marker), i.stoppedByHold(marker, p.now()))
 	if !f.fails() && !allow.Drift {
 		f = i.drifted(held, next)
 	}
-	return cmp.Or(f, i.staleVariables(held, next))
+	return cmp.Or(f, i.staleVariables(held, next, allow))
 }
 
 // stoppedByHold stops an upgrade that an operator has held before it reached the director.

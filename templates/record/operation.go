@@ -63,9 +63,10 @@ type Allowances struct {
 	Missing       bool `json:"missing,omitempty"`
 	Drift         bool `json:"drift,omitempty"`
 	Destructive   bool `json:"destructive,omitempty"`
-	// These two are parts of Destructive, for a change that the broker has found to be allowed.
-	SmallerDisk bool `json:"smaller_disk,omitempty"`
-	FewerNodes  bool `json:"fewer_nodes,omitempty"`
+	// These are parts of Destructive, for a change that the broker has found to be allowed.
+	SmallerDisk   bool `json:"smaller_disk,omitempty"`
+	OtherDiskType bool `json:"other_disk_type,omitempty"`
+	FewerNodes    bool `json:"fewer_nodes,omitempty"`
 }
 
 // Deletion is the progress of a delete. Its steps come in this order.

@@ -12,11 +12,15 @@ var (
 	word = regexp.MustCompile(`[A-Z]+[a-z]*|[a-z]+`)
 	// secretEnding matches the end of a name whose words are joined, since people also write "dbpassword".
 	secretEnding = regexp.MustCompile(`(pass(word|wd|phrase|code)?|pwd|psk|secret|token|credential|creds|masterauth|` +
-		`(private|priv|api|access|secret|encryption|master|signing|shared|license|auth|account|tls|ssl|client|server)key)s?$`)
+		`(private|priv|api|access|secret|encryption|master|signing|shared|license|auth|account|tls|ssl|client|server|ssh|admin|root|hmac|jwt|session|cookie)key|secretid)s?$`)
 	ordinaryEnding = regexp.MustCompile(`(by|com|sur|over|under|multi|single)pass$`)
 	// formWords may follow the word that makes a secret's name, as in privateKeyPem.
 	formWords = []string{"hash", "value", "pem", "base", "b", "hex", "json", "data", "text", "string", "plain", "plaintext",
 		"confirm", "confirmation", "old", "new", "admin", "root", "user", "db"}
+	// describingWords make a name that has "password" in its middle a setting, as in passwordMinLength.
+	describingWords = strings.Fields(`min max length size policy policies complexity strength history reuse required enabled check validation
+		encryption hashing algorithm method type mode format cost rounds auth authentication file path name url ref field column
+		ttl age lifetime expiry expiration expire expires rotation reset timeout attempts retries lock prompt hint`)
 	// amountWords make a number an amount, as in maxToken.
 	amountWords = []string{"max", "maximum", "min", "minimum", "num", "number", "per", "days", "hours", "minutes", "seconds"}
 	switchWords = []string{"", "true", "false", "yes", "no", "on", "off"}
@@ -39,6 +43,9 @@ func IsPasswordName(name string) bool {
 	}
 	if len(words) > 0 && words[len(words)-1] == "pw" {
 		return true
+	}
+	if at := slices.IndexFunc(words, func(w string) bool { return slices.Contains([]string{"password", "passwd", "passphrase"}, w) }); at >= 0 {
+		return !slices.ContainsFunc(words[at+1:], func(w string) bool { return slices.Contains(describingWords, w) })
 	}
 	joined := strings.Join(words, "")
 	return secretEnding.MatchString(joined) && !ordinaryEnding.MatchString(joined)

@@ -12,7 +12,8 @@ import (
 func TestWhichNamesAreAPasswords(t *testing.T) {
 	for want, names := range map[bool]string{
 		true: `password adminPassword db_password DB-PASS db.pass dbpassword PGPASSWORD requirepass pwd rootPwd admin_pw passwd password2
-			passphrase clientSecret api_key APIKey AWS_SECRET_ACCESS_KEY authToken credentials privateKeyPem passwordHash passwordForAdmin passwords tlsKey`,
+			passphrase clientSecret api_key APIKey AWS_SECRET_ACCESS_KEY authToken credentials privateKeyPem passwordHash passwordForAdmin passwords tlsKey
+			password_readonly passwordReplication PASSWORD_APP sshKey adminKey hmacKey jwtKey secret_id`,
 		false: `passwordMinLength password_encryption passwordFile tokenTTL secretName sortKey publicKey accessKeyId key bypass cacheBypass compass passive user`,
 	} {
 		for name := range strings.FieldsSeq(names) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/epoq-broker/epoq/broker/internal/params"
 	"github.com/epoq-broker/epoq/broker/internal/render"
+	"github.com/epoq-broker/epoq/operators/manifests"
 	"github.com/epoq-broker/epoq/templates/record"
 	"github.com/epoq-broker/epoq/templates/service"
 )
@@ -18,6 +19,18 @@ func (c *checker) noteDefaults(svc *service.Service) {
 	c.noteParameters(svc)
 	c.notePlanDefaults(svc)
 	c.noteOrder(svc)
+	c.noteVariables(svc)
+}
+
+func (c *checker) noteVariables(svc *service.Service) {
+	for _, plan := range svc.Catalog.Plans {
+		declared, err := manifests.ReadDeclarations(c.manifests[plan.ID])
+		if err != nil {
+			note(&c.Errors, fmt.Errorf("%s, plan %s: %w", svc.Name, plan.Name, err))
+		} else if names := declared.WithFixedOptions(); len(names) > 0 {
+			c.notef(svc, "a deploy that changes the options of these variables is refused, also for a tenant's parameter: %s; an update_mode allows it", strings.Join(names, ", "))
+		}
+	}
 }
 
 // noteOrder names the work that waits for an errand, which may be a backup.
@@ -28,6 +41,9 @@ func (c *checker) noteOrder(svc *service.Service) {
 	hasErrand := slices.ContainsFunc(svc.Extensions, func(e service.Extension) bool { return e.Errand != "" })
 	if hasErrand {
 		c.notef(svc, "a delete waits for a run of an extension, and a proxy changes nothing meanwhile")
+	}
+	if hasErrand || len(svc.Errands.PreDelete)+len(svc.Errands.PreUpgrade) > 0 {
+		c.notef(svc, "its errands may make backups, so a deleted instance's generated passwords may stay in CredHub")
 	}
 }
 

@@ -46,6 +46,9 @@ func (c *checker) planDisks(svc *service.Service, manifest []byte) {
 		return
 	}
 	c.notef(svc, "it has persistent disks, so a tenant's update that could lose data is refused; "+lift)
+	if disks.HasNamed(manifest) {
+		c.notef(svc, "it has named disks, so `epoq render` for another CI needs director in the configuration, with an admin's scope")
+	}
 	unresolved := disks.Compare(manifest, manifest, disks.Facts{})
 	if len(unresolved) > 0 && c.coa {
 		note(&c.Warnings, fmt.Errorf("%s: every update is refused, since %s, which COA does not check; put the values into a vars file", svc.Name, unresolved))

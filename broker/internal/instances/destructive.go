@@ -92,7 +92,7 @@ func (r dataRefusal) Unwrap() error { return r.Refusal }
 // allowed by listing a change of plan goes on the operation, for the pipeline's check.
 func (d *Desk) guardData(change render.Change, decision lifecycle.Decision, sent map[string]any) error {
 	var refused disks.Losses
-	allow := record.Allowances{SmallerDisk: change.Sizes != nil} // the pipeline need not read the sizes again
+	allow := record.Allowances{OtherDiskType: change.Sizes != nil} // another CI may be unable to read the sizes
 	for _, from := range change.Instance.InForce(change.View.Now) {
 		lost := d.losses(change, from).Except(d.pipelineJudges)
 		listed := d.listedLosses(change, from, sent)
@@ -115,16 +115,22 @@ func (d *Desk) guardData(change render.Change, decision lifecycle.Decision, sent
 }
 
 // listedLosses returns what a change of plan may lose because the service file lists it: nodes,
-// or the size of a disk that is copied. A parameter that is sent along gains nothing by that,
-// unless the new plan refuses its present value.
+// or the size of a disk that is copied. What comes along gains nothing by that: neither a new
+// version, nor a parameter, unless the new plan refuses its present value.
 func (d *Desk) listedLosses(change render.Change, from record.Values, sent map[string]any) disks.Losses {
 	if !change.Service.ListsPlanChange(from.PlanID, change.To.PlanID) {
 		return nil
 	}
+	withoutPlan := change
+	withoutPlan.To.PlanID, withoutPlan.To.Parameters = from.PlanID, params.Merge(change.To.Parameters, from.Parameters)
+	if len(d.losses(withoutPlan, from).Except(d.pipelineJudges)) > 0 {
+		return nil
+	}
 	schemas, _ := change.Service.SchemasFor(change.To) // a plan that is listed is in the catalog
+	unsent := schemas.Instance.Create.Fill(from.Parameters)
 	change.To.Parameters = maps.Clone(change.To.Parameters)
 	for key := range sent {
-		if value, had := from.Parameters[key]; had && schemas.Instance.Create.ValidatePart(map[string]any{key: value}) == nil {
+		if value, has := unsent[key]; has && schemas.Instance.Create.ValidatePart(map[string]any{key: value}) == nil {
 			change.To.Parameters[key] = value
 		}
 	}

@@ -2,6 +2,7 @@ package render
 
 import (
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -191,30 +192,41 @@ func (change Change) LossesUnrendered(from record.Values) disks.Losses {
 	if err != nil {
 		return disks.Losses{disks.CannotTell("the model cannot be read: %v", err)}
 	}
-	for _, name := range Files(model, change.record(to)).UsedOutsideProperties() {
-		if change.alters(name, from) {
+	files, hasNamed := Files(model, change.record(to)), disks.HasNamed(deployed)
+	for _, name := range files.UsedOutsideProperties() {
+		if change.alters(name, from) && (hasNamed || !change.onlyGrows(name)) {
 			return unknown("((" + name + ")) changes")
 		}
 	}
 	if from.PlanID == to.PlanID {
 		return nil
 	}
-	if disks.HasNamed(deployed) {
+	if hasNamed {
 		return unknown("the plan may change a named disk")
+	}
+	present, err := v.Reader.Model(v.Templates, v.Models, change.Service, from)
+	if err != nil || !Files(present, change.record(from)).KeepsPlacement(files) {
+		return unknown("the plans may differ in their zones or instance groups")
 	}
 	return disks.Losses{{Kind: disks.UnknownSize, Change: "the new plan may have smaller disks or fewer nodes"}}
 }
 
-// alters reports whether a variable is a parameter that changes, in a way that no rule has judged.
+// alters reports whether a variable is a parameter that changes.
 func (change Change) alters(variable string, from record.Values) bool {
 	if variable == "parameters" {
 		return !params.Equal(from.Parameters, change.To.Parameters)
 	}
 	path, isParameter := strings.CutPrefix(variable, "parameters.")
-	if !isParameter || change.Service.ParameterRules[path] == service.OnlyIncrease {
-		return false
-	}
 	was, _ := params.At(from.Parameters, path)
 	is, _ := params.At(change.To.Parameters, path)
-	return params.Spell(was) != params.Spell(is)
+	return isParameter && params.Spell(was) != params.Spell(is)
+}
+
+// onlyGrows reports whether a variable is a version or a number that a rule keeps from going down. A higher zone would do harm.
+func (change Change) onlyGrows(variable string) bool {
+	path := strings.TrimPrefix(variable, "parameters.")
+	value, _ := params.At(change.To.Parameters, path)
+	_, isNumber := value.(json.Number)
+	rule, isVersion := change.Service.RuleFor(strings.Split(path, "."))
+	return rule == service.OnlyIncrease && (isNumber || isVersion)
 }

@@ -1,6 +1,7 @@
 package secret
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -79,7 +80,7 @@ func (v *Vault) purgeDue(ctx context.Context, f *fleet.Fleet, gone []*record.Rec
 }
 
 // Purge removes what CredHub still has of a deployment that is gone. It returns nil only
-// if nothing is left, so that the record, which is all that knows of it, may expire.
+// if nothing is left to remove, so that the record, which is all that knows of it, may expire.
 func (v *Vault) Purge(ctx context.Context, f *fleet.Fleet, rec *record.Record) error {
 	if v.CredHub == nil {
 		return nil
@@ -96,6 +97,9 @@ func (v *Vault) purge(ctx context.Context, f *fleet.Fleet, rec *record.Record, d
 	}
 	// These are never used again, and Sweep has normally been first.
 	if err := each(ctx, v, parameters, v.CredHub.Delete); err != nil || len(paths) == 0 {
+		return err
+	}
+	if backedUp, err := mayHaveBackups(f, rec); err != nil || backedUp {
 		return err
 	}
 	if err := checkUnneeded(ctx, f, rec, disks); err != nil {
@@ -129,8 +133,26 @@ func (v *Vault) variablesOf(ctx context.Context, rec *record.Record) (parameters
 	return parameters, others, err
 }
 
-// checkUnneeded returns nil if nothing can need the variables of a deployment that is gone.
-// Whatever else keeps an instance's data, as a backup does, must be asked for here.
+// mayHaveBackups reports whether an errand may have made a backup of an instance. Epoq cannot
+// know how long that is kept, and it may need a generated key, so then the variables stay.
+func mayHaveBackups(f *fleet.Fleet, rec *record.Record) (bool, error) {
+	for _, v := range rec.AllValues() {
+		if errands := cmp.Or(v.Errands, &rec.Terms.Errands); len(errands.PreDelete)+len(errands.PreUpgrade) > 0 {
+			return len(rec.History) > 0, nil
+		}
+	}
+	view, err := f.Cached()
+	if err != nil {
+		return false, err
+	}
+	runs, err := view.Reader.Runs(view.Templates, rec.InstanceID)
+	if err != nil {
+		return false, err
+	}
+	return len(runs.Requests) > 0, nil
+}
+
+// checkUnneeded returns nil if no deployment or disk can need the variables of a deployment that is gone.
 func checkUnneeded(ctx context.Context, f *fleet.Fleet, rec *record.Record, disks orphanedDisks) error {
 	view, err := f.Fresh(ctx)
 	if err != nil {

@@ -103,3 +103,17 @@ func TestAChildsDeploymentKeepsItsParentsVariables(t *testing.T) {
 	_, err = s.Broker.Finish(t.Context())
 	s.FailsWith(err, "an orphaned disk of d_child")
 }
+
+func TestVariablesStayIfAnErrandMayHaveMadeABackup(t *testing.T) {
+	var left atomic.Pointer[leftovers]
+	s, path := deletedSite(t, &left, func(s site) {
+		s.Edit(brokertest.ServiceFile, "version: 1.0.0}", "version: 1.1.0}\nerrands: {pre_delete: [backup]}")
+		s.Finish("i1", s.Patch("i1", brokertest.Version("1.1.0")))
+	})
+	s.Pass(31 * 24 * time.Hour)
+	_, err := s.Broker.Finish(t.Context())
+	s.Must(err)
+	if _, kept := s.director.Credential(path); !kept || s.Record("i1") != nil {
+		t.Errorf("the password is kept: %t; the record is %v", kept, s.Record("i1"))
+	}
+}
