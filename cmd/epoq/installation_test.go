@@ -156,11 +156,14 @@ func (in *installation) contains(text string, parts ...string) {
 
 func (in *installation) eventually(what string, condition func() bool) {
 	in.t.Helper()
-	for deadline := time.Now().Add(max(in.patience, 90*time.Second)); !condition(); {
+	deadline := time.Now().Add(max(in.patience, 90*time.Second))
+	for began := time.Now(); !condition(); began = time.Now() {
+		// A look that runs a program rests for as long as it took, and so leaves time for what it awaits.
+		rest := max(25*time.Millisecond, in.patience/5000, time.Since(began))
 		select {
 		case <-in.interrupted:
 			in.t.Fatalf("interrupted while waiting until %s", what)
-		case <-time.After(max(25*time.Millisecond, in.patience/5000)):
+		case <-time.After(rest):
 		}
 		if time.Now().After(deadline) {
 			in.t.Fatalf("gave up waiting until %s", what)
@@ -172,6 +175,7 @@ func (in *installation) command(program string, args ...string) *exec.Cmd {
 	command := exec.Command(program, args...)
 	command.Dir = in.dir
 	command.Env = append(os.Environ(), "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1", "PATH="+filepath.Dir(binary)+string(os.PathListSeparator)+os.Getenv("PATH"))
+	command.Env = append(command.Env, "GOGC=400") // it saves a sixth of a short command's time
 	command.Env = append(command.Env, in.env...)
 	return command
 }
