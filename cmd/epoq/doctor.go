@@ -99,7 +99,7 @@ func (s *system) diagnose(ctx context.Context, repair bool) (result diagnosis) {
 	if !result.hasDirector {
 		return result
 	}
-	differences, err := s.pipeline.Compare(ctx)
+	differences, err := s.pipeline.Checker().Compare(ctx)
 	result.compared = err == nil
 	if err != nil {
 		result.err = errors.Join(result.err, fmt.Errorf("comparing git with the director: %w", err))

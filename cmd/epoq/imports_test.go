@@ -47,7 +47,11 @@ func TestPackagesImportOnlyWhatTheyMay(t *testing.T) {
 		"templates":           {"completion", "templates/internal", "templates/yamlfile", "templates/record", "templates/service"},
 		"templates/repos":     {"gitstore", "completion", "templates/record", "templates/service", "templates"},
 		"broker":              shared,
-		"operators/pipeline":  append([]string{"operators/director"}, shared...),
+		"operators/work":      shared,
+		"operators/checks":    slices.Concat(shared, []string{"operators/director", "operators/work"}),
+		"operators/ci":        slices.Concat(shared, []string{"operators/work", "operators/checks"}),
+		"operators/steps":     slices.Concat(shared, []string{"operators/director", "operators/work", "operators/checks"}),
+		"operators/pipeline":  slices.Concat(shared, []string{"operators/director", "operators/work", "operators/checks", "operators/steps"}),
 	}
 	partOf := func(path string) (part string) {
 		for name := range allowed {

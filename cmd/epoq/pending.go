@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/epoq-broker/epoq/operators/pipeline"
+	"github.com/epoq-broker/epoq/operators/ci"
 )
 
 func (c *cli) pendingCommand() *cobra.Command {
@@ -27,12 +27,12 @@ func (c *cli) pendingCommand() *cobra.Command {
 				return err
 			}
 			// One unreadable record makes an error, but does not hide the rest.
-			work, err := s.pipeline.Pending(ctx)
+			work, err := s.ci.Pending(ctx)
 			switch {
 			case err != nil && len(work) == 0:
 				return err
 			case asJSON:
-				return errors.Join(printJSON(c.stdout, append([]pipeline.Work{}, work...)), err)
+				return errors.Join(printJSON(c.stdout, append([]ci.Work{}, work...)), err)
 			}
 			return errors.Join(c.printWork(work), err)
 		}),
@@ -41,7 +41,7 @@ func (c *cli) pendingCommand() *cobra.Command {
 	return command
 }
 
-func (c *cli) printWork(work []pipeline.Work) error {
+func (c *cli) printWork(work []ci.Work) error {
 	if len(work) == 0 {
 		fmt.Fprintln(c.stdout, "Nothing is pending.")
 		return nil

@@ -44,12 +44,12 @@ that. So a script that knows neither reports no success for what it has left out
 		switch {
 		case command.Flags().Changed("over"):
 			if held, err = readManifest(overPath); err == nil || errors.Is(err, errEmpty) {
-				manifest, err = s.pipeline.RenderOver(ctx, args[0], held)
+				manifest, err = s.ci.RenderOver(ctx, args[0], held)
 			}
 		case s.config.Pipeline.Kind == config.External:
-			manifest, err = s.pipeline.RenderGuarded(ctx, args[0])
+			manifest, err = s.ci.RenderGuarded(ctx, args[0])
 		default:
-			manifest, err = s.pipeline.Render(ctx, args[0])
+			manifest, err = s.ci.Render(ctx, args[0])
 		}
 		if err == nil && s.config.Pipeline.Kind == config.External {
 			err = s.checkDoes(ctx, args[0], does)
@@ -71,7 +71,7 @@ that. So a script that knows neither reports no success for what it has left out
 
 // checkDoes refuses a pending deploy that has a part which the caller does not do.
 func (s *system) checkDoes(ctx context.Context, id string, does []string) error {
-	work, err := s.pipeline.Pending(ctx)
+	work, err := s.ci.Pending(ctx)
 	if errors.Is(err, gitstore.ErrUnavailable) { // any other is about another instance: this one has been rendered
 		return err
 	}

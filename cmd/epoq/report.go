@@ -11,14 +11,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/epoq-broker/epoq/completion"
-	"github.com/epoq-broker/epoq/operators/pipeline"
+	"github.com/epoq-broker/epoq/operators/ci"
 )
 
 const maxManifest = 16 << 20
 
 func (c *cli) reportCommand() *cobra.Command {
 	var epoqText, manifestPath, appliedPath string
-	var outcome pipeline.Outcome
+	var outcome ci.Outcome
 	var run runReport
 	command := &cobra.Command{
 		Use: "report ID --epoq E (--manifest FILE | --failed REASON [--applied FILE] [--unchanged] | --deleted)\n" +
@@ -69,7 +69,7 @@ once, and not for a run that is cancelled.`,
 			if err != nil {
 				return err
 			}
-			return s.pipeline.Report(ctx, args[0], epoq, outcome)
+			return s.ci.Report(ctx, args[0], epoq, outcome)
 		}),
 	}
 	flags := command.Flags()

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/epoq-broker/epoq/completion"
-	"github.com/epoq-broker/epoq/operators/pipeline"
+	"github.com/epoq-broker/epoq/operators/ci"
 )
 
 // A runReport is the flags of `epoq report` that are about a run.
@@ -24,7 +24,7 @@ func (c *cli) reportRun(ctx context.Context, instanceID string, report runReport
 	if err != nil {
 		return usageError{fmt.Errorf("--run: %.40q is not the id of a run; `epoq pending` lists them", report.id)}
 	}
-	outcome := pipeline.RunOutcome{Failed: failed}
+	outcome := ci.RunOutcome{Failed: failed}
 	if report.exitCode != "" {
 		code, err := strconv.Atoi(report.exitCode)
 		if err != nil {
@@ -47,9 +47,9 @@ func (c *cli) reportRun(ctx context.Context, instanceID string, report runReport
 	case err != nil:
 		return err
 	case report.started:
-		return s.pipeline.ClaimRun(ctx, instanceID, id)
+		return s.ci.ClaimRun(ctx, instanceID, id)
 	}
-	return s.pipeline.ReportRun(ctx, instanceID, id, outcome)
+	return s.ci.ReportRun(ctx, instanceID, id, outcome)
 }
 
 // readEnd reads a file of any size, and returns more of its end than a report keeps.

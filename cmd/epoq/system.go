@@ -12,6 +12,8 @@ import (
 	"github.com/epoq-broker/epoq/broker"
 	"github.com/epoq-broker/epoq/cmd/epoq/internal/config"
 	"github.com/epoq-broker/epoq/gitstore"
+	"github.com/epoq-broker/epoq/operators/checks"
+	"github.com/epoq-broker/epoq/operators/ci"
 	"github.com/epoq-broker/epoq/operators/director"
 	"github.com/epoq-broker/epoq/operators/pipeline"
 	"github.com/epoq-broker/epoq/templates"
@@ -27,6 +29,7 @@ type system struct {
 	templates, secrets, models *gitstore.Store
 	broker                     *broker.Broker
 	pipeline                   *pipeline.Pipeline
+	ci                         *ci.Commands
 }
 
 // open makes the system of a command that prints its own results, and so logs only trouble.
@@ -69,6 +72,7 @@ func openSystem(path string, logTo io.Writer, floor slog.Level) (*system, error)
 		Templates: s.templates, Secrets: s.secrets, Models: s.models, Reader: reader,
 		Director: client, Parallel: cfg.Pipeline.Parallel, Logger: s.log, Redactor: s.broker, Variables: s.broker,
 	})
+	s.ci = ci.New(s.pipeline.Checker())
 	return s, nil
 }
 
@@ -147,7 +151,7 @@ func (s *system) openBroker(reader *templates.Reader, client *director.Client) (
 	if client != nil {
 		options.DirectorDiskSizes, options.DirectorOrphanedDisks = client.DiskSizes, client.OrphanedDisks
 		options.DirectorClock, options.DirectorHas, options.DirectorVariables = client.Clock, client.Has, client.Variables
-		options.DirectorReach, options.DirectorScopes = pipeline.Reach(client), client.Scopes
+		options.DirectorReach, options.DirectorScopes = checks.Reach(client), client.Scopes
 	}
 	if s.broker, err = broker.New(options); err != nil {
 		return s.atKey("", err)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/operators/ci"
 	"github.com/epoq-broker/epoq/operators/director/simulator"
 	"github.com/epoq-broker/epoq/templates/record"
 )
@@ -68,7 +69,7 @@ func TestNothingRetainedIsDeletedUntilTheDirectorsClockAgrees(t *testing.T) {
 	s.run(s.worker())
 	s.await("the log to say why", func() bool { return strings.Contains(s.log.String(), "nothing is deleted until that agrees") })
 	s.wantTasks("deploy done")
-	findings, err := s.worker().Compare(t.Context())
+	findings, err := s.worker().checks.Compare(t.Context())
 	s.must(err)
 	s.contains("findings", findings, "clock", "differ by 100h")
 
@@ -171,10 +172,10 @@ func TestAnotherCIWithNoDirectorDoesNotRenderOverNamedDisks(t *testing.T) {
 	s.write(s.templates, modelPath, model+"  persistent_disks: [{name: data, type: fast}]\n")
 	s.deployed("a", linked)
 	s.update("a")
-	ci := s.worker()
-	_, err := ci.RenderGuarded(t.Context(), "a")
+	checker := s.worker().checks
+	_, err := ci.New(checker).RenderGuarded(t.Context(), "a")
 	s.must(err)
-	ci.director = nil
-	_, err = ci.RenderGuarded(t.Context(), "a")
+	checker.Director = nil
+	_, err = ci.New(checker).RenderGuarded(t.Context(), "a")
 	s.contains("the refusal", err, "cloud config", "no director is configured")
 }

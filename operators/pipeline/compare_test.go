@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/epoq-broker/epoq/operators/checks"
 	"github.com/epoq-broker/epoq/operators/director/simulator"
 	"github.com/epoq-broker/epoq/templates"
 	"github.com/epoq-broker/epoq/templates/record"
@@ -21,7 +22,7 @@ func TestCompare(t *testing.T) {
 	p.parallel = len(records)
 	s.contains("error", s.onceWith(p), "instance failed")
 	kinds := func() (found []string) {
-		findings, err := p.Compare(t.Context())
+		findings, err := p.checks.Compare(t.Context())
 		s.must(err)
 		for _, f := range findings {
 			found = append(found, f.Deployment+" "+f.InstanceID+" "+f.Kind)
@@ -43,14 +44,14 @@ func TestCompare(t *testing.T) {
 	s.update("updating")
 	s.place(newRecord("waiting"), newRecord("shared", func(r *record.Record) { r.Service = "another-brokers" }))
 	s.write(s.templates, s.reader.Paths("r_coab").Vars, "instance_id: coab\n")
-	p.reader = templates.NewReader(root, []string{"redis"})
+	p.source.Reader = templates.NewReader(root, []string{"redis"})
 
 	tasks, commits := len(s.tasks()), len(s.history())
 	s.equal("findings", kinds(), []string{"r_buried buried orphan", "r_foreign foreign foreign", "r_marker marker marker", "r_missing missing missing", "r_orphan  orphan"})
 	s.equal("tasks and commits", []int{len(s.tasks()), len(s.history())}, []int{tasks, commits})
 
 	s.sim.Inject(simulator.Fault{At: simulator.DirectorRequest, Match: "GET /deployments/", Status: 502})
-	findings, err := p.Compare(t.Context())
+	findings, err := p.checks.Compare(t.Context())
 	s.contains("error", err, "director unavailable")
-	s.equal("findings", findings, []Finding{})
+	s.equal("findings", findings, []checks.Finding{})
 }

@@ -66,7 +66,7 @@ func TestDeleteThatTheTenantTakesForDoneIsRetried(t *testing.T) {
 	s.contains("error", s.once(), "disk busy")
 
 	report := s.actual("a").Report
-	report.At = report.At.Add(-firstDeleteRetry)
+	report.At = report.At.Add(-10 * time.Second) // the wait before the first retry
 	data, err := report.Encode()
 	s.must(err)
 	s.write(s.secrets, s.reader.Paths("r_a").Report, string(data))

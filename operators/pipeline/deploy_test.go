@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/operators/ci"
 	"github.com/epoq-broker/epoq/operators/director/simulator"
+	"github.com/epoq-broker/epoq/operators/work"
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
@@ -40,7 +42,7 @@ func TestQuickDeployIsTwoCommitsOfTheRenderedManifest(t *testing.T) {
 	s.wantTasks("deploy done")
 	s.equal("history", s.history(), []string{"Claim deploy of r_a at epoq " + epoq.String(), "Report succeeded deploy of r_a at epoq " + epoq.String()})
 	s.equal("templates", s.git("templates.git", "rev-parse", "main"), before)
-	rendered, err := s.worker().Render(t.Context(), "a")
+	rendered, err := ci.New(s.worker().checks).Render(t.Context(), "a")
 	s.must(err)
 	s.equal("posted", s.sim.Manifest("r_a"), string(rendered))
 }
@@ -125,7 +127,7 @@ func TestBrokenInstancesDoNotBlockOthers(t *testing.T) {
 	p.parallel = 1
 	s.contains("error", s.onceWith(p), "instance thief", "instance broken", "instance report", "junk.json")
 	s.wantTasks("deploy done")
-	s.equal("owner", markerOf([]byte(s.sim.Manifest("r_good"))).Foreign(&record.Record{InstanceID: "other"}), `its marker is that of instance "good"`)
+	s.equal("owner", work.MarkerOf([]byte(s.sim.Manifest("r_good"))).Foreign(&record.Record{InstanceID: "other"}), `its marker is that of instance "good"`)
 	s.contains("reason", s.actual("broken").Report.Reason, "parameters.size")
 	s.lacks("reason", s.actual("thief").Report.Reason, "r_good")
 	s.equal("newer report", s.secret(s.reader.Paths("r_report").Report), `{"format": 3}`)
@@ -179,7 +181,7 @@ func TestUpdateWaitsForTheOlderTask(t *testing.T) {
 	s.run(p)
 	s.awaitTask("deploy processing")
 	newer := s.update("a")
-	s.tip(p.stores.Templates)
+	s.tip(p.source.Stores.Templates)
 	s.wantTasks("deploy processing")
 	lift()
 	actual := s.awaitReport("a", newer, completion.Succeeded)

@@ -1,7 +1,6 @@
 package pipeline
 
 import (
-	"strings"
 	"testing"
 	"time"
 
@@ -16,17 +15,4 @@ func TestADeploymentStaysUntilTheBrokerHasDeprovisioned(t *testing.T) {
 	s.contains("error", s.once(), "never told to let it go")
 	s.wantTasks("deploy done", "errand backup done")
 	s.equal("the step", s.actual("a").Report.Says(epoq, completion.Failed) && s.actual("a").Report.Step == completion.DeleteStep, true)
-}
-
-func TestOnlyEpoqsOwnDeploymentIsAdvisedToGo(t *testing.T) {
-	for manifest, want := range map[string]bool{
-		"":                         false,
-		"name: service-instance_a": false,
-		"coab_completion_marker: {instance_id: a}":       false,
-		`coab_completion_marker: {epoq: "1.1798190000"}`: true,
-	} {
-		if finding := unrecorded("service-instance_a", markerOf([]byte(manifest))); strings.Contains(finding.Problem, "delete") != want {
-			t.Errorf("%q gets: %s", manifest, finding.Problem)
-		}
-	}
 }

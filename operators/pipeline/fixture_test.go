@@ -121,7 +121,7 @@ func openSite(t testing.TB, newHost func(testing.TB, ...string) *gittest.Host, s
 		URL: s.sim.URL(), CACert: s.sim.CACert(), Client: s.sim.Client(), ClientSecret: s.sim.ClientSecret(),
 	}}
 	own := s.worker()
-	s.templates, s.secrets = own.stores.Templates, own.stores.Secrets
+	s.templates, s.secrets = own.source.Stores.Templates, own.source.Stores.Secrets
 	s.write(s.templates, "services/redis.yml", serviceFile, modelPath, model)
 	return s
 }
@@ -159,8 +159,8 @@ func (s *site) worker() *Pipeline {
 
 func watchAndRun(ctx context.Context, p *Pipeline) {
 	var wg sync.WaitGroup
-	wg.Go(func() { p.stores.Templates.Watch(ctx, 200*time.Millisecond) })
-	wg.Go(func() { p.stores.Secrets.Watch(ctx, 200*time.Millisecond) })
+	wg.Go(func() { p.source.Stores.Templates.Watch(ctx, 200*time.Millisecond) })
+	wg.Go(func() { p.source.Stores.Secrets.Watch(ctx, 200*time.Millisecond) })
 	p.Run(ctx)
 	wg.Wait()
 }

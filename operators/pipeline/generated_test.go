@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/operators/ci"
 	"github.com/epoq-broker/epoq/operators/director/simulator"
 )
 
@@ -46,7 +47,7 @@ func TestACertificateWithANewNameIsIssuedAgainOrRefused(t *testing.T) {
 			generate(s)
 
 			s.askForCertificate("new.example", "")
-			_, err := s.worker().RenderOver(t.Context(), "a", []byte(s.sim.Manifest("r_a")))
+			_, err := ci.New(s.worker().checks).RenderOver(t.Context(), "a", []byte(s.sim.Manifest("r_a")))
 			s.contains("another CI's error", err, "variable tls", "update_mode: converge")
 			s.failsWith(completion.StaleVariable, "variable tls", "alternative_names", "update_mode: converge")
 			s.update("a")

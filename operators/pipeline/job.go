@@ -10,7 +10,10 @@ import (
 
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/gitstore"
+	"github.com/epoq-broker/epoq/operators/checks"
 	"github.com/epoq-broker/epoq/operators/director"
+	"github.com/epoq-broker/epoq/operators/steps"
+	"github.com/epoq-broker/epoq/operators/work"
 )
 
 var (
@@ -22,9 +25,10 @@ var (
 // A job works on one subject until that needs nothing more. Every move starts
 // from git and the director, so losing a job loses only time.
 type job struct {
-	subject
 	p          *Pipeline
+	id         work.ID
 	deployment string
+	steps      *steps.Runner
 	log        *slog.Logger
 	// stepAside gives the job's place to another for the rest of its turn.
 	stepAside func()
@@ -49,9 +53,7 @@ type job struct {
 	last    completion.Report
 	reclaim time.Time
 
-	// What git has yet to hear: the director's manifest, its disks, and since when git has held the work up.
-	held    []byte
-	disks   string
+	// gitDown is since when git has held the work up. The next commit says so.
 	gitDown time.Time
 	// refusals counts the commits in a row that the secrets repository has refused.
 	refusals int
@@ -59,10 +61,6 @@ type job struct {
 	harmless string
 	// uncancelled is why the director refused to cancel the task of the open claim.
 	uncancelled error
-
-	posted   []byte            // the last manifest that this job meant to deploy
-	upload   completion.Step   // its entry in Pipeline.uploading
-	uploaded []completion.Step // the upload steps that it has seen done since the last result
 }
 
 // A pause is the error of a move that can only wait, with nothing amiss.
@@ -70,17 +68,20 @@ type pause time.Duration
 
 func (p pause) Error() string { return "waiting for " + time.Duration(p).String() }
 
-func (p *Pipeline) newJob(n need) *job {
-	log := p.log.With("instance", n.id, "deployment", n.record.Deployment)
-	if n.isRun() {
-		log = log.With("run", n.runID)
+func (p *Pipeline) newJob(n work.Need) *job {
+	log := p.log.With("instance", n.Instance, "deployment", n.Deployment)
+	if n.IsRun() {
+		log = log.With("run", n.Run)
 	}
-	return &job{subject: n.subject, p: p, deployment: n.record.Deployment, log: log, stepAside: func() {}, unusedClaims: map[string]bool{}}
+	return &job{
+		p: p, id: n.ID, deployment: n.Deployment, steps: steps.NewRunner(p.checks, p.uploads, log),
+		log: log, stepAside: func() {}, unusedClaims: map[string]bool{},
+	}
 }
 
 // turn makes moves until the job has finished or has to wait.
 func (j *job) turn(ctx context.Context) {
-	defer j.releaseUpload()
+	defer j.steps.ReleaseUpload()
 	err := j.p.outage.check(ctx, j.p)
 	for !j.finished && err == nil {
 		began := time.Now()
@@ -106,7 +107,7 @@ func (j *job) turn(ctx context.Context) {
 		if errors.Is(err, gitstore.ErrDeclined) { // each try holds up other commits
 			longest = 4 * j.p.timing.patience
 		}
-		j.wake = time.Now().Add(retryWait(j.p.timing.backoff, j.troubles, longest))
+		j.wake = time.Now().Add(work.RetryWait(j.p.timing.backoff, j.troubles, longest))
 		if j.troubles&(j.troubles-1) == 0 && !j.p.outage.on() { // ever more rarely
 			j.log.Warn("the pipeline has to wait", "error", err, "tries", j.troubles)
 		}
@@ -133,97 +134,90 @@ func (j *job) noteGit(began time.Time, err error) {
 
 // failForScope ends work that the director will not allow, however long the job waits.
 func (j *job) failForScope(ctx context.Context, refusal error) error {
-	i, err := j.p.load(ctx, j.subject, time.Now())
+	s, err := j.p.source.Load(ctx, j.id, time.Now())
 	if err != nil {
 		return err
 	}
-	claim := i.actual.Report
-	if !i.claimed() {
-		g := i.asked(j.p.now())
-		if i.run == nil {
-			g, _ = (&linkCheck{p: j.p}).pending(i, j.p.now())
-		}
-		if g == (goal{}) || i.run != nil && claim.State != "" {
+	claim := s.Report()
+	if !work.Claimed(claim) {
+		g := j.pending(s)
+		if g.IsZero() {
 			return errOvertaken
 		}
-		claim = i.firstClaim(g)
-		if g.action == completion.Deploy {
-			claim.Digest = digestOf(j.p.render(i))
+		claim = work.FirstClaim(claim, g)
+		if i, isInstance := s.(work.Instance); isInstance && g.Action == completion.Deploy {
+			claim.Digest = work.DigestOf(j.p.source.Render(i))
 		}
 	}
-	return j.fail(ctx, i, claim, lacksScope(refusal))
+	return j.fail(ctx, s, claim, checks.LacksScope(refusal))
 }
 
 // shouldGiveUp reports whether a run that must end should give up on the job.
 func (j *job) shouldGiveUp() bool {
-	return j.trouble != nil && (errors.Is(j.trouble, director.ErrUnauthorized) || j.wasted >= lockTries || time.Since(j.troubled) > j.p.timing.patience)
+	if j.trouble == nil {
+		return false
+	}
+	return errors.Is(j.trouble, director.ErrUnauthorized) || j.wasted >= lockTries || time.Since(j.troubled) > j.p.timing.patience
 }
 
-func (j *job) load(ctx context.Context) (instance, error) {
-	return j.p.load(ctx, j.subject, time.Now().Add(-j.p.timing.stale))
+func (j *job) load(ctx context.Context) (work.Subject, error) {
+	return j.p.source.Load(ctx, j.id, time.Now().Add(-j.p.timing.stale))
+}
+
+// pending returns the goal on which the job may start.
+func (j *job) pending(s work.Subject) work.Goal {
+	if i, isInstance := s.(work.Instance); isInstance {
+		return j.p.source.Pending(i)
+	}
+	if s.Report().State != "" { // another CI's claim on a run is never taken over: its errand may have run
+		return work.Goal{}
+	}
+	return s.Asked(j.p.source.Now())
 }
 
 // move does the one thing that is next.
 func (j *job) move(ctx context.Context) error {
-	i, err := j.load(ctx)
-	if unknown, ok := errors.AsType[unknownError](err); ok {
+	s, err := j.load(ctx)
+	if unknown, ok := errors.AsType[work.UnknownError](err); ok {
 		j.finished, j.failure = true, unknown
 		return nil
-	} else if errors.Is(err, errUnknownRun) {
+	}
+	if errors.Is(err, work.ErrUnknownRun) {
 		j.finished = true // it has left the history
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
-	j.deployment = i.record.Deployment // an id can be used again, under a new alias
-	j.held, j.disks = nil, ""          // this move will read them again
-	if i.claimed() {
-		return j.resume(ctx, i)
+	j.deployment = s.Deployment()            // an id can be used again, under a new alias
+	j.steps.Applied, j.steps.Disks = nil, "" // this move will read them again
+	report := s.Report()
+	if work.Claimed(report) {
+		return j.resume(ctx, s)
 	}
-	if i.run != nil {
-		return j.moveRun(ctx, i)
+	if s.Prunable() {
+		j.p.source.Forget(j.id.Instance)
+		return j.commit(ctx, report, func(s work.Subject) (gitstore.Change, error) { return s.Prune(), nil })
 	}
-	report := i.actual.Report
-	g, _ := (&linkCheck{p: j.p}).pending(i, j.p.now())
-	switch {
-	case i.prunable():
-		return j.prune(ctx, i)
-	case g == goal{}:
-		j.finished = true
-		if report.State == completion.Failed {
-			j.failure = fmt.Errorf("the %s of epoq %s failed: %s", report.Action, report.Epoq, summary(report, i.record))
-		}
+	g := j.pending(s)
+	if g.IsZero() {
+		j.finished, j.failure = true, failureOf(s)
 		return nil
-	case report.State == completion.InProgress && !j.expired(report): // another CI's claim
+	}
+	if report.State == completion.InProgress && !j.expired(report) { // another CI's claim
 		return j.watch()
 	}
-	return j.startStep(ctx, i, i.firstClaim(g))
+	return j.startStep(ctx, s, work.FirstClaim(report, g))
 }
 
-// commit makes a change, provided that the report is still as in seen and, unless
-// needs is zero, that the repositories still ask for that goal.
-func (j *job) commit(ctx context.Context, seen instance, needs goal, change func(instance) (gitstore.Change, error)) error {
-	err := j.p.update(ctx, j.subject, time.Time{}, func(i instance) (gitstore.Change, error) {
-		if !sameReport(i.actual.Report, seen.actual.Report) || i.record.Deployment != j.deployment ||
-			needs != (goal{}) && (i.asked(j.p.now()) != needs || i.actual.Deployed != seen.actual.Deployed || i.actual.Failed != seen.actual.Failed) {
-			return gitstore.Change{}, errOvertaken
-		}
-		return change(i)
-	})
-	if errors.Is(err, gitstore.ErrDeclined) {
-		j.refusals++
-	} else if err == nil {
-		j.refusals = 0
+// failureOf returns a subject's report as an error, if it is one of failure.
+func failureOf(s work.Subject) error {
+	report := s.Report()
+	if report.State != completion.Failed {
+		return nil
 	}
-	return err
-}
-
-func (j *job) prune(ctx context.Context, seen instance) error {
-	j.p.successes.Delete(j.id)
-	j.p.renderings.Delete(j.id)
-	return j.commit(ctx, seen, goal{}, func(i instance) (gitstore.Change, error) {
-		change := gitstore.Change{Message: "Remove the report of " + j.deployment}
-		change.Remove(i.paths.Report)
-		return change, nil
-	})
+	if run, isRun := s.(work.Run); isRun {
+		return fmt.Errorf("the run %s of %s failed: %s", run.ID, run.Extension, work.Summary(s))
+	}
+	return fmt.Errorf("the %s of epoq %s failed: %s", report.Action, report.Epoq, work.Summary(s))
 }

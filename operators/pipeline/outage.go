@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/epoq-broker/epoq/operators/director"
+	"github.com/epoq-broker/epoq/operators/work"
 )
 
 // An outage is a time in which the director answers nobody. One probe stands for all
@@ -68,7 +69,7 @@ func (o *outage) probe(ctx context.Context, p *Pipeline) {
 		}
 		o.cause = err
 		o.probes++
-		o.nextProbe = time.Now().Add(retryWait(p.timing.backoff, o.probes, p.timing.patience/3))
+		o.nextProbe = time.Now().Add(work.RetryWait(p.timing.backoff, o.probes, p.timing.patience/3))
 	case o.cause != nil:
 		p.log.Info("the director answers again")
 		o.cause, o.probes = nil, 0

@@ -1,6 +1,6 @@
-// Package pipeline makes a BOSH director match the templates repository, and
-// writes what happened to the secrets repository. It also gives another CI the
-// pieces to do the same: the pending work, the manifest, and a way to report.
+// Package pipeline is the built-in pipeline's worker. It gives jobs their turns, claims each
+// step, follows its task and commits the result. Package work says what is asked, and
+// package steps what each task is.
 //
 // Workers share nothing but git and the director. Each director task is
 // preceded by a commit that claims it and is labelled with a context id derived
@@ -9,16 +9,16 @@ package pipeline
 
 import (
 	"cmp"
-	"errors"
 	"log/slog"
-	"sync"
 	"time"
 
-	"github.com/jpillora/backoff"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/epoq-broker/epoq/gitstore"
+	"github.com/epoq-broker/epoq/operators/checks"
 	"github.com/epoq-broker/epoq/operators/director"
+	"github.com/epoq-broker/epoq/operators/steps"
+	"github.com/epoq-broker/epoq/operators/work"
 	"github.com/epoq-broker/epoq/templates"
 	"github.com/epoq-broker/epoq/templates/repos"
 )
@@ -30,7 +30,7 @@ type Options struct {
 	// Models is where service files and linked models are read. Nil means Templates.
 	Models *gitstore.Store
 	Reader *templates.Reader
-	// Director may be nil for Pending, Render and Report.
+	// Director may be nil, if only the Checker is used.
 	Director *director.Client
 	// Parallel is how many instances are worked on at once, and how many runs
 	// besides. The default is 3.
@@ -38,32 +38,25 @@ type Options struct {
 	// Logger may be nil.
 	Logger *slog.Logger
 	// If Redactor is nil or fails, what the director and errands say is left out of git and the log.
-	Redactor Redactor
+	Redactor work.Redactor
 	// Variables may be nil. Then a deploy is refused if a disk depends on one of the director's variables.
-	Variables Variables
+	Variables checks.Variables
 	// Clock dates reports, and is compared with the times in git. Nil means the machine's.
 	Clock interface{ Now() time.Time }
 }
 
 // A Pipeline is one worker. It is safe for concurrent use.
 type Pipeline struct {
-	stores    repos.Stores
-	reader    *templates.Reader
-	director  *director.Client
-	parallel  int
-	log       *slog.Logger
-	timing    timing
-	onlyRuns  bool
-	redactor  Redactor
-	variables Variables
-	clock     interface{ Now() time.Time }
+	source   *work.Source
+	checks   *checks.Checker
+	director *director.Client
+	parallel int
+	log      *slog.Logger
+	timing   timing
+	onlyRuns bool
 
-	outage     outage
-	runs       templates.RunLister
-	idleRuns   sync.Map // instance id to the idleRuns that need nothing
-	successes  sync.Map // instance id to success, for pinned instances
-	renderings sync.Map // instance id to *rendering, for linked instances
-	uploading  sync.Map // name of an upload step to the *job that is at it
+	outage  *outage
+	uploads *steps.Uploads
 }
 
 type timing struct {
@@ -79,20 +72,23 @@ type timing struct {
 	rescan   time.Duration // between scans while git does not change
 }
 
-var errNoDirector = errors.New("no director is configured: set director.url and its credentials")
-
 // New returns a Pipeline. It starts nothing.
 func New(o Options) *Pipeline {
+	source := &work.Source{
+		Stores:   repos.Stores{Templates: o.Templates, Secrets: o.Secrets, Models: cmp.Or(o.Models, o.Templates)},
+		Reader:   o.Reader,
+		Log:      cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
+		Redactor: o.Redactor,
+		Clock:    o.Clock,
+	}
 	return &Pipeline{
-		stores:    repos.Stores{Templates: o.Templates, Secrets: o.Secrets, Models: cmp.Or(o.Models, o.Templates)},
-		reader:    o.Reader,
-		director:  o.Director,
-		parallel:  cmp.Or(max(o.Parallel, 0), 3),
-		log:       cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
-		redactor:  o.Redactor,
-		variables: o.Variables,
-		clock:     o.Clock,
-		outage:    outage{probing: semaphore.NewWeighted(1)},
+		source:   source,
+		checks:   &checks.Checker{Source: source, Director: o.Director, Variables: o.Variables},
+		director: o.Director,
+		parallel: cmp.Or(max(o.Parallel, 0), 3),
+		log:      source.Log,
+		outage:   &outage{probing: semaphore.NewWeighted(1)},
+		uploads:  &steps.Uploads{},
 		timing: timing{
 			lease:    15 * time.Second,
 			poll:     2 * time.Second,
@@ -106,23 +102,22 @@ func New(o Options) *Pipeline {
 	}
 }
 
+// Checker returns the checks by which the pipeline goes, for doctor and for another CI's commands.
+func (p *Pipeline) Checker() *checks.Checker { return p.checks }
+
 // OnlyRuns returns a Pipeline that runs the errands of extensions, and leaves
 // deploys and deletes to another system. It writes nothing outside .epoq/.
 func (p *Pipeline) OnlyRuns() *Pipeline {
-	only := New(Options{p.stores.Templates, p.stores.Secrets, p.stores.Models, p.reader, p.director, p.parallel, p.log, p.redactor, p.variables, p.clock})
-	only.timing, only.onlyRuns = p.timing, true
-	return only
+	only := *p
+	only.onlyRuns = true
+	return &only
 }
 
-// now is the time of day, which may be wrong. Waits and leases do not go by it.
-func (p *Pipeline) now() time.Time {
-	if p.clock == nil {
-		return time.Now()
+// scan is Source.Scan for the subjects that are this pipeline's.
+func (p *Pipeline) scan(v repos.View, renderUntil time.Time) (needs []work.Need, complete bool, err error) {
+	if p.onlyRuns {
+		needs, err = p.source.ScanRuns(v, p.source.Now())
+		return needs, true, err
 	}
-	return p.clock.Now()
-}
-
-// retryWait returns first for n = 1, twice that for n = 2, and so on up to limit.
-func retryWait(first time.Duration, n int, limit time.Duration) time.Duration {
-	return (&backoff.Backoff{Min: first, Max: limit}).ForAttempt(float64(max(n-1, 0)))
+	return p.source.Scan(v, p.source.Now(), renderUntil)
 }

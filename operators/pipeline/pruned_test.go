@@ -25,7 +25,7 @@ func (s *site) forgetDisks() {
 
 func (s *site) doctorFinds(kinds ...string) {
 	s.Helper()
-	findings, err := s.worker().Compare(s.Context())
+	findings, err := s.worker().checks.Compare(s.Context())
 	s.must(err)
 	var found []string
 	for _, f := range findings {

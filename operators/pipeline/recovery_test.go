@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/operators/ci"
 	"github.com/epoq-broker/epoq/operators/director/simulator"
 	"github.com/epoq-broker/epoq/templates/record"
 )
@@ -70,7 +71,7 @@ func TestKilledWhileATaskRuns(t *testing.T) {
 	killAt := func(task string, lift func()) {
 		kill := s.spawn()
 		s.awaitTask(task)
-		s.await("the upload's task to be on record", func() bool { r := s.actual("a").Report; return !isUpload(r.Step) || r.Task != 0 })
+		s.await("the upload's task to be on record", func() bool { r := s.actual("a").Report; return r.Step.Kind != completion.UploadTask || r.Task != 0 })
 		kill()
 		lift()
 	}
@@ -308,7 +309,7 @@ func TestAnotherCIsTaskIsWaitedFor(t *testing.T) {
 	s.lease = shortLease
 	epoq := s.create("a")
 	p := s.worker()
-	manifest, err := p.Render(t.Context(), "a")
+	manifest, err := ci.New(p.checks).Render(t.Context(), "a")
 	s.must(err)
 	s.write(s.secrets, s.reader.Paths("r_a").Report, fmt.Sprintf(`{"format":1,"epoq":%q,"action":"deploy","state":"in progress"}`, epoq))
 	lift := s.sim.Inject(simulator.Fault{At: simulator.Deploy, Hold: true})

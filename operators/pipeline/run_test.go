@@ -8,8 +8,10 @@ import (
 	"time"
 
 	"github.com/epoq-broker/epoq/completion"
-	"github.com/epoq-broker/epoq/operators/director"
+	"github.com/epoq-broker/epoq/operators/checks"
+	"github.com/epoq-broker/epoq/operators/ci"
 	"github.com/epoq-broker/epoq/operators/director/simulator"
+	"github.com/epoq-broker/epoq/operators/work"
 	"github.com/epoq-broker/epoq/templates"
 	"github.com/epoq-broker/epoq/templates/record"
 )
@@ -68,7 +70,7 @@ func TestRunsAndTheirResults(t *testing.T) {
 	bad := s.request("a", "smoke", time.Hour)
 	s.contains("error", s.once(), "exited with code 7")
 	report = s.runReport("a", bad)
-	s.equal("report", []any{report.State, report.ExitCode, len(report.Output) <= maxOutput}, []any{completion.Failed, new(7), true})
+	s.equal("report", []any{report.State, report.ExitCode, len(report.Output) <= work.MaxOutput}, []any{completion.Failed, new(7), true})
 	s.contains("output", report.Output, "…é", "disk full")
 	s.lacks("log", s.log.String(), "disk full")
 
@@ -155,7 +157,7 @@ func TestOnlyRunsServesWhatCOABDeployed(t *testing.T) {
 	s.byHand(manifest("old", "old"))
 	s.byHand(manifest("taken", "another"))
 	s.create("waiting")
-	before := idOf(s.tip(s.secrets), root)
+	before := work.IDOf(s.tip(s.secrets), root)
 	runs := map[string]completion.Epoq{}
 	for _, id := range []string{"old", "taken", "absent"} {
 		runs[id] = s.request(id, "backup", time.Hour)
@@ -163,43 +165,36 @@ func TestOnlyRunsServesWhatCOABDeployed(t *testing.T) {
 	s.contains("error", s.onceWith(s.worker().OnlyRuns()), "not this instance's", "not deployed")
 	s.equal("state", s.runReport("old", runs["old"]).State, completion.Succeeded)
 	s.wantTasks("deploy done", "deploy done", "errand backup done")
-	s.equal("COA's directory", idOf(s.tip(s.secrets), root), before)
+	s.equal("COA's directory", work.IDOf(s.tip(s.secrets), root), before)
 }
 
 func TestAnotherCIsRuns(t *testing.T) {
 	c := newOutsideCI(t)
 	c.deployed("a")
 	run := c.request("a", "backup", time.Hour)
-	work := Work{InstanceID: "a", Deployment: "r_a", Action: completion.Run, Run: run, Errands: []string{"backup"}}
-	c.equal("work", c.pending(), []Work{work})
-	c.must(c.p.ClaimRun(t.Context(), "a", run))
-	c.contains("second claim", c.p.ClaimRun(t.Context(), "a", run), "do not run it")
-	work.Claimed = true
-	c.equal("work", c.pending(), []Work{work})
+	asked := ci.Work{InstanceID: "a", Deployment: "r_a", Action: completion.Run, Run: run, Errands: []string{"backup"}}
+	c.equal("work", c.pending(), []ci.Work{asked})
+	c.must(c.commands.ClaimRun(t.Context(), "a", run))
+	c.contains("second claim", c.commands.ClaimRun(t.Context(), "a", run), "do not run it")
+	asked.Claimed = true
+	c.equal("work", c.pending(), []ci.Work{asked})
 	impatient := c.worker()
 	impatient.timing.lease = 0
 	c.must(c.onceWith(impatient))
 	c.wantTasks("deploy done")
 
 	for range 2 {
-		c.must(c.p.ReportRun(t.Context(), "a", run, RunOutcome{ExitCode: new(0), Output: "done"}))
+		c.must(c.commands.ReportRun(t.Context(), "a", run, ci.RunOutcome{ExitCode: new(0), Output: "done"}))
 	}
-	c.contains("another result", c.p.ReportRun(t.Context(), "a", run, RunOutcome{Failed: "no"}), "nothing was written")
-	c.equal("after the report", []any{c.runReport("a", run).Output, c.pending()}, []any{"done", []Work{}})
+	c.contains("another result", c.commands.ReportRun(t.Context(), "a", run, ci.RunOutcome{Failed: "no"}), "nothing was written")
+	c.equal("after the report", []any{c.runReport("a", run).Output, c.pending()}, []any{"done", []ci.Work{}})
 
 	run = c.request("a", "backup", time.Hour)
 	c.cancel("a", run)
-	c.contains("claim", c.p.ClaimRun(t.Context(), "a", run), "cancelled")
-	c.contains("report", c.p.ReportRun(t.Context(), "a", run, RunOutcome{ExitCode: new(0)}), "cancelled")
-	c.contains("claim", c.p.ClaimRun(t.Context(), "a", c.request("a", "backup", -time.Second)), "timed out")
-	c.contains("claim", c.p.ClaimRun(t.Context(), "b", run), "no such run")
-}
-
-func TestAnErrandOnSeveralInstancesFailsWithAnyOfThem(t *testing.T) {
-	code, output := outcomeOf([]director.ErrandResult{{Instance: "db/0", Stdout: "a\n"}, {Instance: "db/1", ExitCode: 2, Stderr: "b"}, {Instance: "db/2"}})
-	if *code != 2 || output != "[db/0]\na\n[db/1]\nb\n[db/2]\n" {
-		t.Errorf("got %d and %q", *code, output)
-	}
+	c.contains("claim", c.commands.ClaimRun(t.Context(), "a", run), "cancelled")
+	c.contains("report", c.commands.ReportRun(t.Context(), "a", run, ci.RunOutcome{ExitCode: new(0)}), "cancelled")
+	c.contains("claim", c.commands.ClaimRun(t.Context(), "a", c.request("a", "backup", -time.Second)), "timed out")
+	c.contains("claim", c.commands.ClaimRun(t.Context(), "b", run), "no such run")
 }
 
 func TestHostedChildrenAreNoWork(t *testing.T) {
@@ -213,9 +208,9 @@ func TestHostedChildrenAreNoWork(t *testing.T) {
 	var edits templates.Edits
 	c.must(edits.PutRecord(child))
 	c.commit(c.templates, edits)
-	c.equal("work", c.pending(), []Work{})
+	c.equal("work", c.pending(), []ci.Work{})
 	c.amend("child", overdue)
-	findings, err := c.worker().Compare(t.Context())
+	findings, err := c.worker().checks.Compare(t.Context())
 	c.must(err)
-	c.equal("findings", findings, []Finding{})
+	c.equal("findings", findings, []checks.Finding{})
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/gitstore/gittest"
+	"github.com/epoq-broker/epoq/operators/work"
 	"github.com/epoq-broker/epoq/templates/record"
 	"github.com/epoq-broker/epoq/templates/repos"
 )
@@ -19,19 +20,19 @@ func (s *site) settle(p *Pipeline, n int, edits ...edit) repos.View {
 		records = append(records, newRecord(fmt.Sprint("i", id), edits...))
 	}
 	s.place(records...)
-	v, err := p.stores.AsOf(s.Context(), time.Now())
+	v, err := p.source.Stores.AsOf(s.Context(), time.Now())
 	s.must(err)
 	var files []string
 	for _, r := range records {
-		manifest, err := p.render(instance{View: v, record: r})
+		manifest, err := p.source.Render(work.Instance{View: v, Record: r})
 		s.must(err)
-		report, err := completion.Report{Epoq: r.Desired.Epoq, Action: completion.Deploy, State: completion.Succeeded, Digest: digestOf(manifest, nil)}.Encode()
+		report, err := completion.Report{Epoq: r.Desired.Epoq, Action: completion.Deploy, State: completion.Succeeded, Digest: work.DigestOf(manifest, nil)}.Encode()
 		s.must(err)
 		paths := s.reader.Paths(r.Deployment)
 		files = append(files, paths.Manifest, string(manifest), paths.Report, string(report))
 	}
 	s.write(s.secrets, files...)
-	v, err = p.stores.AsOf(s.Context(), time.Now())
+	v, err = p.source.Stores.AsOf(s.Context(), time.Now())
 	s.must(err)
 	return v
 }
@@ -41,15 +42,14 @@ func TestLinkedFleetIsRenderedOnlyWhenItsModelChanges(t *testing.T) {
 	p := s.worker()
 	s.settle(p, 3, linked)
 	scan := func(until time.Time) (ids []string, unfinished bool) {
-		v, err := p.stores.AsOf(t.Context(), time.Now())
+		v, err := p.source.Stores.AsOf(t.Context(), time.Now())
 		s.must(err)
-		links := &linkCheck{p: p, until: until}
-		needs, err := p.scan(v, links, time.Now())
+		needs, complete, err := p.scan(v, until)
 		s.must(err)
 		for _, n := range needs {
-			ids = append(ids, n.work.InstanceID)
+			ids = append(ids, n.Instance)
 		}
-		return ids, links.unfinished
+		return ids, !complete
 	}
 	noTimeToRender := time.Now()
 	scan(time.Time{})
@@ -77,7 +77,7 @@ func BenchmarkScan(b *testing.B) {
 					if start == "cold" {
 						p = s.worker()
 					}
-					if needs, err := p.scan(v, &linkCheck{p: p}, time.Now()); err != nil || len(needs) > 0 {
+					if needs, _, err := p.scan(v, time.Time{}); err != nil || len(needs) > 0 {
 						b.Fatal(len(needs), err)
 					}
 				}

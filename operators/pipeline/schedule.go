@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"github.com/epoq-broker/epoq/gitstore"
+	"github.com/epoq-broker/epoq/operators/checks"
 	"github.com/epoq-broker/epoq/operators/director"
+	"github.com/epoq-broker/epoq/operators/work"
 )
 
 const (
@@ -24,7 +26,7 @@ const (
 // worker to attach to.
 func (p *Pipeline) Run(ctx context.Context) {
 	if p.director == nil {
-		p.log.Error("the pipeline cannot deploy", "error", errNoDirector)
+		p.log.Error("the pipeline cannot deploy", "error", checks.ErrNoDirector)
 		<-ctx.Done()
 		return
 	}
@@ -37,7 +39,7 @@ func (p *Pipeline) Run(ctx context.Context) {
 	)
 	for ctx.Err() == nil {
 		if !time.Now().Before(due) {
-			secrets, templates, models = p.stores.Secrets.Changed(), p.stores.Templates.Changed(), p.stores.Models.Changed()
+			secrets, templates, models = p.source.Stores.Secrets.Changed(), p.source.Stores.Templates.Changed(), p.source.Stores.Models.Changed()
 			var err error
 			earliest, due, err = s.rescan(ctx)
 			if text := fmt.Sprint(err); text != problems && ctx.Err() == nil {
@@ -71,17 +73,17 @@ func (p *Pipeline) Run(ctx context.Context) {
 // director or a git remote that stays down, and on a lock that stays held.
 func (p *Pipeline) Once(ctx context.Context) error {
 	if p.director == nil {
-		return errNoDirector
+		return checks.ErrNoDirector
 	}
-	v, err := p.stores.AsOf(ctx, time.Now())
+	v, err := p.source.Stores.AsOf(ctx, time.Now())
 	if err != nil {
 		return err
 	}
-	needs, err := p.scan(v, &linkCheck{p: p}, p.now())
+	needs, _, err := p.scan(v, time.Time{})
 	errs := []error{err}
 	end := func(j *job, err error) {
 		if err != nil {
-			errs = append(errs, fmt.Errorf("instance %s (%s): %w", j.id, j.deployment, err))
+			errs = append(errs, fmt.Errorf("instance %s (%s): %w", j.id.Instance, j.deployment, err))
 		}
 	}
 	s := p.newSchedule()
@@ -137,7 +139,7 @@ type schedule struct {
 // to its own goroutine.
 type queuedJob struct {
 	*job
-	need    need
+	need    work.Need
 	running bool
 	aside   atomic.Bool // it runs on without a place
 	urgent  bool        // the record has changed since the last turn began
@@ -150,39 +152,38 @@ func (p *Pipeline) newSchedule() *schedule {
 // rescan renews the queue. It returns the earliest time for the next scan, which
 // keeps scans to a fifth of the time under a burst of commits, and the latest.
 func (s *schedule) rescan(ctx context.Context) (earliest, latest time.Time, err error) {
-	v, err := s.p.stores.AsOf(ctx, time.Time{})
+	v, err := s.p.source.Stores.AsOf(ctx, time.Time{})
 	start := time.Now()
 	if err != nil {
 		retry := start.Add(s.p.timing.backoff)
 		return retry, retry, err
 	}
-	links := &linkCheck{p: s.p, until: start.Add(renderBudget)}
-	needs, err := s.p.scan(v, links, s.p.now())
+	needs, complete, err := s.p.scan(v, start.Add(renderBudget))
 	s.setQueue(needs)
 	now := time.Now()
 	earliest = now.Add(min(max(4*now.Sub(start), 10*time.Millisecond), time.Second))
-	if links.unfinished {
+	if !complete {
 		return earliest, earliest, err
 	}
 	return earliest, now.Add(s.p.timing.rescan), err
 }
 
 // setQueue makes needs the queue. Jobs keep what they know, and running ones their place.
-func (s *schedule) setQueue(needs []need) {
-	before := map[subject]*queuedJob{}
+func (s *schedule) setQueue(needs []work.Need) {
+	before := map[work.ID]*queuedJob{}
 	for _, t := range s.queue {
-		before[t.subject] = t
+		before[t.id] = t
 	}
 	s.queue = nil
 	for _, n := range needs {
-		if n.claimedElsewhere {
+		if n.ClaimedElsewhere {
 			continue
 		}
-		t := before[n.subject]
-		delete(before, n.subject)
+		t := before[n.ID]
+		delete(before, n.ID)
 		if t == nil {
 			t = &queuedJob{job: s.p.newJob(n)}
-		} else if t.need.record != n.record && !n.isRun() {
+		} else if t.need.Record != n.Record {
 			t.urgent = true
 		}
 		t.need = n
@@ -202,19 +203,19 @@ func (s *schedule) dispatch(ctx context.Context) time.Duration {
 	next, taken := time.Hour, map[bool]int{} // by whether they are runs
 	for _, t := range s.queue {
 		if t.running && !t.aside.Load() {
-			taken[t.isRun()]++
+			taken[t.id.IsRun()]++
 		}
 	}
 	for _, troubled := range []bool{false, true} {
 		for _, t := range s.queue {
-			if t.running || taken[t.isRun()] >= s.p.parallel || (t.trouble != nil) != troubled {
+			if t.running || taken[t.id.IsRun()] >= s.p.parallel || (t.trouble != nil) != troubled {
 				continue
 			}
 			if wait := time.Until(t.wake); wait > 0 && !t.urgent {
 				next = min(next, wait)
 				continue
 			}
-			taken[t.isRun()]++
+			taken[t.id.IsRun()]++
 			s.start(ctx, t)
 		}
 	}

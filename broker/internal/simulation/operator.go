@@ -199,7 +199,7 @@ func said(err error) string {
 func (o *operator) doctor() (findings []broker.Finding, err error) {
 	err = o.run(func() (err error) {
 		findings, err = o.broker.Doctor(o.alive, 0)
-		differences, compareErr := o.pipeline.Compare(o.alive)
+		differences, compareErr := o.pipeline.Checker().Compare(o.alive)
 		for _, d := range differences {
 			findings = append(findings, broker.Finding{Deployment: d.Deployment, InstanceID: d.InstanceID, Kind: d.Kind, Problem: d.Problem})
 		}

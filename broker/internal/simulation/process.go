@@ -10,6 +10,7 @@ import (
 
 	"github.com/epoq-broker/epoq/broker"
 	"github.com/epoq-broker/epoq/gitstore"
+	"github.com/epoq-broker/epoq/operators/checks"
 	"github.com/epoq-broker/epoq/operators/director"
 	"github.com/epoq-broker/epoq/operators/pipeline"
 	"github.com/epoq-broker/epoq/templates"
@@ -51,7 +52,7 @@ func (w *world) newProcess(machine string, clock *clock) *process {
 		Templates: p.templates, Secrets: p.secrets, Reader: reader, PollInterval: w.gitPoll, Platform: []broker.Login{platformLogin},
 		CredHub:       &broker.CredHub{URL: bosh.CredHubURL(), Client: bosh.Client(), ClientSecret: bosh.ClientSecret(), DirectorName: bosh.Name()},
 		DirectorClock: client.Clock, DirectorHas: client.Has, DirectorVariables: client.Variables, DirectorOrphanedDisks: client.OrphanedDisks,
-		DirectorReach: pipeline.Reach(client),
+		DirectorReach: checks.Reach(client),
 		Deployer:      broker.Builtin, Transport: network, Logger: log, Now: clock.Now,
 	})
 	must(err)
