@@ -19,21 +19,21 @@ type (
 	Holding = instances.Holding
 )
 
-// RedeployWith deploys an instance's desired values again, under a new epoq. A linked
+// Redeploy deploys an instance's desired values again, under a new epoq. A linked
 // instance gets the links that its model needs now. A repair that is refused for
 // want of Force is returned with the error.
-func (b *Broker) RedeployWith(ctx context.Context, id string, options RepairOptions) (Repair, error) {
+func (b *Broker) Redeploy(ctx context.Context, id string, options RepairOptions) (Repair, error) {
 	return b.instances.Redeploy(ctx, id, options)
 }
 
-// RollbackWith returns an instance to the last values that succeeded, or if its latest
-// operation did, to those from before its last change. It returns as RedeployWith does.
-func (b *Broker) RollbackWith(ctx context.Context, id string, options RepairOptions) (Repair, error) {
+// Rollback returns an instance to the last values that succeeded, or if its latest
+// operation did, to those from before its last change. It returns as Redeploy does.
+func (b *Broker) Rollback(ctx context.Context, id string, options RepairOptions) (Repair, error) {
 	return b.instances.Rollback(ctx, id, options)
 }
 
 // Upgrade moves an instance to the catalog's version, whatever its window. It returns
-// as RedeployWith does, or a Repair that is UpToDate.
+// as Redeploy does, or a Repair that is UpToDate.
 func (b *Broker) Upgrade(ctx context.Context, id string, options RepairOptions) (Repair, error) {
 	return b.instances.Upgrade(ctx, id, options)
 }
@@ -54,30 +54,9 @@ func (b *Broker) Unhold(ctx context.Context, id string) (Holding, error) {
 	return b.instances.Unhold(ctx, id)
 }
 
-// Redeploy is RedeployWith, with no options.
-func (b *Broker) Redeploy(ctx context.Context, id string) (Repair, error) {
-	return b.RedeployWith(ctx, id, RepairOptions{})
-}
-
-// Rollback is RollbackWith, with only Force to choose.
-func (b *Broker) Rollback(ctx context.Context, id string, force bool) (Repair, error) {
-	return b.RollbackWith(ctx, id, RepairOptions{Force: force})
-}
-
-// RollbackVersion is RollbackWith, with VersionOnly.
-func (b *Broker) RollbackVersion(ctx context.Context, id string) (Repair, error) {
-	return b.RollbackWith(ctx, id, RepairOptions{VersionOnly: true})
-}
-
 // Undelete brings back a deleted instance whose deployment is still retained. It
-// returns the epoq under which the instance's last values are deployed again.
-func (b *Broker) Undelete(ctx context.Context, id string) (completion.Epoq, error) {
-	repair, err := b.UndeleteWith(ctx, id, RepairOptions{})
-	return repair.Epoq, err
-}
-
-// UndeleteWith is Undelete with options, and says what its deploy changes.
-func (b *Broker) UndeleteWith(ctx context.Context, id string, options RepairOptions) (Repair, error) {
+// is deployed again with its last values.
+func (b *Broker) Undelete(ctx context.Context, id string, options RepairOptions) (Repair, error) {
 	return b.instances.Undelete(ctx, id, options)
 }
 

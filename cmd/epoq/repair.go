@@ -31,7 +31,7 @@ not told. Going back a version needs "layout: pinned".`,
 		Example: "  epoq rollback 7c1d6f0e-2b4a-4c57-9d3e-5a8b1f0c9e21 --dry-run",
 	}
 	command.Flags().BoolVar(&options.VersionOnly, "version-only", false, "undo the last upgrade, and keep what the tenant has changed since")
-	return c.repairCommand(command, "rolled back", &options, (*broker.Broker).RollbackWith)
+	return c.repairCommand(command, "rolled back", &options, (*broker.Broker).Rollback)
 }
 
 func (c *cli) redeployCommand() *cobra.Command {
@@ -50,7 +50,7 @@ For a whole service, use "epoq rollout start --redeploy".`,
 	flags.BoolVar(&options.Allow.OtherDirector, "accept-director", false, "deploy although the director is not the one that deployed it")
 	flags.BoolVar(&options.Allow.Missing, "rebuild-missing", false, "build it anew, with empty disks, if the director lacks the deployment")
 	flags.BoolVar(&options.Allow.Drift, "overwrite-drift", false, "undo the changes that someone has made to the director's manifest, or by hand in a pinned instance's directory")
-	return c.repairCommand(command, "deployed again", &options, (*broker.Broker).RedeployWith)
+	return c.repairCommand(command, "deployed again", &options, (*broker.Broker).Redeploy)
 }
 
 func (c *cli) upgradeCommand() *cobra.Command {
@@ -76,7 +76,7 @@ func (c *cli) undeleteCommand() *cobra.Command {
 It is deployed again with its last values and keeps its data. The platform has
 forgotten it, and is not told.`,
 		Example: "  epoq undelete 7c1d6f0e-2b4a-4c57-9d3e-5a8b1f0c9e21",
-	}, "brought back and deployed again", &options, (*broker.Broker).UndeleteWith)
+	}, "brought back and deployed again", &options, (*broker.Broker).Undelete)
 }
 
 type repairFunc func(*broker.Broker, context.Context, string, broker.RepairOptions) (broker.Repair, error)

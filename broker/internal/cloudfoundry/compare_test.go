@@ -28,7 +28,7 @@ func TestDifferencesBetweenInstances(t *testing.T) {
 	l.Must(l.cf.Delete(t.Context(), "gone"))
 	l.Finish("moved", l.Patch("moved", brokertest.Plan("large")))
 	l.deploying("undone", func() error { return l.cf.Upgrade(t.Context(), "undone") })
-	_, err := l.Broker.Rollback(t.Context(), "undone", false)
+	_, err := l.Broker.Rollback(t.Context(), "undone", broker.RepairOptions{})
 	l.Must(err)
 	l.Deploy("undone")
 	l.Garble("garbled")

@@ -220,7 +220,7 @@ func TestOnlyAnUpgradeThatHasHappenedIsTold(t *testing.T) {
 	for _, id := range []string{"undone", "done", "too"} {
 		l.Deploy(id)
 	}
-	_, err := l.Broker.Rollback(t.Context(), "undone", false)
+	_, err := l.Broker.Rollback(t.Context(), "undone", broker.RepairOptions{})
 	l.Must(err)
 	l.Deploy("undone")
 	_, err = l.Broker.Hold(t.Context(), "undone", "a slow query", time.Time{})
@@ -275,7 +275,7 @@ func TestANoticeThatARollbackOvertakesUpgradesNothing(t *testing.T) {
 	}))
 	l.Run()
 	l.until("the notice is on its way", func() bool { return l.cf.count("PATCH /v3/service_instances/i1") > 0 })
-	_, err := l.Broker.Rollback(t.Context(), "i1", false)
+	_, err := l.Broker.Rollback(t.Context(), "i1", broker.RepairOptions{})
 	l.Must(err)
 	l.Deploy("i1")
 	close(release)

@@ -178,7 +178,7 @@ func TestAWindowCostsNoDeploy(t *testing.T) {
 	s.Patch("i1", brokertest.Parameters(`{"size":8}`)).Token()
 	s.FailDeploy("i1")
 	u.submit(u.open("i1").window("*", "23", "2h0m0s", "UTC")).Is(http.StatusOK, "update failed", "Every day at 23:00")
-	_, err := s.Broker.Rollback(t.Context(), "i1", false)
+	_, err := s.Broker.Rollback(t.Context(), "i1", broker.RepairOptions{})
 	s.Must(err)
 	s.Contains(s.Desired("i1"), "size: 7", "0 23 * * *")
 }

@@ -132,7 +132,7 @@ func TestDoctorJudgesOnlyOursAndRepairsNothingWithoutARecord(t *testing.T) {
 
 	// The advice works.
 	for _, id := range []string{"bare", "disabled"} {
-		_, err := r.Broker.Redeploy(t.Context(), id)
+		_, err := r.Broker.Redeploy(t.Context(), id, broker.RepairOptions{})
 		r.Must(err)
 	}
 	finds(r, "unreadable", "d_forgotten: orphan", "d_stray: no-templates")

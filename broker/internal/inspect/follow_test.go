@@ -57,13 +57,13 @@ func (f follower) run(words []string) (err error) {
 	options := broker.RepairOptions{Force: slices.Contains(words, "--force"), Allow: record.Allowances{Drift: slices.Contains(words, "--overwrite-drift")}}
 	switch words[1] {
 	case "redeploy":
-		_, err = b.RedeployWith(ctx, words[2], options)
+		_, err = b.Redeploy(ctx, words[2], options)
 	case "rollback":
-		_, err = b.RollbackWith(ctx, words[2], options)
+		_, err = b.Rollback(ctx, words[2], options)
 	case "upgrade":
 		_, err = b.Upgrade(ctx, words[2], options)
 	case "undelete":
-		_, err = b.Undelete(ctx, words[2])
+		_, err = b.Undelete(ctx, words[2], broker.RepairOptions{})
 	case "unhold":
 		_, err = b.Unhold(ctx, words[2])
 	case "show":

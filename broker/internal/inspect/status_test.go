@@ -102,7 +102,7 @@ func TestShowGivesDesiredAgainstDeployed(t *testing.T) {
 	r.PutChild("child", "i1").Token()
 	r.BackupID("i1")
 	r.ReportRun("i1", completion.Succeeded)
-	_, err := r.Broker.Redeploy(t.Context(), "i1")
+	_, err := r.Broker.Redeploy(t.Context(), "i1", broker.RepairOptions{})
 	r.Must(err)
 	r.Deploy("i1")
 	r.Patch("i1", brokertest.Plan("large"), brokertest.Parameters(`{"size":3,"tls":null,"a.b":"1"}`)).Token()

@@ -55,7 +55,7 @@ func TestTheOperatorsDeleteKeepsARetention(t *testing.T) {
 	if deletion := skipPreDelete(r, "kept"); !deletion.RetainUntil.Equal(until) || r.Record("kept").DeletionRequested(r.Now()) {
 		t.Fatalf("the retention ends at %s", deletion.RetainUntil)
 	}
-	_, err := r.Broker.Undelete(t.Context(), "kept")
+	_, err := r.Broker.Undelete(t.Context(), "kept", broker.RepairOptions{})
 	if r.Must(err); len(r.Record("kept").Terms.Errands.PreDelete) == 0 {
 		t.Error("an instance that is brought back has lost its errand")
 	}

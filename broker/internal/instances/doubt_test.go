@@ -98,7 +98,7 @@ func TestAParentIsKeptForARetainedChild(t *testing.T) {
 		t.Fatal("the parent's machines are to be deleted")
 	}
 	for _, id := range []string{"parent", "child"} {
-		_, err := r.Broker.Undelete(t.Context(), id)
+		_, err := r.Broker.Undelete(t.Context(), id, broker.RepairOptions{})
 		r.Must(err)
 		r.Deploy(id)
 		r.Poll(id, "", completion.Succeeded)
@@ -197,7 +197,7 @@ func TestARestoreThatTakesAnUndeleteDeletesNothing(t *testing.T) {
 	r.Poll("i1", r.Delete("i1").Token(), completion.Succeeded)
 	finish()
 	deleted := w.Tip(w.Templates).Commit()
-	_, err := r.Broker.Undelete(t.Context(), "i1")
+	_, err := r.Broker.Undelete(t.Context(), "i1", broker.RepairOptions{})
 	r.Must(err)
 	w.Remove(w.Secrets, w.Paths("i1").Enable)
 	view := func() fleet.View {
@@ -225,7 +225,7 @@ func TestARestoreThatTakesAnUndeleteDeletesNothing(t *testing.T) {
 	findings, err := r.Broker.Doctor(t.Context(), 0)
 	r.Must(err)
 	r.Contains(fmt.Sprint(findings), "Nothing is deleted", "`epoq undelete i1`", templates.LossPath("i1"))
-	_, err = r.Broker.Undelete(t.Context(), "i1")
+	_, err = r.Broker.Undelete(t.Context(), "i1", broker.RepairOptions{})
 	r.Must(err)
 }
 
@@ -245,7 +245,7 @@ func TestNoDeployHidesThatARestoreHasTakenADelete(t *testing.T) {
 	r.Must(err)
 	w.Write(w.Templates, templates.LossPath("i1"), string(note))
 
-	_, err = r.Broker.Redeploy(t.Context(), "i1")
+	_, err = r.Broker.Redeploy(t.Context(), "i1", broker.RepairOptions{})
 	r.Contains(fmt.Sprint(err), "a restore has taken its delete")
 	findings, err := r.Broker.Doctor(t.Context(), 0)
 	r.Must(err)
@@ -266,10 +266,10 @@ func TestAnUndeleteGoesOnFromAnUpgradeThatARestoreHasTaken(t *testing.T) {
 	r.Sync()
 	r.Poll("i1", r.Delete("i1").Token(), completion.Succeeded)
 
-	_, err := r.Broker.Undelete(t.Context(), "i1")
+	_, err := r.Broker.Undelete(t.Context(), "i1", broker.RepairOptions{})
 	w.FailsWith(err, "commit that release again")
 	w.Release("1.1.0", "1.20")
-	_, err = r.Broker.Undelete(t.Context(), "i1")
+	_, err = r.Broker.Undelete(t.Context(), "i1", broker.RepairOptions{})
 	w.Must(err)
 	w.Contains(w.Manifest("i1"), `"1.20"`)
 	if rec := w.Record("i1"); rec.History.Running().Frozen != "db/1.1.0" {
@@ -298,7 +298,7 @@ func TestARedeployTakesNoVersionBackUnasked(t *testing.T) {
 	w.Must(err)
 	w.Write(w.Secrets, w.Paths("i1").Report, string(report))
 
-	_, err = r.Broker.Redeploy(t.Context(), "i1")
+	_, err = r.Broker.Redeploy(t.Context(), "i1", broker.RepairOptions{})
 	w.FailsWith(err, "back from version 1.1.0 to 1.0.0")
 }
 

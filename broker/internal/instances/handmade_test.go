@@ -37,7 +37,7 @@ func TestAFileByHandInAPinnedDirectoryIsNeverDropped(t *testing.T) {
 	for _, name := range []string{"disk-operators.yml", "db-vars.yml"} {
 		w.Write(w.Templates, dir+"/"+name, "# by hand\n")
 		r.Patch("a", brokertest.Named(name)).Is(http.StatusBadRequest)
-		_, err := r.Broker.RedeployWith(t.Context(), "a", broker.RepairOptions{Force: true})
+		_, err := r.Broker.Redeploy(t.Context(), "a", broker.RepairOptions{Force: true})
 		w.FailsWith(err, "by hand", "template/"+name, "overrides/a")
 		w.Contains(doctor(r), "template/"+name+".")
 		w.Remove(w.Templates, dir+"/"+name)
@@ -63,11 +63,11 @@ func TestAnOverrideTakesThePlaceOfAnEditInOneCommit(t *testing.T) {
 			r.Patch("a", brokertest.Named("other")).Is(http.StatusBadRequest)
 			var overwrite broker.RepairOptions
 			overwrite.Allow.Drift = true
-			_, err := r.Broker.RedeployWith(t.Context(), "a", overwrite)
+			_, err := r.Broker.Redeploy(t.Context(), "a", overwrite)
 			r.FailsWith(err, "destructive")
 
 			r.Write(r.Templates, diskOverride, bigDisk)
-			_, err = r.Broker.RedeployWith(t.Context(), "a", overwrite)
+			_, err = r.Broker.Redeploy(t.Context(), "a", overwrite)
 			r.Must(err)
 			r.Contains(r.Manifest("a"), "persistent_disk: 500")
 			r.Deploy("a")
@@ -86,7 +86,7 @@ func TestALinkedInstanceKeepsWhatItsOwnFilesDoOnItsWayToPinned(t *testing.T) {
 	_, err := r.Broker.Upgrade(t.Context(), "a", broker.RepairOptions{Force: true})
 	r.FailsWith(err, "overrides/a, run `epoq redeploy a`, and only then remove template/mine-operators.yml")
 	redeploy := func() error {
-		_, err := r.Broker.Redeploy(t.Context(), "a")
+		_, err := r.Broker.Redeploy(t.Context(), "a", broker.RepairOptions{})
 		r.Deploy("a")
 		return err
 	}
@@ -113,11 +113,11 @@ func TestAnUndeleteTakesNothingAwayUnasked(t *testing.T) {
 			r.Write(r.Templates, r.Paths("a").Template+"/mine-operators.yml", noDisk)
 			deleteRetained(r, "a")
 			r.Remove(r.Templates, diskOverride)
-			_, err := r.Broker.Undelete(t.Context(), "a")
+			_, err := r.Broker.Undelete(t.Context(), "a", broker.RepairOptions{})
 			r.FailsWith(err, "template/mine-operators.yml", "destructive", "--force")
 
 			r.Write(r.Templates, diskOverride, bigDisk)
-			_, err = r.Broker.UndeleteWith(t.Context(), "a", broker.RepairOptions{Force: true})
+			_, err = r.Broker.Undelete(t.Context(), "a", broker.RepairOptions{Force: true})
 			r.Must(err)
 			r.Contains(r.Manifest("a"), "persistent_disk: 500")
 		})

@@ -56,9 +56,9 @@ func TestAHoldKeepsAFailedUpgradeFromBeingCompleted(t *testing.T) {
 	w.Contains(strings.Join(holdA(r, time.Time{}).Warnings, ""), "epoq rollback a")
 
 	r.Patch("a", brokertest.Parameters(`{"size":2}`)).Is(http.StatusUnprocessableEntity, "held")
-	_, err := r.Broker.Redeploy(t.Context(), "a")
+	_, err := r.Broker.Redeploy(t.Context(), "a", broker.RepairOptions{})
 	w.FailsWith(err, "held", "--force")
-	_, err = r.Broker.Rollback(t.Context(), "a", false)
+	_, err = r.Broker.Rollback(t.Context(), "a", broker.RepairOptions{})
 	w.Must(err)
 	w.Deploy("a")
 	r.Finish("a", r.Patch("a", brokertest.Parameters(`{"size":2}`)))
@@ -117,7 +117,7 @@ func TestAHoldAfterARollbackKeepsTheLowerVersionThoughItFails(t *testing.T) {
 	r.Ready("a")
 	w.Release("1.1.0", "1.20")
 	r.Finish("a", r.Patch("a", brokertest.Version("1.1.0")))
-	_, err := r.Broker.Rollback(t.Context(), "a", false)
+	_, err := r.Broker.Rollback(t.Context(), "a", broker.RepairOptions{})
 	w.Must(err)
 	w.Contains(holdA(r, time.Time{}).Version, "1.0.0")
 	w.FailDeploy("a")
@@ -125,7 +125,7 @@ func TestAHoldAfterARollbackKeepsTheLowerVersionThoughItFails(t *testing.T) {
 	r.Patch("a", brokertest.Named("other")).Is(http.StatusUnprocessableEntity, "held")
 	_, err = r.Broker.Upgrade(t.Context(), "a", broker.RepairOptions{})
 	w.FailsWith(err, "held")
-	_, err = r.Broker.RedeployWith(t.Context(), "a", broker.RepairOptions{DryRun: true})
+	_, err = r.Broker.Redeploy(t.Context(), "a", broker.RepairOptions{DryRun: true})
 	w.Must(err)
 
 	_, err = r.Broker.Unhold(t.Context(), "a")
@@ -145,6 +145,6 @@ func TestAnUndeleteBreaksNoHold(t *testing.T) {
 	w.FailDeploy("a")
 	holdA(r, time.Time{})
 	deleteRetained(r, "a")
-	_, err := r.Broker.Undelete(t.Context(), "a")
+	_, err := r.Broker.Undelete(t.Context(), "a", broker.RepairOptions{})
 	w.FailsWith(err, "held", "--force")
 }

@@ -255,7 +255,7 @@ func TestLinkedInstancesAreRefreshedAndConverted(t *testing.T) {
 	}
 	w.Deploy("a")
 	r.Poll("a", "", completion.Succeeded)
-	_, err := r.Broker.Rollback(t.Context(), "a", false)
+	_, err := r.Broker.Rollback(t.Context(), "a", broker.RepairOptions{})
 	w.FailsWith(err, "needs `layout: pinned`")
 }
 

@@ -61,7 +61,7 @@ func TestAutoUpgradeReturnsToAnInstanceWhenItsHoldEnds(t *testing.T) {
 		}
 	}
 	upgradesOnly("free")
-	_, err := r.Broker.Rollback(t.Context(), "free", false)
+	_, err := r.Broker.Rollback(t.Context(), "free", broker.RepairOptions{})
 	w.Must(err)
 	w.Deploy("free")
 	_, err = r.Broker.Finish(t.Context())

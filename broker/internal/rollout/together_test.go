@@ -164,7 +164,7 @@ func TestOnlyARecreateCountsAsOne(t *testing.T) {
 	fleetOf(r, "new")
 	w.FailDeploy("a")
 	advances(r)
-	repair, err := r.Broker.Redeploy(t.Context(), "a")
+	repair, err := r.Broker.Redeploy(t.Context(), "a", broker.RepairOptions{})
 	w.Must(err)
 	if !repair.Recreate {
 		t.Fatal("the second try does not recreate")

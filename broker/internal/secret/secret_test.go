@@ -82,7 +82,7 @@ func TestSecretsOfEveryShapeStayOutOfGit(t *testing.T) {
 	s.Contains(s.desired("i1"), `"keys":{"b":{"c":918273645},"d":"KEY-D"}`, `"key":"KEY-T`)
 	detail, err := s.Broker.Show(t.Context(), "i1")
 	s.Must(err)
-	repair, err := s.Broker.RollbackWith(t.Context(), "i1", broker.RepairOptions{DryRun: true})
+	repair, err := s.Broker.Rollback(t.Context(), "i1", broker.RepairOptions{DryRun: true})
 	s.Must(err)
 	s.Lacks(s.Objects()+s.Log.String()+fmt.Sprint(detail.Desired, detail.Settings, repair), "KEY-", "PIN-", "918273645")
 }
@@ -142,7 +142,7 @@ func TestOnlyValuesThatNothingCanUseAreRemoved(t *testing.T) {
 	s.Finish("i1", s.Patch("i1", password("two")))
 	s.Finish("i1", s.Patch("i1", brokertest.Named("renamed")))
 	s.Contains(s.desired("i1"), long("two"))
-	_, err := s.Broker.Rollback(t.Context(), "i1", false)
+	_, err := s.Broker.Rollback(t.Context(), "i1", broker.RepairOptions{})
 	s.Must(err)
 	s.Contains(s.desired("i1"), long("one"))
 	s.Deploy("i1")

@@ -109,10 +109,10 @@ func (o *operator) command(in *instance, r *request, command func() error) {
 }
 
 func (o *operator) repair(in *instance, v verb, options broker.RepairOptions) {
-	repair := o.broker.RedeployWith
+	repair := o.broker.Redeploy
 	switch v {
 	case rollback:
-		repair = o.broker.RollbackWith
+		repair = o.broker.Rollback
 	case upgrade:
 		repair = o.broker.Upgrade
 	}
@@ -130,7 +130,7 @@ func (o *operator) repair(in *instance, v verb, options broker.RepairOptions) {
 func (o *operator) undelete(in *instance) {
 	r := &request{verb: undelete}
 	o.command(in, r, func() error {
-		_, err := o.broker.Undelete(o.alive, in.id)
+		_, err := o.broker.Undelete(o.alive, in.id, broker.RepairOptions{})
 		return err
 	})
 	in.undeleted = r.outcome != refused
