@@ -16,7 +16,6 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/cloudfoundry"
 	"github.com/epoq-broker/epoq/broker/internal/credhub"
 	"github.com/epoq-broker/epoq/broker/internal/dashboard"
-	"github.com/epoq-broker/epoq/broker/internal/doubt"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/inspect"
 	"github.com/epoq-broker/epoq/broker/internal/instances"
@@ -220,8 +219,8 @@ func (b *Broker) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	b.fleet.StartServing()
-	running.Go(func() { doubt.WatchRecords(ctx, b.fleet) })
-	running.Go(func() { doubt.WatchClock(ctx, b.fleet) })
+	running.Go(func() { reconcile.WatchRecords(ctx, b.fleet) })
+	running.Go(func() { reconcile.WatchClock(ctx, b.fleet) })
 	running.Go(func() { b.inspector.LogRestores(ctx) })
 	running.Go(func() { b.inspector.LogConfiguration(ctx) })
 	if !b.fleet.ReadOnly {

@@ -3,13 +3,12 @@ package templates
 import (
 	"io/fs"
 
-	"github.com/epoq-broker/epoq/templates/internal/naming"
 	"github.com/epoq-broker/epoq/templates/internal/repofs"
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
 func actionsOf(instanceID string) string {
-	return ".epoq/actions/" + naming.Sharded(instanceID) + ".json"
+	return ".epoq/actions/" + repofs.ShardedName(instanceID) + ".json"
 }
 
 // Actions returns what tenants did on an instance's dashboard. It is never nil, and the caller may change it.

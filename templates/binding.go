@@ -6,15 +6,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/epoq-broker/epoq/templates/internal/naming"
 	"github.com/epoq-broker/epoq/templates/internal/repofs"
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
-func bindingsOf(instanceID string) string { return bindingsDir + "/" + naming.Sharded(instanceID) }
+func bindingsOf(instanceID string) string { return bindingsDir + "/" + repofs.ShardedName(instanceID) }
 
 func bindingPath(instanceID, bindingID string) string {
-	return bindingsOf(instanceID) + "/" + naming.File(bindingID) + ".json"
+	return bindingsOf(instanceID) + "/" + repofs.FileName(bindingID) + ".json"
 }
 
 // Binding returns the record of a binding, or nil when there is none.

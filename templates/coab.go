@@ -3,7 +3,6 @@ package templates
 import (
 	"io/fs"
 
-	"github.com/epoq-broker/epoq/templates/internal/naming"
 	"github.com/epoq-broker/epoq/templates/internal/repofs"
 	"github.com/epoq-broker/epoq/templates/record"
 )
@@ -11,7 +10,7 @@ import (
 // COABVars returns a deployment's coab-vars.yml if COAB wrote it, and else nil.
 // The result is shared, and must not be changed.
 func (r *Reader) COABVars(templates fs.FS, deployment string) (*record.COABVars, error) {
-	if !naming.Plain.MatchString(deployment) {
+	if !repofs.PlainName.MatchString(deployment) {
 		return nil, nil
 	}
 	vars, _, err := r.coabVars.Parse(templates, r.Paths(deployment).Vars, record.ParseCOABVars)

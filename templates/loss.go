@@ -4,13 +4,12 @@ import (
 	"errors"
 	"io/fs"
 
-	"github.com/epoq-broker/epoq/templates/internal/naming"
 	"github.com/epoq-broker/epoq/templates/internal/repofs"
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
 // LossPath returns the place of the note that an instance's record has vanished or gone back.
-func LossPath(id string) string { return lossesDir + "/" + naming.File(id) + ".json" }
+func LossPath(id string) string { return lossesDir + "/" + repofs.FileName(id) + ".json" }
 
 // PutLoss writes the note of a loss.
 func (e *Edits) PutLoss(loss *record.Loss) error {

@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/epoq-broker/epoq/templates/internal/naming"
 	"github.com/epoq-broker/epoq/templates/internal/repofs"
 	"github.com/epoq-broker/epoq/templates/record"
 	"github.com/epoq-broker/epoq/templates/service"
@@ -99,7 +98,7 @@ func (r *Reader) linkedModel(models fs.FS, v record.Values) (*Model, error) {
 }
 
 func (r *Reader) liveModel(models fs.FS, name string, named bool) (*Model, error) {
-	if !naming.Plain.MatchString(name) {
+	if !repofs.PlainName.MatchString(name) {
 		return nil, fmt.Errorf("%q cannot be the name of a model", name)
 	}
 	return readModel(models, r.root+"/"+name, name, named)

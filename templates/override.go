@@ -11,7 +11,6 @@ import (
 
 	"gopkg.in/yaml.v2" // the one with which bosh-cli reads vars files
 
-	"github.com/epoq-broker/epoq/templates/internal/naming"
 	"github.com/epoq-broker/epoq/templates/internal/repofs"
 	"github.com/epoq-broker/epoq/templates/record"
 )
@@ -53,7 +52,7 @@ func (r *Reader) Overrides(models fs.FS, id string) (map[string]string, error) {
 		switch {
 		case err != nil:
 			return nil, danglingLink(file)
-		case !info.Mode().IsRegular(), !naming.Plain.MatchString(name), !strings.HasSuffix(name, opsSuffix) && !strings.HasSuffix(name, varsSuffix):
+		case !info.Mode().IsRegular(), !repofs.PlainName.MatchString(name), !strings.HasSuffix(name, opsSuffix) && !strings.HasSuffix(name, varsSuffix):
 			return nil, fmt.Errorf("%q would not be applied: an override is a file whose name has letters, digits, \"-\", \"_\" and \".\", and ends in %s or %s", file, opsSuffix, varsSuffix)
 		}
 		if size += info.Size(); size > maxOverrideBytes || len(entries) > maxOverrideFiles {

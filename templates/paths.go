@@ -4,7 +4,7 @@
 package templates
 
 import (
-	"github.com/epoq-broker/epoq/templates/internal/naming"
+	"github.com/epoq-broker/epoq/templates/internal/repofs"
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
@@ -39,7 +39,7 @@ type Paths struct {
 
 // Paths returns the places of a deployment's files.
 func (r *Reader) Paths(deployment string) Paths {
-	dir, sharded := r.root+"/"+deployment, naming.Sharded(deployment)
+	dir, sharded := r.root+"/"+deployment, repofs.ShardedName(deployment)
 	return Paths{
 		Dir:      dir,
 		Template: dir + "/" + templateDir,
@@ -64,4 +64,4 @@ func belongsToSecrets(deployment, name string) bool {
 	return false
 }
 
-func recordPath(id string) string { return instancesDir + "/" + naming.Sharded(id) + ".json" }
+func recordPath(id string) string { return instancesDir + "/" + repofs.ShardedName(id) + ".json" }

@@ -9,7 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/epoq-broker/epoq/templates/internal/fixture"
-	"github.com/epoq-broker/epoq/templates/internal/naming"
+	"github.com/epoq-broker/epoq/templates/internal/repofs"
 	"github.com/epoq-broker/epoq/templates/record"
 	"github.com/epoq-broker/epoq/templates/service"
 )
@@ -23,13 +23,13 @@ func TestDistinctIDsGetDistinctNamesAndPaths(t *testing.T) {
 		owners := map[string]string{}
 		for _, drawn := range rapid.SliceOfN(ids.Filter(record.ValidID), 2, 20).Draw(t, "ids") {
 			// An id may be chosen to look like what another was turned into.
-			for _, id := range []string{drawn, strings.TrimPrefix(s.DeploymentName(drawn), s.Alias+"_"), naming.File(drawn)} {
+			for _, id := range []string{drawn, strings.TrimPrefix(s.DeploymentName(drawn), s.Alias+"_"), repofs.FileName(drawn)} {
 				name, path := s.DeploymentName(id), recordPath(id)
 				if !legal.MatchString(name) || !fs.ValidPath(path) || len(path) > 130 {
 					t.Fatalf("%s has the name %s and the path %s", id, name, path)
 				}
 				// What the director compares, and what a case-insensitive disk does.
-				for _, key := range []string{strings.ReplaceAll(name, "_", "-"), strings.ToLower(naming.File(id))} {
+				for _, key := range []string{strings.ReplaceAll(name, "_", "-"), strings.ToLower(repofs.FileName(id))} {
 					if owner, taken := owners[key]; taken && owner != id {
 						t.Fatalf("%s and %s both give %s", owner, id, key)
 					}

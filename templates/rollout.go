@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"strings"
 
-	"github.com/epoq-broker/epoq/templates/internal/naming"
 	"github.com/epoq-broker/epoq/templates/internal/repofs"
 	"github.com/epoq-broker/epoq/templates/record"
 )
@@ -46,7 +45,7 @@ func (r *Reader) StartedWith(templates fs.FS, one record.Rollout) (others []*rec
 }
 
 func readRollout(templates fs.FS, svc string) (*record.Rollout, error) {
-	if !naming.Plain.MatchString(svc) {
+	if !repofs.PlainName.MatchString(svc) {
 		return nil, nil
 	}
 	rollout, _, err := repofs.Parse(templates, rolloutPath(svc), func(data []byte) (*record.Rollout, error) { return record.ParseRollout(data, svc) })

@@ -6,12 +6,13 @@ import (
 	"strings"
 
 	"github.com/epoq-broker/epoq/completion"
-	"github.com/epoq-broker/epoq/templates/internal/naming"
 	"github.com/epoq-broker/epoq/templates/internal/repofs"
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
-func runsOf(instanceID string) string { return runsDir + "/" + naming.Sharded(instanceID) + ".json" }
+func runsOf(instanceID string) string {
+	return runsDir + "/" + repofs.ShardedName(instanceID) + ".json"
+}
 
 // Runs returns an instance's runs, which are empty when it has had none. The caller may change them.
 func (r *Reader) Runs(templates fs.FS, instanceID string) (*record.Runs, error) {

@@ -80,7 +80,7 @@ func TestPackagesImportOnlyWhatTheyMay(t *testing.T) {
 func TestTheBrokersPackagesImportOnlyFromAbove(t *testing.T) {
 	t.Parallel()
 	rows := [][]string{
-		{"params", "trust", "background", "web"}, {"lifecycle", "credhub", "cloudcontroller"}, {"fleet", "status", "openapi", "sso", "variables"}, {"render", "nested", "console", "doubt", "secret"},
+		{"params", "trust", "background", "web"}, {"lifecycle", "credhub", "cloudcontroller"}, {"fleet", "status", "openapi", "sso", "variables"}, {"render", "nested", "console", "secret"},
 		{"cloudfoundry", "reconcile", "binding", "extension"}, {"runs"}, {"instances"}, {"rollout"}, {"inspect", "osbapi", "dashboard"},
 	}
 	const internal = module + "broker/internal/"

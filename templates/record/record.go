@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/epoq-broker/epoq/completion"
-	"github.com/epoq-broker/epoq/templates/internal/naming"
+	"github.com/epoq-broker/epoq/templates/internal/repofs"
 )
 
 // A Record is all that the broker knows of one instance. Records that a Reader
@@ -133,7 +133,7 @@ func Parse(data []byte) (*Record, error) {
 	switch {
 	case !ValidID(rec.InstanceID):
 		return nil, errors.New("instance_id is missing or not valid")
-	case !naming.Plain.MatchString(rec.Deployment):
+	case !repofs.PlainName.MatchString(rec.Deployment):
 		return nil, errors.New("deployment_name is missing or not valid")
 	case rec.Desired.Epoq.IsZero():
 		return nil, errors.New("desired.epoq is missing")

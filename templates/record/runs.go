@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/epoq-broker/epoq/completion"
-	"github.com/epoq-broker/epoq/templates/internal/naming"
 	"github.com/epoq-broker/epoq/templates/internal/repofs"
 )
 
@@ -79,7 +78,7 @@ func (r *Runs) AddKeeping(request RunRequest, keep []completion.Epoq) {
 }
 
 // ReportsDir returns the directory of the runs' reports in the secrets repository.
-func (r *Runs) ReportsDir() string { return runReportsDir + "/" + naming.Sharded(r.Deployment) }
+func (r *Runs) ReportsDir() string { return runReportsDir + "/" + repofs.ShardedName(r.Deployment) }
 
 // ReportPath returns the place of one run's report in the secrets repository.
 func (r *Runs) ReportPath(id completion.Epoq) string {
@@ -112,9 +111,9 @@ func ParseRuns(data []byte) (*Runs, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case !naming.Plain.MatchString(runs.Deployment):
+	case !repofs.PlainName.MatchString(runs.Deployment):
 		return nil, errors.New("deployment_name is missing or not valid")
-	case slices.ContainsFunc(runs.Requests, func(run RunRequest) bool { return run.ID.IsZero() || !naming.Plain.MatchString(run.Errand) }):
+	case slices.ContainsFunc(runs.Requests, func(run RunRequest) bool { return run.ID.IsZero() || !repofs.PlainName.MatchString(run.Errand) }):
 		return nil, errors.New("a request has no id, or no valid errand")
 	}
 	return runs, nil

@@ -4,8 +4,7 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/epoq-broker/epoq/templates/internal/naming"
-	"github.com/epoq-broker/epoq/templates/internal/placeholder"
+	"github.com/epoq-broker/epoq/templates/internal/repofs"
 )
 
 // ServiceSettings are the settings of the service file that accepted work depends on.
@@ -72,9 +71,9 @@ func (d *Duration) UnmarshalText(text []byte) error {
 // ((instance_id)) is the id as it stands in the deployment's name, so that
 // whatever the platform chose, it stays within one label of a host name.
 func (r *Record) NestedURL() (string, error) {
-	return placeholder.Expand(r.Terms.NestedBroker.URL, func(name string, _ int) (string, error) {
+	return ExpandPlaceholders(r.Terms.NestedBroker.URL, func(name string, _ int) (string, error) {
 		if name == "instance_id" {
-			return cmp.Or(naming.DigestSuffix.FindString(r.Deployment), r.InstanceID), nil
+			return cmp.Or(repofs.DigestSuffix.FindString(r.Deployment), r.InstanceID), nil
 		}
 		return r.Deployment, nil
 	})

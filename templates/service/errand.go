@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/epoq-broker/epoq/templates/internal/naming"
+	"github.com/epoq-broker/epoq/templates/internal/repofs"
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
@@ -89,7 +89,7 @@ func (c *checker) errandLists(lists ErrandLists, key string) {
 func (c *checker) errandList(errands []Errand, listKey string) {
 	for n, errand := range errands {
 		key := fmt.Sprintf("%s[%d]", listKey, n)
-		c.require(naming.Plain.MatchString(errand.Name), key, "must name an errand, in letters, digits, \"-\", \"_\" and \".\"")
+		c.require(repofs.PlainName.MatchString(errand.Name), key, "must name an errand, in letters, digits, \"-\", \"_\" and \".\"")
 		c.require(errand.Instances == nil || len(errand.Instances) > 0, key+".instances", "must not be empty; without the key, the errand runs on every instance that has it")
 		for i, instance := range errand.Instances {
 			c.require(chosenInstances.MatchString(instance), fmt.Sprintf("%s.instances[%d]", key, i), "must be an instance group, alone or as in postgres/0 or postgres/first")

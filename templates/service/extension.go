@@ -10,7 +10,7 @@ import (
 
 	"github.com/robfig/cron/v3"
 
-	"github.com/epoq-broker/epoq/templates/internal/naming"
+	"github.com/epoq-broker/epoq/templates/internal/repofs"
 	"github.com/epoq-broker/epoq/templates/internal/schedule"
 )
 
@@ -131,7 +131,7 @@ func (c *checker) extensions() {
 }
 
 func (c *checker) errand(e *Extension, key string) {
-	c.require(naming.Plain.MatchString(e.Errand), key+".errand", "must name an errand, in letters, digits, \"-\", \"_\" and \".\"")
+	c.require(repofs.PlainName.MatchString(e.Errand), key+".errand", "must name an errand, in letters, digits, \"-\", \"_\" and \".\"")
 	c.require(c.Model != "", key+".errand", "needs a deployment to run on, and this service has no model; use a proxy")
 	if e.Schedule == "" {
 		return

@@ -9,7 +9,6 @@ import (
 	"github.com/agnivade/levenshtein"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
-	"github.com/epoq-broker/epoq/templates/internal/placeholder"
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
@@ -33,7 +32,7 @@ func (s *Service) Intake(v record.Values, variables []string) Intake {
 	for _, name := range own.CredentialNames() {
 		variables = append(variables, name)
 	}
-	for _, match := range placeholder.Pattern.FindAllStringSubmatch(s.DashboardURL, -1) {
+	for _, match := range record.Placeholder.FindAllStringSubmatch(s.DashboardURL, -1) {
 		variables = append(variables, match[1])
 	}
 	var read [][]string

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"regexp"
 
-	"github.com/epoq-broker/epoq/templates/internal/naming"
+	"github.com/epoq-broker/epoq/templates/internal/repofs"
 )
 
 const (
@@ -30,7 +30,7 @@ var (
 // name of another kind of file.
 func (s *Service) DeploymentName(id string) string {
 	name := s.Prefix() + id
-	misleading := naming.DigestSuffix.MatchString(id) || fileKind.MatchString(id) || s.Alias == s.Model && s.Plan(id) != nil
+	misleading := repofs.DigestSuffix.MatchString(id) || fileKind.MatchString(id) || s.Alias == s.Model && s.Plan(id) != nil
 	if len(name) <= maxDeploymentName && canonicalID.MatchString(id) && !misleading {
 		return name
 	}

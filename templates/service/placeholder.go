@@ -12,7 +12,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/epoq-broker/epoq/templates/internal/placeholder"
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
@@ -47,7 +46,7 @@ func escapeURL(text string) string {
 }
 
 func checkURLTemplate(template string, parameters bool) error {
-	sample, err := placeholder.Expand(template, func(name string, _ int) (string, error) {
+	sample, err := record.ExpandPlaceholders(template, func(name string, _ int) (string, error) {
 		switch {
 		case name == "instance_id", name == "deployment_name", parameters && strings.HasPrefix(name, "parameters."):
 			return "1", nil
@@ -74,7 +73,7 @@ func checkURLTemplate(template string, parameters bool) error {
 // is empty when the service has none, or a parameter that it needs is missing.
 func (s *Service) Dashboard(rec *record.Record, v record.Values) string {
 	vars := map[string]any{"instance_id": rec.InstanceID, "deployment_name": rec.Host(), "parameters": v.Parameters}
-	result, _ := placeholder.Expand(s.DashboardURL, func(name string, _ int) (string, error) {
+	result, _ := record.ExpandPlaceholders(s.DashboardURL, func(name string, _ int) (string, error) {
 		value, err := descend(vars, "."+name)
 		if err != nil {
 			return "", err
@@ -179,10 +178,10 @@ var endsInLogin = regexp.MustCompile(`^[^/?#\s]*@`)
 // fillString keeps the type of a value that makes up the whole string. Inside a
 // URL it escapes what a tenant chose, and any user name or password.
 func fillString(template string, lookup func(string) (any, error)) (any, error) {
-	if match := placeholder.Pattern.FindStringSubmatch(template); match != nil && match[0] == template {
+	if match := record.Placeholder.FindStringSubmatch(template); match != nil && match[0] == template {
 		return lookup(match[1])
 	}
-	return placeholder.Expand(template, func(name string, at int) (string, error) {
+	return record.ExpandPlaceholders(template, func(name string, at int) (string, error) {
 		value, err := lookup(name)
 		if err != nil {
 			return "", err

@@ -8,7 +8,6 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
-	"github.com/epoq-broker/epoq/templates/internal/placeholder"
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
@@ -112,7 +111,7 @@ func (c *checker) usesOfSecrets(isSecret func(path string) bool, advice string) 
 	for _, path := range slices.Sorted(maps.Keys(c.ParameterRules)) {
 		c.require(c.ParameterRules[path] != OnlyIncrease || !isSecret(path), "parameter_rules."+path, "a secret parameter has no order: use %s, or no rule%s", Immutable, advice)
 	}
-	for _, match := range placeholder.Pattern.FindAllStringSubmatch(c.DashboardURL, -1) {
+	for _, match := range record.Placeholder.FindAllStringSubmatch(c.DashboardURL, -1) {
 		path, isParameter := strings.CutPrefix(match[1], "parameters.")
 		c.require(!isParameter || !isSecret(path), "dashboard_url", "must not show the secret parameter %s%s", path, advice)
 	}

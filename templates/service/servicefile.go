@@ -14,7 +14,7 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 
-	"github.com/epoq-broker/epoq/templates/internal/naming"
+	"github.com/epoq-broker/epoq/templates/internal/repofs"
 	"github.com/epoq-broker/epoq/templates/record"
 	"github.com/epoq-broker/epoq/templates/yamlfile"
 )
@@ -91,8 +91,8 @@ func (c *checker) text(value, key string) {
 
 func (c *checker) settings() {
 	const plain = "letters, digits, \"-\", \"_\" and \".\""
-	c.require(naming.Plain.MatchString(c.Name), "", "rename the file: a service's name may have %s", plain)
-	c.require(naming.Plain.MatchString(c.Model) || c.Hosted(), "model", "must name the model's directory, in %s", plain)
+	c.require(repofs.PlainName.MatchString(c.Name), "", "rename the file: a service's name may have %s", plain)
+	c.require(repofs.PlainName.MatchString(c.Model) || c.Hosted(), "model", "must name the model's directory, in %s", plain)
 	c.require(aliasPattern.MatchString(c.Alias) && len(c.Alias) <= maxAlias, "alias",
 		"must be 1 to %d lower-case letters, digits and inner hyphens; it starts the name of each deployment", maxAlias)
 	c.require(slices.Contains([]string{"", "_", "-"}, c.Separator), "separator", `must be "_" or "-"`)

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/epoq-broker/epoq/templates/internal/placeholder"
 	"github.com/epoq-broker/epoq/templates/record"
 	"github.com/epoq-broker/epoq/templates/yamlfile"
 )
@@ -137,7 +136,7 @@ func (c *checker) vars(vars map[string]yamlfile.Verbatim, mapKey string) {
 		c.require(varName.MatchString(name), key, "a variable's name may have letters, digits, \"-\" and \"_\", and no parentheses")
 		c.require(!slices.Contains(record.VarsKeys(), first) && first != record.DNSNameKey, key, "is a name that the broker supplies; choose another")
 		c.require(vars[name] != "null", key, "has no value; write one, such as \"\"")
-		for _, match := range placeholder.Pattern.FindAllStringSubmatch(string(vars[name]), -1) {
+		for _, match := range record.Placeholder.FindAllStringSubmatch(string(vars[name]), -1) {
 			inner, _, _ := strings.Cut(match[1], ".")
 			_, filled := new(record.Record).Names()[match[1]]
 			c.require(filled || !slices.Contains(record.VarsKeys(), inner), key,

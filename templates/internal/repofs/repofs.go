@@ -1,5 +1,5 @@
-// Package repofs reads the files of a repository through fs.FS, and parses each
-// version of a file once.
+// Package repofs names the files of a repository, reads them through fs.FS, and parses
+// each version of a file once.
 package repofs
 
 import (

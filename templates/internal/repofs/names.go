@@ -1,5 +1,4 @@
-// Package naming has the rules for the names of files and deployments.
-package naming
+package repofs
 
 import (
 	"crypto/sha256"
@@ -8,21 +7,21 @@ import (
 )
 
 var (
-	// Plain matches the names that an operator may choose for a file or directory.
-	Plain = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$`)
+	// PlainName matches the names that an operator may choose for a file or directory.
+	PlainName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$`)
 	// DigestSuffix matches the digest that stands for an unsuitable id in a deployment's name.
 	DigestSuffix = regexp.MustCompile(`x--[0-9a-f]{32}$`)
 )
 
-// Sharded spreads files over 256 directories, which keeps git's trees small.
-func Sharded(id string) string {
+// ShardedName spreads files over 256 directories, which keeps git's trees small.
+func ShardedName(id string) string {
 	sum := sha256.Sum256([]byte(id))
-	return hex.EncodeToString(sum[:1]) + "/" + File(id)
+	return hex.EncodeToString(sum[:1]) + "/" + FileName(id)
 }
 
-// File is an id where that is a safe, distinct name on any file system,
+// FileName is an id where that is a safe, distinct name on any file system,
 // case-insensitive ones included, and otherwise "_" and the id's SHA-256.
-func File(id string) string {
+func FileName(id string) string {
 	plain := id != "" && len(id) <= 100
 	for i := 0; plain && i < len(id); i++ {
 		c := id[i]

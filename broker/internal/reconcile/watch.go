@@ -1,6 +1,4 @@
-// Package doubt watches for what would make git's word unsafe to act on: a restored
-// repository, and a clock that is wrong.
-package doubt
+package reconcile
 
 import (
 	"context"
@@ -37,23 +35,23 @@ func WatchRecords(ctx context.Context, f *fleet.Fleet) {
 			}
 		}
 		rest := background.Rest(start)
-		if change, _ := notes(v, lost); f.ReadOnly || change.Message == "" { // doctor names a note that cannot be read
+		if change, _ := lossNotes(v, lost); f.ReadOnly || change.Message == "" { // doctor names a note that cannot be read
 			settled, tries = v.Templates.Commit(), 0
 			return rest
 		}
 		ctx, cancel := context.WithTimeout(ctx, background.StepTimeout)
 		defer cancel()
 		tries++
-		if err := f.CommitOnCachedSecrets(ctx, func(v fleet.View) (gitstore.Change, error) { return notes(v, lost) }); err != nil && tries == 1 {
+		if err := f.CommitOnCachedSecrets(ctx, func(v fleet.View) (gitstore.Change, error) { return lossNotes(v, lost) }); err != nil && tries == 1 {
 			f.Log.Warn("the loss of records could not be noted in git, and will be tried again", "error", err)
 		}
 		return background.Backoff(tries, background.LongestRetry)
 	})
 }
 
-// notes returns the commit that notes new losses and removes the notes that no
+// lossNotes returns the commit that notes new losses and removes the notes that no
 // longer stand. It has no message if there is nothing to do.
-func notes(v fleet.View, lost []*record.Record) (change gitstore.Change, err error) {
+func lossNotes(v fleet.View, lost []*record.Record) (change gitstore.Change, err error) {
 	var edits templates.Edits
 	noted, _ := v.Reader.Losses(v.Templates) // doctor names those that cannot be read
 	for _, loss := range noted {
