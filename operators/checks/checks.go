@@ -18,7 +18,7 @@ import (
 // instancesTimeout bounds the wait for a list of instances, which needs a free worker on the director.
 const instancesTimeout = 5 * time.Minute
 
-// ErrNoDirector says that a job needs the director.
+// ErrNoDirector is the error of what needs a director, when there is none.
 var ErrNoDirector = errors.New("no director is configured: set director.url and its credentials")
 
 // A Checker makes the comparisons. Each returns the zero Failure if nothing is in

@@ -122,11 +122,11 @@ func (c *Checker) compare(ctx context.Context, v repos.View, rec *record.Record,
 		return []Finding{f.finding(rec)}, nil
 	}
 	// The list of deployments will not do: it leaves out those that the client may not see.
-	deployed, err := c.Director.Manifest(ctx, rec.Deployment)
-	if err != nil && !errors.Is(err, director.ErrNotFound) {
+	deployed, absent, err := c.Manifest(ctx, rec.Deployment)
+	if err != nil {
 		return nil, err
 	}
-	if kind, problem := disagreement(i, err == nil, deployed); kind != "" {
+	if kind, problem := disagreement(i, absent, deployed); kind != "" {
 		return []Finding{{rec.Deployment, rec.InstanceID, kind, problem}}, nil
 	}
 	if len(deployed) == 0 {
@@ -172,32 +172,51 @@ func inFlight(i work.Instance, now time.Time) bool {
 }
 
 // disagreement judges an instance at rest by what the director has of it.
-func disagreement(i work.Instance, exists bool, deployed []byte) (kind, problem string) {
-	last, report, name := i.Record.Last(), i.Actual.Report, i.Record.Deployment
-	deleted := last.Kind == record.Delete && (last.Outcome == completion.Succeeded || report.Says(last.Epoq, completion.Succeeded))
-	m := work.MarkerOf(deployed)
+func disagreement(i work.Instance, absent bool, held []byte) (kind, problem string) {
+	last, m := i.Record.Last(), work.MarkerOf(held)
+	succeeded := last.Outcome == completion.Succeeded || i.Actual.Report.Says(last.Epoq, completion.Succeeded)
+	deleted := last.Kind == record.Delete && succeeded
+	expected := i.EverDeployed() && !deleted
 	switch {
-	case !exists && (deleted || !i.EverDeployed()):
-		return "", ""
-	case !exists, len(deployed) == 0 && i.EverDeployed() && !deleted:
+	case expected && len(held) == 0:
 		f := missing(i, completion.Deploy)
 		return string(f.Obstacle), f.Detail
-	case len(deployed) > 0 && m.Foreign(i.Record) != "":
+	case absent:
+		return "", ""
+	case len(held) > 0 && m.Foreign(i.Record) != "":
 		return "foreign", "The director has a deployment of this name, but " + m.Foreign(i.Record) + ", so the pipeline will neither change nor delete it. Check that this is the right director, and find out who deployed it."
 	case m.Epoq.Supersedes(last.Epoq):
 		return "marker", fmt.Sprintf("The director has epoq %s, and the record knows nothing after %s. The templates repository may have been rewound: restore its lost commits.", m.Epoq, last.Epoq)
-	case deleted && report.Says(last.Epoq, completion.Failed):
-		return "orphan", "The instance is deleted, but the pipeline keeps failing to delete its deployment. Remove the cause: " + work.Summary(i) + i.SkipAdvice(report)
-	case deleted && len(deployed) == 0:
-		return "foreign", "The instance is deleted, and the director has a deployment of this name with no manifest. Find out who is deploying it."
 	case deleted:
-		return "orphan", fmt.Sprintf("The instance is deleted, but the director still has its deployment. If nobody needs its data, run `bosh -d %s delete-deployment`.", name)
-	case !i.EverDeployed(), m.Epoq == i.Actual.Holds(), m.COAB != "" && m.COAB == i.Record.Desired.COAB:
-		return "", ""
-	case !m.Epoq.IsZero() && m.Epoq == i.Actual.Failed:
-		return "marker", fmt.Sprintf("The director has epoq %s, whose deploy failed late, where git has %s. Remove the cause, then repeat the update or run `epoq redeploy %s`.", m.Epoq, orNone(i.Actual.Holds()), i.Record.InstanceID)
+		return leftAfterDelete(i, held)
+	case expected:
+		return otherEpoq(i, m)
 	}
-	return "marker", fmt.Sprintf("The director has epoq %s where git has %s. Find out who deployed it; `epoq redeploy %s` deploys what git says.", orNone(m.Epoq), orNone(i.Actual.Holds()), i.Record.InstanceID)
+	return "", ""
+}
+
+// leftAfterDelete judges a deployment that the director has of a deleted instance.
+func leftAfterDelete(i work.Instance, held []byte) (kind, problem string) {
+	if report := i.Actual.Report; report.Says(i.Record.Last().Epoq, completion.Failed) {
+		return "orphan", "The instance is deleted, but the pipeline keeps failing to delete its deployment. Remove the cause: " + work.Summary(i) + i.SkipAdvice(report)
+	}
+	if len(held) == 0 {
+		return "foreign", "The instance is deleted, and the director has a deployment of this name with no manifest. Find out who is deploying it."
+	}
+	return "orphan", fmt.Sprintf("The instance is deleted, but the director still has its deployment. If nobody needs its data, run `bosh -d %s delete-deployment`.", i.Deployment())
+}
+
+// otherEpoq judges the marker of the director's manifest by the one that git says it has.
+func otherEpoq(i work.Instance, m record.Marker) (kind, problem string) {
+	inGit, id := i.Actual.Holds(), i.Record.InstanceID
+	asCOABLeftIt := m.COAB != "" && m.COAB == i.Record.Desired.COAB
+	if m.Epoq == inGit || asCOABLeftIt {
+		return "", ""
+	}
+	if !m.Epoq.IsZero() && m.Epoq == i.Actual.Failed {
+		return "marker", fmt.Sprintf("The director has epoq %s, whose deploy failed late, where git has %s. Remove the cause, then repeat the update or run `epoq redeploy %s`.", m.Epoq, orNone(inGit), id)
+	}
+	return "marker", fmt.Sprintf("The director has epoq %s where git has %s. Find out who deployed it; `epoq redeploy %s` deploys what git says.", orNone(m.Epoq), orNone(inGit), id)
 }
 
 func orNone(e completion.Epoq) string { return cmp.Or(e.String(), "none") }

@@ -94,8 +94,9 @@ func outcomeChange(i work.Instance, epoq completion.Epoq, outcome Outcome, manif
 		return change, err
 	}
 	result, err := resultOf(i, epoq, outcome, digest)
+	hasManifest := applied != nil || len(outcome.Manifest) > 0
 	switch {
-	case errors.Is(err, errLate) && stillHolds(i, epoq) && (applied != nil || len(outcome.Manifest) > 0):
+	case errors.Is(err, errLate) && hasManifest && stillDeployed(i, epoq):
 		change.Message = fmt.Sprintf("Report the late deploy of %s at epoq %s", i.Record.Deployment, epoq)
 		err = nil
 		if len(outcome.Manifest) > 0 {
@@ -114,11 +115,14 @@ func outcomeChange(i work.Instance, epoq completion.Epoq, outcome Outcome, manif
 	return change, err
 }
 
-// stillHolds reports whether the director has what an older deploy left, as no later operation has reached it.
-func stillHolds(i work.Instance, epoq completion.Epoq) bool {
+// stillDeployed reports whether the director has what an older deploy left, as no later operation has reached it.
+func stillDeployed(i work.Instance, epoq completion.Epoq) bool {
 	report := i.Actual.Report
 	deleted := report.Action == completion.Delete && report.State == completion.Succeeded
-	return actionAt(i.Record, epoq) == completion.Deploy && !i.Actual.Holds().Supersedes(epoq) && !deleted && recordedAfter(i.Record, epoq).IsZero()
+	if deleted || actionAt(i.Record, epoq) != completion.Deploy {
+		return false
+	}
+	return !i.Actual.Holds().Supersedes(epoq) && recordedAfter(i.Record, epoq).IsZero()
 }
 
 // appliedNews checks an outcome's Applied, and returns it unless git has a manifest of that epoq already.

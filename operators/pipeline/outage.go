@@ -47,7 +47,8 @@ func (o *outage) note(ctx context.Context, p *Pipeline, trouble error) {
 }
 
 func keepsOut(err error) bool {
-	return errors.Is(err, director.ErrUnavailable) || errors.Is(err, director.ErrUnauthorized) && !errors.As(err, new(*director.ScopeError))
+	loginRefused := errors.Is(err, director.ErrUnauthorized) && !errors.As(err, new(*director.ScopeError))
+	return loginRefused || errors.Is(err, director.ErrUnavailable)
 }
 
 func (o *outage) probe(ctx context.Context, p *Pipeline) {
