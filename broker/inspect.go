@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"time"
 
+	"github.com/epoq-broker/epoq/broker/internal/assess"
 	"github.com/epoq-broker/epoq/broker/internal/inspect"
 	"github.com/epoq-broker/epoq/broker/internal/status"
 	"github.com/epoq-broker/epoq/templates"
@@ -19,6 +20,8 @@ type (
 	InstanceFilter = status.Filter
 	// A Finding is something that needs an operator. It quotes no parameter.
 	Finding = status.Finding
+	// A FindingKind is a kind of finding, as doctor and the metrics spell it.
+	FindingKind = assess.Kind
 	// A Review is the result of checking the services of a repository.
 	Review = inspect.Review
 	// A Preview is what a change of service files and models would do. It shows no secret parameter.

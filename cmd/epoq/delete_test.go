@@ -90,7 +90,7 @@ func TestTheExampleShellLoopBacksUpBeforeItDeletes(t *testing.T) {
 func TestADeletedInstancesPasswordGoesAfterItsDisk(t *testing.T) {
 	d := newDatabases(t)
 	d.withCredHub()
-	d.commit("templates", func() { d.edit(postgresService, ", pre_delete: [backup]", "", "version: 1.0.0", "version: 1.1.0") })
+	d.commit("templates", func() { d.edit(postgresService, ", pre_delete: [backup]", "", "version: 1.0.1", "version: 1.1.0") })
 	d.create("b", "{}")
 	path := "/" + d.director.Name() + "/p_b/admin_password"
 	kept := func() bool {

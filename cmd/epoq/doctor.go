@@ -105,7 +105,7 @@ func (s *system) diagnose(ctx context.Context, repair bool) (result diagnosis) {
 		result.err = errors.Join(result.err, fmt.Errorf("comparing git with the director: %w", err))
 	}
 	for _, d := range differences {
-		result.add([]broker.Finding{{Deployment: d.Deployment, InstanceID: d.InstanceID, Kind: d.Kind, Problem: d.Problem}})
+		result.add([]broker.Finding{{Deployment: d.Deployment, InstanceID: d.InstanceID, Kind: broker.FindingKind(d.Kind), Problem: d.Problem}})
 	}
 	return result
 }
@@ -135,7 +135,7 @@ func (s *system) refusedPushes(ctx context.Context) (findings []broker.Finding) 
 
 func (c *cli) printDiagnosis(result diagnosis) {
 	for _, f := range slices.Concat(result.repaired, result.findings) {
-		line := f.Kind + ": " + f.Problem
+		line := string(f.Kind) + ": " + f.Problem
 		if f.Repaired {
 			line = "repaired: " + f.Problem
 		}

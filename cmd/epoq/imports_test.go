@@ -80,7 +80,7 @@ func TestPackagesImportOnlyWhatTheyMay(t *testing.T) {
 func TestTheBrokersPackagesImportOnlyFromAbove(t *testing.T) {
 	t.Parallel()
 	rows := [][]string{
-		{"params", "trust", "background", "web"}, {"lifecycle", "credhub", "cloudcontroller"}, {"fleet", "status", "openapi", "sso", "variables"}, {"render", "nested", "console", "secret"},
+		{"params", "trust", "background", "web"}, {"lifecycle", "credhub", "cloudcontroller"}, {"assess"}, {"fleet", "status", "openapi", "sso", "variables"}, {"render", "nested", "console", "secret"},
 		{"cloudfoundry", "reconcile", "binding", "extension"}, {"runs"}, {"instances"}, {"rollout"}, {"inspect", "osbapi", "dashboard"},
 	}
 	const internal = module + "broker/internal/"
@@ -97,7 +97,7 @@ func TestTheBrokersPackagesImportOnlyFromAbove(t *testing.T) {
 		for _, path := range paths {
 			switch {
 			case strings.HasPrefix(path, internal) && (rowOf(path) < 0 || rowOf(path) >= rowOf(importer)),
-				path == "net/http" && slices.Contains([]string{"lifecycle", "fleet", "instances", "reconcile", "binding", "runs", "rollout"}, strings.TrimPrefix(importer, internal)):
+				path == "net/http" && slices.Contains([]string{"lifecycle", "assess", "fleet", "instances", "reconcile", "binding", "runs", "rollout"}, strings.TrimPrefix(importer, internal)):
 				t.Errorf("%s must not import %s", importer, path)
 			}
 		}

@@ -195,7 +195,7 @@ func printProblems(out io.Writer, d broker.InstanceDetail) {
 	}
 	var findings []string
 	for _, finding := range d.Findings {
-		findings = append(findings, finding.Kind+": "+finding.Problem)
+		findings = append(findings, string(finding.Kind)+": "+finding.Problem)
 	}
 	printParagraph(out, "Needs attention", findings)
 }

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/epoq-broker/epoq/broker/internal/assess"
 	"github.com/epoq-broker/epoq/broker/internal/credhub"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
@@ -15,9 +16,6 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/variables"
 	"github.com/epoq-broker/epoq/completion"
 )
-
-// Kind is that of a finding about an instance whose password cannot be told.
-const Kind = "credentials"
 
 // examinedAtOnce leaves most of the director's capacity to tenants.
 const examinedAtOnce = 4
@@ -95,19 +93,19 @@ func (t target) variablesAtRest() []string {
 const ScopeAdvice = "Give the broker's director.client that scope."
 
 // remedy returns the kind of finding for a variable that cannot be told, and the way out, or "".
-func remedy(err error, id string) (kind, advice string) {
+func remedy(err error, id string) (kind assess.Kind, advice string) {
 	redeploy := fmt.Sprintf("`epoq redeploy %s`, or for all `epoq rollout start --service NAME --redeploy`. That gives every machine CredHub's newest value, so bind apps again if it differs.", id)
 	switch {
 	case errors.Is(err, variables.ErrScope):
-		return string(completion.MissingScope), ScopeAdvice
+		return assess.Kind(completion.MissingScope), ScopeAdvice
 	case errors.Is(err, variables.ErrNoDirector):
-		return Kind, "Add director to the configuration."
+		return assess.Credentials, "Add director to the configuration."
 	case errors.Is(err, variables.ErrLost):
-		return Kind, "Restore CredHub's database, or check that CredHub has the variable and run " + redeploy
+		return assess.Credentials, "Restore CredHub's database, or check that CredHub has the variable and run " + redeploy
 	case errors.Is(err, variables.ErrUncertain):
-		return Kind, "Run " + redeploy
+		return assess.Credentials, "Run " + redeploy
 	case errors.Is(err, credhub.ErrAbsent):
-		return Kind, "If it was lost, restore it."
+		return assess.Credentials, "If it was lost, restore it."
 	}
 	return "", ""
 }

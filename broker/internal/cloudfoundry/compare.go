@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/epoq-broker/epoq/broker/internal/assess"
 	"github.com/epoq-broker/epoq/broker/internal/background"
 	"github.com/epoq-broker/epoq/broker/internal/cloudcontroller"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
@@ -16,9 +17,6 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/status"
 	"github.com/epoq-broker/epoq/templates/record"
 )
-
-// Kind is that of the findings here, but for a plan that differs, which is status.Platform.
-const Kind = "cloud-foundry"
 
 // A Comparison is how the Cloud Controllers differ from git.
 type Comparison struct {
@@ -71,7 +69,7 @@ func (c *comparer) compare(ctx context.Context, all Platforms, f *fleet.Fleet) (
 	var reports []report
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		if r, err := all[name].report(ctx, c.before); err != nil {
-			c.add(nil, "", Kind, "The Cloud Controller of %s was not compared: %v", name, err)
+			c.add(nil, "", assess.CloudFoundry, "The Cloud Controller of %s was not compared: %v", name, err)
 		} else {
 			reports, c.Compared = append(reports, r), append(c.Compared, name)
 		}
@@ -148,24 +146,24 @@ func (c *comparer) steady(id string) (_ lifecycle.Instance, ok bool) {
 	return after, after.Record == nil || before.Record.Last().Epoq == after.Record.Last().Epoq
 }
 
-func (c *comparer) add(rec *record.Record, id, kind, format string, args ...any) {
+func (c *comparer) add(rec *record.Record, id string, kind assess.Kind, format string, args ...any) {
 	c.Findings = append(c.Findings, status.Finding{Deployment: cmp.Or(rec, &record.Record{}).Deployment, InstanceID: id, Kind: kind, Problem: fmt.Sprintf(format, args...)})
 }
 
 func (c *comparer) catalog(r report) {
 	served, err := c.view.Offerings(r.Name)
 	if err != nil {
-		c.add(nil, "", Kind, "The catalog of %s was not compared: %v", r.Name, lifecycle.Explain(err))
+		c.add(nil, "", assess.CloudFoundry, "The catalog of %s was not compared: %v", r.Name, lifecycle.Explain(err))
 	} else if found := differences(served, r.offerings); len(found) > 0 {
 		c.passing = true
-		c.add(nil, "", Kind, "The Cloud Controller of %s has an old catalog: %s. A running broker has it read again, and logs why if that fails. Or run `epoq register %[1]s`.", r.Name, summary(found))
+		c.add(nil, "", assess.CloudFoundry, "The Cloud Controller of %s has an old catalog: %s. A running broker has it read again, and logs why if that fails. Or run `epoq register %[1]s`.", r.Name, summary(found))
 	}
 }
 
 // known judges an instance that a Cloud Controller has.
 func (c *comparer) known(r report, known cloudcontroller.Instance, i lifecycle.Instance) {
 	add := func(format string, args ...any) {
-		c.add(i.Record, known.GUID, Kind, "The Cloud Controller of %s has it, as %q, %s", r.Name, known.Name, fmt.Sprintf(format, args...))
+		c.add(i.Record, known.GUID, assess.CloudFoundry, "The Cloud Controller of %s has it, as %q, %s", r.Name, known.Name, fmt.Sprintf(format, args...))
 	}
 	plan, ours := r.plans[known.PlanGUID()]
 	now := c.view.Now
@@ -200,7 +198,7 @@ func (c *comparer) values(r report, known cloudcontroller.Instance, plan cloudco
 		if svc := c.view.ServiceOf(i.Record); svc != nil && svc.Plan(runs) != nil {
 			runs = svc.Plan(runs).Name
 		}
-		c.add(i.Record, known.GUID, status.Platform, "It runs on the plan %s, and the Cloud Controller of %s has it, as %q, on %s. Have its tenant run `cf update-service NAME -p %[1]s`.", runs, name, known.Name, plan.Name)
+		c.add(i.Record, known.GUID, assess.Platform, "It runs on the plan %s, and the Cloud Controller of %s has it, as %q, on %s. Have its tenant run `cf update-service NAME -p %[1]s`.", runs, name, known.Name, plan.Name)
 		return
 	}
 	if known.MaintenanceInfo.Version == current.Version {
@@ -212,7 +210,7 @@ func (c *comparer) values(r report, known cloudcontroller.Instance, plan cloudco
 	} else if record.CompareVersions(current.Version, plan.MaintenanceInfo.Version) > 0 {
 		advice = "It can be told once its catalog offers that version."
 	}
-	c.add(i.Record, known.GUID, Kind, "It has %s, and the Cloud Controller of %s has it, as %q, at %s. %s", versionName(current.Version), name, known.Name, versionName(known.MaintenanceInfo.Version), advice)
+	c.add(i.Record, known.GUID, assess.CloudFoundry, "It has %s, and the Cloud Controller of %s has it, as %q, at %s. %s", versionName(current.Version), name, known.Name, versionName(known.MaintenanceInfo.Version), advice)
 }
 
 // contested names an instance with no owner that several Cloud Controllers have.
@@ -224,7 +222,7 @@ func (c *comparer) contested(reports []report, rec *record.Record) {
 		}
 	}
 	if rec.Owner == "" && len(claimants) > 1 {
-		c.add(rec, rec.InstanceID, status.Platform, "It has no owner, and the Cloud Controllers of %s have it. Only %s can use it until you run `epoq owner %s --platform NAME`.",
+		c.add(rec, rec.InstanceID, assess.Platform, "It has no owner, and the Cloud Controllers of %s have it. Only %s can use it until you run `epoq owner %s --platform NAME`.",
 			strings.Join(claimants, " and "), c.view.ServedTo(rec), rec.InstanceID)
 	}
 }
@@ -246,9 +244,9 @@ func (c *comparer) missing(reports []report, rec *record.Record, complete bool) 
 	switch {
 	case !asked, rec.Platform != "" && rec.Platform != "cloudfoundry": // logins of one name may serve a Kubernetes too
 	case rec.Owner != "":
-		c.add(rec, rec.InstanceID, Kind, "The Cloud Controller of %s does not have it. %s", rec.Owner, advice)
+		c.add(rec, rec.InstanceID, assess.CloudFoundry, "The Cloud Controller of %s does not have it. %s", rec.Owner, advice)
 	case complete:
-		c.add(rec, rec.InstanceID, Kind, "It has no platform on record, and no Cloud Controller has it. %s", advice)
+		c.add(rec, rec.InstanceID, assess.CloudFoundry, "It has no platform on record, and no Cloud Controller has it. %s", advice)
 	default:
 		c.Unplaced++
 	}

@@ -142,7 +142,7 @@ func (l lab) findings() string {
 	l.Must(err)
 	var lines strings.Builder
 	for _, f := range c.Findings {
-		lines.WriteString(f.InstanceID + " " + f.Kind + ": " + f.Problem + "\n")
+		lines.WriteString(f.InstanceID + " " + string(f.Kind) + ": " + f.Problem + "\n")
 	}
 	return lines.String()
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/epoq-broker/epoq/broker/internal/assess"
 	"github.com/epoq-broker/epoq/broker/internal/status"
 	"github.com/epoq-broker/epoq/broker/internal/web"
 )
@@ -129,7 +130,7 @@ func (p page[T]) Mode() string {
 func (p page[T]) Age() int64 { return p.Now.Sub(p.Confirmed).Milliseconds() }
 
 // Ago says how long before the page something was.
-func (p page[T]) Ago(t time.Time) string { return status.Span(p.Now.Sub(t)) }
+func (p page[T]) Ago(t time.Time) string { return assess.Span(p.Now.Sub(t)) }
 
 func layoutOf(name string) *template.Template {
 	shared := template.Must(template.New("layout.html").Funcs(web.Functions()).Funcs(functions).Parse(web.Parts))

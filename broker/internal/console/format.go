@@ -6,13 +6,14 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/epoq-broker/epoq/broker/internal/assess"
 	"github.com/epoq-broker/epoq/broker/internal/status"
 )
 
 // None of these returns markup: html/template escapes all that they make.
 var functions = template.FuncMap{
 	"words":      func(text string) string { return strings.ReplaceAll(text, "-", " ") },
-	"heading":    func(kind string) string { return strings.ToUpper(kind[:1]) + strings.ReplaceAll(kind[1:], "-", " ") },
+	"heading":    heading,
 	"number":     number,
 	"steps":      excerptOf[status.RolloutStep],
 	"campaigns":  campaignsOf,
@@ -49,4 +50,10 @@ func bar(whole int, parts ...segment) (drawn []segment) {
 func rolloutBar(n status.RolloutCounts) []segment {
 	return bar(n.Total, segment{Tone: "bad", count: n.Failed}, segment{Tone: "old", count: n.LeftBehind},
 		segment{Tone: "good", count: n.Done}, segment{Tone: "idle", count: n.Skipped}, segment{Tone: "busy", count: n.InFlight})
+}
+
+// heading spells a kind as words, as in "Retired plan".
+func heading(kind assess.Kind) string {
+	words := strings.ReplaceAll(string(kind), "-", " ")
+	return strings.ToUpper(words[:1]) + words[1:]
 }

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/epoq-broker/epoq/broker/internal/assess"
 	"github.com/epoq-broker/epoq/broker/internal/status"
 )
 
@@ -33,14 +34,14 @@ func (o overview) Others() (others excerpt[status.Finding]) {
 	failed := map[[2]string]bool{}
 	for _, i := range (status.Filter{State: "failed"}).Select(o.fleet.Instances) {
 		failed[[2]string{i.InstanceID, i.Deployment}] = true
-		failed[[2]string{status.BrokenFile, status.CannotRead(i.Description)}] = true
-		failed[[2]string{status.Restore, status.Vanished(i.Description)}] = true
+		failed[[2]string{string(assess.BrokenFile), status.CannotRead(i.Description)}] = true
+		failed[[2]string{string(assess.Restore), status.Vanished(i.Description)}] = true
 	}
 	findings := slices.DeleteFunc(slices.Clone(o.Findings), func(f status.Finding) bool {
-		return failed[[2]string{f.Kind, f.Problem}] || (f.Kind == status.Stuck || f.Kind == status.Superseded) && failed[[2]string{f.InstanceID, f.Deployment}]
+		return failed[[2]string{string(f.Kind), f.Problem}] || (f.Kind == assess.Stuck || f.Kind == assess.Superseded) && failed[[2]string{f.InstanceID, f.Deployment}]
 	})
 	// Each kind's first comes before any kind's second, or a thousand late backups would hide one drift.
-	seen := map[string]int{}
+	seen := map[assess.Kind]int{}
 	places := make(map[status.Finding]int, len(findings))
 	for _, f := range findings {
 		places[f] = seen[f.Kind]

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/epoq-broker/epoq/broker/internal/assess"
 	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
 	"github.com/epoq-broker/epoq/broker/internal/params"
 	"github.com/epoq-broker/epoq/broker/internal/runs"
@@ -119,7 +120,7 @@ func (s *Site) writeInstance(x visit, problem *notice) error {
 	}
 	actions, actionsErr := t.view.Reader.Actions(t.view.Templates, x.id)
 	now, rec := t.view.Now, t.Record
-	line, current := status.Summarise(t.Instance, t.service, now), t.Running(now)
+	line, current := status.Summarise(assess.Assess(assess.Observed{Instance: t.Instance, Service: t.service}, now)), t.Running(now)
 	o := overview{
 		heading: s.headingOf(x, t, actions),
 		Plan:    line.Plan, Version: line.Version, Tenant: line.Tenant(), Description: line.Description, Failed: line.Failed(),

@@ -49,3 +49,6 @@ func (v View) visible(i lifecycle.Instance) (lifecycle.Instance, error) {
 	}
 	return lifecycle.Instance{}, nil
 }
+
+// Platforms returns the names of those that have a login.
+func (v View) Platforms() []string { return v.fleet.Platforms }

@@ -167,7 +167,7 @@ func TestAdviceOnACreateAndADeleteWorks(t *testing.T) {
 
 	f.Put("i1").Token()
 	f.Report("i1", completion.Failed, "no disk.")
-	f.Lacks(f.reads(firstPage, "Remove the cause, then have the tenant delete the instance and create it again"), "epoq redeploy")
+	f.Lacks(f.reads(firstPage, "Then have the tenant delete the instance and create it again"), "epoq redeploy")
 	remove(completion.Succeeded)
 	f.Put("i1").Token()
 	f.deploys()
@@ -310,7 +310,7 @@ func TestAdviceOnOverridesWorks(t *testing.T) {
 	f.reads(firstPage, "disk-operators.yml deployed")
 
 	f.Remove(f.Templates, file)
-	f.reads(firstPage, "removed, but still deployed", "`epoq redeploy i1`, which needs --force if data could be lost")
+	f.reads(firstPage, "removed, but still deployed", "`epoq redeploy i1`", "needs --force if data could be lost")
 	f.Must(f.run([]string{"epoq", "redeploy", "i1", "--force"}))
 	f.deploys()
 	f.Lacks(f.reads(firstPage), "Overrides")

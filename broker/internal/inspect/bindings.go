@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/epoq-broker/epoq/broker/internal/assess"
 	"github.com/epoq-broker/epoq/broker/internal/binding"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/status"
@@ -26,7 +27,7 @@ func (in Inspector) ExamineBindings(ctx context.Context) ([]status.Finding, erro
 	}
 	err = in.checkScopes(ctx, v, catalog.Services)
 	if errors.Is(err, variables.ErrScope) {
-		return []status.Finding{{Kind: string(completion.MissingScope), Problem: fmt.Sprintf("Binds fail: %v. %s", err, binding.ScopeAdvice)}}, nil
+		return []status.Finding{{Kind: assess.Kind(completion.MissingScope), Problem: fmt.Sprintf("Binds fail: %v. %s", err, binding.ScopeAdvice)}}, nil
 	}
 	if err != nil {
 		return nil, err

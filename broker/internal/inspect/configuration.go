@@ -10,7 +10,6 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/binding"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/secret"
-	"github.com/epoq-broker/epoq/broker/internal/status"
 	"github.com/epoq-broker/epoq/templates/service"
 )
 
@@ -95,23 +94,4 @@ func (in Inspector) LogConfiguration(ctx context.Context) {
 			}
 		}
 	}
-}
-
-// ownerless finds the instances that their platform may be unable to reach. A configuration with no logins is a pipeline's.
-func (in Inspector) ownerless(c *census) (findings []status.Finding) {
-	for _, line := range c.lines {
-		i, readable := c.instances[line]
-		if !readable || !i.Record.Deletion.Gone.IsZero() || len(in.Fleet.Platforms) == 0 {
-			continue
-		}
-		switch owner := i.Record.Owner; {
-		case owner == "" && in.Fleet.HasSeveralPlatforms():
-			findings = append(findings, line.Finding(status.Platform, fmt.Sprintf(
-				"It has no owner, so only the platform %s can use it. Run `epoq owner %s --platform NAME`, or with `--all` for every such instance.", c.view.ServedTo(i.Record), line.InstanceID)))
-		case owner != "" && !slices.Contains(in.Fleet.Platforms, owner):
-			findings = append(findings, line.Finding(status.Platform, fmt.Sprintf(
-				"It belongs to the platform %s, and no login under auth.platform has that name, so every request for it fails. Give its platform's login that name, or run `epoq owner %s --platform NAME --force`.", owner, line.InstanceID)))
-		}
-	}
-	return findings
 }

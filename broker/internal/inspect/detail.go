@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
+	"github.com/epoq-broker/epoq/broker/internal/assess"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
 	"github.com/epoq-broker/epoq/broker/internal/runs"
@@ -25,12 +25,12 @@ func (c *census) detail(ref string, coa bool) (status.Detail, error) {
 	if err != nil {
 		return status.Detail{}, err
 	}
-	i, readable := c.instances[line]
+	i, readable := c.instance(line)
 	d := status.Outline(*line)
 	if slices.Contains(c.lost, line) {
 		d.Advice = "" // it has no file to mend, and its description says what to do
 	} else if readable {
-		d = status.Describe(*line, i, v.ServiceOf(i.Record), v.Reader.Paths(i.Record.Deployment), v.Now)
+		d = status.Describe(*line, c.accounts[line], v.ServiceOf(i.Record), v.Reader.Paths(i.Record.Deployment), v.Now)
 	}
 	if line.InstanceID == "" {
 		return d, nil
@@ -70,12 +70,15 @@ func (c *census) detail(ref string, coa bool) (status.Detail, error) {
 
 // findingsBeside returns an instance's findings, but for those that its advice or its list of unreadable files stands for.
 func (c *census) findingsBeside(advice string, line *status.Instance, coa bool) []status.Finding {
-	i, undeployable := c.instances[line], c.overrideFindingsOf(line, coa)
-	findings := c.findingsOf(line, i, modelErrors{})
-	return append(undeployable, slices.DeleteFunc(findings, func(f status.Finding) bool {
-		return f.Kind == status.BrokenFile || f.Kind == status.Approval || advice != "" && strings.Contains(f.Problem, advice) ||
-			f.Kind == status.Override && len(undeployable) > 0 && i.OverridesErr == nil // the redeploy that it advises would be refused
-	})...)
+	account, undeployable := c.accounts[line], c.overrideFindingsOf(line, coa)
+	conditions := slices.DeleteFunc(account.Conditions(), func(c assess.Condition) bool {
+		if c.Kind == assess.Override && len(c.Remedies) > 0 {
+			return len(undeployable) > 0 // only rendering shows that its redeploy would be refused
+		}
+		return advice != "" && c.Advice.String() == advice
+	})
+	findings := slices.Concat(undeployable, line.Findings(conditions...), c.extensionFindings(line))
+	return slices.DeleteFunc(findings, func(f status.Finding) bool { return f.Kind == assess.BrokenFile })
 }
 
 // addChildren adds the children that are not deleted, other brokers' included.
@@ -87,7 +90,7 @@ func (c *census) addChildren(d *status.Detail) error {
 	for _, child := range children {
 		line, err := status.Find(c.lines, child.Record.InstanceID)
 		if err != nil || line.InstanceID != child.Record.InstanceID {
-			line = new(status.Summarise(child, nil, c.view.Now))
+			line = new(status.Summarise(assess.Assess(assess.Observed{Instance: child}, c.view.Now)))
 		}
 		if line.State != lifecycle.Deleted {
 			d.Children = append(d.Children, line)

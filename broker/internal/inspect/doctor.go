@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/epoq-broker/epoq/broker/internal/assess"
 	"github.com/epoq-broker/epoq/broker/internal/background"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
@@ -31,7 +32,7 @@ func (in Inspector) Doctor(ctx context.Context, patience time.Duration) ([]statu
 			break
 		}
 		findings = confirmed(findings, again)
-		if !time.Now().Before(until) || !slices.ContainsFunc(findings, func(f status.Finding) bool { return f.Kind == status.Unfinished }) {
+		if !time.Now().Before(until) || !slices.ContainsFunc(findings, func(f status.Finding) bool { return f.Kind == assess.Unfinished }) {
 			break
 		}
 		background.Sleep(ctx, between)
@@ -61,10 +62,10 @@ func (in Inspector) diagnose(ctx context.Context) (*census, []status.Finding, er
 	if err != nil {
 		return nil, nil, err
 	}
-	findings := append(c.findings(in.COA), in.ownerless(c)...)
-	for line, i := range c.instances {
-		if finding, due := status.Due(*line, i, c.view.Now); due {
-			findings = append(findings, finding)
+	findings := c.findings(in.COA)
+	for line, account := range c.accounts {
+		if step, due := account.DueStep(); due {
+			findings = append(findings, line.Findings(step)...)
 		}
 	}
 	slices.SortStableFunc(findings, func(a, b status.Finding) int {
@@ -82,7 +83,7 @@ func (c *census) allFindings(coa bool) []status.Finding {
 
 func serviceFindings(problems []string) (findings []status.Finding) {
 	for _, problem := range problems {
-		findings = append(findings, status.Finding{Kind: status.BrokenService, Problem: problem})
+		findings = append(findings, status.Finding{Kind: assess.BrokenService, Problem: problem})
 	}
 	return findings
 }
@@ -99,7 +100,7 @@ func (c *census) editedModels() (findings []status.Finding) {
 			compared = append(compared, values.Frozen)
 			// A model that cannot be read is one of the checker's errors.
 			if edited, _ := c.view.Reader.Edited(c.view.Templates, c.view.Models, svc, values); len(edited) > 0 {
-				findings = append(findings, status.Finding{Kind: status.EditedModel, Problem: fmt.Sprintf(
+				findings = append(findings, status.Finding{Kind: assess.EditedModel, Problem: fmt.Sprintf(
 					"The model %s was edited after %s was frozen, so no instance gets the edits to %s. Raise maintenance_info.version in the service file %s, or revert them.",
 					svc.Model, values.Frozen, strings.Join(edited, ", "), svc.Name)})
 			}
@@ -110,22 +111,22 @@ func (c *census) editedModels() (findings []status.Finding) {
 
 // findings returns what a census shows to be wrong, but for steps that are due.
 func (c *census) findings(coa bool) (findings []status.Finding) {
-	judged, models := make(map[string]bool, len(c.lines)), modelErrors{}
+	judged := make(map[string]bool, len(c.lines))
 	for _, name := range c.omitted {
 		judged[name] = true
 	}
 	for _, line := range c.lines {
 		judged[line.Deployment] = true
-		i, readable := c.instances[line]
-		if readable {
-			findings = append(findings, c.findingsOf(line, i, models)...)
+		if account, readable := c.accounts[line]; readable {
+			findings = append(findings, line.Findings(account.Conditions()...)...)
+			findings = append(findings, c.extensionFindings(line)...)
 			continue
 		}
 		if slices.Contains(c.lost, line) {
-			findings = append(findings, line.Finding(status.Restore, status.Vanished(line.Description)))
+			findings = append(findings, line.Finding(assess.Restore, status.Vanished(line.Description)))
 			continue
 		}
-		findings = append(findings, line.Finding(status.BrokenFile, status.CannotRead(line.Description)))
+		findings = append(findings, line.Finding(assess.BrokenFile, status.CannotRead(line.Description)))
 		for _, svc := range c.catalog.Services {
 			if line.InstanceID != "" {
 				judged[svc.DeploymentName(line.InstanceID)] = true
@@ -134,22 +135,12 @@ func (c *census) findings(coa bool) (findings []status.Finding) {
 	}
 	_, unreadable := c.view.Reader.Rollouts(c.view.Templates)
 	for _, err := range fleet.EachError(unreadable) {
-		findings = append(findings, status.Finding{Kind: status.BrokenFile, Problem: status.CannotRead(err.Error())})
+		findings = append(findings, status.Finding{Kind: assess.BrokenFile, Problem: status.CannotRead(err.Error())})
 	}
 	for _, problem := range unclaimedOverrides(c.view) {
-		findings = append(findings, status.Finding{Kind: status.Override, Problem: problem + "."})
+		findings = append(findings, status.Finding{Kind: assess.Override, Problem: problem + "."})
 	}
 	return append(findings, c.strays(judged, coa)...)
-}
-
-// findingsOf returns what is wrong with an instance whose record can be read.
-func (c *census) findingsOf(line *status.Instance, i lifecycle.Instance, models modelErrors) []status.Finding {
-	svc := c.catalog.ByID(i.Record.ServiceID)
-	findings := examine(c.view, line, i, svc)
-	if err := models.of(c.view, i, svc); err != nil {
-		findings = append(findings, line.Finding(status.BrokenModel, fmt.Sprintf("Its model cannot be read, so updates and bindings may be refused: %v.", err)))
-	}
-	return append(findings, c.extensionFindings(line)...)
 }
 
 // modelErrors has, for each frozen model and plan that was tried, why it cannot be read.
@@ -173,10 +164,6 @@ func (tried modelErrors) of(v fleet.View, i lifecycle.Instance, svc *service.Ser
 	return nil
 }
 
-func examine(v fleet.View, line *status.Instance, i lifecycle.Instance, svc *service.Service) []status.Finding {
-	return status.Examine(*line, i, svc, isIn(v.Templates, v.Reader.Paths(i.Record.Deployment).Vars), v.Now)
-}
-
 // strays judges the deployments under our services' aliases that are no instance of ours.
 func (c *census) strays(judged map[string]bool, coa bool) (findings []status.Finding) {
 	v := c.view
@@ -192,20 +179,20 @@ func (c *census) strays(judged map[string]bool, coa bool) (findings []status.Fin
 	return findings
 }
 
-func stray(v fleet.View, name string, coa bool) (kind, problem string) {
+func stray(v fleet.View, name string, coa bool) (kind assess.Kind, problem string) {
 	paths := v.Reader.Paths(name)
 	if isIn(v.Templates, paths.Vars) {
-		return status.Orphan, "It has templates and no record, so the broker says that it does not exist. Restore its record under .epoq/instances from git's history."
+		return assess.Orphan, "It has templates and no record, so the broker says that it does not exist. Restore its record under .epoq/instances from git's history."
 	}
 	switch {
 	case isIn(v.Templates, paths.Template), isIn(v.Models, paths.Template): // an operator's own deployment
 	case isIn(v.Secrets, paths.Enable):
-		return status.NoTemplates, "It is enabled, but has neither templates nor a record. " + status.BreaksCOA +
+		return assess.NoTemplates, "It is enabled, but has neither templates nor a record. " + assess.BreaksCOA +
 			" Restore them from git's history, or if nobody needs it remove " + paths.Enable + " from the secrets repository."
 	case isIn(v.Secrets, paths.Manifest) && coa:
-		return status.Approval, status.AwaitsApproval
+		return assess.Approval, assess.AwaitsApproval
 	case isIn(v.Secrets, paths.Manifest):
-		return status.Orphan, "The secrets repository has its manifest, and no record names it. Check that the templates repository is the right one and was not rewound. If the deployment is gone, remove " + paths.Dir + "."
+		return assess.Orphan, "The secrets repository has its manifest, and no record names it. Check that the templates repository is the right one and was not rewound. If the deployment is gone, remove " + paths.Dir + "."
 	}
 	return "", ""
 }

@@ -24,7 +24,7 @@ func finds(r *brokertest.Replica, want ...string) (problems string) {
 	r.Must(err)
 	var got []string
 	for _, f := range findings {
-		got, problems = append(got, strings.TrimPrefix(f.Deployment+": "+f.Kind, ": ")), problems+f.Problem+"\n"
+		got, problems = append(got, strings.TrimPrefix(f.Deployment+": "+string(f.Kind), ": ")), problems+f.Problem+"\n"
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		r.T.Fatalf("findings (-want +got):\n%s\n%s", diff, problems)

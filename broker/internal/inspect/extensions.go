@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"github.com/epoq-broker/epoq/broker/internal/assess"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/runs"
 	"github.com/epoq-broker/epoq/broker/internal/status"
@@ -8,14 +9,14 @@ import (
 
 // extensions judges the errands of an instance that can be read.
 func (c *census) extensions(line *status.Instance, depth runs.Depth) ([]status.Extension, error) {
-	i := c.instances[line]
+	i := c.accounts[line].Instance()
 	return runs.Watch(c.view, i, c.catalog.ByID(i.Record.ServiceID), depth)
 }
 
 func (c *census) extensionFindings(line *status.Instance) (findings []status.Finding) {
 	extensions, unreadable := c.extensions(line, runs.ToLastSuccess)
 	for _, err := range fleet.EachError(unreadable) {
-		findings = append(findings, line.Finding(status.BrokenFile, status.CannotRead(err.Error())))
+		findings = append(findings, line.Finding(assess.BrokenFile, status.CannotRead(err.Error())))
 	}
 	for _, e := range extensions {
 		if finding, found := e.Finding(*line); found {
@@ -38,7 +39,7 @@ func (c *census) countExtensions() map[[3]string]int {
 		}
 	}
 	for _, line := range c.lines {
-		i, readable := c.instances[line]
+		i, readable := c.instance(line)
 		if !readable {
 			for labels := range counts {
 				if labels[2] == string(status.Unknown) && (line.Service == "" || line.Service == labels[0]) {

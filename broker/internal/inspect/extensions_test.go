@@ -34,7 +34,7 @@ func backupIs(r *brokertest.Replica, health string, parts ...string) {
 	var lines []string
 	for _, f := range findings {
 		if f.Kind != "unfinished" { // no loop runs
-			lines = append(lines, f.InstanceID+" "+f.Kind+": "+f.Problem+" | "+f.Output)
+			lines = append(lines, f.InstanceID+" "+string(f.Kind)+": "+f.Problem+" | "+f.Output)
 		}
 	}
 	if len(lines) != min(len(parts), 1) {

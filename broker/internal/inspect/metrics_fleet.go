@@ -6,6 +6,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/epoq-broker/epoq/broker/internal/assess"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
 	"github.com/epoq-broker/epoq/broker/internal/rollout"
@@ -78,7 +79,7 @@ func (c *fleetCollector) Collect(out chan<- prometheus.Metric) {
 	}
 	if census, err := takeCensus(v, nil); err == nil {
 		for kind, n := range c.countFindings(census) {
-			gauge(findingsMetric, n, kind)
+			gauge(findingsMetric, n, string(kind))
 		}
 		for labels, n := range census.countExtensions() {
 			gauge(extensionMetric, n, labels[:]...)
@@ -98,9 +99,9 @@ func (c *fleetCollector) Collect(out chan<- prometheus.Metric) {
 }
 
 // countFindings has a count for each known kind, and for no other: a report may be any program's.
-func (c *fleetCollector) countFindings(census *census) map[string]int {
-	counts := map[string]int{}
-	for _, kind := range status.Kinds() {
+func (c *fleetCollector) countFindings(census *census) map[assess.Kind]int {
+	counts := map[assess.Kind]int{}
+	for _, kind := range assess.Kinds() {
 		counts[kind] = 0
 	}
 	for _, finding := range census.allFindings(c.coa) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/epoq-broker/epoq/broker/internal/assess"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
 	"github.com/epoq-broker/epoq/broker/internal/render"
@@ -153,16 +154,16 @@ func (c *census) overrideFindings(coa bool) (findings []status.Finding) {
 
 func (c *census) overrideFindingsOf(line *status.Instance, coa bool) (findings []status.Finding) {
 	v := c.view
-	i, readable := c.instances[line]
+	i, readable := c.instance(line)
 	if !readable || i.Record.Hosted() {
 		return nil
 	}
 	if err := v.Reader.CheckUntouched(v.Templates, i.Record); err != nil {
-		findings = append(findings, line.Finding(status.Override, err.Error()+". Until then it can be deleted but not deployed."))
+		findings = append(findings, line.Finding(assess.Override, err.Error()+". Until then it can be deleted but not deployed."))
 	}
 	if svc := v.ServiceOf(i.Record); svc != nil && len(i.Overrides) > 0 && line.State != lifecycle.Deleted {
 		if t := tryOverrides(v, i, svc, coa); t.broken != nil {
-			findings = append(findings, line.Finding(status.Override, i.Record.Redact(t.broken.Error())+". Until that is mended, it can be deleted but not deployed."))
+			findings = append(findings, line.Finding(assess.Override, i.Record.Redact(t.broken.Error())+". Until that is mended, it can be deleted but not deployed."))
 		}
 	}
 	return findings

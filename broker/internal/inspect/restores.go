@@ -5,15 +5,15 @@ import (
 	"slices"
 	"time"
 
+	"github.com/epoq-broker/epoq/broker/internal/assess"
 	"github.com/epoq-broker/epoq/broker/internal/background"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
-	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
 	"github.com/epoq-broker/epoq/broker/internal/status"
 	"github.com/epoq-broker/epoq/templates/repos"
 )
 
 // signsOfRestore are the kinds of finding that say that one repository is behind the other.
-var signsOfRestore = []string{status.Restore, status.Superseded, status.NoTemplates, status.Orphan}
+var signsOfRestore = []assess.Kind{assess.Restore, assess.Superseded, assess.NoTemplates, assess.Orphan}
 
 // LogRestores logs each sign of a restore once, until ctx ends. It compares the two
 // repositories with each other, and so also finds one from before the process started.
@@ -53,8 +53,8 @@ func commitsOf(v repos.View) [2]string { return [2]string{v.Templates.Commit(), 
 
 func (in Inspector) signsIn(v fleet.View) []status.Finding {
 	isSign := func(f status.Finding) bool { return slices.Contains(signsOfRestore, f.Kind) }
-	c, err := takeCensusOf(v, nil, func(line *status.Instance, i lifecycle.Instance) bool {
-		return slices.ContainsFunc(examine(v, line, i, nil), isSign) // the service changes only the advice
+	c, err := takeCensusOf(v, nil, func(account assess.Assessment) bool {
+		return slices.ContainsFunc(account.Conditions(), func(c assess.Condition) bool { return slices.Contains(signsOfRestore, c.Kind) })
 	})
 	if err != nil {
 		return nil // the other loops log what cannot be read

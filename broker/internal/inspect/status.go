@@ -6,6 +6,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/epoq-broker/epoq/broker/internal/assess"
 	"github.com/epoq-broker/epoq/broker/internal/binding"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
@@ -53,12 +54,18 @@ func (in Inspector) Show(ctx context.Context, ref string) (status.Detail, error)
 type census struct {
 	view    fleet.View
 	catalog *service.Catalog
-	// lines are in the order of status.Sort. All but the unreadable have an instance.
-	lines     []*status.Instance
-	instances map[*status.Instance]lifecycle.Instance
-	lost      []*status.Instance // the unreadable whose record has vanished
-	rollouts  func() []status.Rollout
-	omitted   []string // the deployments of the instances that were not wanted
+	// lines are in the order of status.Sort. All but the unreadable have an account.
+	lines    []*status.Instance
+	accounts map[*status.Instance]assess.Assessment
+	lost     []*status.Instance // the unreadable whose record has vanished
+	rollouts func() []status.Rollout
+	omitted  []string // the deployments of the instances that were not wanted
+}
+
+// instance returns the instance of a line, unless that is unreadable.
+func (c *census) instance(line *status.Instance) (_ lifecycle.Instance, readable bool) {
+	account, readable := c.accounts[line]
+	return account.Instance(), readable
 }
 
 func (in Inspector) freshCensus(ctx context.Context) (*census, error) {
@@ -71,21 +78,22 @@ func (in Inspector) freshCensus(ctx context.Context) (*census, error) {
 
 // takeCensus leaves out the stemcells if that argument is nil.
 func takeCensus(v fleet.View, stemcells *templates.Stemcells) (*census, error) {
-	return takeCensusOf(v, stemcells, func(*status.Instance, lifecycle.Instance) bool { return true })
+	return takeCensusOf(v, stemcells, func(assess.Assessment) bool { return true })
 }
 
 // takeCensusOf keeps only the wanted instances, since a whole census takes 3 KB for each.
-func takeCensusOf(v fleet.View, stemcells *templates.Stemcells, wanted func(*status.Instance, lifecycle.Instance) bool) (*census, error) {
+func takeCensusOf(v fleet.View, stemcells *templates.Stemcells, wanted func(assess.Assessment) bool) (*census, error) {
 	catalog, err := v.Reader.Catalog(v.Models)
 	if err != nil {
 		return nil, err
 	}
-	c := &census{view: v, catalog: catalog, instances: map[*status.Instance]lifecycle.Instance{}}
+	c := &census{view: v, catalog: catalog, accounts: map[*status.Instance]assess.Assessment{}}
 	c.rollouts = sync.OnceValue(func() []status.Rollout {
 		statuses, _ := rollout.Statuses(v) // an unreadable one is among the findings
 		return statuses
 	})
 	var unobserved []lifecycle.Unreadable
+	models := modelErrors{}
 	unreadable, err := v.Each(func(i lifecycle.Instance) {
 		rec := i.Record
 		i, err := withActual(v, i)
@@ -93,15 +101,20 @@ func takeCensusOf(v fleet.View, stemcells *templates.Stemcells, wanted func(*sta
 			unobserved = append(unobserved, lifecycle.Unreadable{InstanceID: rec.InstanceID, Deployment: rec.Deployment, Service: rec.Service, Err: err})
 			return
 		}
-		line := new(status.Summarise(i, catalog.ByID(rec.ServiceID), v.Now))
-		if !wanted(line, i) {
+		svc := v.ServiceOf(rec)
+		account := assess.Assess(assess.Observed{
+			Instance: i, Service: svc, Platforms: v.Platforms(), ModelErr: models.of(v, i, svc),
+			HasTemplates: isIn(v.Templates, v.Reader.Paths(rec.Deployment).Vars),
+		}, v.Now)
+		if !wanted(account) {
 			c.omitted = append(c.omitted, rec.Deployment)
 			return
 		}
+		line := new(status.Summarise(account))
 		if i.Actual.HasManifest && stemcells != nil {
 			line.Stemcell = stemcells.Of(v.Secrets, v.Reader.Paths(rec.Deployment).Held(i.Actual))
 		}
-		c.lines, c.instances[line] = append(c.lines, line), i
+		c.lines, c.accounts[line] = append(c.lines, line), account
 	})
 	if err != nil {
 		return nil, err

@@ -26,6 +26,9 @@ func TestDeleteFromRequestToTombstone(t *testing.T) {
 	r.Report("i1", completion.Succeeded, "")
 	r.Poll("i1", token, completion.Succeeded)
 	r.Eventually("the deletion is on record", func() bool { return !r.Record("i1").Deletion.Gone.IsZero() })
+	view, err := r.Fleet.Fresh(t.Context())
+	r.Must(err)
+	view.Regressions() // the watch for restores sees the tombstone, as it would within a month
 	r.Pass(29 * 24 * time.Hour)
 	r.Poll("i1", "", completion.Succeeded)
 	if text := r.Delete("i1").Is(http.StatusGone).Text; text != "{}\n" {

@@ -49,7 +49,7 @@ func TestAPlanThatThePlatformDoesNotKnowOfIsAFinding(t *testing.T) {
 		all, err := r.Broker.Doctor(t.Context(), 0)
 		r.Must(err)
 		for _, f := range all {
-			text += f.Kind + ": " + f.Problem
+			text += string(f.Kind) + ": " + f.Problem
 		}
 		return text
 	}

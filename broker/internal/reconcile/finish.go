@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/epoq-broker/epoq/broker/internal/assess"
 	"github.com/epoq-broker/epoq/broker/internal/background"
 	"github.com/epoq-broker/epoq/broker/internal/status"
 )
@@ -31,13 +32,13 @@ func (l *Loop) Finish(ctx context.Context) (done []status.Finding, err error) {
 			return done, errors.Join(failures...)
 		}
 		for n, err := range l.takeAll(ctx, due) {
-			job, task := due[n], status.Task(due[n].Step, due[n].Token)
+			job, task := due[n], assess.Task(due[n].Step, due[n].Token)
 			tried[job] = true
 			if err != nil {
 				failures = append(failures, fmt.Errorf("%s: could not %s: %w", job.InstanceID, task, err))
 				continue
 			}
-			finding := status.Finding{InstanceID: job.InstanceID, Kind: status.Unfinished, Problem: "Took the step: " + task + ".", Repaired: true}
+			finding := status.Finding{InstanceID: job.InstanceID, Kind: assess.Unfinished, Problem: "Took the step: " + task + ".", Repaired: true}
 			if rec, _ := v.Reader.Record(v.Templates, job.InstanceID); rec != nil && !rec.Hosted() {
 				finding.Deployment = rec.Deployment
 			}

@@ -103,13 +103,13 @@ func (w *world) unrest() *complaint {
 }
 
 func ofKind(kinds ...string) func(broker.Finding) bool {
-	return func(f broker.Finding) bool { return slices.Contains(kinds, f.Kind) }
+	return func(f broker.Finding) bool { return slices.Contains(kinds, string(f.Kind)) }
 }
 
 func (in *instance) kindsIn(findings []broker.Finding) (kinds []string) {
 	for _, f := range findings {
 		if f.Deployment == in.deployment || f.InstanceID == in.id {
-			kinds = append(kinds, f.Kind)
+			kinds = append(kinds, string(f.Kind))
 		}
 	}
 	return kinds

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/epoq-broker/epoq/broker/internal/assess"
 	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/templates"
@@ -21,7 +22,9 @@ type Detail struct {
 	// Adopted says that COAB made the instance, and Epoq has not changed it yet.
 	Adopted bool `json:"adopted,omitempty"`
 	// Advice says what the operator can do next, with commands between backquotes.
-	Advice     string   `json:"advice,omitempty"`
+	Advice string `json:"advice,omitempty"`
+	// Commands are those of Epoq's that Advice offers, each of which would be accepted now.
+	Commands   []string `json:"commands,omitempty"`
 	Failure    *Failure `json:"failure,omitempty"`
 	Rollout    *Part    `json:"rollout,omitempty"`
 	ParentName string   `json:"parent_name,omitempty"`
@@ -33,8 +36,8 @@ type Detail struct {
 	// Attempts are the failed deploys since that may be in force on some machines, oldest first.
 	Attempts []Attempt `json:"attempts,omitempty"`
 	// Settings compare the two, value by value.
-	Settings  []Setting      `json:"settings"`
-	Overrides []OverrideFile `json:"overrides,omitempty"`
+	Settings  []Setting             `json:"settings"`
+	Overrides []assess.OverrideFile `json:"overrides,omitempty"`
 
 	Operations []Operation `json:"operations"` // newest first
 	Children   []*Instance `json:"children"`
@@ -165,23 +168,25 @@ func (d Detail) AdviceQuotesFailure() bool {
 // Outline returns the Detail of an instance that cannot be read.
 func Outline(line Instance) Detail {
 	return Detail{
-		Instance: line, Advice: mendAdvice, Settings: []Setting{}, Operations: []Operation{},
+		Instance: line, Advice: assess.FixFile, Settings: []Setting{}, Operations: []Operation{},
 		Children: []*Instance{}, Bindings: []Binding{}, Runs: []Run{}, Extensions: []Extension{}, Problems: []string{},
 	}
 }
 
 // Describe returns what an instance's record and its Actual tell, which is all
 // but its children, bindings and runs.
-func Describe(line Instance, i lifecycle.Instance, svc *service.Service, paths templates.Paths, now time.Time) Detail {
-	d, rec, latest := Outline(line), i.Record, i.Status(now)
-	d.Adopted, d.NestedBroker, d.Advice = i.Adopted, rec.HasNestedBroker(), adviser{line, i, svc, now}.advice()
-	d.Desired, d.Deployed = valuesOf(rec.Desired, svc), valuesOf(deployed(i, now), svc)
-	for _, attempt := range i.MayRun(now) {
-		if latest.State != completion.InProgress || attempt.Epoq != rec.Desired.Epoq {
-			d.Attempts = append(d.Attempts, Attempt{valuesOf(attempt, svc), Differences(deployed(i, now), attempt, svc)})
-		}
+func Describe(line Instance, a assess.Assessment, svc *service.Service, paths templates.Paths, now time.Time) Detail {
+	d, i, latest, next := Outline(line), a.Instance(), a.Latest, a.NextStep()
+	rec := i.Record
+	d.Adopted, d.NestedBroker, d.Advice = i.Adopted, rec.HasNestedBroker(), next.String()
+	for _, remedy := range next.Remedies {
+		d.Commands = append(d.Commands, remedy.CommandLine())
 	}
-	d.Settings, d.Overrides = compare(d.Deployed, d.Desired), Overrides(i, now)
+	d.Desired, d.Deployed = valuesOf(rec.Desired, svc), valuesOf(a.OnDirector(), svc)
+	for _, attempt := range a.MayRun() {
+		d.Attempts = append(d.Attempts, Attempt{valuesOf(attempt, svc), Differences(a.OnDirector(), attempt, svc)})
+	}
+	d.Settings, d.Overrides = compare(d.Deployed, d.Desired), a.Overrides()
 	d.Operations = Operations(i, now)
 	last := d.Operations[0]
 	if latest.State == completion.Failed {
@@ -211,12 +216,4 @@ func Operations(i lifecycle.Instance, now time.Time) (operations []Operation) {
 		last.Finished = ended
 	}
 	return operations
-}
-
-func deployed(i lifecycle.Instance, now time.Time) record.Values {
-	running := i.Running(now)
-	if len(i.History(now)) == 0 && i.Actual.Holds() != running.Epoq {
-		return record.Values{}
-	}
-	return running
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/epoq-broker/epoq/broker/internal/assess"
 )
 
 // A Health is how an extension's errand stands on one instance.
@@ -20,12 +22,6 @@ const (
 
 // Healths lists them.
 func Healths() []Health { return []Health{Healthy, NeverRun, Failing, Overdue, Unknown} }
-
-// The kinds of the findings about extensions.
-const (
-	RunFailed  = "run-failed"
-	RunOverdue = "run-overdue"
-)
 
 // An Extension is what is known of one errand's runs on one instance.
 type Extension struct {
@@ -57,12 +53,12 @@ func (e Extension) Finding(line Instance) (_ Finding, found bool) {
 	}
 	switch e.Health {
 	case Failing:
-		finding := line.Finding(RunFailed, fmt.Sprintf("The latest run of %s, %s, ended at %s. %s. %s. Mend the cause. %s.",
+		finding := line.Finding(assess.RunFailed, fmt.Sprintf("The latest run of %s, %s, ended at %s. %s. %s. Mend the cause. %s.",
 			e.Name, e.LastFailure.ID, stamp(e.LastFailure.Finished), strings.TrimSuffix(e.LastFailure.Description, "."), success, again))
 		finding.Output = e.Output
 		return finding, true
 	case Overdue:
-		return line.Finding(RunOverdue, fmt.Sprintf("A successful run of %s is overdue. %s. %s. Check that a broker which is not read-only was up at its ticks.", e.Name, success, again)), true
+		return line.Finding(assess.RunOverdue, fmt.Sprintf("A successful run of %s is overdue. %s. %s. Check that a broker which is not read-only was up at its ticks.", e.Name, success, again)), true
 	}
 	return Finding{}, false
 }

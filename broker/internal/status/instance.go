@@ -5,11 +5,11 @@ package status
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/epoq-broker/epoq/broker/internal/assess"
 	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/templates/record"
@@ -56,33 +56,22 @@ type Instance struct {
 	Description string `json:"description"`
 }
 
-// Summarise returns an instance's line, without its stemcell. service is nil
-// when that is broken or gone.
-func Summarise(i lifecycle.Instance, svc *service.Service, now time.Time) Instance {
-	rec, current, latest := i.Record, i.Running(now), i.Status(now)
+// Summarise returns an instance's line, without its stemcell.
+func Summarise(a assess.Assessment) Instance {
+	rec := a.Instance().Record
 	line := Instance{
-		InstanceID: rec.InstanceID, Name: current.Name, ParentID: rec.Parent.InstanceID,
-		Service: rec.Service, Plan: planName(svc, current.PlanID), Version: current.Version,
+		InstanceID: rec.InstanceID, Name: a.Running.Name, ParentID: rec.Parent.InstanceID,
+		Service: rec.Service, Plan: a.PlanName(), Version: a.Running.Version,
 		Platform: rec.Owner, Organization: rec.Organization, Space: rec.Space,
-		State: i.State(now), Since: since(i, latest), Description: latest.Description,
+		CatalogVersion: a.CatalogVersion, Outdated: a.Outdated, OutdatedUnknown: a.OutdatedUnknown, Retired: a.Retired, Hold: a.Hold,
+		State: a.Phase, Since: since(a.Instance(), a.Latest), Description: a.Latest.Description,
 	}
 	line.OrganizationName, _ = rec.Context["organization_name"].(string)
 	line.SpaceName, _ = rec.Context["space_name"].(string)
 	if !rec.Hosted() {
 		line.Deployment = rec.Deployment
 	}
-	if svc != nil && svc.Plan(current.PlanID) != nil {
-		line.CatalogVersion = svc.Plan(current.PlanID).Version()
-	}
-	if line.State != lifecycle.CreateFailed && rec.Last().Kind != record.Delete {
-		line.OutdatedUnknown = svc == nil
-		line.Retired = svc != nil && current.PlanID != "" && svc.Plan(current.PlanID) == nil
-		line.Outdated = line.Retired || line.CatalogVersion != line.Version && record.CompareVersions(line.CatalogVersion, line.Version) > 0
-	}
-	if line.State != lifecycle.Deleted {
-		line.Hold = rec.HoldAt(now)
-	}
-	if latest.State != completion.Succeeded {
+	if a.Latest.State != completion.Succeeded {
 		line.Description = rec.Redact(line.Description)
 	}
 	return line
@@ -143,21 +132,7 @@ func (i Instance) Age(now time.Time) string {
 	if i.Since.IsZero() {
 		return ""
 	}
-	return Span(now.Sub(i.Since))
-}
-
-// Span rounds a duration down to one unit, as in "45s", "12m", "5h" and "3d".
-func Span(d time.Duration) string {
-	const day = 24 * time.Hour
-	switch {
-	case d < time.Minute:
-		return fmt.Sprintf("%ds", max(d, 0)/time.Second)
-	case d < 2*time.Hour:
-		return fmt.Sprintf("%dm", d/time.Minute)
-	case d < 2*day:
-		return fmt.Sprintf("%dh", d/time.Hour)
-	}
-	return fmt.Sprintf("%dd", d/day)
+	return assess.Span(now.Sub(i.Since))
 }
 
 func (i *Instance) urgency() int {

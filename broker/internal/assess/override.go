@@ -1,13 +1,13 @@
-package status
+package assess
 
 import (
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
+	"github.com/epoq-broker/epoq/templates/record"
 )
 
 // An OverrideFile is one of the operator's files for an instance.
@@ -29,8 +29,8 @@ const (
 )
 
 // Overrides returns an instance's overrides by name, those that are only in git or only applied included.
-func Overrides(i lifecycle.Instance, now time.Time) []OverrideFile {
-	files, applied := []OverrideFile{}, deployed(i, now).Overrides
+func (a Assessment) Overrides() []OverrideFile {
+	i, files, applied := a.seen, []OverrideFile{}, a.OnDirector().Overrides
 	names := slices.AppendSeq(slices.Collect(maps.Keys(applied)), maps.Keys(i.Overrides))
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
@@ -52,28 +52,26 @@ func Overrides(i lifecycle.Instance, now time.Time) []OverrideFile {
 	return files
 }
 
-// overrideProblem says how an instance's overrides differ from those that are applied, or is empty.
-func overrideProblem(line Instance, i lifecycle.Instance, now time.Time) string {
-	switch {
-	case i.Record.Hosted(), line.State == lifecycle.Deleted:
-		return "" // such overrides have no instance
-	case i.OverridesErr != nil:
-		return fmt.Sprintf("%v. Until that is mended, it can be deleted but not deployed.", i.OverridesErr)
-	case line.State != lifecycle.Ready && line.State != lifecycle.UpdateFailed:
-		return ""
+// overrides finds those that differ from the ones that are applied.
+func (a Assessment) overrides() Condition {
+	if a.seen.Record.Hosted() || a.Phase == lifecycle.Deleted { // such overrides have no instance
+		return Condition{}
+	}
+	if err := a.seen.OverridesErr; err != nil {
+		return Condition{Kind: Override, Detail: fmt.Sprintf("%v. Until that is mended, it can be deleted but not deployed.", err)}
 	}
 	var differing []string
-	for _, file := range Overrides(i, now) {
+	for _, file := range a.Overrides() {
 		if file.State != OverrideDeployed {
 			differing = append(differing, fmt.Sprintf("%s is %s", file.Name, file.State))
 		}
 	}
-	if len(differing) == 0 {
-		return ""
+	if len(differing) == 0 || !a.serves() {
+		return Condition{}
 	}
-	problem := fmt.Sprintf("Of its overrides, %s. Its next deploy takes that up, whoever asks for it.", strings.Join(differing, ", and "))
-	if line.State == lifecycle.UpdateFailed { // a redeploy would also try that update again
-		return problem
+	c := Condition{Kind: Override, Detail: fmt.Sprintf("Of its overrides, %s. Its next deploy takes that up, whoever asks for it.", strings.Join(differing, ", and "))}
+	if a.Phase == lifecycle.Ready { // after a failure, a redeploy would also try that update again
+		c.Remedies = a.offer(record.ByRedeploy, "To do it now")
 	}
-	return fmt.Sprintf("%s To do it now, run `epoq redeploy %s`, which needs --force if data could be lost.", problem, line.InstanceID)
+	return c
 }

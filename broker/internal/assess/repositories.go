@@ -1,0 +1,126 @@
+package assess
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
+	"github.com/epoq-broker/epoq/templates"
+	"github.com/epoq-broker/epoq/templates/record"
+)
+
+// Sentences that also go with files and deployments that have no readable record.
+const (
+	FixFile        = "Mend the file, or restore it from git's history."
+	BreaksCOA      = "It cannot be deployed, and under COA no other instance can."
+	AwaitsApproval = "It is deleted, and its deployment waits for a person to approve the deletion in COA."
+)
+
+func (a Assessment) unreadableFile() Condition {
+	if a.seen.Actual.Unreadable == nil {
+		return Condition{}
+	}
+	return Condition{BrokenFile, a.seen.Actual.Unreadable.Error() + ".", advise(FixFile)}
+}
+
+func (a Assessment) model() Condition {
+	if a.seen.ModelErr == nil {
+		return Condition{}
+	}
+	return Condition{Kind: BrokenModel, Detail: fmt.Sprintf("Its model cannot be read, so updates and bindings may be refused: %v.", a.seen.ModelErr)}
+}
+
+// repositories finds where the two disagree. A restore explains all else, so it comes first.
+func (a Assessment) repositories() Condition {
+	for _, check := range []func() Condition{a.lostDelete, a.lostHistory, a.lostFiles} {
+		if c := check(); c.Kind != "" {
+			return c
+		}
+	}
+	return Condition{}
+}
+
+const restoreCommits = "Restore the lost commits."
+
+// lostDelete finds a restore that has taken a delete, or what came after one.
+func (a Assessment) lostDelete() Condition {
+	loss, note := a.seen.Loss, templates.LossPath(a.id())
+	if a.seen.DeleteInDoubt() {
+		return Condition{
+			Restore,
+			fmt.Sprintf("A repository may have been restored: its record has gone back from the %s at epoq %s to a delete. Nothing is deleted meanwhile.", loss.Kind, loss.Epoq),
+			advise(restoreCommits+" Or remove "+note+" to let the delete go on.", a.offer(record.ByUndelete, "To keep the instance")),
+		}
+	}
+	if a.seen.DeleteLost() {
+		return Condition{
+			Restore,
+			fmt.Sprintf("A repository may have been restored: its record has gone back from the delete at epoq %s, so the platform may have forgotten it.", loss.Epoq),
+			advise(restoreCommits+" Or remove "+note+" if the platform still has it.", a.offerDelete("To delete it again", false)),
+		}
+	}
+	return Condition{}
+}
+
+// lostHistory finds a restore that has taken a deploy.
+func (a Assessment) lostHistory() Condition {
+	if a.seen.Record.Hosted() {
+		return Condition{}
+	}
+	if sign := a.seen.Restored(); sign != "" {
+		return Condition{
+			Restore,
+			fmt.Sprintf("A repository may have been restored: %s. Updates and rollouts leave it alone.", sign),
+			advise(restoreCommits+" Or check it on the director.", a.offer(record.ByRedeploy, "To go on from the record")),
+		}
+	}
+	if a.serves() && a.secretsAreBehind() {
+		return Condition{
+			Restore,
+			fmt.Sprintf("The secrets repository may have been restored: it has epoq %s, and the record says that %s was deployed.",
+				cmp.Or(a.seen.Actual.Deployed.String(), "none"), a.seen.Record.History.Succeeded().Epoq),
+			advise("Restore the lost commits, or let the pipeline deploy it again."),
+		}
+	}
+	return Condition{}
+}
+
+// secretsAreBehind reports whether the secrets repository lacks a success that is on record.
+func (a Assessment) secretsAreBehind() bool {
+	actual, recorded := a.seen.Actual, a.seen.Record.History.Succeeded().Epoq
+	fromCOAB := actual.HasManifest && actual.Deployed.IsZero()
+	if recorded.IsZero() || fromCOAB || actual.Unreadable != nil {
+		return false
+	}
+	return recorded.Supersedes(actual.Deployed)
+}
+
+// lostFiles finds a deployment that is enabled without templates, or the reverse.
+func (a Assessment) lostFiles() Condition {
+	if a.seen.Record.Hosted() {
+		return Condition{}
+	}
+	if !a.seen.Actual.Enabled {
+		return a.disabled()
+	}
+	if a.seen.HasTemplates {
+		return Condition{}
+	}
+	if a.last().Kind == record.Delete {
+		return Condition{NoTemplates, "It is enabled, but a delete has removed its templates. " + BreaksCOA, advise("Remove its enable-deployment.yml from the secrets repository.")}
+	}
+	return Condition{
+		NoTemplates, "It is enabled, but its templates are missing. " + BreaksCOA,
+		advise("Restore them from git's history.", a.offer(record.ByRedeploy, "To write them anew")),
+	}
+}
+
+func (a Assessment) disabled() Condition {
+	if !a.serves() || a.seen.Next(a.now) == lifecycle.Enable {
+		return Condition{}
+	}
+	return Condition{
+		Disabled, "It is not enabled, though no record asks for its deletion, and COA would offer to delete it.",
+		advise("If it is wanted, restore its enable-deployment.yml.", a.offer(record.ByRedeploy, "To have that written anew")),
+	}
+}
