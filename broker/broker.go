@@ -13,13 +13,15 @@ import (
 	"time"
 
 	"github.com/epoq-broker/epoq/broker/internal/binding"
+	"github.com/epoq-broker/epoq/broker/internal/check"
 	"github.com/epoq-broker/epoq/broker/internal/cloudfoundry"
 	"github.com/epoq-broker/epoq/broker/internal/credhub"
 	"github.com/epoq-broker/epoq/broker/internal/dashboard"
+	"github.com/epoq-broker/epoq/broker/internal/doctor"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
-	"github.com/epoq-broker/epoq/broker/internal/inspect"
 	"github.com/epoq-broker/epoq/broker/internal/instances"
 	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
+	"github.com/epoq-broker/epoq/broker/internal/metrics"
 	"github.com/epoq-broker/epoq/broker/internal/nested"
 	"github.com/epoq-broker/epoq/broker/internal/osbapi"
 	"github.com/epoq-broker/epoq/broker/internal/params"
@@ -138,7 +140,8 @@ type Broker struct {
 	instances *instances.Desk
 	runs      runs.Runner
 	rollouts  rollout.Controller
-	inspector inspect.Inspector
+	checker   check.Checker
+	doctor    doctor.Doctor
 	platforms cloudfoundry.Platforms
 	site      *dashboard.Site // nil without dashboards
 	handler   http.Handler
@@ -192,18 +195,19 @@ func New(options Options) (*Broker, error) {
 		return nil, err
 	}
 	b.loop = reconcile.New(f, b.brokers, b.vault)
-	b.instances = &instances.Desk{Fleet: f, Loop: b.loop, Brokers: b.brokers, Vault: b.vault, Deployer: options.Deployer}
+	b.instances = &instances.Desk{Fleet: f, Loop: b.loop, Brokers: b.brokers, Vault: b.vault}
 	b.rollouts = rollout.Controller{Fleet: f, Instances: b.instances}
-	b.inspector = inspect.Inspector{Fleet: f, COA: options.Deployer == COA, Bindings: binder}
+	b.checker = check.Checker{Fleet: f, Bindings: binder}
+	b.doctor = doctor.Doctor{Fleet: f, Checker: b.checker}
 	dashboards, err := b.openDashboards(options)
 	if err != nil {
 		return nil, err
 	}
-	metrics := inspect.NewMetrics(f, options.Deployer == COA, b.platforms)
+	measures := metrics.New(f, b.platforms)
 	api := &osbapi.API{
-		Fleet: f, Instances: b.instances, Bindings: binder, Runs: b.runs, Brokers: b.brokers, Rules: params.Rules{COA: options.Deployer == COA},
+		Fleet: f, Instances: b.instances, Bindings: binder, Runs: b.runs, Brokers: b.brokers, Rules: params.Rules{COA: options.Deployer.RendersForItself()},
 		Platform: options.Platform, Operator: options.Operator, HookSecret: options.HookSecret, CloudFoundry: b.platforms,
-		Console: b.inspector.Console(options.PollInterval), Dashboards: dashboards, Metrics: metrics, Count: metrics.Count,
+		Console: b.doctor.Console(options.PollInterval), Dashboards: dashboards, Metrics: measures, Count: measures.Count,
 	}
 	b.handler = api.Router()
 	return b, nil
@@ -221,8 +225,8 @@ func (b *Broker) Run(ctx context.Context) {
 	b.fleet.StartServing()
 	running.Go(func() { reconcile.WatchRecords(ctx, b.fleet) })
 	running.Go(func() { reconcile.WatchClock(ctx, b.fleet) })
-	running.Go(func() { b.inspector.LogRestores(ctx) })
-	running.Go(func() { b.inspector.LogConfiguration(ctx) })
+	running.Go(func() { b.doctor.LogRestores(ctx) })
+	running.Go(func() { b.checker.LogConfiguration(ctx) })
 	if !b.fleet.ReadOnly {
 		running.Go(func() { b.rollouts.Run(ctx) })
 		running.Go(func() { b.runs.RunSchedules(ctx) })

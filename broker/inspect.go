@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/epoq-broker/epoq/broker/internal/assess"
-	"github.com/epoq-broker/epoq/broker/internal/inspect"
+	"github.com/epoq-broker/epoq/broker/internal/check"
 	"github.com/epoq-broker/epoq/broker/internal/status"
 	"github.com/epoq-broker/epoq/templates"
 )
@@ -23,53 +23,53 @@ type (
 	// A FindingKind is a kind of finding, as doctor and the metrics spell it.
 	FindingKind = assess.Kind
 	// A Review is the result of checking the services of a repository.
-	Review = inspect.Review
+	Review = check.Review
 	// A Preview is what a change of service files and models would do. It shows no secret parameter.
-	Preview = inspect.Preview
+	Preview = check.Preview
 	// An InstanceGroup is the instances of one service of which the same is true.
-	InstanceGroup = inspect.Group
+	InstanceGroup = check.Group
 	// An AffectedInstance is one that a Preview names.
-	AffectedInstance = inspect.Affected
+	AffectedInstance = check.Affected
 )
 
 // Instances reads git afresh and lists the instances that pass a filter, the
 // failed first. One that cannot be read is listed, in the state "unreadable".
 func (b *Broker) Instances(ctx context.Context, filter InstanceFilter) ([]*InstanceStatus, error) {
-	return b.inspector.Instances(ctx, filter)
+	return b.doctor.Instances(ctx, filter)
 }
 
 // Show reads git afresh and describes the instance that ref names: by its id,
 // its deployment's name, or a prefix of either that no other instance has.
 func (b *Broker) Show(ctx context.Context, ref string) (InstanceDetail, error) {
-	return b.inspector.Show(ctx, ref)
+	return b.doctor.Show(ctx, ref)
 }
 
 // Doctor reads git afresh and returns what is wrong there. It changes nothing. A
 // step that is due counts only if no running broker takes it within patience.
 func (b *Broker) Doctor(ctx context.Context, patience time.Duration) ([]Finding, error) {
-	return b.inspector.Doctor(ctx, patience)
+	return b.doctor.Examine(ctx, patience)
 }
 
 // Check validates the service files in a copy of the templates repository, and
-// renders every plan unless coa says that COA does that.
-func Check(repository fs.FS, reader *templates.Reader, coa bool) (Review, error) {
-	return inspect.Check(repository, reader, coa)
+// renders every plan unless the deployer does that for itself.
+func Check(repository fs.FS, reader *templates.Reader, deployer Deployer) (Review, error) {
+	return check.Check(repository, reader, deployer)
 }
 
 // Check is the function Check on the remote, and also compares the services with the configuration and the instances.
-func (b *Broker) Check(ctx context.Context) (Review, error) { return b.inspector.Check(ctx, nil) }
+func (b *Broker) Check(ctx context.Context) (Review, error) { return b.checker.Check(ctx, nil) }
 
 // CheckCopy is the method Check as if a working copy's service files and models were pushed.
 func (b *Broker) CheckCopy(ctx context.Context, checkout fs.FS) (Review, error) {
-	return b.inspector.Check(ctx, checkout)
+	return b.checker.Check(ctx, checkout)
 }
 
 // Diff compares the services in two copies of the templates repository.
-func Diff(base, checkout fs.FS, reader *templates.Reader, coa bool) (Preview, error) {
-	return inspect.Diff(base, checkout, reader, coa)
+func Diff(base, checkout fs.FS, reader *templates.Reader, deployer Deployer) (Preview, error) {
+	return check.Diff(base, checkout, reader, deployer)
 }
 
 // Diff compares a working copy with the remote, and tries it on every instance. It writes nothing.
 func (b *Broker) Diff(ctx context.Context, checkout fs.FS) (Preview, error) {
-	return b.inspector.Diff(ctx, checkout, b.rollouts)
+	return b.checker.Diff(ctx, checkout, b.rollouts)
 }

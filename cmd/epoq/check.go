@@ -63,7 +63,7 @@ func (c *cli) review(ctx context.Context, flags checkFlags) (review broker.Revie
 	}
 	defer func() { _ = dir.Close() }()
 	if !flags.configured() {
-		return broker.Check(dir.FS(), templates.NewReader(flags.root, nil), flags.coa)
+		return broker.Check(dir.FS(), templates.NewReader(flags.root, nil), flags.deployer())
 	}
 	s, err := c.openFor(flags.checkoutFlags)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/epoq-broker/epoq/broker"
 	"github.com/epoq-broker/epoq/cmd/epoq/internal/config"
 )
 
@@ -53,4 +54,11 @@ func (f *checkoutFlags) open() (*os.Root, error) {
 		return nil, fmt.Errorf("--dir must name a working copy of the templates repository: %w", err)
 	}
 	return dir, nil
+}
+
+func (f *checkoutFlags) deployer() broker.Deployer {
+	if f.coa {
+		return broker.COA
+	}
+	return broker.Builtin
 }

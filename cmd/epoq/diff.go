@@ -98,6 +98,6 @@ func (c *cli) compare(ctx context.Context, flags diffFlags) (result comparison, 
 	}
 	defer func() { _ = base.Close() }()
 	result.Base = base.Name
-	result.Preview, err = broker.Diff(base.FS(), dir.FS(), templates.NewReader(flags.root, nil), flags.coa)
+	result.Preview, err = broker.Diff(base.FS(), dir.FS(), templates.NewReader(flags.root, nil), flags.deployer())
 	return result, err
 }

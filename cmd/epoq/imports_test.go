@@ -81,7 +81,7 @@ func TestTheBrokersPackagesImportOnlyFromAbove(t *testing.T) {
 	t.Parallel()
 	rows := [][]string{
 		{"params", "trust", "background", "web"}, {"lifecycle", "credhub", "cloudcontroller"}, {"assess"}, {"fleet", "status", "openapi", "sso", "variables"}, {"render", "nested", "console", "secret"},
-		{"cloudfoundry", "reconcile", "binding", "extension"}, {"runs"}, {"instances"}, {"rollout"}, {"inspect", "osbapi", "dashboard"},
+		{"cloudfoundry", "reconcile", "binding", "extension"}, {"runs"}, {"instances"}, {"rollout"}, {"check", "osbapi", "dashboard"}, {"doctor"}, {"metrics"},
 	}
 	const internal = module + "broker/internal/"
 	rowOf := func(path string) int {

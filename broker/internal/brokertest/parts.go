@@ -22,9 +22,8 @@ type parts struct {
 	Fleet   *fleet.Fleet
 	Brokers nested.Brokers
 
-	loop     *reconcile.Loop
-	vault    *secret.Vault
-	deployer broker.Deployer
+	loop  *reconcile.Loop
+	vault *secret.Vault
 }
 
 func (w *World) newParts(options broker.Options) parts {
@@ -48,7 +47,7 @@ func (w *World) newParts(options broker.Options) parts {
 		w.Must(err)
 		vault.CredHub, vault.DirectorName = client, c.DirectorName
 	}
-	return parts{Fleet: f, Brokers: brokers, loop: reconcile.New(f, brokers, vault), vault: vault, deployer: options.Deployer}
+	return parts{Fleet: f, Brokers: brokers, loop: reconcile.New(f, brokers, vault), vault: vault}
 }
 
 // Loop returns a loop that takes only the steps that a test gives it.
@@ -59,6 +58,6 @@ func (r *Replica) Runner() runs.Runner { return runs.Runner{Fleet: r.Fleet} }
 
 // Rollouts returns a controller that advances a rollout only when told to.
 func (r *Replica) Rollouts() rollout.Controller {
-	desk := &instances.Desk{Fleet: r.Fleet, Loop: r.loop, Brokers: r.Brokers, Vault: r.vault, Deployer: r.deployer}
+	desk := &instances.Desk{Fleet: r.Fleet, Loop: r.loop, Brokers: r.Brokers, Vault: r.vault}
 	return rollout.Controller{Fleet: r.Fleet, Instances: desk}
 }

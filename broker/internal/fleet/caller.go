@@ -52,3 +52,6 @@ func (v View) visible(i lifecycle.Instance) (lifecycle.Instance, error) {
 
 // Platforms returns the names of those that have a login.
 func (v View) Platforms() []string { return v.fleet.Platforms }
+
+// Deployer returns the kind of pipeline that deploys the instances.
+func (v View) Deployer() lifecycle.Deployer { return v.fleet.Deployer }

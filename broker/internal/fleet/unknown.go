@@ -50,7 +50,7 @@ func (v View) deploymentsFor(id string) (map[string]bool, error) {
 		if err != nil {
 			return nil, err
 		}
-		if v.fleet.Deployer == lifecycle.COA && actual.HasManifest { // COAB has deleted it, and it waits for approval
+		if v.Deployer().DeletesOnApproval() && actual.HasManifest { // COAB has deleted it, and it waits for approval
 			delete(names, name)
 		}
 	}

@@ -23,11 +23,10 @@ import (
 
 // A Desk takes the requests about instances. It must not be copied.
 type Desk struct {
-	Fleet    *fleet.Fleet
-	Loop     *reconcile.Loop
-	Brokers  nested.Brokers
-	Vault    *secret.Vault
-	Deployer lifecycle.Deployer
+	Fleet   *fleet.Fleet
+	Loop    *reconcile.Loop
+	Brokers nested.Brokers
+	Vault   *secret.Vault
 
 	renders   render.Cache
 	variables render.VariableCache

@@ -90,7 +90,7 @@ func (d *Desk) DeleteOutcome(ctx context.Context, id string, epoq completion.Epo
 
 func (d *Desk) decideOperatorDelete(v fleet.View, i lifecycle.Instance, id string, skipPreDelete bool) (lifecycle.Decision, error) {
 	return d.decideDelete(v, i, id, func(i lifecycle.Instance) (lifecycle.Decision, error) {
-		return lifecycle.Delete(i, v.ServiceOf(i.Record), skipPreDelete, d.Deployer == lifecycle.COA, v.Now)
+		return lifecycle.Delete(i, v.ServiceOf(i.Record), skipPreDelete, d.Fleet.Deployer.DeletesOnApproval(), v.Now)
 	})
 }
 

@@ -21,7 +21,7 @@ func (d *Desk) Deprovision(ctx context.Context, req lifecycle.Request) (Accepted
 	for {
 		accepted, refusal := d.accept(ctx, req.InstanceID, func(v fleet.View, i lifecycle.Instance, _ *secret.Sealer) (lifecycle.Decision, *service.Service, error) {
 			decision, err := d.decideDelete(v, i, req.InstanceID, func(i lifecycle.Instance) (lifecycle.Decision, error) {
-				return lifecycle.Deprovision(i, v.ServiceOf(i.Record), req, d.Deployer == lifecycle.COA, v.Now)
+				return lifecycle.Deprovision(i, v.ServiceOf(i.Record), req, d.Fleet.Deployer.DeletesOnApproval(), v.Now)
 			})
 			return decision, nil, err
 		})

@@ -108,7 +108,7 @@ func (d *Desk) describeLosses(r *Repair, change render.Change) {
 
 	// An undelete ends the retention's countdown, so it goes ahead where the pipeline will guard the disks.
 	objections := &r.NeedsForce
-	if d.Deployer != lifecycle.COA && rec.Last().Kind == record.Delete {
+	if d.Fleet.Deployer.MayCheckDirector() && rec.Last().Kind == record.Delete {
 		objections = &r.Warnings
 	}
 	if len(risk.Losses) > 0 {

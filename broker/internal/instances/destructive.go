@@ -45,7 +45,7 @@ func (d *Desk) losses(change render.Change, from record.Values) disks.Losses {
 	if err == nil {
 		return lost
 	}
-	if d.Deployer == lifecycle.COA {
+	if d.Fleet.Deployer.RendersForItself() {
 		return change.LossesUnrendered(from)
 	}
 	return disks.Losses{disks.CannotTell("%v", err)}
@@ -54,10 +54,10 @@ func (d *Desk) losses(change render.Change, from record.Values) disks.Losses {
 // pipelineJudges reports whether a loss is one that the pipeline will resolve. Another CI may
 // do without Epoq's check, so it is left only the variables that the change does not touch.
 func (d *Desk) pipelineJudges(loss disks.Loss) bool {
-	if loss.Kind != disks.Unresolved || d.Deployer == lifecycle.COA {
+	if loss.Kind != disks.Unresolved || !d.Fleet.Deployer.MayCheckDirector() {
 		return false
 	}
-	return loss.Unchanged || d.Deployer == lifecycle.Builtin
+	return loss.Unchanged || d.Fleet.Deployer.AlwaysChecksDirector()
 }
 
 // keepingDisks returns an instance whose next change goes on from a failed attempt,

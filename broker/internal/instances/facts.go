@@ -13,8 +13,8 @@ import (
 
 // facts returns what a tenant's request for an instance is judged by.
 func (d *Desk) facts(v fleet.View, i lifecycle.Instance, svc *service.Service) lifecycle.Facts {
-	facts := lifecycle.Facts{Deployer: d.Deployer, RefusedVersions: func() ([]string, error) { return v.RefusedVersions(svc.Name) }}
-	if d.Deployer == lifecycle.COA { // its hooks and spruce templates may read anything
+	facts := lifecycle.Facts{Deployer: d.Fleet.Deployer, RefusedVersions: func() ([]string, error) { return v.RefusedVersions(svc.Name) }}
+	if d.Fleet.Deployer.RendersForItself() {
 		return facts
 	}
 	facts.Variables = func(values record.Values) ([]string, error) {

@@ -24,7 +24,7 @@ func (d *Desk) Place(v fleet.View, i lifecycle.Instance, rec *record.Record, svc
 	if i.OverridesErr != nil && !rec.Hosted() {
 		return templates.Edits{}, lifecycle.SetupError{Cause: i.OverridesErr}
 	}
-	if last := rec.Last(); d.Deployer == lifecycle.COA && (last.PreUpgrade != nil || last.Recreate != "") {
+	if last := rec.Last(); !d.Fleet.Deployer.RunsUpgradeTasks() && (last.PreUpgrade != nil || last.Recreate != "") {
 		return templates.Edits{}, lifecycle.SetupError{Cause: ErrNotUnderCOA}
 	}
 	if rec.Last().Nested {
@@ -50,7 +50,7 @@ func (d *Desk) placeTemplates(v fleet.View, rec *record.Record, svc *service.Ser
 	if err != nil {
 		return templates.Edits{}, lifecycle.SetupError{Cause: err}
 	}
-	files, err := d.renders.Template(model, rec, d.Deployer == lifecycle.COA)
+	files, err := d.renders.Template(model, rec, d.Fleet.Deployer.RendersForItself())
 	if name, problem, ok := render.ParameterAtFault(err); ok {
 		return templates.Edits{}, lifecycle.Invalid(fmt.Errorf("%s %s", name, problem))
 	} else if err != nil {

@@ -156,8 +156,8 @@ func (d *Desk) decideRepair(v fleet.View, i lifecycle.Instance, options RepairOp
 	if err != nil {
 		return decision, nil, err
 	}
-	// COA does not look at the director first, and would make what is missing.
-	if d.Deployer == lifecycle.COA && i.Restored() != "" && !i.Actual.HasManifest && !options.Allow.Missing {
+	mayBeMissing := i.Restored() != "" && !i.Actual.HasManifest
+	if mayBeMissing && !d.Fleet.Deployer.MayCheckDirector() && !options.Allow.Missing {
 		return decision, nil, fmt.Errorf("%s, so COA may build it anew with empty disks; look at the director, then add --rebuild-missing", i.Restored())
 	}
 	rec := decision.Record

@@ -1,7 +1,7 @@
 package lifecycle
 
 // A Deployer is the kind of pipeline that deploys the instances, as pipeline.kind spells it.
-// The zero value counts as External.
+// The zero value counts as External. Ask it what it can do, not which one it is.
 type Deployer string
 
 // The deployers.
@@ -10,3 +10,24 @@ const (
 	External Deployer = "external" // another CI, which deploys the manifests that Epoq renders
 	COA      Deployer = "coa"      // renders for itself, and deletes on approval
 )
+
+// RendersForItself reports whether it makes the manifests, with templates and hooks that Epoq cannot judge.
+func (d Deployer) RendersForItself() bool { return d == COA }
+
+// DeletesOnApproval reports whether a deployment goes only once a person has approved that.
+func (d Deployer) DeletesOnApproval() bool { return d == COA }
+
+// PicksVersions reports whether it chooses stemcells and releases, whatever a model says.
+func (d Deployer) PicksVersions() bool { return d == COA }
+
+// RunsUpgradeTasks reports whether it runs pre_upgrade errands and recreates machines.
+func (d Deployer) RunsUpgradeTasks() bool { return d != COA }
+
+// MayCheckDirector reports whether it can look at the director before a deploy. Another CI may do without.
+func (d Deployer) MayCheckDirector() bool { return d != COA }
+
+// AlwaysChecksDirector reports whether it is sure to.
+func (d Deployer) AlwaysChecksDirector() bool { return d == Builtin }
+
+// ReadsOnlyTheManifest reports whether a value that the manifest does not use can have no effect.
+func (d Deployer) ReadsOnlyTheManifest() bool { return d == Builtin }

@@ -15,7 +15,7 @@ var nameVariables = []string{"context", "context.name", "previous_values", "prev
 // deploysName reports whether a new name must be deployed. Overrides that wait
 // for the next deploy do not count: that deploy brings the name too.
 func (i Instance) deploysName(facts Facts, now time.Time) (bool, error) {
-	if facts.Deployer != Builtin { // another pipeline may read all of coab-vars.yml
+	if !facts.Deployer.ReadsOnlyTheManifest() {
 		return true, nil
 	}
 	if i.Record.Hosted() || i.Record.Terms.NestedBroker.ForwardUpdates { // a nested broker hears of it

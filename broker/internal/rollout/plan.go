@@ -77,7 +77,7 @@ func (c Controller) warnings(v fleet.View, svc *service.Service, p *Progress, li
 	case slices.ContainsFunc(p.Waiting, func(i *lifecycle.Instance) bool { return i.Record.Desired.Linked != "" }):
 		warn("some instances are still linked: an edit of the model reaches them at once, and they cannot be rolled back to their present version; this upgrade makes them pinned")
 	}
-	if c.Instances.Deployer == lifecycle.COA {
+	if c.Fleet.Deployer.PicksVersions() {
 		warn("COA picks stemcell and release versions itself, from root-deployment.yml, and gives them to every instance at once: no rollout can stage those")
 	}
 	for _, plan := range slices.Sorted(maps.Keys(p.Target.Versions)) {

@@ -12,7 +12,6 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/background"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/instances"
-	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
 	"github.com/epoq-broker/epoq/gitstore"
 	"github.com/epoq-broker/epoq/templates"
 	"github.com/epoq-broker/epoq/templates/record"
@@ -55,7 +54,7 @@ func (c Controller) StartTogether(ctx context.Context, services Services, req Re
 	switch {
 	case c.Fleet.ReadOnly && !req.DryRun:
 		return nil, fleet.ErrReadOnly
-	case req.Recreate && c.Instances.Deployer == lifecycle.COA:
+	case req.Recreate && !c.Fleet.Deployer.RunsUpgradeTasks():
 		return nil, instances.ErrNotUnderCOA
 	}
 	v, err := c.Fleet.Fresh(ctx)

@@ -1,0 +1,97 @@
+package check
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/epoq-broker/epoq/broker/internal/background"
+	"github.com/epoq-broker/epoq/broker/internal/binding"
+	"github.com/epoq-broker/epoq/broker/internal/fleet"
+	"github.com/epoq-broker/epoq/broker/internal/secret"
+	"github.com/epoq-broker/epoq/templates/service"
+)
+
+// doubts returns what a service needs and the configuration lacks.
+func (k Checker) doubts(v fleet.View, svc *service.Service) (doubts []error) {
+	add := func(format string, args ...any) {
+		doubts = append(doubts, fmt.Errorf("%s: %w", svc.Name, fmt.Errorf(format, args...)))
+	}
+	hasCredHub := k.Bindings.Vault.CredHub != nil
+	switch {
+	case !readsVariables(v, svc):
+	case !hasCredHub:
+		add("bindings will be refused: %w", binding.ErrNoCredHub)
+	case k.Bindings.Variables.Director.Versions == nil:
+		add("bindings will be refused once a password has a second version: add director to the configuration")
+	}
+	if svc.HasSecrets() && !hasCredHub {
+		add("requests that have a secret parameter will be refused: %w", secret.ErrNoCredHub)
+	}
+	for _, platform := range k.Fleet.Platforms {
+		if svc.CredHubRef && k.Bindings.PlatformCredHubs[platform] == nil && len(svc.OfferedTo(platform).Catalog.Plans) > 0 {
+			add("bindings of the platform %s will be refused, since credhub_ref needs its CredHub: add cloud_foundry.%[1]s.credhub to the configuration", platform)
+		}
+	}
+	if !svc.HasDashboard && slices.ContainsFunc(svc.Extensions, func(e service.Extension) bool { return e.Tenants }) {
+		add("an extension says tenants: true, and tenants can use one only on the dashboard: add dashboard: true")
+	}
+	for _, platform := range k.Fleet.Platforms {
+		if dashboards := k.Fleet.Dashboards; svc.HasDashboard && dashboards.URL == "" {
+			add("its instances get no dashboard: add external_url and dashboard to the configuration")
+			break
+		} else if svc.HasDashboard && !dashboards.Serves(svc, platform) && len(svc.OfferedTo(platform).Catalog.Plans) > 0 {
+			add("instances of the platform %s get no dashboard: if it is a Cloud Foundry, add cloud_foundry.%[1]s.api to the configuration", platform)
+		}
+	}
+	for _, plan := range svc.Catalog.Plans {
+		for _, platform := range plan.Platforms {
+			if !slices.Contains(k.Fleet.Platforms, platform) {
+				add("the plan %s is offered to %s, which is the name of no login under auth.platform", plan.Name, platform)
+			}
+		}
+	}
+	return doubts
+}
+
+// readsVariables reports whether any plan's credentials have one of the director's variables.
+func readsVariables(v fleet.View, svc *service.Service) bool {
+	return slices.ContainsFunc(svc.Catalog.Plans, func(plan service.Plan) bool {
+		rec := sampleOf(svc, &plan)
+		own, _ := svc.For(rec.Desired)
+		if own.Credentials == nil {
+			return false
+		}
+		var supplied map[string]any
+		if model, err := v.Reader.Model(nothingFrozen, v.Models, svc, rec.Desired); err == nil {
+			supplied, _ = binding.Supplied(own, model, rec) // check names either error
+		}
+		return len(binding.FromCredHub(own, supplied)) > 0
+	})
+}
+
+// LogConfiguration logs the doubts about each service once, until ctx ends.
+func (k Checker) LogConfiguration(ctx context.Context) {
+	var judged *service.Catalog
+	logged := map[string]bool{}
+	for background.Sleep(ctx, time.Second) {
+		v, err := k.Fleet.Cached()
+		if err != nil {
+			continue
+		}
+		catalog, err := v.Catalog()
+		if err != nil || catalog == judged {
+			continue
+		}
+		judged = catalog
+		for _, svc := range catalog.Services {
+			for _, doubt := range k.doubts(v, svc) {
+				if !logged[doubt.Error()] {
+					k.Fleet.Log.Warn("a service and the configuration do not fit", "problem", doubt)
+				}
+				logged[doubt.Error()] = true
+			}
+		}
+	}
+}

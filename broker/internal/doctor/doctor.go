@@ -1,0 +1,206 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/epoq-broker/epoq/broker/internal/assess"
+	"github.com/epoq-broker/epoq/broker/internal/background"
+	"github.com/epoq-broker/epoq/broker/internal/check"
+	"github.com/epoq-broker/epoq/broker/internal/fleet"
+	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
+	"github.com/epoq-broker/epoq/broker/internal/status"
+	"github.com/epoq-broker/epoq/templates/record"
+	"github.com/epoq-broker/epoq/templates/service"
+)
+
+// Examine reads git afresh and returns what is wrong there. It changes nothing.
+//
+// The repositories are not read at one instant, and running brokers are at work
+// on them. So a finding counts only if a second look confirms it, and a step that
+// is due only if nobody takes it within patience.
+func (d Doctor) Examine(ctx context.Context, patience time.Duration) ([]status.Finding, error) {
+	const between = 500 * time.Millisecond
+	c, findings, err := d.diagnose(ctx)
+	for until := time.Now().Add(patience); err == nil && len(findings) > 0; {
+		var again []status.Finding
+		if c, again, err = d.diagnose(ctx); err != nil {
+			break
+		}
+		findings = confirmed(findings, again)
+		if !time.Now().Before(until) || !slices.ContainsFunc(findings, func(f status.Finding) bool { return f.Kind == assess.Unfinished }) {
+			break
+		}
+		background.Sleep(ctx, between)
+		err = ctx.Err()
+	}
+	if err != nil {
+		return nil, err
+	}
+	broken, err := check.Errors(c.view)
+	if err != nil {
+		return nil, err
+	}
+	return slices.Concat(serviceFindings(broken), c.editedModels(), findings, c.overrideFindings()), nil
+}
+
+func confirmed(first, second []status.Finding) []status.Finding {
+	seen := map[status.Finding]bool{}
+	for _, finding := range first {
+		seen[finding] = true
+	}
+	return slices.DeleteFunc(second, func(finding status.Finding) bool { return !seen[finding] })
+}
+
+// diagnose takes one look at the deployments and their records.
+func (d Doctor) diagnose(ctx context.Context) (*census, []status.Finding, error) {
+	c, err := d.freshCensus(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	findings := c.findings()
+	for line, account := range c.accounts {
+		if step, due := account.DueStep(); due {
+			findings = append(findings, line.Findings(step)...)
+		}
+	}
+	slices.SortStableFunc(findings, func(a, b status.Finding) int {
+		return cmp.Or(cmp.Compare(a.Deployment, b.Deployment), cmp.Compare(a.InstanceID, b.InstanceID))
+	})
+	return c, findings, nil
+}
+
+// allFindings returns what one look at memory shows, with no model rendered.
+func (c *census) allFindings() []status.Finding {
+	var problems []string
+	for _, err := range c.catalog.Problems {
+		problems = append(problems, strings.Split(err.Error(), "\n")...)
+	}
+	return slices.Concat(serviceFindings(problems), c.editedModels(), c.findings())
+}
+
+func serviceFindings(problems []string) (findings []status.Finding) {
+	for _, problem := range problems {
+		findings = append(findings, status.Finding{Kind: assess.BrokenService, Problem: problem})
+	}
+	return findings
+}
+
+// editedModels compares each version that the catalog offers with its frozen model.
+func (c *census) editedModels() (findings []status.Finding) {
+	for _, svc := range c.catalog.Services {
+		var compared []string
+		for _, plan := range svc.Catalog.Plans {
+			values := svc.AtVersion(record.Values{}, plan.Version())
+			if slices.Contains(compared, values.Frozen) {
+				continue
+			}
+			compared = append(compared, values.Frozen)
+			// A model that cannot be read is one of the checker's errors.
+			if edited, _ := c.view.Reader.Edited(c.view.Templates, c.view.Models, svc, values); len(edited) > 0 {
+				findings = append(findings, status.Finding{Kind: assess.EditedModel, Problem: fmt.Sprintf(
+					"The model %s was edited after %s was frozen, so no instance gets the edits to %s. Raise maintenance_info.version in the service file %s, or revert them.",
+					svc.Model, values.Frozen, strings.Join(edited, ", "), svc.Name)})
+			}
+		}
+	}
+	return findings
+}
+
+// findings returns what a census shows to be wrong, but for steps that are due.
+func (c *census) findings() (findings []status.Finding) {
+	judged := make(map[string]bool, len(c.lines))
+	for _, name := range c.omitted {
+		judged[name] = true
+	}
+	for _, line := range c.lines {
+		judged[line.Deployment] = true
+		if account, readable := c.accounts[line]; readable {
+			findings = append(findings, line.Findings(account.Conditions()...)...)
+			findings = append(findings, c.extensionFindings(line)...)
+			continue
+		}
+		if slices.Contains(c.lost, line) {
+			findings = append(findings, line.Finding(assess.Restore, status.Vanished(line.Description)))
+			continue
+		}
+		findings = append(findings, line.Finding(assess.BrokenFile, status.CannotRead(line.Description)))
+		for _, svc := range c.catalog.Services {
+			if line.InstanceID != "" {
+				judged[svc.DeploymentName(line.InstanceID)] = true
+			}
+		}
+	}
+	_, unreadable := c.view.Reader.Rollouts(c.view.Templates)
+	for _, err := range fleet.EachError(unreadable) {
+		findings = append(findings, status.Finding{Kind: assess.BrokenFile, Problem: status.CannotRead(err.Error())})
+	}
+	for _, problem := range check.UnclaimedOverrides(c.view) {
+		findings = append(findings, status.Finding{Kind: assess.Override, Problem: problem + "."})
+	}
+	return append(findings, c.strays(judged)...)
+}
+
+// modelErrors has, for each frozen model and plan that was tried, why it cannot be read.
+type modelErrors map[[2]string]error
+
+// of tries the frozen models that an instance runs with. The checker tries only those on offer.
+func (tried modelErrors) of(v fleet.View, i lifecycle.Instance, svc *service.Service) error {
+	if state := i.State(v.Now); svc == nil || !lifecycle.Deploys(i.Record) || state != lifecycle.Ready && state != lifecycle.UpdateFailed {
+		return nil
+	}
+	for _, values := range i.InForce(v.Now) {
+		key := [2]string{values.Frozen, values.PlanID}
+		if _, known := tried[key]; !known && values.Frozen != "" {
+			values.Overrides = nil
+			_, tried[key] = v.Reader.Model(v.Templates, v.Models, svc, values)
+		}
+		if tried[key] != nil {
+			return tried[key]
+		}
+	}
+	return nil
+}
+
+// strays judges the deployments under our services' aliases that are no instance of ours.
+func (c *census) strays(judged map[string]bool) (findings []status.Finding) {
+	v := c.view
+	// Snapshots are in memory, so a listing fails only if the root is no directory.
+	inTemplates, _ := v.Reader.Deployments(v.Templates)
+	inSecrets, _ := v.Reader.Deployments(v.Secrets)
+	names := slices.DeleteFunc(slices.Concat(inTemplates, inSecrets), func(name string) bool { return judged[name] })
+	for _, name := range v.Orphans(v.Reader, c.catalog, names) {
+		if kind, problem := stray(v, name); kind != "" {
+			findings = append(findings, status.Finding{Deployment: name, Kind: kind, Problem: problem})
+		}
+	}
+	return findings
+}
+
+func stray(v fleet.View, name string) (kind assess.Kind, problem string) {
+	paths := v.Reader.Paths(name)
+	if isIn(v.Templates, paths.Vars) {
+		return assess.Orphan, "It has templates and no record, so the broker says that it does not exist. Restore its record under .epoq/instances from git's history."
+	}
+	switch {
+	case isIn(v.Templates, paths.Template), isIn(v.Models, paths.Template): // an operator's own deployment
+	case isIn(v.Secrets, paths.Enable):
+		return assess.NoTemplates, "It is enabled, but has neither templates nor a record. " + assess.BreaksCOA +
+			" Restore them from git's history, or if nobody needs it remove " + paths.Enable + " from the secrets repository."
+	case isIn(v.Secrets, paths.Manifest) && v.Deployer().DeletesOnApproval():
+		return assess.Approval, assess.AwaitsApproval
+	case isIn(v.Secrets, paths.Manifest):
+		return assess.Orphan, "The secrets repository has its manifest, and no record names it. Check that the templates repository is the right one and was not rewound. If the deployment is gone, remove " + paths.Dir + "."
+	}
+	return "", ""
+}
+
+func isIn(repository fs.FS, path string) bool {
+	_, err := fs.Lstat(repository, path)
+	return err == nil
+}

@@ -1,0 +1,63 @@
+package doctor
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/epoq-broker/epoq/broker/internal/assess"
+	"github.com/epoq-broker/epoq/broker/internal/background"
+	"github.com/epoq-broker/epoq/broker/internal/fleet"
+	"github.com/epoq-broker/epoq/broker/internal/status"
+	"github.com/epoq-broker/epoq/templates/repos"
+)
+
+// signsOfRestore are the kinds of finding that say that one repository is behind the other.
+var signsOfRestore = []assess.Kind{assess.Restore, assess.Superseded, assess.NoTemplates, assess.Orphan}
+
+// LogRestores logs each sign of a restore once, until ctx ends. It compares the two
+// repositories with each other, and so also finds one from before the process started.
+func (d Doctor) LogRestores(ctx context.Context) {
+	const pause, slowdown = 2 * time.Second, 100
+	var judged [2]string
+	logged := map[status.Finding]bool{}
+	for rest := pause; background.Sleep(ctx, rest); {
+		v, err := d.Fleet.Cached()
+		if err != nil || commitsOf(v.View) == judged {
+			continue
+		}
+		start := time.Now()
+		signs := d.signsIn(v)
+		rest = max(pause, slowdown*time.Since(start))
+		// Memory may have one repository from before a commit, and the other from after.
+		for look := 0; look < 2 && err == nil && slices.ContainsFunc(signs, func(f status.Finding) bool { return !logged[f] }); look++ {
+			if v, err = d.Fleet.Fresh(ctx); err == nil {
+				signs = confirmed(signs, d.signsIn(v))
+			}
+		}
+		if err != nil {
+			continue
+		}
+		before := logged
+		judged, logged = commitsOf(v.View), map[status.Finding]bool{}
+		for _, sign := range signs {
+			logged[sign] = true
+			if !before[sign] {
+				d.Fleet.Log.Error("the repositories disagree, and one may have been restored: run `epoq doctor`", "deployment", sign.Deployment, "kind", sign.Kind, "problem", sign.Problem)
+			}
+		}
+	}
+}
+
+func commitsOf(v repos.View) [2]string { return [2]string{v.Templates.Commit(), v.Secrets.Commit()} }
+
+func (d Doctor) signsIn(v fleet.View) []status.Finding {
+	isSign := func(f status.Finding) bool { return slices.Contains(signsOfRestore, f.Kind) }
+	c, err := takeCensusOf(v, nil, func(account assess.Assessment) bool {
+		return slices.ContainsFunc(account.Conditions(), func(c assess.Condition) bool { return slices.Contains(signsOfRestore, c.Kind) })
+	})
+	if err != nil {
+		return nil // the other loops log what cannot be read
+	}
+	return slices.DeleteFunc(c.findings(), func(f status.Finding) bool { return !isSign(f) })
+}
