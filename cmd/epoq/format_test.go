@@ -101,3 +101,19 @@ func TestFormat2Opens(t *testing.T) {
 		in.contains(in.epoq(0, "render", id), "persistent_disk: "+disk+"\n")
 	}
 }
+
+// The bundles have instances of testdata/postgres, caught in a rollout and in the middle of a task.
+func TestFormat3Opens(t *testing.T) {
+	in := openFixture(t, "format-3")
+	mustEqual(t, "states", map[string]string{
+		"a": "ready", "held": "ready", "rolled-back": "ready", "z-waiting": "ready", "z-in-flight": "updating",
+		"applied": "update failed", "partial": "update failed",
+	}, in.listed())
+	in.contains(in.epoq(0, "rollout", "status"), "2 of 7 done, 1 in flight, 2 waiting, 2 left behind", "it is held: an audit")
+	in.contains(in.pending(), "z-in-flight deploy 2.")
+	in.contains(in.epoq(0, "show", "partial"), "may be partly applied", "parameters.disk 50")
+	in.contains(in.epoq(0, "show", "rolled-back", "--json"), `"origin": "rollback"`, `"origin": "rollout"`)
+	in.contains(in.epoq(0, "rollback", "a"), "from 1.1.0 to 1.0.0")
+	in.contains(in.epoq(1, "rollback", "applied"), "parameters.disk: from 100 to 10", "--force")
+	in.contains(in.epoq(0, "undelete", "retained"), "epoq 3.")
+}
