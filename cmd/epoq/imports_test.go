@@ -29,7 +29,7 @@ func imports(t *testing.T) map[string][]string {
 	return all
 }
 
-// TestPackagesImportOnlyWhatTheyMay is the first table in docs/architecture.md. Above
+// TestPackagesImportOnlyWhatTheyMay is the first table in docs/internals/architecture.md. Above
 // all, the broker and the pipeline meet only in git.
 func TestPackagesImportOnlyWhatTheyMay(t *testing.T) {
 	t.Parallel()
@@ -76,7 +76,7 @@ func TestPackagesImportOnlyWhatTheyMay(t *testing.T) {
 	}
 }
 
-// TestTheBrokersPackagesImportOnlyFromAbove is the second table in docs/architecture.md.
+// TestTheBrokersPackagesImportOnlyFromAbove is the second table in docs/internals/architecture.md.
 func TestTheBrokersPackagesImportOnlyFromAbove(t *testing.T) {
 	t.Parallel()
 	rows := [][]string{
