@@ -2,6 +2,7 @@ package doctor_test
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -65,6 +66,9 @@ func TestAdviceOnAFailedUpdateWorks(t *testing.T) {
 			f.beginUpgrade()
 			f.FailDeploy("i1")
 			f.hold()
+			if got := shown(f.Replica, "i1").Commands; !slices.Equal(got, []string{"epoq rollback i1"}) {
+				f.T.Errorf("the hold refuses a redeploy, and the commands are %q", got)
+			}
 			f.follows(firstPage, "epoq rollback i1")
 		},
 		"a held upgrade has timed out": func(f follower) {

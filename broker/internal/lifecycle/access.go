@@ -10,7 +10,10 @@ import (
 // operator's operation and tries a bind only once, so during one the instance counts as ready.
 func (i Instance) KnownState(now time.Time) State {
 	state := i.State(now)
-	if state != Updating || i.Record.Last().Origin == record.ByPlatform {
+	if state != Updating {
+		return state
+	}
+	if origin := i.Record.Last().Origin; origin == record.ByPlatform || origin == record.ByUndelete { // before an undelete it was not ready
 		return state
 	}
 	// A nested broker that this deploy brings, or builds anew, has no instance to bind yet.

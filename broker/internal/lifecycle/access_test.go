@@ -28,3 +28,10 @@ func TestAccess(t *testing.T) {
 		})
 	}
 }
+
+func TestAnInstanceIsNotBoundBeforeItsUndeleteHasSucceeded(t *testing.T) {
+	i := retained(retaining)
+	i = withRecord(i, must(Undelete(i, retaining, start)).Record)
+	refused(t, Bind(i.KnownState(start)), "busy", "")
+	refused(t, Bind(succeeded(i).KnownState(start)), "", "")
+}

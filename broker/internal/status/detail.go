@@ -180,7 +180,9 @@ func Describe(line Instance, a assess.Assessment, svc *service.Service, paths te
 	rec := i.Record
 	d.Adopted, d.NestedBroker, d.Advice = i.Adopted, rec.HasNestedBroker(), next.String()
 	for _, remedy := range next.Remedies {
-		d.Commands = append(d.Commands, remedy.CommandLine())
+		if !remedy.Unhold {
+			d.Commands = append(d.Commands, remedy.CommandLine())
+		}
 	}
 	d.Desired, d.Deployed = valuesOf(rec.Desired, svc), valuesOf(a.OnDirector(), svc)
 	for _, attempt := range a.MayRun() {
