@@ -145,8 +145,7 @@ func TestThreeReplicasUnderFaultsAreLinearizable(t *testing.T) {
 	platforms.Wait()
 	stop()
 	pipeline.Wait()
-	w.Intercept.Store(nil)
-	faults.late.Wait()
+	faults.stop() // the replicas still write, and fsck takes an object that arrives meanwhile for missing
 
 	var history []porcupine.Operation
 	statuses := map[int]int{}
@@ -218,6 +217,14 @@ type faultyGit struct {
 	random *rand.Rand
 	struck map[string]int
 	late   sync.WaitGroup
+	// pushing is read-locked by each push, and locked for good by stop.
+	pushing sync.RWMutex
+}
+
+// stop waits for the pushes that are under way, and refuses all later ones.
+func (f *faultyGit) stop() {
+	f.pushing.Lock()
+	f.late.Wait()
 }
 
 func (f *faultyGit) serve(w http.ResponseWriter, r *http.Request, git http.Handler) {
@@ -225,6 +232,11 @@ func (f *faultyGit) serve(w http.ResponseWriter, r *http.Request, git http.Handl
 		git.ServeHTTP(w, r)
 		return
 	}
+	if !f.pushing.TryRLock() {
+		http.Error(w, "stopped", http.StatusServiceUnavailable)
+		return
+	}
+	defer f.pushing.RUnlock()
 	body, _ := io.ReadAll(r.Body)
 	r = r.Clone(context.WithoutCancel(r.Context()))
 	r.Body = io.NopCloser(bytes.NewReader(body))
