@@ -24,13 +24,12 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/metrics"
 	"github.com/epoq-broker/epoq/broker/internal/nested"
 	"github.com/epoq-broker/epoq/broker/internal/osbapi"
+	"github.com/epoq-broker/epoq/broker/internal/outbound"
 	"github.com/epoq-broker/epoq/broker/internal/params"
 	"github.com/epoq-broker/epoq/broker/internal/reconcile"
 	"github.com/epoq-broker/epoq/broker/internal/rollout"
 	"github.com/epoq-broker/epoq/broker/internal/runs"
 	"github.com/epoq-broker/epoq/broker/internal/secret"
-	"github.com/epoq-broker/epoq/broker/internal/trust"
-	"github.com/epoq-broker/epoq/broker/internal/variables"
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/gitstore"
 	"github.com/epoq-broker/epoq/templates"
@@ -125,8 +124,8 @@ type CredHub struct {
 
 // client names the configuration's section in an error.
 func (c CredHub) client(section string, transport http.RoundTripper) (*credhub.Client, error) {
-	client, err := credhub.New(c.URL, c.Client, c.ClientSecret, trust.Route{CACert: c.CACert, Transport: transport})
-	return client, trust.Under(section, err)
+	client, err := credhub.New(c.URL, c.Client, c.ClientSecret, outbound.Route{CACert: c.CACert, Transport: transport})
+	return client, outbound.Under(section, err)
 }
 
 // A Broker serves the OSB API. The caller keeps its Stores fresh with
@@ -135,7 +134,6 @@ type Broker struct {
 	fleet     *fleet.Fleet
 	brokers   nested.Brokers
 	vault     *secret.Vault
-	variables variables.Source
 	loop      *reconcile.Loop
 	instances *instances.Desk
 	runs      runs.Runner
@@ -155,7 +153,7 @@ func New(options Options) (*Broker, error) {
 	}
 	for _, login := range slices.Concat(options.Platform, options.Operator) {
 		if login.Username == "" || login.Password == "" {
-			return nil, &trust.OptionError{Key: "auth", Problem: "a login needs a username and a password"}
+			return nil, &outbound.OptionError{Key: "auth", Problem: "a login needs a username and a password"}
 		}
 	}
 	f := &fleet.Fleet{
@@ -171,9 +169,9 @@ func New(options Options) (*Broker, error) {
 	b := &Broker{fleet: f, brokers: nested.Brokers{}, vault: &secret.Vault{Log: f.Log}, runs: runs.Runner{Fleet: f}}
 	var err error
 	for name, login := range options.NestedBrokers {
-		route := trust.Route{CACert: login.CACert, SkipVerify: login.SkipTLSVerify, Proxy: login.Proxy, Transport: options.Transport}
+		route := outbound.Route{CACert: login.CACert, SkipVerify: login.SkipTLSVerify, Proxy: login.Proxy, Transport: options.Transport}
 		if b.brokers[name], err = nested.New(login.Username, login.Password, route); err != nil {
-			return nil, trust.Under("nested_brokers."+name, err)
+			return nil, outbound.Under("nested_brokers."+name, err)
 		}
 	}
 	if c := options.CredHub; c != nil {
@@ -182,10 +180,8 @@ func New(options Options) (*Broker, error) {
 			return nil, err
 		}
 	}
-	b.variables = variables.Source{CredHub: b.vault.CredHub, DirectorName: b.vault.DirectorName, Director: variables.Director{
-		Versions: options.DirectorVariables, Reach: options.DirectorReach, Scopes: options.DirectorScopes,
-	}}
-	binder := binding.Binder{Fleet: f, Brokers: b.brokers, Vault: b.vault, PlatformCredHubs: map[string]*credhub.Client{}, Variables: b.variables}
+	b.vault.Director = secret.Director{Versions: options.DirectorVariables, Reach: options.DirectorReach, Scopes: options.DirectorScopes}
+	binder := binding.Binder{Fleet: f, Brokers: b.brokers, Vault: b.vault, PlatformCredHubs: map[string]*credhub.Client{}}
 	for name, c := range options.PlatformCredHubs {
 		if binder.PlatformCredHubs[name], err = c.client("cloud_foundry."+name+".credhub", options.Transport); err != nil {
 			return nil, err

@@ -11,7 +11,7 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/cloudcontroller"
 	"github.com/epoq-broker/epoq/broker/internal/cloudfoundry"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
-	"github.com/epoq-broker/epoq/broker/internal/trust"
+	"github.com/epoq-broker/epoq/broker/internal/outbound"
 )
 
 // CloudFoundry says how to reach a platform's Cloud Controller.
@@ -37,7 +37,7 @@ func keptInStep(f *fleet.Fleet, options Options) (cloudfoundry.Platforms, error)
 	for name, cf := range options.CloudFoundry {
 		client, err := cloudcontroller.New(cf.API, cf.CACert, cf.Client, cf.ClientSecret)
 		if err != nil {
-			return nil, trust.Under("cloud_foundry."+name, err)
+			return nil, outbound.Under("cloud_foundry."+name, err)
 		}
 		p := cloudfoundry.Platform{Name: name, Fleet: f, Client: client, BrokerName: cmp.Or(cf.BrokerName, "epoq"), Failing: &atomic.Bool{}}
 		if first := slices.Index(f.Platforms, name); first >= 0 { // a pipeline's configuration may have no logins

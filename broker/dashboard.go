@@ -11,8 +11,8 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/cloudcontroller"
 	"github.com/epoq-broker/epoq/broker/internal/dashboard"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
+	"github.com/epoq-broker/epoq/broker/internal/outbound"
 	"github.com/epoq-broker/epoq/broker/internal/sso"
-	"github.com/epoq-broker/epoq/broker/internal/trust"
 )
 
 // Dashboard turns on the tenants' dashboards, for the platforms in Options.CloudFoundry.
@@ -33,18 +33,18 @@ func (b *Broker) openDashboards(options Options) (http.Handler, error) {
 	}
 	address := strings.TrimSuffix(options.ExternalURL, "/")
 	switch u, err := url.Parse(address); {
-	case err != nil || !trust.Private(address) || address != u.Scheme+"://"+u.Host:
-		return nil, &trust.OptionError{Key: "external_url", Problem: "is needed for the dashboard, as https and with no path, such as https://epoq.example.com"}
+	case err != nil || !outbound.Private(address) || address != u.Scheme+"://"+u.Host:
+		return nil, &outbound.OptionError{Key: "external_url", Problem: "is needed for the dashboard, as https and with no path, such as https://epoq.example.com"}
 	case !clientPrefix.MatchString(d.Client):
-		return nil, &trust.OptionError{Key: "dashboard.client", Problem: `must be 1 to 100 letters, digits, "-", "_" and ".", such as epoq-dashboard`}
+		return nil, &outbound.OptionError{Key: "dashboard.client", Problem: `must be 1 to 100 letters, digits, "-", "_" and ".", such as epoq-dashboard`}
 	case d.ClientSecret == "":
-		return nil, &trust.OptionError{Key: "dashboard.client_secret", Problem: "is required"}
+		return nil, &outbound.OptionError{Key: "dashboard.client_secret", Problem: "is required"}
 	case len(options.CloudFoundry) == 0:
-		return nil, &trust.OptionError{Key: "dashboard", Problem: "needs a Cloud Controller to ask who may see an instance: add cloud_foundry.NAME.api"}
+		return nil, &outbound.OptionError{Key: "dashboard", Problem: "needs a Cloud Controller to ask who may see an instance: add cloud_foundry.NAME.api"}
 	}
 	gate, err := sso.New(address, d.SessionKeys, b.fleet.Now)
 	if err != nil {
-		return nil, trust.Under("dashboard", err)
+		return nil, outbound.Under("dashboard", err)
 	}
 	b.fleet.Dashboards = fleet.Dashboards{URL: address, ClientPrefix: d.Client, ClientSecret: d.ClientSecret, Platforms: slices.Sorted(maps.Keys(options.CloudFoundry))}
 	gate.ClientOf = func(service string) cloudcontroller.DashboardClient {
@@ -53,7 +53,7 @@ func (b *Broker) openDashboards(options Options) (http.Handler, error) {
 	gate.Controllers = map[string]*cloudcontroller.Client{}
 	for name, cf := range options.CloudFoundry {
 		if gate.Controllers[name], err = cloudcontroller.New(cf.API, cf.CACert, "", ""); err != nil {
-			return nil, trust.Under("cloud_foundry."+name, err)
+			return nil, outbound.Under("cloud_foundry."+name, err)
 		}
 	}
 	b.site = &dashboard.Site{Fleet: b.fleet, Gate: gate, Instances: b.instances, Runs: b.runs, Brokers: b.brokers, Vault: b.vault}

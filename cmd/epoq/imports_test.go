@@ -80,7 +80,7 @@ func TestPackagesImportOnlyWhatTheyMay(t *testing.T) {
 func TestTheBrokersPackagesImportOnlyFromAbove(t *testing.T) {
 	t.Parallel()
 	rows := [][]string{
-		{"params", "trust", "background", "web"}, {"lifecycle", "credhub", "cloudcontroller"}, {"assess"}, {"fleet", "status", "openapi", "sso", "variables"}, {"render", "nested", "console", "secret"},
+		{"params", "outbound", "background", "web"}, {"lifecycle", "credhub", "cloudcontroller"}, {"assess"}, {"fleet", "status", "openapi", "sso"}, {"render", "nested", "console", "secret"},
 		{"cloudfoundry", "reconcile", "binding", "extension"}, {"runs"}, {"instances"}, {"rollout"}, {"check", "osbapi", "dashboard"}, {"doctor"}, {"metrics"},
 	}
 	const internal = module + "broker/internal/"

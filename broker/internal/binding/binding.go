@@ -14,7 +14,6 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
 	"github.com/epoq-broker/epoq/broker/internal/nested"
 	"github.com/epoq-broker/epoq/broker/internal/secret"
-	"github.com/epoq-broker/epoq/broker/internal/variables"
 	"github.com/epoq-broker/epoq/templates/record"
 	"github.com/epoq-broker/epoq/templates/service"
 )
@@ -27,7 +26,6 @@ type Binder struct {
 	Vault   *secret.Vault
 	// PlatformCredHubs are those at which apps resolve references, by the name of their platform.
 	PlatformCredHubs map[string]*credhub.Client
-	Variables        variables.Source
 }
 
 // A Ref names a binding, as one of the platform's requests does.

@@ -207,6 +207,6 @@ func TestAnErrorAboutACertificateNamesIt(t *testing.T) {
 	r.Ready("i1")
 	r.Bind("i1", "b1").Is(http.StatusBadGateway)
 	w.Eventually("the request is logged", func() bool { return strings.Contains(w.Log.String(), "status=502") })
-	w.Contains(w.Log.String(), "CredHub's UAA", `the certificate \"CN=`, "issued by", "ca_cert")
+	w.Contains(w.Log.String(), "CredHub: logging in: its UAA", `the certificate \"CN=`, "issued by", "ca_cert")
 	w.Lacks(w.Log.String(), "client_secret")
 }

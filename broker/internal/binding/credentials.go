@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
-	"github.com/epoq-broker/epoq/broker/internal/variables"
+	"github.com/epoq-broker/epoq/broker/internal/secret"
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
@@ -53,7 +53,7 @@ func (b Binder) fill(ctx context.Context, t target, values record.Values, suppli
 	// A template that is not frozen may be newer than the instance's parameters.
 	schemas, _ := t.service.SchemasFor(values)
 	values.Parameters = schemas.Instance.Create.Fill(values.Parameters)
-	deployed := b.Variables.Of(t.Instance, t.view.Now)
+	deployed := b.Vault.VariablesOf(t.Instance, t.view.Now)
 	read := maps.Clone(supplied)
 	var failure error
 	credentials, err := t.service.FillCredentials(t.Record, values, func(name string) (any, error) {
@@ -75,13 +75,13 @@ func (b Binder) fill(ctx context.Context, t target, values record.Values, suppli
 func (b Binder) refusalFor(t target, cause error) error {
 	var why string
 	switch {
-	case errors.Is(cause, variables.ErrUncertain):
+	case errors.Is(cause, secret.ErrUncertain):
 		return beingChanged()
-	case errors.Is(cause, variables.ErrScope):
+	case errors.Is(cause, secret.ErrScope):
 		why = "The broker lacks the scope to ask the director which password the instance has"
-	case errors.Is(cause, variables.ErrNoDirector):
+	case errors.Is(cause, secret.ErrNoDirector):
 		why = "The instance's password has been changed, and the broker has no director to ask which one is deployed"
-	case errors.Is(cause, variables.ErrLost):
+	case errors.Is(cause, secret.ErrLost):
 		why = "CredHub does not have the version of the password that the instance was deployed with"
 	default:
 		return lifecycle.UpstreamError{Cause: cause}

@@ -12,8 +12,8 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/credhub"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
+	"github.com/epoq-broker/epoq/broker/internal/secret"
 	"github.com/epoq-broker/epoq/broker/internal/status"
-	"github.com/epoq-broker/epoq/broker/internal/variables"
 	"github.com/epoq-broker/epoq/completion"
 )
 
@@ -22,7 +22,7 @@ const examinedAtOnce = 4
 
 // Examine reads the variables that a bind would, and finds the instances for which it would be refused.
 func (b Binder) Examine(ctx context.Context, v fleet.View) ([]status.Finding, error) {
-	if b.Variables.CredHub == nil {
+	if b.Vault.CredHub == nil {
 		return nil, nil
 	}
 	list, err := v.List()
@@ -48,10 +48,10 @@ func (b Binder) Examine(ctx context.Context, v fleet.View) ([]status.Finding, er
 
 // examine returns the zero Finding if all is well, or an error if a server does not answer.
 func (b Binder) examine(ctx context.Context, t target) (status.Finding, error) {
-	deployed := b.Variables.Of(t.Instance, t.view.Now)
+	deployed := b.Vault.VariablesOf(t.Instance, t.view.Now)
 	for _, name := range t.variablesAtRest() {
 		_, err := deployed.Running(ctx, name)
-		if errors.Is(err, variables.ErrUncertain) && t.State(t.view.Now) != lifecycle.Ready {
+		if errors.Is(err, secret.ErrUncertain) && t.State(t.view.Now) != lifecycle.Ready {
 			continue // its failed update is the problem
 		}
 		if kind, advice := remedy(err, t.Record.InstanceID); kind != "" {
@@ -89,20 +89,20 @@ func (t target) variablesAtRest() []string {
 	return FromCredHub(t.service, supplied)
 }
 
-// ScopeAdvice is what to do about variables.ErrScope.
+// ScopeAdvice is what to do about secret.ErrScope.
 const ScopeAdvice = "Give the broker's director.client that scope."
 
 // remedy returns the kind of finding for a variable that cannot be told, and the way out, or "".
 func remedy(err error, id string) (kind assess.Kind, advice string) {
 	redeploy := fmt.Sprintf("`epoq redeploy %s`, or for all `epoq rollout start --service NAME --redeploy`. That gives every machine CredHub's newest value, so bind apps again if it differs.", id)
 	switch {
-	case errors.Is(err, variables.ErrScope):
+	case errors.Is(err, secret.ErrScope):
 		return assess.Kind(completion.MissingScope), ScopeAdvice
-	case errors.Is(err, variables.ErrNoDirector):
+	case errors.Is(err, secret.ErrNoDirector):
 		return assess.Credentials, "Add director to the configuration."
-	case errors.Is(err, variables.ErrLost):
+	case errors.Is(err, secret.ErrLost):
 		return assess.Credentials, "Restore CredHub's database, or check that CredHub has the variable and run " + redeploy
-	case errors.Is(err, variables.ErrUncertain):
+	case errors.Is(err, secret.ErrUncertain):
 		return assess.Credentials, "Run " + redeploy
 	case errors.Is(err, credhub.ErrAbsent):
 		return assess.Credentials, "If it was lost, restore it."

@@ -8,11 +8,11 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/instances"
 	"github.com/epoq-broker/epoq/broker/internal/nested"
+	"github.com/epoq-broker/epoq/broker/internal/outbound"
 	"github.com/epoq-broker/epoq/broker/internal/reconcile"
 	"github.com/epoq-broker/epoq/broker/internal/rollout"
 	"github.com/epoq-broker/epoq/broker/internal/runs"
 	"github.com/epoq-broker/epoq/broker/internal/secret"
-	"github.com/epoq-broker/epoq/broker/internal/trust"
 	"github.com/epoq-broker/epoq/templates/repos"
 )
 
@@ -36,14 +36,14 @@ func (w *World) newParts(options broker.Options) parts {
 	}
 	brokers := nested.Brokers{}
 	for name, login := range options.NestedBrokers {
-		route := trust.Route{CACert: login.CACert, SkipVerify: login.SkipTLSVerify, Proxy: login.Proxy}
+		route := outbound.Route{CACert: login.CACert, SkipVerify: login.SkipTLSVerify, Proxy: login.Proxy}
 		client, err := nested.New(login.Username, login.Password, route)
 		w.Must(err)
 		brokers[name] = client
 	}
 	vault := &secret.Vault{}
 	if c := options.CredHub; c != nil {
-		client, err := credhub.New(c.URL, c.Client, c.ClientSecret, trust.Route{CACert: c.CACert})
+		client, err := credhub.New(c.URL, c.Client, c.ClientSecret, outbound.Route{CACert: c.CACert})
 		w.Must(err)
 		vault.CredHub, vault.DirectorName = client, c.DirectorName
 	}

@@ -23,7 +23,7 @@ func (k Checker) doubts(v fleet.View, svc *service.Service) (doubts []error) {
 	case !readsVariables(v, svc):
 	case !hasCredHub:
 		add("bindings will be refused: %w", binding.ErrNoCredHub)
-	case k.Bindings.Variables.Director.Versions == nil:
+	case k.Bindings.Vault.Director.Versions == nil:
 		add("bindings will be refused once a password has a second version: add director to the configuration")
 	}
 	if svc.HasSecrets() && !hasCredHub {

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
-	"github.com/epoq-broker/epoq/broker/internal/variables"
+	"github.com/epoq-broker/epoq/broker/internal/secret"
 	"github.com/epoq-broker/epoq/templates/service"
 )
 
@@ -18,13 +18,13 @@ func (k Checker) Scopes(ctx context.Context, v fleet.View, services []*service.S
 	}
 	ctx, cancel := context.WithTimeout(ctx, fleet.ReadTimeout)
 	defer cancel()
-	return k.Bindings.Variables.Director.CheckScopes(ctx)
+	return k.Bindings.Vault.Director.CheckScopes(ctx)
 }
 
 // scopeDoubt is Scopes for a check, which must also work where the director cannot be reached.
 func (k Checker) scopeDoubt(ctx context.Context, v fleet.View, services []*service.Service) error {
 	err := k.Scopes(ctx, v, services)
-	if errors.Is(err, variables.ErrScope) {
+	if errors.Is(err, secret.ErrScope) {
 		return fmt.Errorf("bindings will be refused: %w: give director.client that scope", err)
 	}
 	if err != nil {

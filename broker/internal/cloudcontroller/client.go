@@ -3,74 +3,82 @@
 package cloudcontroller
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"strings"
-	"sync/atomic"
+	"unicode"
 
-	"golang.org/x/oauth2"
-
-	"github.com/epoq-broker/epoq/broker/internal/trust"
+	"github.com/epoq-broker/epoq/broker/internal/outbound"
 )
 
-// maxReply has room for a page of plans with the largest schemas.
-const maxReply = 32 << 20
-
 // A Client talks to one Cloud Controller as a UAA client. It is safe for concurrent use.
-type Client struct {
-	http       *http.Client
-	api        string
-	id, secret string
-	token      atomic.Pointer[oauth2.Token]
-}
+type Client struct{ api *outbound.Session }
 
-// New returns a client without using the network. An error is a *trust.OptionError.
-func New(api, caCert, id, secret string) (*Client, error) {
-	if u, err := url.Parse(api); err != nil || u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
-		return nil, &trust.OptionError{Key: "api", Problem: "must be the address that `cf api` shows, such as https://api.example.com"}
+// New returns a client without using the network. An error is an *outbound.OptionError.
+func New(address, caCert, id, secret string) (*Client, error) {
+	if outbound.Scheme(address) != "https" {
+		return nil, &outbound.OptionError{Key: "api", Problem: "must be the address that `cf api` shows, such as https://api.example.com"}
 	}
-	client, err := trust.Client(trust.Route{CACert: caCert})
+	client, err := outbound.Client(outbound.Route{CACert: caCert})
 	if err != nil {
 		return nil, err
 	}
-	return &Client{http: client, api: strings.TrimSuffix(api, "/"), id: id, secret: secret}, nil
+	c := &Client{}
+	c.api = &outbound.Session{API: outbound.API{HTTP: client, URL: strings.TrimSuffix(address, "/"), Explain: explain}, ClientID: id, Secret: secret, FindUAA: c.findUAA}
+	return c, nil
 }
 
 // ID is the UAA client's. Cloud Controller gives it to a broker as the user behind this client's requests.
-func (c *Client) ID() string { return c.id }
+func (c *Client) ID() string { return c.api.ClientID }
 
-// An Error is a refusal by Cloud Controller, or the failure of one of its jobs.
-type Error struct {
-	Status int // 0 for a job
-	Detail string
+type link struct {
+	Href string `json:"href"`
 }
 
-func (e *Error) Error() string {
-	switch e.Status {
-	case 0:
-		return "its job failed: " + e.Detail
-	case http.StatusForbidden:
-		return fmt.Sprintf("answered 403: %s; the client needs the authority cloud_controller.admin", e.Detail)
+// servers returns the addresses of the foundation's servers, by names such as "uaa".
+func (c *Client) servers(ctx context.Context) (map[string]link, error) {
+	var root struct {
+		Links map[string]link `json:"links"`
 	}
-	return strings.TrimSuffix(fmt.Sprintf("answered %d: %s", e.Status, e.Detail), ": ")
+	_, err := c.api.Send(ctx, nil, http.MethodGet, "/", nil, &root)
+	return root.Links, err
+}
+
+func (c *Client) findUAA(ctx context.Context) (string, error) {
+	servers, err := c.servers(ctx)
+	if err != nil {
+		return "", err
+	}
+	if outbound.Scheme(servers["uaa"].Href) != "https" {
+		return "", fmt.Errorf("%s names no https address for uaa", c.api.URL)
+	}
+	return strings.TrimSuffix(servers["uaa"].Href, "/"), nil
 }
 
 // IsBusy reports whether a change was refused because another is under way.
 func IsBusy(err error) bool {
-	refusal, ok := errors.AsType[*Error](err)
+	refusal, ok := errors.AsType[*outbound.StatusError](err)
+	if !ok {
+		return false
+	}
 	// A broker's refusal has no code of its own.
-	return ok && (refusal.Status == http.StatusConflict || refusal.Status == http.StatusUnprocessableEntity && strings.Contains(refusal.Detail, "in progress"))
+	return refusal.Status == http.StatusConflict || refusal.Status == http.StatusUnprocessableEntity && strings.Contains(refusal.Reason, "in progress")
 }
 
-func hasStatus(err error, status int) bool {
-	refusal, ok := errors.AsType[*Error](err)
-	return ok && refusal.Status == status
+// explain returns "" for a router's error, which is not JSON.
+func explain(status int, body io.Reader) string {
+	var said problems
+	if json.NewDecoder(body).Decode(&said) != nil || len(said.Errors) == 0 {
+		return ""
+	}
+	if status == http.StatusForbidden {
+		return oneLine(said.Errors) + "; the client needs the authority cloud_controller.admin"
+	}
+	return oneLine(said.Errors)
 }
 
 // problems is how both a refusal and a job list what went wrong.
@@ -86,71 +94,7 @@ type detail struct {
 func oneLine(details []detail) string {
 	var words []string
 	for _, d := range details {
-		words = append(words, strings.FieldsFunc(d.Detail, func(r rune) bool { return r <= ' ' || r >= 0x7f && r <= 0xa0 })...)
+		words = append(words, strings.FieldsFunc(d.Detail, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })...)
 	}
 	return fmt.Sprintf("%.1000s", strings.Join(words, " "))
-}
-
-// call makes a request as the client, with a new token if the one in hand is refused.
-// body and reply are for encoding/json, or nil.
-func (c *Client) call(ctx context.Context, method, path string, body, reply any) (http.Header, error) {
-	if token := c.token.Load(); token.Valid() {
-		if header, err := c.send(ctx, token, method, path, body, reply); !hasStatus(err, http.StatusUnauthorized) {
-			return header, err
-		}
-	}
-	token, err := c.login(ctx)
-	c.token.Store(token)
-	if err != nil {
-		// As text: a 404 here must not pass for an absent resource.
-		return nil, errors.New("logging in: " + err.Error())
-	}
-	return c.send(ctx, token, method, path, body, reply)
-}
-
-// send makes one request. The token may be anyone's, or nil.
-func (c *Client) send(ctx context.Context, token *oauth2.Token, method, path string, body, reply any) (_ http.Header, err error) {
-	var data []byte
-	if body != nil {
-		if data, err = json.Marshal(body); err != nil {
-			return nil, err
-		}
-	}
-	request, err := http.NewRequestWithContext(ctx, method, c.api+path, bytes.NewReader(data))
-	if err != nil {
-		return nil, err
-	}
-	request.Header.Set("Accept", "application/json")
-	if body != nil {
-		request.Header.Set("Content-Type", "application/json")
-	}
-	if token != nil {
-		token.SetAuthHeader(request)
-	}
-	route, _, _ := strings.Cut(path, "?")
-	response, err := c.http.Do(request)
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		err = failed.Err // the query may be thousands of characters
-	}
-	if err == nil {
-		defer func() { _ = response.Body.Close() }()
-		err = decode(response, reply)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s %s%s: %w", method, c.api, route, err)
-	}
-	return response.Header, nil
-}
-
-func decode(response *http.Response, reply any) error {
-	decoder := json.NewDecoder(io.LimitReader(response.Body, maxReply))
-	if response.StatusCode >= http.StatusMultipleChoices {
-		var said problems
-		_ = decoder.Decode(&said) // a router's error is not JSON, and its status says enough
-		return &Error{Status: response.StatusCode, Detail: oneLine(said.Errors)}
-	}
-	if reply != nil && decoder.Decode(reply) != nil {
-		return errors.New("answered with something other than the expected JSON")
-	}
-	return nil
 }

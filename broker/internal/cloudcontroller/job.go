@@ -14,7 +14,7 @@ import (
 // change makes a request, and waits until the job that it starts has ended, if it starts one.
 // It returns the job's warnings. The job goes on if ctx ends first.
 func (c *Client) change(ctx context.Context, method, path string, body any) (warnings string, err error) {
-	header, err := c.call(ctx, method, path, body, nil)
+	header, err := c.api.Call(ctx, method, path, body, nil)
 	if err != nil {
 		return "", err
 	}
@@ -25,16 +25,16 @@ func (c *Client) change(ctx context.Context, method, path string, body any) (war
 			State    string   `json:"state"`
 			Warnings []detail `json:"warnings"`
 		}
-		if _, err := c.call(ctx, http.MethodGet, "/v3/jobs/"+url.PathEscape(guid), nil, &job); err != nil {
+		if _, err := c.api.Call(ctx, http.MethodGet, "/v3/jobs/"+url.PathEscape(guid), nil, &job); err != nil {
 			return "", err
 		}
 		switch {
 		case job.State == "COMPLETE":
 			return oneLine(job.Warnings), nil
 		case job.State == "FAILED":
-			return "", fmt.Errorf("%s %s%s: %w", method, c.api, path, &Error{Detail: oneLine(job.Errors)})
+			return "", fmt.Errorf("%s %s%s: its job failed: %s", method, c.api.URL, path, oneLine(job.Errors))
 		case !background.Sleep(ctx, background.Backoff(polls, 5*time.Second)):
-			return "", fmt.Errorf("%s %s%s: its job %s has not ended: %w", method, c.api, path, guid, ctx.Err())
+			return "", fmt.Errorf("%s %s%s: its job %s has not ended: %w", method, c.api.URL, path, guid, ctx.Err())
 		}
 	}
 	return "", nil

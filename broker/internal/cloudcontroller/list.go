@@ -25,18 +25,18 @@ func list[T any](ctx context.Context, c *Client, path string, filter url.Values,
 		}
 		// By number, not by the link: the token goes only to the configured address.
 		filter.Set("page", strconv.Itoa(number))
-		if _, err := c.call(ctx, http.MethodGet, path+"?"+filter.Encode(), nil, &page); err != nil {
+		if _, err := c.api.Call(ctx, http.MethodGet, path+"?"+filter.Encode(), nil, &page); err != nil {
 			return nil, err
 		}
 		if page.Pagination == nil {
-			return nil, fmt.Errorf("GET %s%s: answered with something other than a list", c.api, path)
+			return nil, fmt.Errorf("GET %s%s: answered with something other than a list", c.api.URL, path)
 		}
 		all = append(all, page.Resources...)
 		if page.Pagination.Next == nil {
 			return all, nil
 		}
 	}
-	return nil, fmt.Errorf("GET %s%s: the list has more than %d pages", c.api, path, maxPages)
+	return nil, fmt.Errorf("GET %s%s: the list has more than %d pages", c.api.URL, path, maxPages)
 }
 
 // A relation names another resource.

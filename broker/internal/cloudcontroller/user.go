@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/oauth2"
 
-	"github.com/epoq-broker/epoq/broker/internal/trust"
+	"github.com/epoq-broker/epoq/broker/internal/outbound"
 )
 
 // The calls in this file are for a dashboard's users, and need no client of Epoq's own.
@@ -43,57 +43,46 @@ func (d DashboardClient) config(endpoint oauth2.Endpoint) *oauth2.Config {
 
 // Host is the API's, by which users know their foundation.
 func (c *Client) Host() string {
-	api, _ := url.Parse(c.api) // New has parsed it
+	api, _ := url.Parse(c.api.URL) // New has parsed it
 	return api.Host
 }
 
 // LoginURL returns where a browser is to be sent for an authorization code. It
 // first asks after UAA, since a browser that finds it down can only show a router's error.
 func (c *Client) LoginURL(ctx context.Context, d DashboardClient, state, verifier string) (string, error) {
-	var root struct {
-		Links map[string]link `json:"links"`
-	}
-	if _, err := c.send(ctx, nil, http.MethodGet, "/", nil, &root); err != nil {
+	servers, err := c.servers(ctx)
+	if err != nil {
 		return "", err
 	}
-	login, uaa := root.Links["login"].Href, root.Links["uaa"].Href
-	if !trust.Private(login) || !trust.Private(uaa) {
-		return "", fmt.Errorf("%s names no https address for login and uaa", c.api)
+	login, uaa := servers["login"].Href, servers["uaa"].Href
+	if !outbound.Private(login) || !outbound.Private(uaa) {
+		return "", fmt.Errorf("%s names no https address for login and uaa", c.api.URL)
 	}
-	if _, err := c.at(uaa).send(ctx, nil, http.MethodGet, "/info", nil, nil); err != nil {
+	if _, err := c.at(uaa).Send(ctx, nil, http.MethodGet, "/info", nil, nil); err != nil {
 		return "", UAAError{err}
 	}
 	return d.config(oauth2.Endpoint{AuthURL: login + "/oauth/authorize"}).AuthCodeURL(state, oauth2.S256ChallengeOption(verifier)), nil
 }
 
-// at returns a client of another of the foundation's servers.
-func (c *Client) at(server string) *Client { return &Client{http: c.http, api: server} }
+// at returns another of the foundation's servers.
+func (c *Client) at(server string) outbound.API { return outbound.API{HTTP: c.api.HTTP, URL: server} }
 
 // Redeem returns the user to whom UAA gave an authorization code.
 func (c *Client) Redeem(ctx context.Context, d DashboardClient, code, verifier string) (user User, err error) {
-	uaa, err := c.server(ctx, "uaa")
+	uaa, err := c.findUAA(ctx)
 	if err != nil {
-		return user, err
+		return User{}, err
 	}
 	config := d.config(oauth2.Endpoint{TokenURL: uaa + "/oauth/token", AuthStyle: oauth2.AuthStyleInHeader})
-	token, err := config.Exchange(c.tokenContext(ctx), code, oauth2.VerifierOption(verifier))
-	// The library's text has the answer's body, in which a proxy may repeat the request.
-	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
-		err = fmt.Errorf("%s answered %d", config.Endpoint.TokenURL, refused.Response.StatusCode)
-		if refused.Response.StatusCode == http.StatusUnauthorized {
-			err = fmt.Errorf("%w; if dashboard.client_secret has changed, run `cf update-service-broker`", err)
-		}
+	if user.Token, err = config.Exchange(c.api.TokenContext(ctx), code, oauth2.VerifierOption(verifier)); err != nil {
+		return User{}, UAAError{outbound.TokenError(err, config.Endpoint.TokenURL, "if dashboard.client_secret has changed, run `cf update-service-broker`")}
 	}
-	if err == nil {
-		_, err = c.at(uaa).send(ctx, token, http.MethodGet, "/userinfo", nil, &user)
-	}
-	if err == nil && user.ID == "" {
-		err = fmt.Errorf("%s/userinfo names no user_id", uaa)
-	}
-	if err != nil {
+	if _, err := c.at(uaa).Send(ctx, user.Token, http.MethodGet, "/userinfo", nil, &user); err != nil {
 		return User{}, UAAError{err}
 	}
-	user.Token = token
+	if user.ID == "" {
+		return User{}, UAAError{fmt.Errorf("%s/userinfo names no user_id", uaa)}
+	}
 	return user, nil
 }
 
@@ -105,9 +94,9 @@ type Permissions struct {
 
 // Permissions are none for an instance that Cloud Controller does not have.
 func (c *Client) Permissions(ctx context.Context, accessToken, guid string) (p Permissions, err error) {
-	_, err = c.send(ctx, &oauth2.Token{AccessToken: accessToken}, http.MethodGet, "/v3/service_instances/"+url.PathEscape(guid)+"/permissions", nil, &p)
-	switch refusal, _ := errors.AsType[*Error](err); {
-	case refusal == nil || refusal.Detail == "": // a router's 404 has no detail
+	_, err = c.api.Send(ctx, &oauth2.Token{AccessToken: accessToken}, http.MethodGet, "/v3/service_instances/"+url.PathEscape(guid)+"/permissions", nil, &p)
+	switch refusal, _ := errors.AsType[*outbound.StatusError](err); {
+	case refusal == nil || refusal.Reason == "": // a router's 404 has none
 		return p, err
 	case refusal.Status == http.StatusNotFound:
 		return Permissions{}, nil

@@ -4,8 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"strings"
+
+	"github.com/epoq-broker/epoq/broker/internal/outbound"
 
 	"github.com/epoq-broker/epoq/broker/internal/background"
 	"github.com/epoq-broker/epoq/broker/internal/cloudcontroller"
@@ -25,7 +26,7 @@ type Registered struct {
 // It succeeds only once Cloud Controller holds git's catalog. move allows a change of address.
 func (p Platform) Register(ctx context.Context, address string, move bool) (done Registered, err error) {
 	address = strings.TrimSuffix(address, "/")
-	if u, err := url.Parse(address); err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
+	if outbound.Scheme(address) == "" {
 		return done, errors.New("the broker's address must be a URL with no login or query, such as https://epoq.example.com")
 	}
 	v, err := p.Fleet.Fresh(ctx)

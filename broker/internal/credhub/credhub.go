@@ -8,11 +8,47 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
+
+	"github.com/epoq-broker/epoq/broker/internal/outbound"
+	"github.com/epoq-broker/epoq/broker/internal/params"
 )
 
 // ErrAbsent says that CredHub lacks a credential, or hides it from the client.
 var ErrAbsent = errors.New("CredHub has no such credential that this client may read")
+
+// A Client talks to one CredHub as a UAA client. It is safe for concurrent use.
+type Client struct{ api *outbound.Session }
+
+// New returns a client without using the network. An error is an *outbound.OptionError.
+func New(address, id, secret string, route outbound.Route) (*Client, error) {
+	if outbound.Scheme(address) != "https" {
+		return nil, &outbound.OptionError{Key: "url", Problem: "must start with https://, and have no login or query"}
+	}
+	client, err := outbound.Client(route)
+	if err != nil {
+		return nil, err
+	}
+	c := &Client{}
+	c.api = &outbound.Session{API: outbound.API{HTTP: client, URL: strings.TrimSuffix(address, "/")}, ClientID: id, Secret: secret, FindUAA: c.findUAA}
+	return c, nil
+}
+
+func (c *Client) findUAA(ctx context.Context) (string, error) {
+	var info struct {
+		AuthServer struct {
+			URL string `json:"url"`
+		} `json:"auth-server"`
+	}
+	if _, err := c.api.Send(ctx, nil, http.MethodGet, "/info", nil, &info); err != nil {
+		return "", err
+	}
+	if outbound.Scheme(info.AuthServer.URL) != "https" {
+		return "", fmt.Errorf("%s/info names no https UAA", c.api.URL)
+	}
+	return strings.TrimSuffix(info.AuthServer.URL, "/"), nil
+}
 
 // A Version is one value that a credential has had, in JSON's types.
 type Version struct {
@@ -20,6 +56,12 @@ type Version struct {
 	Type    string    `json:"type"`
 	Value   any       `json:"value"`
 	Created time.Time `json:"version_created_at"`
+}
+
+// UnmarshalJSON keeps every digit of the numbers in the value.
+func (v *Version) UnmarshalJSON(data []byte) error {
+	type fields Version
+	return params.Decode(data, (*fields)(v))
 }
 
 // Get returns the newest value of a credential.
@@ -40,8 +82,8 @@ func (c *Client) read(ctx context.Context, query url.Values) ([]Version, error) 
 	var reply struct {
 		Data []Version `json:"data"`
 	}
-	err := c.call(ctx, http.MethodGet, "/api/v1/data?"+query.Encode(), nil, &reply)
-	if hasStatus(err, http.StatusNotFound) || err == nil && len(reply.Data) == 0 {
+	_, err := c.api.Call(ctx, http.MethodGet, "/api/v1/data?"+query.Encode(), nil, &reply)
+	if outbound.HasStatus(err, http.StatusNotFound) || err == nil && len(reply.Data) == 0 {
 		return nil, fmt.Errorf("%s: %w: check the model's variables, credhub.director_name and the client's permissions", query.Get("name"), ErrAbsent)
 	} else if err != nil {
 		return nil, fmt.Errorf("reading %s from CredHub: %w", query.Get("name"), err)
@@ -51,8 +93,8 @@ func (c *Client) read(ctx context.Context, query url.Values) ([]Version, error) 
 
 // Version returns the version of a credential that has an id.
 func (c *Client) Version(ctx context.Context, id string) (version Version, err error) {
-	err = c.call(ctx, http.MethodGet, "/api/v1/data/"+url.PathEscape(id), nil, &version)
-	if hasStatus(err, http.StatusNotFound) {
+	_, err = c.api.Call(ctx, http.MethodGet, "/api/v1/data/"+url.PathEscape(id), nil, &version)
+	if outbound.HasStatus(err, http.StatusNotFound) {
 		err = ErrAbsent
 	}
 	if err != nil {
@@ -68,7 +110,7 @@ func (c *Client) Find(ctx context.Context, text string) (names []string, err err
 			Name string `json:"name"`
 		} `json:"credentials"`
 	}
-	if err := c.call(ctx, http.MethodGet, "/api/v1/data?"+url.Values{"name-like": {text}}.Encode(), nil, &reply); err != nil {
+	if _, err := c.api.Call(ctx, http.MethodGet, "/api/v1/data?"+url.Values{"name-like": {text}}.Encode(), nil, &reply); err != nil {
 		return nil, fmt.Errorf("listing credentials in CredHub: %w", err)
 	}
 	for _, credential := range reply.Credentials {
@@ -79,7 +121,7 @@ func (c *Client) Find(ctx context.Context, text string) (names []string, err err
 
 // Set stores a JSON object under a name.
 func (c *Client) Set(ctx context.Context, name string, value map[string]any) error {
-	if err := c.call(ctx, http.MethodPut, "/api/v1/data", map[string]any{"name": name, "type": "json", "value": value}, nil); err != nil {
+	if _, err := c.api.Call(ctx, http.MethodPut, "/api/v1/data", map[string]any{"name": name, "type": "json", "value": value}, nil); err != nil {
 		return fmt.Errorf("storing %s in CredHub: %w", name, err)
 	}
 	return nil
@@ -90,7 +132,7 @@ func (c *Client) Share(ctx context.Context, name string, value map[string]any, a
 	if err := c.Set(ctx, name, value); err != nil {
 		return err
 	}
-	if _, err := c.grant(ctx, name, actor); err != nil && !hasStatus(err, http.StatusConflict) {
+	if _, err := c.grant(ctx, name, actor); err != nil && !outbound.HasStatus(err, http.StatusConflict) {
 		return fmt.Errorf("granting access to %s in CredHub: %w", name, err)
 	}
 	return nil
@@ -101,14 +143,6 @@ type permission struct {
 }
 
 func (c *Client) grant(ctx context.Context, name, actor string) (granted permission, err error) {
-	err = c.call(ctx, http.MethodPost, "/api/v2/permissions", map[string]any{"path": name, "actor": actor, "operations": []string{"read"}}, &granted)
+	_, err = c.api.Call(ctx, http.MethodPost, "/api/v2/permissions", map[string]any{"path": name, "actor": actor, "operations": []string{"read"}}, &granted)
 	return granted, err
 }
-
-type statusError int
-
-func (e statusError) Error() string {
-	return fmt.Sprintf("answered %d %s", int(e), http.StatusText(int(e)))
-}
-
-func hasStatus(err error, status int) bool { return errors.Is(err, statusError(status)) }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+
+	"github.com/epoq-broker/epoq/broker/internal/outbound"
 )
 
 // CredHub answers 404 both for what is gone and for what the client may not read or
@@ -14,7 +16,7 @@ import (
 // Delete removes every version of a credential. It may be repeated.
 func (c *Client) Delete(ctx context.Context, name string) error {
 	err := c.delete(ctx, name)
-	if hasStatus(err, http.StatusNotFound) {
+	if outbound.HasStatus(err, http.StatusNotFound) {
 		err = c.confirmGone(ctx, name)
 	}
 	if err != nil {
@@ -24,7 +26,8 @@ func (c *Client) Delete(ctx context.Context, name string) error {
 }
 
 func (c *Client) delete(ctx context.Context, name string) error {
-	return c.call(ctx, http.MethodDelete, "/api/v1/data?"+url.Values{"name": {name}}.Encode(), nil, nil)
+	_, err := c.api.Call(ctx, http.MethodDelete, "/api/v1/data?"+url.Values{"name": {name}}.Encode(), nil, nil)
+	return err
 }
 
 // confirmGone tells whether a delete got 404 because there was nothing to delete.
@@ -60,12 +63,13 @@ func (c *Client) Withdraw(ctx context.Context, name, actor string) error {
 // revoke removes a permission on a name that has no credential.
 func (c *Client) revoke(ctx context.Context, name, actor string) error {
 	var found permission
-	err := c.call(ctx, http.MethodGet, "/api/v2/permissions?"+url.Values{"path": {name}, "actor": {actor}}.Encode(), nil, &found)
-	if hasStatus(err, http.StatusNotFound) {
+	_, err := c.api.Call(ctx, http.MethodGet, "/api/v2/permissions?"+url.Values{"path": {name}, "actor": {actor}}.Encode(), nil, &found)
+	if outbound.HasStatus(err, http.StatusNotFound) {
 		found, err = c.grant(ctx, name, actor) // which is refused if a hidden one exists
 	}
 	if err != nil {
 		return err
 	}
-	return c.call(ctx, http.MethodDelete, "/api/v2/permissions/"+url.PathEscape(found.UUID), nil, nil)
+	_, err = c.api.Call(ctx, http.MethodDelete, "/api/v2/permissions/"+url.PathEscape(found.UUID), nil, nil)
+	return err
 }

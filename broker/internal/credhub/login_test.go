@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/epoq-broker/epoq/broker/internal/credhub"
-	"github.com/epoq-broker/epoq/broker/internal/trust"
+	"github.com/epoq-broker/epoq/broker/internal/outbound"
 	"github.com/epoq-broker/epoq/operators/director/simulator"
 )
 
@@ -16,7 +16,7 @@ func TestASecretWithSignsLogsIn(t *testing.T) {
 		}
 		t.Cleanup(sim.Close)
 		sim.SetCredential("/a", "value", "b")
-		client, err := credhub.New(sim.CredHubURL(), sim.Client(), sim.ClientSecret(), trust.Route{CACert: sim.CACert()})
+		client, err := credhub.New(sim.CredHubURL(), sim.Client(), sim.ClientSecret(), outbound.Route{CACert: sim.CACert()})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -7,8 +7,8 @@ import (
 
 	"github.com/epoq-broker/epoq/broker/internal/assess"
 	"github.com/epoq-broker/epoq/broker/internal/binding"
+	"github.com/epoq-broker/epoq/broker/internal/secret"
 	"github.com/epoq-broker/epoq/broker/internal/status"
-	"github.com/epoq-broker/epoq/broker/internal/variables"
 	"github.com/epoq-broker/epoq/completion"
 )
 
@@ -23,7 +23,7 @@ func (d Doctor) ExamineBindings(ctx context.Context) ([]status.Finding, error) {
 		return nil, err
 	}
 	err = d.Checker.Scopes(ctx, v, catalog.Services)
-	if errors.Is(err, variables.ErrScope) {
+	if errors.Is(err, secret.ErrScope) {
 		return []status.Finding{{Kind: assess.Kind(completion.MissingScope), Problem: fmt.Sprintf("Binds fail: %v. %s", err, binding.ScopeAdvice)}}, nil
 	}
 	if err != nil {

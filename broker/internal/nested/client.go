@@ -15,7 +15,7 @@ import (
 
 	"github.com/pivotal-cf/brokerapi/v11/domain"
 
-	"github.com/epoq-broker/epoq/broker/internal/trust"
+	"github.com/epoq-broker/epoq/broker/internal/outbound"
 )
 
 const (
@@ -31,9 +31,9 @@ type Client struct {
 	calls              calls
 }
 
-// New returns a client. An error is a *trust.OptionError.
-func New(username, password string, route trust.Route) (*Client, error) {
-	client, err := trust.Client(route)
+// New returns a client. An error is an *outbound.OptionError.
+func New(username, password string, route outbound.Route) (*Client, error) {
+	client, err := outbound.Client(route)
 	return &Client{http: client, username: username, password: password}, err
 }
 

@@ -91,7 +91,7 @@ func (v *Vault) Purge(ctx context.Context, f *fleet.Fleet, rec *record.Record) e
 func (v *Vault) purge(ctx context.Context, f *fleet.Fleet, rec *record.Record, disks orphanedDisks) error {
 	ctx, cancel := context.WithTimeout(ctx, background.StepTimeout)
 	defer cancel()
-	parameters, paths, err := v.variablesOf(ctx, rec)
+	parameters, paths, err := v.pathsUnder(ctx, rec)
 	if err != nil {
 		return err
 	}
@@ -116,10 +116,10 @@ func (v *Vault) purge(ctx context.Context, f *fleet.Fleet, rec *record.Record, d
 	return setPurgeClaim(ctx, f, rec, until, time.Time{})
 }
 
-// variablesOf returns the paths under a deployment's own: those of the secret parameters that
+// pathsUnder returns the paths under a deployment's own: those of the secret parameters that
 // its instance has had, and the others. A request that may be about to make it anew keeps its own.
-func (v *Vault) variablesOf(ctx context.Context, rec *record.Record) (parameters, others []string, err error) {
-	prefix := v.Path(rec.Deployment, "")
+func (v *Vault) pathsUnder(ctx context.Context, rec *record.Record) (parameters, others []string, err error) {
+	prefix := v.path(rec.Deployment, "")
 	paths, err := v.CredHub.Find(ctx, prefix)
 	for _, path := range paths {
 		switch name, own := strings.CutPrefix(path, prefix); {

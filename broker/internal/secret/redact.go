@@ -108,12 +108,9 @@ func (v *Vault) secretsIn(ctx context.Context, reach []holding) (*record.Redacti
 	return secrets, nil
 }
 
-// pathOf returns where the director looks for a name in a deployment's manifest. CredHub ignores case.
-func (v *Vault) pathOf(deployment, name string) string {
-	if strings.HasPrefix(name, "/") {
-		return strings.ToLower(name)
-	}
-	return strings.ToLower(v.Path(deployment, name))
+// lowerPath is path in a form that can be compared, since CredHub ignores case.
+func (v *Vault) lowerPath(deployment, name string) string {
+	return strings.ToLower(v.path(deployment, name))
 }
 
 // pathsOf returns what git names, and all else that CredHub has of the deployments, as for an older model.
@@ -121,9 +118,9 @@ func (v *Vault) pathsOf(ctx context.Context, reach []holding) (paths []string, e
 	var prefixes []string
 	for _, h := range reach {
 		for _, name := range slices.Concat(h.parameters, h.deployed, h.planned) {
-			paths = append(paths, v.pathOf(h.deployment, name))
+			paths = append(paths, v.lowerPath(h.deployment, name))
 		}
-		prefixes = append(prefixes, v.pathOf(h.deployment, ""))
+		prefixes = append(prefixes, v.lowerPath(h.deployment, ""))
 	}
 	var mu sync.Mutex
 	err = each(ctx, v, prefixes, func(ctx context.Context, prefix string) error {
@@ -144,7 +141,7 @@ func (v *Vault) pathsOf(ctx context.Context, reach []holding) (paths []string, e
 // checkRead fails if a secret may exist that was not read. CredHub gives one answer for what it
 // lacks and what it hides, so a variable counts as not generated yet only beside one that it shows.
 func (v *Vault) checkRead(h holding, read map[string]bool) error {
-	prefix, showsSome := v.pathOf(h.deployment, ""), false
+	prefix, showsSome := v.lowerPath(h.deployment, ""), false
 	for name := range read {
 		showsSome = showsSome || strings.HasPrefix(name, prefix)
 	}
@@ -158,7 +155,7 @@ func (v *Vault) checkRead(h holding, read map[string]bool) error {
 		}
 	}
 	for _, name := range needed {
-		if name = v.pathOf(h.deployment, name); !read[name] {
+		if name = v.lowerPath(h.deployment, name); !read[name] {
 			return fmt.Errorf("%s: %w", name, credhub.ErrAbsent)
 		}
 	}

@@ -1,8 +1,9 @@
 // Package secret keeps secret parameters out of git. Each value goes to the director's
 // CredHub under a random name of its own, which is never written again, and git gets
 // a reference that the director resolves. So a request that is refused or fails
-// cannot change a value in use, and nothing in git helps to guess one. It also finds
-// the secrets, generated ones too, that must be taken out of what other programs say.
+// cannot change a value in use, and nothing in git helps to guess one. It also reads the
+// variables that the director generates, and finds the secrets of both kinds that
+// must be taken out of what other programs say.
 package secret
 
 import (
@@ -10,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -34,6 +36,7 @@ type Vault struct {
 	CredHub *credhub.Client // nil if there is none
 	// DirectorName starts the path of the director's variables.
 	DirectorName string
+	Director     Director
 	Log          *slog.Logger // may be nil
 
 	// released has, by variable, the instance id of each value that a finished request
@@ -44,8 +47,11 @@ type Vault struct {
 // A variable is one of a deployment's.
 type variable struct{ deployment, name string }
 
-// Path returns where the director looks for a variable of a deployment.
-func (v *Vault) Path(deployment, name string) string {
+// path returns where the director looks for a name in a deployment's manifest, which may be absolute.
+func (v *Vault) path(deployment, name string) string {
+	if strings.HasPrefix(name, "/") {
+		return name
+	}
 	return "/" + v.DirectorName + "/" + deployment + "/" + name
 }
 
@@ -65,7 +71,7 @@ func (v *Vault) Open(ctx context.Context, rec *record.Record, values record.Valu
 	}
 	values.Parameters = record.OpenSecrets(values.Parameters, known)
 	if missing := values.Secrets(); len(missing) > 0 {
-		return values, fmt.Errorf("%s: %w: restore it, or have the tenant send the parameter again", v.Path(rec.Deployment, missing[0]), credhub.ErrAbsent)
+		return values, fmt.Errorf("%s: %w: restore it, or have the tenant send the parameter again", v.path(rec.Deployment, missing[0]), credhub.ErrAbsent)
 	}
 	return values, nil
 }
@@ -75,7 +81,7 @@ func (v *Vault) read(ctx context.Context, deployment string, names []string) (ma
 	var mu sync.Mutex
 	known := map[string]any{}
 	err := each(ctx, v, names, func(ctx context.Context, name string) error {
-		stored, err := v.CredHub.Get(ctx, v.Path(deployment, name))
+		stored, err := v.CredHub.Get(ctx, v.path(deployment, name))
 		if errors.Is(err, credhub.ErrAbsent) {
 			return nil
 		}

@@ -17,7 +17,7 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/epoq-broker/epoq/broker/internal/cloudcontroller"
-	"github.com/epoq-broker/epoq/broker/internal/trust"
+	"github.com/epoq-broker/epoq/broker/internal/outbound"
 )
 
 const (
@@ -49,14 +49,14 @@ type Gate struct {
 	key string
 }
 
-// New returns a gate for the site at an address. An error about the keys is a *trust.OptionError.
+// New returns a gate for the site at an address. An error about the keys is an *outbound.OptionError.
 func New(address string, keys []string, now func() time.Time) (*Gate, error) {
 	if len(keys) == 0 {
-		return nil, &trust.OptionError{Key: "session_keys", Problem: "needs at least one key; make it with `openssl rand -base64 32`"}
+		return nil, &outbound.OptionError{Key: "session_keys", Problem: "needs at least one key; make it with `openssl rand -base64 32`"}
 	}
 	for n, key := range keys {
 		if len(key) < shortestKey {
-			return nil, &trust.OptionError{Key: fmt.Sprintf("session_keys[%d]", n), Problem: fmt.Sprintf("must have at least %d characters; make it with `openssl rand -base64 32`", shortestKey)}
+			return nil, &outbound.OptionError{Key: fmt.Sprintf("session_keys[%d]", n), Problem: fmt.Sprintf("must have at least %d characters; make it with `openssl rand -base64 32`", shortestKey)}
 		}
 	}
 	jar, err := newJar(keys, strings.HasPrefix(address, "https:"), now)

@@ -1,4 +1,4 @@
-package variables
+package secret
 
 import (
 	"testing"
@@ -17,7 +17,7 @@ func TestOnlyEvidenceNarrowsTheValuesInUse(t *testing.T) {
 		"failed post-deploy scripts":                     {all, all, all},
 		"failed scripts that are pruned, then a dry run": {all, none, some},
 	} {
-		if got := reach(c.reported, c.seen); got != c.want {
+		if got := extent(c.reported, c.seen); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}

@@ -1,4 +1,4 @@
-package variables
+package secret
 
 import (
 	"time"
@@ -7,11 +7,11 @@ import (
 	"github.com/epoq-broker/epoq/completion"
 )
 
-// A reach is how far the deploys since the last good one have got, and so whether no machine,
+// An extent is how far the deploys since the last good one have got, and so whether no machine,
 // some or all have the newer versions of a variable. It is "" if no such deploy is known.
 
-// reportedReach is the reach that git shows.
-func reportedReach(i lifecycle.Instance, now time.Time) completion.Extent {
+// reportedExtent is the extent that git shows.
+func reportedExtent(i lifecycle.Instance, now time.Time) completion.Extent {
 	running, report := i.Running(now).Epoq, i.Actual.Report
 	if len(i.MayRun(now)) > 0 || report.State == completion.InProgress {
 		return completion.Partial
@@ -31,9 +31,9 @@ func reportedReach(i lifecycle.Instance, now time.Time) completion.Extent {
 	return ""
 }
 
-// reach puts together what git shows and what the director has seen. Git
+// extent puts together what git shows and what the director has seen. Git
 // knows nothing of deploys by hand, and the director prunes its tasks.
-func reach(reported, seen completion.Extent) completion.Extent {
+func extent(reported, seen completion.Extent) completion.Extent {
 	switch {
 	case reported == completion.Partial:
 		return completion.Partial

@@ -1,7 +1,4 @@
-// Package variables tells which values of a CredHub variable a deployment's machines may
-// have. CredHub's newest may not be deployed, and the director also lists versions that
-// no machine has got. No error holds a value.
-package variables
+package secret
 
 import (
 	"context"
@@ -16,6 +13,9 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
 	"github.com/epoq-broker/epoq/completion"
 )
+
+// CredHub's newest value of a variable may not be deployed, and the director also lists versions
+// that no machine has got. This file tells which the machines may have. No error holds a value.
 
 // The reasons why the value in use cannot be told.
 var (
@@ -51,52 +51,43 @@ func (d Director) CheckScopes(ctx context.Context) error {
 	return fmt.Errorf("%w, and the client has %v", ErrScope, scopes)
 }
 
-// A Source is a director and its CredHub.
-type Source struct {
-	CredHub *credhub.Client // nil if there is none
-	// DirectorName starts the path of the director's variables.
-	DirectorName string
-	Director     Director
+// Variables reads one instance's, and asks the director for their list once. It is not safe for concurrent use.
+type Variables struct {
+	vault      *Vault
+	deployment string
+	hosted     bool
+	reported   completion.Extent
+	listed     map[string][]string // by path in lower case, as CredHub ignores case
 }
 
-// A Deployment reads one instance's variables, and asks the director for
-// their list once. It is not safe for concurrent use.
-type Deployment struct {
-	source   Source
-	name     string
-	hosted   bool
-	reported completion.Extent
-	listed   map[string][]string // by path in lower case, as CredHub ignores case
-}
-
-// Of returns the variables of an instance that has a record. The source must have a CredHub.
-func (s Source) Of(i lifecycle.Instance, now time.Time) *Deployment {
-	return &Deployment{source: s, name: i.Record.Deployment, hosted: i.Record.Hosted(), reported: reportedReach(i, now)}
+// VariablesOf returns the variables of an instance that has a record. The vault must have a CredHub.
+func (v *Vault) VariablesOf(i lifecycle.Instance, now time.Time) *Variables {
+	return &Variables{vault: v, deployment: i.Record.Deployment, hosted: i.Record.Hosted(), reported: reportedExtent(i, now)}
 }
 
 // Running returns the value that every machine has.
-func (d *Deployment) Running(ctx context.Context, name string) (any, error) {
+func (d *Variables) Running(ctx context.Context, name string) (any, error) {
 	values, err := d.InUse(ctx, name)
 	switch {
 	case err != nil:
 		return nil, err
 	case len(values) == 1:
 		return values[0], nil
-	case d.source.Director.Versions == nil:
-		return nil, fmt.Errorf("%s: %w", d.path(name), ErrNoDirector)
+	case d.vault.Director.Versions == nil:
+		return nil, fmt.Errorf("%s: %w", d.vault.path(d.deployment, name), ErrNoDirector)
 	}
-	return nil, fmt.Errorf("%s: %w", d.path(name), ErrUncertain)
+	return nil, fmt.Errorf("%s: %w", d.vault.path(d.deployment, name), ErrUncertain)
 }
 
 // InUse returns the different values that some machine may have, oldest first, and at least one.
 // name is as in a manifest, so it may be absolute. One that no deploy has read has its newest value.
-func (d *Deployment) InUse(ctx context.Context, name string) ([]any, error) {
-	path := d.path(name)
+func (d *Variables) InUse(ctx context.Context, name string) ([]any, error) {
+	path := d.vault.path(d.deployment, name)
 	if d.hosted {
 		return d.newest(ctx, path)
 	}
-	if d.source.Director.Versions == nil {
-		versions, err := d.source.CredHub.Versions(ctx, path)
+	if d.vault.Director.Versions == nil {
+		versions, err := d.vault.CredHub.Versions(ctx, path)
 		return valuesOf(oldestFirst(versions)), err
 	}
 	versions, err := d.read(ctx, path)
@@ -110,12 +101,12 @@ func (d *Deployment) InUse(ctx context.Context, name string) ([]any, error) {
 		return values, nil
 	}
 	var seen completion.Extent
-	if ask := d.source.Director.Reach; ask != nil {
-		if seen, err = ask(ctx, d.name, versions[1].Created); err != nil {
-			return nil, naming(err)
+	if ask := d.vault.Director.Reach; ask != nil {
+		if seen, err = ask(ctx, d.deployment, versions[1].Created); err != nil {
+			return nil, asScopeError(err)
 		}
 	}
-	switch reach(d.reported, seen) {
+	switch extent(d.reported, seen) {
 	case completion.Unchanged:
 		return valuesOf(versions[:1]), nil
 	case completion.Applied:
@@ -125,19 +116,12 @@ func (d *Deployment) InUse(ctx context.Context, name string) ([]any, error) {
 }
 
 // Newest returns the value that a deploy would take.
-func (d *Deployment) Newest(ctx context.Context, name string) (any, error) {
-	return d.source.CredHub.Get(ctx, d.path(name))
+func (d *Variables) Newest(ctx context.Context, name string) (any, error) {
+	return d.vault.CredHub.Get(ctx, d.vault.path(d.deployment, name))
 }
 
-func (d *Deployment) path(name string) string {
-	if strings.HasPrefix(name, "/") {
-		return name
-	}
-	return "/" + d.source.DirectorName + "/" + d.name + "/" + name
-}
-
-func (d *Deployment) newest(ctx context.Context, path string) ([]any, error) {
-	value, err := d.source.CredHub.Get(ctx, path)
+func (d *Variables) newest(ctx context.Context, path string) ([]any, error) {
+	value, err := d.vault.CredHub.Get(ctx, path)
 	if err != nil {
 		return nil, err
 	}
@@ -145,12 +129,12 @@ func (d *Deployment) newest(ctx context.Context, path string) ([]any, error) {
 }
 
 // read returns the versions that the director lists, oldest first. The oldest is that of the last good deploy.
-func (d *Deployment) read(ctx context.Context, path string) (versions []credhub.Version, _ error) {
+func (d *Variables) read(ctx context.Context, path string) (versions []credhub.Version, _ error) {
 	if err := d.list(ctx); err != nil {
 		return nil, err
 	}
 	for _, id := range d.listed[strings.ToLower(path)] {
-		version, err := d.source.CredHub.Version(ctx, id)
+		version, err := d.vault.CredHub.Version(ctx, id)
 		if errors.Is(err, credhub.ErrAbsent) {
 			// An import holds the newest value of the export, which need not be the deployed one.
 			return nil, fmt.Errorf("%s: %w", path, ErrLost)
@@ -163,13 +147,13 @@ func (d *Deployment) read(ctx context.Context, path string) (versions []credhub.
 	return oldestFirst(versions), nil
 }
 
-func (d *Deployment) list(ctx context.Context) error {
+func (d *Variables) list(ctx context.Context) error {
 	if d.listed != nil {
 		return nil
 	}
-	listed, err := d.source.Director.Versions(ctx, d.name)
+	listed, err := d.vault.Director.Versions(ctx, d.deployment)
 	if err != nil {
-		return naming(err)
+		return asScopeError(err)
 	}
 	d.listed = map[string][]string{}
 	for path, ids := range listed {
@@ -179,8 +163,8 @@ func (d *Deployment) list(ctx context.Context) error {
 	return nil
 }
 
-// naming makes the director's refusal for want of a scope an ErrScope.
-func naming(err error) error {
+// asScopeError makes the director's refusal for want of a scope an ErrScope.
+func asScopeError(err error) error {
 	var refusal interface{ Needs() []string }
 	if errors.As(err, &refusal) {
 		return fmt.Errorf("%w: the client needs one of the scopes %s", ErrScope, strings.Join(refusal.Needs(), ", "))

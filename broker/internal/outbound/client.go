@@ -1,5 +1,6 @@
-// Package trust makes the HTTP clients with which the broker calls other servers.
-package trust
+// Package outbound is how the broker calls other servers: its HTTP clients,
+// requests in JSON, and logins at a UAA.
+package outbound
 
 import (
 	"cmp"
@@ -7,6 +8,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/url"
 	"time"
@@ -65,4 +67,30 @@ func (t explaining) RoundTrip(r *http.Request) (*http.Response, error) {
 		err = fmt.Errorf("the certificate %q of %s, issued by %q, is not trusted: %w%s", certificate.Subject, r.URL.Host, certificate.Issuer, refused.Err, advice)
 	}
 	return response, err
+}
+
+// Private reports whether nobody on the way can read what is sent to an address: it is https, or stays on this machine.
+func Private(address string) bool {
+	u, err := url.Parse(address)
+	if err != nil || u.Hostname() == "" {
+		return false
+	}
+	local := u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback()
+	return u.Scheme == "https" || u.Scheme == "http" && local
+}
+
+// Scheme returns "https" or "http" for an address to which paths can be added: it has a
+// host, and no login, query or fragment. For any other it returns "".
+func Scheme(address string) string {
+	u, err := url.Parse(address)
+	if err != nil || u.Host == "" {
+		return ""
+	}
+	if u.User != nil || u.RawQuery != "" || u.Fragment != "" {
+		return ""
+	}
+	if u.Scheme != "https" && u.Scheme != "http" {
+		return ""
+	}
+	return u.Scheme
 }
