@@ -40,7 +40,7 @@ func (r *Redaction) AddParameter(value any) { r.add(value, parameterLabel, 1) }
 // AddPassword adds a password or a key among the director's variables, however short it is.
 func (r *Redaction) AddPassword(value any) { r.add(value, variableLabel, 1) }
 
-// AddVariable adds one of the director's variables that may be a secret, or as well a port or a zone.
+// AddVariable adds a value that counts only if it is not short, such as a variable of the director's, which may as well be a port or a zone.
 func (r *Redaction) AddVariable(value any) { r.add(value, variableLabel, shortestRedacted) }
 
 func (r *Redaction) add(value any, label string, shortest int) {

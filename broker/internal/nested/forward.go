@@ -8,6 +8,8 @@ import (
 	"io"
 	"net/http"
 	"strings"
+
+	"github.com/epoq-broker/epoq/templates/record"
 )
 
 // A Forwarded is all that passes of a request to the nested broker's own API.
@@ -77,9 +79,10 @@ func (i Instance) forward(ctx context.Context, address string, f Forwarded) (Ans
 }
 
 // shownIn finds the login in a page that echoes its request or its configuration.
-// A short password would be found in anything.
+// A password that is short enough to be found in anything counts only beside its user.
 func (c *Client) shownIn(text string) bool {
-	const shortest = 8
+	var password record.Redaction
+	password.AddVariable(c.password)
 	token := base64.RawStdEncoding.EncodeToString([]byte(c.username + ":" + c.password))
-	return strings.Contains(text, token) || len(c.password) >= shortest && strings.Contains(text, c.password)
+	return strings.Contains(text, token) || password.Finds(text, "")
 }
