@@ -3,10 +3,8 @@ package manifests
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	yamlv2 "gopkg.in/yaml.v2"
@@ -32,15 +30,12 @@ func (d Difference) Overlaps(other Difference) bool {
 // what the director and COA rewrite: layout, resolved variables and `latest`, and
 // where releases and stemcells come from.
 func Drift(deployed, held []byte) []Difference {
-	var ours, theirs yamlValue
-	if yamlv2.Unmarshal(deployed, &ours) != nil || yamlv2.Unmarshal(held, &theirs) != nil {
+	whole, err := wholeOf(deployed, held)
+	if err != nil {
 		return []Difference{{"/", "not comparable", "not comparable"}}
 	}
-	return differences("", ours, theirs)
+	return whole.drift()
 }
-
-// A yamlValue is what the YAML library decodes: a map, a list, a scalar or nil.
-type yamlValue = any
 
 var (
 	// rewritten matches the places that say nothing of what runs.
@@ -52,67 +47,25 @@ var (
 	private = regexp.MustCompile(`(^|/)(properties|env|variables|cloud_properties|consumes|tags)(/|$)`)
 )
 
-func differences(path string, ours, theirs yamlValue) (found []Difference) {
-	if rewritten.MatchString(path) {
+func (p place) drift() (found []Difference) {
+	if rewritten.MatchString(p.path) {
 		return nil
 	}
-	our, their := members(ours, theirs), members(theirs, ours)
-	if our == nil || their == nil {
-		if sameValue(path, ours, theirs) {
-			return nil
+	ours, theirs := p.before, p.after
+	if isCollection(ours) && isCollection(theirs) {
+		for _, inner := range p.within() {
+			found = append(found, inner.drift()...)
 		}
-		found := Difference{path, shown(path, ours), shown(path, theirs)}
-		if variableText.MatchString(fmt.Sprint(ours)) && theirs != nil { // theirs may hold its value
-			found.theirs = hiddenText
-		}
-		return []Difference{found}
+		return found
 	}
-	keys := slices.AppendSeq(slices.Collect(maps.Keys(our)), maps.Keys(their))
-	slices.Sort(keys)
-	for _, key := range slices.Compact(keys) {
-		found = append(found, differences(path+"/"+key, our[key], their[key])...)
-	}
-	return found
-}
-
-// members returns the entries of a map or a list, or nil for any other value. A
-// list's items go by name if both it and its counterpart name them all.
-func members(value, counterpart yamlValue) map[string]yamlValue {
-	entries := map[string]yamlValue{}
-	switch v := value.(type) {
-	case map[yamlValue]yamlValue:
-		for key, item := range v {
-			entries[fmt.Sprint(key)] = item
-		}
-	case []yamlValue:
-		other, _ := counterpart.([]yamlValue)
-		if named := byName(v); named != nil && byName(other) != nil {
-			return named
-		}
-		for n, item := range v {
-			entries[strconv.Itoa(n)] = item
-		}
-	default:
+	if sameValue(p.path, ours, theirs) {
 		return nil
 	}
-	return entries
-}
-
-func byName(items []yamlValue) map[string]yamlValue {
-	named := map[string]yamlValue{}
-	for _, item := range items {
-		fields, _ := item.(map[yamlValue]yamlValue)
-		key := "name"
-		if fields["alias"] != nil {
-			key = "alias"
-		}
-		name, _ := fields[key].(string)
-		if name == "" || variableText.MatchString(name) || named[key+"="+name] != nil {
-			return nil
-		}
-		named[key+"="+name] = item
+	d := Difference{p.path, shown(p.path, ours), shown(p.path, theirs)}
+	if variableText.MatchString(fmt.Sprint(ours)) && theirs != nil { // theirs may hold its value
+		d.theirs = hiddenText
 	}
-	return named
+	return []Difference{d}
 }
 
 func sameValue(path string, ours, theirs yamlValue) bool {
@@ -142,10 +95,6 @@ func sameValue(path string, ours, theirs yamlValue) bool {
 	return !theirsIsText && yamlv2.Unmarshal([]byte(text), &reread) == nil && fmt.Sprint(reread) == fmt.Sprint(theirs)
 }
 
-func isEmpty(value yamlValue) bool {
-	entries := members(value, nil)
-	return value == nil || entries != nil && len(entries) == 0
-}
 
 const hiddenText = "a hidden text"
 
@@ -155,7 +104,7 @@ func shown(path string, value yamlValue) string {
 	switch {
 	case isEmpty(value):
 		return "absent"
-	case members(value, nil) != nil:
+	case isCollection(value):
 		return "present"
 	case isText && private.MatchString(path):
 		return hiddenText
@@ -170,26 +119,21 @@ func shown(path string, value yamlValue) string {
 
 // FillsIn reports whether a manifest has a value where a source has a variable, outside the marker.
 func FillsIn(source, manifest []byte) bool {
-	var ours, theirs map[yamlValue]yamlValue
-	if yamlv2.Unmarshal(source, &ours) != nil || yamlv2.Unmarshal(manifest, &theirs) != nil {
+	whole, err := wholeOf(source, manifest)
+	if err != nil || !isMapOrNull(whole.before) || !isMapOrNull(whole.after) {
 		return true
 	}
-	delete(ours, "coab_completion_marker")
-	return hasValueForVariable(ours, theirs)
+	return whole.hasValueForVariable()
 }
 
-func hasValueForVariable(ours, theirs yamlValue) bool {
-	if theirs == nil {
+func isMapOrNull(value yamlValue) bool { return value == nil || isMap(value) }
+
+func (p place) hasValueForVariable() bool {
+	if p.after == nil || p.path == "/"+markerKey {
 		return false
 	}
-	if text, isText := ours.(string); isText {
-		return len(variableText.FindAllString(fmt.Sprint(theirs), -1)) < len(variableText.FindAllString(text, -1))
+	if text, isText := p.before.(string); isText {
+		return len(variableText.FindAllString(fmt.Sprint(p.after), -1)) < len(variableText.FindAllString(text, -1))
 	}
-	their := members(theirs, ours)
-	for key, value := range members(ours, theirs) {
-		if hasValueForVariable(value, their[key]) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(p.within(), place.hasValueForVariable)
 }

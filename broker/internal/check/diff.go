@@ -12,6 +12,7 @@ import (
 
 	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
 	"github.com/epoq-broker/epoq/broker/internal/render"
+	"github.com/epoq-broker/epoq/operators/manifests"
 	"github.com/epoq-broker/epoq/templates"
 	"github.com/epoq-broker/epoq/templates/record"
 	"github.com/epoq-broker/epoq/templates/service"
@@ -113,10 +114,10 @@ func describeChange(name string, was, is *service.Service) (ServiceChange, error
 	newSettings, newFileErr := is.Unpublished()
 	err := errors.Join(oldErr, newErr, oldFileErr, newFileErr)
 	if err == nil {
-		change.Catalog, err = render.BetweenDocuments(oldCatalog, newCatalog)
+		change.Catalog, err = manifests.Changes(oldCatalog, newCatalog)
 	}
 	if err == nil {
-		change.Settings, err = render.BetweenDocuments(oldSettings, newSettings)
+		change.Settings, err = manifests.Changes(oldSettings, newSettings)
 	}
 	return change, err
 }

@@ -163,7 +163,7 @@ func compareOverrides(from, to state) []OverrideChange {
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(before, after)))) {
 		was, _ := from.reader.Overrides(from.models, id)
 		if is, err := to.reader.Overrides(to.models, id); err == nil && record.ValidID(id) && !maps.Equal(was, is) {
-			changes = append(changes, OverrideChange{Affected: Affected{InstanceID: id}, Files: render.BetweenFiles(was, is)})
+			changes = append(changes, OverrideChange{Affected: Affected{InstanceID: id}, Files: manifests.FileChanges(was, is)})
 		}
 	}
 	return changes

@@ -39,7 +39,7 @@ func (d *Differ) Difference(rec *record.Record, from record.Values) []string {
 	if !known {
 		var err error
 		before, after := sidesOf(d.View, d.Service, sample, sampleFrom)
-		if lines, err = difference(before, after, false); err != nil || slices.ContainsFunc(lines, func(line string) bool { return strings.Contains(line, standIn) }) {
+		if lines, err = betweenManifests(before, after); err != nil || slices.ContainsFunc(lines, func(line string) bool { return strings.Contains(line, standIn) }) {
 			lines = nil
 		}
 		if d.known == nil || len(d.known) >= maxShapes {
