@@ -1,12 +1,18 @@
 package broker
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
+	"time"
 
+	"github.com/epoq-broker/epoq/broker/internal/background"
 	"github.com/epoq-broker/epoq/broker/internal/extension"
 	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
 	"github.com/epoq-broker/epoq/broker/internal/runs"
+	"github.com/epoq-broker/epoq/gitstore"
 )
 
 type (
@@ -26,6 +32,26 @@ func (b *Broker) Actions(ctx context.Context, id string) ([]Action, error) {
 func (b *Broker) StartRun(ctx context.Context, id, name string) (Run, error) {
 	run, err := b.runs.Start(ctx, runs.Order{InstanceID: id, Extension: name})
 	return run, lifecycle.About(id, err)
+}
+
+// AwaitRun reads git at an interval until a run has ended. If git is down, it retries until the run's deadline.
+func (b *Broker) AwaitRun(ctx context.Context, id string, run Run, interval time.Duration) (Run, error) {
+	for !run.Ended() {
+		if !background.Sleep(ctx, interval) {
+			return run, ctx.Err()
+		}
+		actions, err := b.runs.Actions(ctx, id)
+		var recent []Run
+		for _, action := range actions {
+			recent = append(recent, action.Runs...)
+		}
+		if n := slices.IndexFunc(recent, func(r Run) bool { return r.ID == run.ID }); n >= 0 {
+			run = recent[n]
+		} else if !errors.Is(err, gitstore.ErrUnavailable) || time.Now().After(run.Deadline) {
+			return run, cmp.Or(err, errors.New("the instance's plan no longer has the extension"))
+		}
+	}
+	return run, nil
 }
 
 // CancelRun cancels a run that no pipeline has claimed.

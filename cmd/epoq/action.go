@@ -15,13 +15,9 @@ import (
 
 	"github.com/epoq-broker/epoq/broker"
 	"github.com/epoq-broker/epoq/completion"
-	"github.com/epoq-broker/epoq/gitstore"
 )
 
-// An actionCLI has the commands under `epoq action`.
-type actionCLI struct{ *cli }
-
-func (c actionCLI) actionCommands() []*cobra.Command {
+func (c *cli) actionCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "action",
 		Short:   "List and run an instance's extensions, such as backups",
@@ -30,36 +26,31 @@ func (c actionCLI) actionCommands() []*cobra.Command {
 		RunE:    func(*cobra.Command, []string) error { return errors.New("action needs list, run or cancel") },
 	}
 	command.AddCommand(c.actionListCommand(), c.actionRunCommand(), c.actionCancelCommand())
-	return []*cobra.Command{command}
+	return command
 }
 
-func (c actionCLI) actionListCommand() *cobra.Command {
-	var asJSON bool
+func (c *cli) actionListCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "list ID",
 		Short:   "List an instance's extensions and their recent runs",
 		Example: `  epoq action list "$id" --json | jq -r '.[].runs[0].output // empty'`,
 		Args:    takes("an instance ID"),
-		RunE: c.action(func(ctx context.Context, args []string) error {
-			s, err := c.open()
-			if err != nil {
-				return err
-			}
+		RunE: c.withSystem(func(ctx context.Context, s *system, args []string) error {
 			actions, err := s.broker.Actions(ctx, args[0])
 			switch {
 			case actions == nil:
 				return err
-			case asJSON:
+			case c.json:
 				return errors.Join(printJSON(c.stdout, actions), err)
 			}
 			return errors.Join(c.printActions(actions), err)
 		}),
 	}
-	jsonFlag(command, &asJSON)
+	c.jsonFlag(command)
 	return command
 }
 
-func (c actionCLI) printActions(actions []broker.Action) error {
+func (c *cli) printActions(actions []broker.Action) error {
 	if len(actions) == 0 {
 		fmt.Fprintln(c.stdout, "The instance's plan has no extensions.")
 		return nil
@@ -94,11 +85,11 @@ func (c actionCLI) printActions(actions []broker.Action) error {
 }
 
 type actionFlags struct {
-	wait, json         bool
+	wait               bool
 	method, path, data string
 }
 
-func (c actionCLI) actionRunCommand() *cobra.Command {
+func (c *cli) actionRunCommand() *cobra.Command {
 	var flags actionFlags
 	command := &cobra.Command{
 		Use:   "run ID NAME [--wait | --path PATH [--method METHOD] [--data JSON]]",
@@ -113,14 +104,13 @@ the nested broker's answer, and exits 1 unless its status is 2xx.`,
 		Example: `  epoq action run "$id" backup --wait
   epoq action run "$id" restore --path /restores --data '{"backup_id":"b1"}'`,
 		Args: takes("an instance ID", "an extension's NAME"),
-		RunE: c.action(func(ctx context.Context, args []string) error {
+		PreRunE: func(*cobra.Command, []string) error {
 			if flags.path == "" && flags.method+flags.data != "" {
-				return usageError{errors.New("--method and --data go with --path; an errand takes no arguments")}
+				return errors.New("--method and --data go with --path; an errand takes no arguments")
 			}
-			s, err := c.open()
-			if err != nil {
-				return err
-			}
+			return nil
+		},
+		RunE: c.withSystem(func(ctx context.Context, s *system, args []string) error {
 			id, name := args[0], strings.TrimPrefix(args[1], "/")
 			if flags.path != "" {
 				return c.callProxy(ctx, s, id, name, flags)
@@ -132,12 +122,12 @@ the nested broker's answer, and exits 1 unless its status is 2xx.`,
 	command.Flags().StringVar(&flags.path, "path", "", "call the proxy's operation at `PATH`, which may have a query")
 	command.Flags().StringVar(&flags.method, "method", "", "the operation's `METHOD` (default GET, or POST with --data)")
 	command.Flags().StringVar(&flags.data, "data", "", "the operation's body, as `JSON`")
-	jsonFlag(command, &flags.json)
+	c.jsonFlag(command)
 	command.MarkFlagsMutuallyExclusive("wait", "path")
 	return command
 }
 
-func (c actionCLI) callProxy(ctx context.Context, s *system, id, name string, flags actionFlags) error {
+func (c *cli) callProxy(ctx context.Context, s *system, id, name string, flags actionFlags) error {
 	method := http.MethodGet
 	if flags.data != "" {
 		method = http.MethodPost
@@ -160,20 +150,20 @@ func (c *cli) printLines(text string) {
 	}
 }
 
-func (c actionCLI) runErrand(ctx context.Context, s *system, id, name string, flags actionFlags) error {
+func (c *cli) runErrand(ctx context.Context, s *system, id, name string, flags actionFlags) error {
 	run, err := s.broker.StartRun(ctx, id, name)
 	if err != nil {
 		return err
 	}
-	if !flags.json {
+	if !c.json {
 		fmt.Fprintf(c.stdout, "Run %s of %s is requested.\n", run.ID, name)
 	}
 	if flags.wait {
-		if run, err = s.awaitRun(ctx, id, run); err != nil {
+		if run, err = s.broker.AwaitRun(ctx, id, run, s.config.Git.PollInterval); err != nil {
 			return fmt.Errorf("gave up waiting for run %s, which that does not stop: %w", run.ID, err)
 		}
 	}
-	if flags.json {
+	if c.json {
 		err = printJSON(c.stdout, run)
 	} else {
 		c.printLines(run.Output)
@@ -187,39 +177,13 @@ func (c actionCLI) runErrand(ctx context.Context, s *system, id, name string, fl
 	return err
 }
 
-// awaitRun polls git until a run has ended. If git is down, it retries until the run's deadline.
-func (s *system) awaitRun(ctx context.Context, id string, run broker.Run) (broker.Run, error) {
-	for !run.Ended() {
-		select {
-		case <-ctx.Done():
-			return run, ctx.Err()
-		case <-time.After(s.config.Git.PollInterval):
-		}
-		actions, err := s.broker.Actions(ctx, id)
-		var runs []broker.Run
-		for _, action := range actions {
-			runs = append(runs, action.Runs...)
-		}
-		if n := slices.IndexFunc(runs, func(r broker.Run) bool { return r.ID == run.ID }); n >= 0 {
-			run = runs[n]
-		} else if !errors.Is(err, gitstore.ErrUnavailable) || time.Now().After(run.Deadline) {
-			return run, cmp.Or(err, errors.New("the instance's plan no longer has the extension"))
-		}
-	}
-	return run, nil
-}
-
-func (c actionCLI) actionCancelCommand() *cobra.Command {
+func (c *cli) actionCancelCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "cancel ID NAME RUN",
 		Short:   "Cancel a run that no pipeline has claimed",
 		Example: `  epoq action cancel "$id" backup 4.1798190000`,
 		Args:    takes("an instance ID", "an extension's NAME", "the id of a RUN"),
-		RunE: c.action(func(ctx context.Context, args []string) error {
-			s, err := c.open()
-			if err != nil {
-				return err
-			}
+		RunE: c.withSystem(func(ctx context.Context, s *system, args []string) error {
 			run, err := s.broker.CancelRun(ctx, args[0], strings.TrimPrefix(args[1], "/"), args[2])
 			if err == nil {
 				fmt.Fprintf(c.stdout, "Run %s is cancelled.\n", run.ID)

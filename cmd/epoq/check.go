@@ -12,7 +12,7 @@ import (
 
 type checkFlags struct {
 	checkoutFlags
-	strict, json bool
+	strict bool
 }
 
 func (c *cli) checkCommand() *cobra.Command {
@@ -29,7 +29,7 @@ only if --config is given, it also names the instances that the services would s
 Errors make it exit 1. Warnings do so only with --strict.`,
 		Example: "  epoq check\n  epoq check --dir .   # before pushing\n  epoq check --dir . --config ci/epoq.yml --strict   # for a pull request",
 		Args:    takes(),
-		RunE: c.action(func(ctx context.Context, _ []string) error {
+		RunE: c.runs(func(ctx context.Context, _ []string) error {
 			review, err := c.review(ctx, flags)
 			if err != nil {
 				return err
@@ -39,7 +39,7 @@ Errors make it exit 1. Warnings do so only with --strict.`,
 	}
 	flags.add(command, "check the working copy in `CHECKOUT`")
 	command.Flags().BoolVar(&flags.strict, "strict", false, "exit 1 for warnings too")
-	jsonFlag(command, &flags.json)
+	c.jsonFlag(command)
 	return command
 }
 
@@ -73,7 +73,7 @@ func (c *cli) review(ctx context.Context, flags checkFlags) (review broker.Revie
 }
 
 func (c *cli) printReview(review broker.Review, flags checkFlags) error {
-	if flags.json {
+	if c.json {
 		if err := printJSON(c.stdout, review); err != nil {
 			return err
 		}

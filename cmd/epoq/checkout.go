@@ -41,10 +41,15 @@ func (f *checkoutFlags) validate() error {
 // openFor is open, and refuses flags that say something else than the configuration.
 func (c *cli) openFor(f checkoutFlags) (*system, error) {
 	s, err := c.open()
-	if err == nil && (f.command.Flags().Changed("root") && f.root != s.config.Git.Root || f.coa && s.config.Pipeline.Kind != config.COA) {
+	if err != nil {
+		return nil, err
+	}
+	otherRoot := f.command.Flags().Changed("root") && f.root != s.config.Git.Root
+	otherPipeline := f.coa && s.config.Pipeline.Kind != config.COA
+	if otherRoot || otherPipeline {
 		return nil, usageError{errors.New("--root or --coa differs from the configuration, which decides; leave them out")}
 	}
-	return s, err
+	return s, nil
 }
 
 // open refuses symbolic links that leave the checkout, which the broker cannot follow either.

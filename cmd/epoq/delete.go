@@ -30,11 +30,7 @@ first, and retain_deleted keeps the deployment. The platform is not told: if it
 still has the instance, its own delete succeeds later.`,
 		Example: "  epoq delete 7c1d6f0e-2b4a-4c57-9d3e-5a8b1f0c9e21\n  epoq delete \"$id\" --skip-pre-delete --yes --wait",
 		Args:    takes("an instance ID"),
-		RunE: c.action(func(ctx context.Context, args []string) error {
-			s, err := c.open()
-			if err != nil {
-				return err
-			}
+		RunE: c.withSystem(func(ctx context.Context, s *system, args []string) error {
 			deletion, err := s.broker.PlanDelete(ctx, args[0], skipPreDelete)
 			if err != nil {
 				return err

@@ -26,7 +26,7 @@ With --serve it creates three instances, prints the links to the console and the
 tenants' dashboards, and leaves the rest to you.`,
 		Example: "  epoq demo\n  epoq demo --serve --dir /tmp/epoq-demo",
 		Args:    takes(),
-		RunE:    c.action(func(ctx context.Context, _ []string) error { return demo.Run(ctx, options) }),
+		RunE:    c.runs(func(ctx context.Context, _ []string) error { return demo.Run(ctx, options) }),
 	}
 	command.Flags().BoolVar(&options.Serve, "serve", false, "keep running until interrupted")
 	command.Flags().StringVar(&options.Dir, "dir", "", "keep the configuration, repositories and log in `DIR`")

@@ -15,8 +15,8 @@ import (
 
 type diffFlags struct {
 	checkoutFlags
-	base           string
-	json, markdown bool
+	base     string
+	markdown bool
 }
 
 // A comparison is a preview, and what the working copy was compared with.
@@ -41,12 +41,12 @@ version that was not raised come first.
 It exits 1 only if it cannot compare, or if the working copy has errors.`,
 		Example: "  epoq diff --dir .\n  epoq diff --dir . --config ci/epoq.yml --markdown > comment.md",
 		Args:    takes(),
-		RunE: c.action(func(ctx context.Context, _ []string) error {
+		RunE: c.runs(func(ctx context.Context, _ []string) error {
 			result, err := c.compare(ctx, flags)
 			switch {
 			case err != nil:
 				return err
-			case flags.json:
+			case c.json:
 				err = printJSON(c.stdout, result)
 			case flags.markdown:
 				printComparison(markdownPage{c.stdout}, result)
@@ -62,7 +62,7 @@ It exits 1 only if it cannot compare, or if the working copy has errors.`,
 	flags.add(command, "the working copy in `CHECKOUT`")
 	command.Flags().StringVar(&flags.base, "base", "", "without a configuration: the `BRANCH` or commit that the change is for (default: the upstream branch)")
 	command.Flags().BoolVar(&flags.markdown, "markdown", false, "print Markdown, for a pull request")
-	jsonFlag(command, &flags.json)
+	c.jsonFlag(command)
 	return command
 }
 
@@ -70,7 +70,7 @@ func (c *cli) compare(ctx context.Context, flags diffFlags) (result comparison, 
 	switch {
 	case flags.dir == "":
 		return result, usageError{errors.New("diff needs --dir, such as --dir . in a working copy of the templates repository")}
-	case flags.json && flags.markdown:
+	case c.json && flags.markdown:
 		return result, usageError{errors.New("--json and --markdown cannot go together")}
 	case flags.base != "" && flags.configured():
 		return result, usageError{errors.New("--base cannot go with --config, which compares with what is pushed")}

@@ -16,7 +16,7 @@ import (
 )
 
 func (c *cli) doctorCommand() *cobra.Command {
-	var repair, asJSON bool
+	var repair bool
 	command := &cobra.Command{
 		Use:   "doctor",
 		Short: "Find what is stuck, half-finished or inconsistent",
@@ -33,13 +33,10 @@ due, as a running broker would. It never disables or deletes without a record.`,
 		Example:           "  epoq doctor\n  epoq doctor --repair\n  epoq doctor --json | jq -r '.[].kind'",
 		Args:              takes(),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: c.action(func(ctx context.Context, _ []string) error {
-			s, err := c.open()
-			if err != nil {
-				return err
-			}
+		RunE: c.withSystem(func(ctx context.Context, s *system, _ []string) error {
+			var err error
 			result := s.diagnose(ctx, repair)
-			if !asJSON {
+			if !c.json {
 				c.printDiagnosis(result)
 			} else if result.gitRead || len(result.repaired) > 0 {
 				err = printJSON(c.stdout, append(append([]broker.Finding{}, result.repaired...), result.findings...))
@@ -51,7 +48,7 @@ due, as a running broker would. It never disables or deletes without a record.`,
 		}),
 	}
 	command.Flags().BoolVar(&repair, "repair", false, "finish what the records say is unfinished")
-	jsonFlag(command, &asJSON)
+	c.jsonFlag(command)
 	return command
 }
 

@@ -10,12 +10,8 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// A holdCLI has the commands that hold an instance and lift the hold.
-type holdCLI struct{ *cli }
-
-func (c holdCLI) holdCommand() *cobra.Command {
+func (c *cli) holdCommand() *cobra.Command {
 	var reason, untilText string
-	var asJSON bool
 	command := &cobra.Command{
 		Use:   "hold ID --reason TEXT [--until DATE]",
 		Short: "Keep an instance at its version",
@@ -28,7 +24,7 @@ A new hold takes the place of an earlier one.`,
   epoq hold "$id" --reason "no changes during the audit" --until 2030-02-01`,
 		Args: takes("an instance ID"),
 	}
-	command.RunE = c.action(func(ctx context.Context, args []string) error {
+	command.RunE = c.runs(func(ctx context.Context, args []string) error {
 		if reason == "" {
 			return usageError{errors.New("hold needs --reason TEXT")}
 		}
@@ -44,7 +40,7 @@ A new hold takes the place of an earlier one.`,
 		switch {
 		case err != nil:
 			return err
-		case asJSON:
+		case c.json:
 			return printJSON(c.stdout, h)
 		}
 		fmt.Fprintln(c.stdout, asCell(fmt.Sprintf("%s stays at version %s. It is %s", h.InstanceID, cmp.Or(h.Version, "none"), h.Hold)))
@@ -55,7 +51,7 @@ A new hold takes the place of an earlier one.`,
 	})
 	command.Flags().StringVar(&reason, "reason", "", "why, in one line of `TEXT` that its tenant may read")
 	command.Flags().StringVar(&untilText, "until", "", "end the hold when this `DATE` begins in UTC, or at a time in RFC 3339")
-	jsonFlag(command, &asJSON)
+	c.jsonFlag(command)
 	return command
 }
 
@@ -66,8 +62,7 @@ func parseDate(text string) (time.Time, error) {
 	return time.Parse(time.RFC3339, text)
 }
 
-func (c holdCLI) unholdCommand() *cobra.Command {
-	var asJSON bool
+func (c *cli) unholdCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "unhold ID",
 		Short: "Let a held instance be upgraded again",
@@ -75,16 +70,12 @@ func (c holdCLI) unholdCommand() *cobra.Command {
 up, and so does auto_upgrade if its latest rollout left the instance behind.`,
 		Example: `  epoq unhold "$id"`,
 		Args:    takes("an instance ID"),
-		RunE: c.action(func(ctx context.Context, args []string) error {
-			s, err := c.open()
-			if err != nil {
-				return err
-			}
+		RunE: c.withSystem(func(ctx context.Context, s *system, args []string) error {
 			h, err := s.broker.Unhold(ctx, args[0])
 			switch {
 			case err != nil:
 				return err
-			case asJSON:
+			case c.json:
 				return printJSON(c.stdout, h)
 			case h.Was == nil:
 				fmt.Fprintf(c.stdout, "%s is not held.\n", h.InstanceID)
@@ -94,6 +85,6 @@ up, and so does auto_upgrade if its latest rollout left the instance behind.`,
 			return nil
 		}),
 	}
-	jsonFlag(command, &asJSON)
+	c.jsonFlag(command)
 	return command
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/epoq-broker/epoq/cmd/epoq/internal/scaffold"
 )
 
-func (c *cli) importCommands() []*cobra.Command {
+func (c *cli) importCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "import",
 		Short:   "Make a configuration from another broker's",
@@ -25,12 +25,11 @@ func (c *cli) importCommands() []*cobra.Command {
 		},
 	}
 	command.AddCommand(c.importCOABCommand())
-	return []*cobra.Command{command}
+	return command
 }
 
 func (c *cli) importCOABCommand() *cobra.Command {
 	var out string
-	var asJSON bool
 	command := &cobra.Command{
 		Use:   "coab MANIFEST --out DIR",
 		Short: "Turn COAB's Cloud Foundry manifest into epoq.yml and service files",
@@ -41,7 +40,7 @@ applications the same under DIR/<application>/ for each. Passwords become
 ${NAME} references. It overwrites nothing, and contacts nothing.`,
 		Example: "  cf create-app-manifest redis-broker -p coab.yml\n  epoq import coab coab.yml --out redis-broker",
 		Args:    takes("COAB's manifest"),
-		RunE: c.action(func(_ context.Context, args []string) error {
+		RunE: c.runs(func(_ context.Context, args []string) error {
 			if out == "" {
 				return usageError{errors.New("coab needs --out DIR, the directory to write to")}
 			}
@@ -56,7 +55,7 @@ ${NAME} references. It overwrites nothing, and contacts nothing.`,
 			if err != nil {
 				return err
 			}
-			if asJSON {
+			if c.json {
 				return printJSON(c.stdout, result)
 			}
 			fmt.Fprint(c.stdout, printable(describeImport(result, out)))
@@ -64,7 +63,7 @@ ${NAME} references. It overwrites nothing, and contacts nothing.`,
 		}),
 	}
 	command.Flags().StringVar(&out, "out", "", "write the files under `DIR`")
-	jsonFlag(command, &asJSON)
+	c.jsonFlag(command)
 	return command
 }
 

@@ -18,7 +18,7 @@ func (c *cli) initCommand() *cobra.Command {
 DIR is created if need be. Nothing that is already in it is overwritten.`,
 		Example: "  epoq init my-broker && cd my-broker && epoq serve",
 		Args:    takes("a directory"),
-		RunE: c.action(func(ctx context.Context, args []string) error {
+		RunE: c.runs(func(ctx context.Context, args []string) error {
 			if err := scaffold.Init(ctx, args[0]); err != nil {
 				return err
 			}

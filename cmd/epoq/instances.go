@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"log/slog"
 	"slices"
 	"strings"
 	"time"
@@ -14,13 +13,8 @@ import (
 	"github.com/epoq-broker/epoq/broker"
 )
 
-func (c *cli) statusCommands() []*cobra.Command {
-	return []*cobra.Command{c.instancesCommand(), c.showCommand()}
-}
-
 func (c *cli) instancesCommand() *cobra.Command {
 	var filter broker.InstanceFilter
-	var asJSON bool
 	command := &cobra.Command{
 		Use:   "instances",
 		Short: "List the instances, the failed first",
@@ -36,19 +30,18 @@ failed, in-progress, held or all. Without it, deleted instances are left out.`,
   epoq instances --search "acme orders" --json | jq -r '.[].instance_id'`,
 		Args:              takes(),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: c.action(func(ctx context.Context, _ []string) error {
+		PreRunE: func(*cobra.Command, []string) error {
 			if err := filter.Check(); err != nil {
-				return usageError{fmt.Errorf("--state: %w", err)}
+				return fmt.Errorf("--state: %w", err)
 			}
-			s, err := c.open()
-			if err != nil {
-				return err
-			}
+			return nil
+		},
+		RunE: c.withSystem(func(ctx context.Context, s *system, _ []string) error {
 			instances, err := s.broker.Instances(ctx, filter)
 			switch {
 			case err != nil:
 				return err
-			case asJSON:
+			case c.json:
 				return printJSON(c.stdout, instances)
 			case len(instances) == 0 && filter == broker.InstanceFilter{}:
 				fmt.Fprintln(c.stdout, "There are no instances.")
@@ -66,7 +59,7 @@ failed, in-progress, held or all. Without it, deleted instances are left out.`,
 	flags.StringVar(&filter.State, "state", "", "only those in a `STATE`, or group of states")
 	flags.BoolVar(&filter.Outdated, "outdated", false, "only those below the catalog's version, or on a retired plan")
 	flags.StringVar(&filter.Search, "search", "", "only those that have all these `WORDS` in their line")
-	jsonFlag(command, &asJSON)
+	c.jsonFlag(command)
 	for flag, complete := range map[string]cobra.CompletionFunc{
 		"service": c.servicesInUse,
 		"state":   cobra.FixedCompletions(filter.States(), cobra.ShellCompDirectiveNoFileComp),
@@ -131,49 +124,4 @@ func printFleetSummary(out io.Writer, instances []*broker.InstanceStatus) {
 		fmt.Fprintln(out, "\nHolds (`epoq unhold ID` lifts one):")
 		printRows(out, "  ", holds)
 	}
-}
-
-// instanceIDs completes a command's first argument. It offers deleted instances
-// to undelete, and to other commands only when no other instance matches.
-func (c *cli) instanceIDs(command *cobra.Command, args []string, typed string) (ids []cobra.Completion, _ cobra.ShellCompDirective) {
-	if len(args) > 0 {
-		return nil, cobra.ShellCompDirectiveNoFileComp
-	}
-	var deleted []cobra.Completion
-	for _, i := range c.fleetToComplete(command.Context()) {
-		if i.InstanceID == "" || !strings.HasPrefix(i.InstanceID, typed) {
-			continue
-		}
-		id := cobra.CompletionWithDesc(i.InstanceID, asCell(fmt.Sprintf("%.40s (%s, %s)", i.Name, i.Service, i.State)))
-		if i.State == "deleted" {
-			deleted = append(deleted, id)
-		} else {
-			ids = append(ids, id)
-		}
-	}
-	if len(ids) == 0 || command.Name() == "undelete" {
-		ids = deleted
-	}
-	return ids, cobra.ShellCompDirectiveNoFileComp
-}
-
-func (c *cli) servicesInUse(command *cobra.Command, _ []string, typed string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
-	for _, i := range c.fleetToComplete(command.Context()) {
-		if i.Service != "" && strings.HasPrefix(i.Service, typed) && !slices.Contains(names, i.Service) {
-			names = append(names, i.Service)
-		}
-	}
-	return names, cobra.ShellCompDirectiveNoFileComp
-}
-
-// fleetToComplete is empty on any error: a shell has nowhere to show one.
-func (c *cli) fleetToComplete(ctx context.Context) []*broker.InstanceStatus {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	s, err := openSystem(c.configPath, io.Discard, slog.LevelError)
-	if err != nil {
-		return nil
-	}
-	instances, _ := s.broker.Instances(ctx, broker.InstanceFilter{State: "all"})
-	return instances
 }

@@ -9,10 +9,8 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"slices"
 	"strings"
 	"syscall"
-	"unicode"
 
 	"github.com/spf13/cobra"
 )
@@ -23,9 +21,10 @@ func main() {
 	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
 }
 
-// A cli is what every command has: the common flag and the outputs.
+// A cli is what every command has: the common flags and the outputs.
 type cli struct {
 	configPath     string
+	json           bool
 	stdout, stderr io.Writer
 	// started is set once cobra has accepted the command line. An error before that is wrong usage.
 	started bool
@@ -47,10 +46,13 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	}
 	root.PersistentFlags().StringVar(&c.configPath, "config", "epoq.yml", "the configuration `FILE`")
 	root.AddCommand(
-		c.demoCommand(), c.initCommand(), c.serveCommand(), c.registerCommand(), c.checkCommand(), c.diffCommand(), c.renderCommand(),
-		c.pipelineCommand(), c.pendingCommand(), c.reportCommand(), c.doctorCommand(), c.deleteCommand(), c.undeleteCommand(), c.ownerCommand(), c.versionCommand(),
+		c.demoCommand(), c.initCommand(), c.importCommand(), c.versionCommand(),
+		c.serveCommand(), c.registerCommand(), c.checkCommand(), c.diffCommand(),
+		c.pipelineCommand(), c.pendingCommand(), c.renderCommand(), c.reportCommand(),
+		c.instancesCommand(), c.showCommand(), c.doctorCommand(), c.actionCommand(), c.ownerCommand(),
+		c.rolloutCommand(), c.upgradeCommand(), c.holdCommand(), c.unholdCommand(),
+		c.redeployCommand(), c.rollbackCommand(), c.deleteCommand(), c.undeleteCommand(),
 	)
-	root.AddCommand(slices.Concat(c.statusCommands(), rolloutCLI{c}.rolloutCommands(), actionCLI{c}.actionCommands(), c.importCommands())...)
 	c.completeIDs(root)
 	root.SetArgs(args)
 	root.SetOut(stdout)
@@ -67,22 +69,23 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	return 2
 }
 
-// completeIDs gives shell completion to every command whose first argument is an instance.
-func (c *cli) completeIDs(command *cobra.Command) {
-	if words := strings.Fields(command.Use); len(words) > 1 && words[1] == "ID" {
-		command.ValidArgsFunction = c.instanceIDs
-	}
-	for _, inner := range command.Commands() {
-		c.completeIDs(inner)
-	}
-}
-
-// action makes a command's body, which cobra calls once the command line is right.
-func (c *cli) action(body func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+// runs makes a command's body, which cobra calls once the command line is right.
+func (c *cli) runs(body func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
 		c.started = true
 		return body(command.Context(), args)
 	}
+}
+
+// withSystem is runs, for a body that needs the configuration.
+func (c *cli) withSystem(body func(ctx context.Context, s *system, args []string) error) func(*cobra.Command, []string) error {
+	return c.runs(func(ctx context.Context, args []string) error {
+		s, err := c.open()
+		if err != nil {
+			return err
+		}
+		return body(ctx, s, args)
+	})
 }
 
 // takes requires exactly the named arguments.
@@ -97,24 +100,6 @@ func takes(names ...string) cobra.PositionalArgs {
 	}
 }
 
-func jsonFlag(command *cobra.Command, value *bool) {
-	command.Flags().BoolVar(value, "json", false, "print JSON")
-}
-
-// printable replaces control characters, so that untrusted text cannot send escape sequences to the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if r != '\n' && r != '\t' && !unicode.IsGraphic(r) && !unicode.Is(unicode.Join_Control, r) {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, text)
-}
-
-// count spells a number of things, as in "1 error" and "2 errors".
-func count(n int, thing string) string {
-	if n != 1 {
-		thing += "s"
-	}
-	return fmt.Sprintf("%d %s", n, thing)
+func (c *cli) jsonFlag(command *cobra.Command) {
+	command.Flags().BoolVar(&c.json, "json", false, "print JSON")
 }

@@ -12,7 +12,6 @@ import (
 
 func (c *cli) ownerCommand() *cobra.Command {
 	var order broker.OwnerOrder
-	var asJSON bool
 	command := &cobra.Command{
 		Use:   "owner ID... --platform NAME",
 		Short: "Name the platform that instances belong to",
@@ -24,20 +23,16 @@ All are named in one commit, or none is. Nothing is deployed.`,
 		Example: `  epoq owner "$id" "$other" --platform tokyo
   epoq owner --all --platform paris   # the rest`,
 		ValidArgsFunction: c.instanceIDs,
-		RunE: c.action(func(ctx context.Context, ids []string) error {
+		PreRunE: func(_ *cobra.Command, ids []string) error {
 			order.IDs = ids
-			if err := checkOwnerOrder(order); err != nil {
-				return usageError{err}
-			}
-			s, err := c.open()
-			if err != nil {
-				return err
-			}
+			return checkOwnerOrder(order)
+		},
+		RunE: c.withSystem(func(ctx context.Context, s *system, _ []string) error {
 			named, err := s.broker.NameOwner(ctx, order)
 			if err != nil {
 				return err
 			}
-			if asJSON {
+			if c.json {
 				return printJSON(c.stdout, named)
 			}
 			c.printOwners(named)
@@ -47,7 +42,7 @@ All are named in one commit, or none is. Nothing is deployed.`,
 	command.Flags().StringVar(&order.Platform, "platform", "", "the `NAME` of its login under auth.platform")
 	command.Flags().BoolVar(&order.All, "all", false, "every instance that has no owner")
 	command.Flags().BoolVar(&order.Force, "force", false, "take them from the owner that they have")
-	jsonFlag(command, &asJSON)
+	c.jsonFlag(command)
 	return command
 }
 

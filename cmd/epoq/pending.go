@@ -15,29 +15,24 @@ import (
 )
 
 func (c *cli) pendingCommand() *cobra.Command {
-	var asJSON bool
 	command := &cobra.Command{
 		Use:     "pending",
 		Short:   "List the deploys, deletes and runs that wait for a pipeline",
 		Example: "  epoq pending --json | jq -r '.[].instance_id'",
 		Args:    takes(),
-		RunE: c.action(func(ctx context.Context, _ []string) error {
-			s, err := c.open()
-			if err != nil {
-				return err
-			}
+		RunE: c.withSystem(func(ctx context.Context, s *system, _ []string) error {
 			// One unreadable record makes an error, but does not hide the rest.
 			work, err := s.ci.Pending(ctx)
 			switch {
 			case err != nil && len(work) == 0:
 				return err
-			case asJSON:
+			case c.json:
 				return errors.Join(printJSON(c.stdout, append([]ci.Work{}, work...)), err)
 			}
 			return errors.Join(c.printWork(work), err)
 		}),
 	}
-	jsonFlag(command, &asJSON)
+	c.jsonFlag(command)
 	return command
 }
 

@@ -23,7 +23,7 @@ if any of it failed. Several may run at once.
 When pipeline.kind is coa, it only runs the errands of extensions.`,
 		Example: "  epoq pipeline\n  epoq pipeline --once   # as a job in a CI system",
 		Args:    takes(),
-		RunE: c.action(func(ctx context.Context, _ []string) error {
+		RunE: c.runs(func(ctx context.Context, _ []string) error {
 			s, err := openSystem(c.configPath, c.stderr, slog.LevelDebug)
 			if err == nil {
 				err = errors.Join(s.requireDirector("to deploy: add its url, ca_cert, client and client_secret"), s.checkMayWrite())

@@ -31,12 +31,9 @@ It may be repeated. An existing registration gets the platform's first login, an
 its catalog is read again. Who may see the plans is left to cf enable-service-access.`,
 		Example:           "  epoq register\n  epoq register paris --url https://epoq.internal.example.com",
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: c.action(func(ctx context.Context, platforms []string) error {
-			s, err := c.open()
+		RunE: c.withSystem(func(ctx context.Context, s *system, named []string) error {
+			platforms, err := s.cloudFoundries(named)
 			if err != nil {
-				return err
-			}
-			if platforms, err = s.cloudFoundries(platforms); err != nil {
 				return err
 			}
 			if address = cmp.Or(address, s.config.ExternalURL); address == "" {

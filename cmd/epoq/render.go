@@ -13,7 +13,6 @@ import (
 )
 
 func (c *cli) renderCommand() *cobra.Command {
-	var asJSON bool
 	var overPath string
 	var does []string
 	command := &cobra.Command{
@@ -32,7 +31,7 @@ that. So a script that knows neither reports no success for what it has left out
   epoq render "$id" --over deployed.yml > manifest.yml`,
 		Args: takes("an instance ID"),
 	}
-	command.RunE = c.action(func(ctx context.Context, args []string) error {
+	command.RunE = c.runs(func(ctx context.Context, args []string) error {
 		if n := slices.IndexFunc(does, func(part string) bool { return part != "pre_upgrade" && part != "recreate" }); n >= 0 {
 			return usageError{fmt.Errorf("--does takes pre_upgrade and recreate, and not %.40q", does[n])}
 		}
@@ -57,7 +56,7 @@ that. So a script that knows neither reports no success for what it has left out
 		if err != nil {
 			return err
 		}
-		if asJSON {
+		if c.json {
 			return printJSON(c.stdout, map[string]string{"instance_id": args[0], "manifest": string(manifest)})
 		}
 		_, err = c.stdout.Write(manifest)
@@ -65,7 +64,7 @@ that. So a script that knows neither reports no success for what it has left out
 	})
 	command.Flags().StringVar(&overPath, "over", "", "check it against the director's manifest in `FILE`, which is empty if there is none (- for standard input)")
 	command.Flags().StringSliceVar(&does, "does", nil, "the caller does these `PARTS` of pending work: pre_upgrade, recreate")
-	jsonFlag(command, &asJSON)
+	c.jsonFlag(command)
 	return command
 }
 

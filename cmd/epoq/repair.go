@@ -83,18 +83,15 @@ type repairFunc func(*broker.Broker, context.Context, string, broker.RepairOptio
 
 // repairCommand gives command the argument, flags and body with which it repairs one instance.
 func (c *cli) repairCommand(command *cobra.Command, done string, options *broker.RepairOptions, act repairFunc) *cobra.Command {
-	var wait, asJSON bool
+	var wait bool
 	command.Args = takes("an instance ID")
-	command.RunE = c.action(func(ctx context.Context, args []string) error {
-		s, err := c.open()
-		if err != nil {
-			return err
-		}
+	command.RunE = c.withSystem(func(ctx context.Context, s *system, args []string) error {
 		r, err := act(s.broker, ctx, args[0], *options)
+		lacksForce := len(r.NeedsForce) > 0 && !options.Force && !options.DryRun
 		switch {
-		case err != nil && (len(r.NeedsForce) == 0 || options.Force || options.DryRun):
+		case err != nil && !lacksForce:
 			return err
-		case asJSON:
+		case c.json:
 			err = errors.Join(err, printJSON(c.stdout, r))
 		default:
 			c.printRepair(r, done, *options)
@@ -102,7 +99,7 @@ func (c *cli) repairCommand(command *cobra.Command, done string, options *broker
 		if err != nil || !wait || r.UpToDate {
 			return err
 		}
-		return s.await(ctx, "deploy", r.InstanceID, c.textOutput(asJSON), func() (completion.Status, error) {
+		return s.await(ctx, "deploy", r.InstanceID, c.textOutput(), func() (completion.Status, error) {
 			return s.broker.Outcome(ctx, r.InstanceID, r.Epoq)
 		})
 	})
@@ -110,7 +107,7 @@ func (c *cli) repairCommand(command *cobra.Command, done string, options *broker
 	command.Flags().BoolVar(&options.SkipPreUpgrade, "skip-pre-upgrade", false, skipPreUpgradeUsage)
 	command.Flags().BoolVar(&options.DryRun, "dry-run", false, "print the differences, and change nothing")
 	command.Flags().BoolVar(&options.Force, "force", false, "go ahead even if that breaks a parameter rule or a hold, is destructive, or is a change of plan that the service file refuses")
-	jsonFlag(command, &asJSON)
+	c.jsonFlag(command)
 	command.MarkFlagsMutuallyExclusive("dry-run", "wait")
 	return command
 }
@@ -136,10 +133,15 @@ func (s *system) await(ctx context.Context, work, id string, out io.Writer, outc
 		if status.State == completion.Succeeded {
 			return nil
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(min(s.config.Git.PollInterval, 2*time.Second)):
-		}
+		s.pause(ctx)
+	}
+}
+
+// pause waits between two looks at what --wait is watching.
+func (s *system) pause(ctx context.Context) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(min(s.config.Git.PollInterval, 2*time.Second)):
 	}
 }
 

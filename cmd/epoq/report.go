@@ -38,7 +38,7 @@ once, and not for a run that is cancelled.`,
   epoq report "$id" --epoq "$epoq" --failed "the smoke tests failed" --applied deployed.yml
   epoq report "$id" --run "$run" --exit-code 0 --output errand.log`,
 		Args: takes("an instance ID"),
-		RunE: c.action(func(ctx context.Context, args []string) error {
+		RunE: c.runs(func(ctx context.Context, args []string) error {
 			if run.id != "" {
 				return c.reportRun(ctx, args[0], run, outcome.Failed)
 			}
@@ -98,14 +98,20 @@ once, and not for a run that is cancelled.`,
 
 var errEmpty = errors.New("empty")
 
-func readManifest(path string) (manifest []byte, err error) {
-	file := os.Stdin
-	if path != "-" {
-		if file, err = os.Open(path); err != nil {
-			return nil, err
-		}
-		defer func() { _ = file.Close() }()
+// openInput opens a file, or for "-" standard input.
+func openInput(path string) (io.ReadCloser, error) {
+	if path == "-" {
+		return io.NopCloser(os.Stdin), nil
 	}
+	return os.Open(path)
+}
+
+func readManifest(path string) (manifest []byte, err error) {
+	file, err := openInput(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
 	switch manifest, err = io.ReadAll(io.LimitReader(file, maxManifest+1)); {
 	case err != nil:
 		return nil, err

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strconv"
 	"strings"
 
@@ -55,13 +54,11 @@ func (c *cli) reportRun(ctx context.Context, instanceID string, report runReport
 // readEnd reads a file of any size, and returns more of its end than a report keeps.
 func readEnd(path string) (end string, err error) {
 	const chunk = 64 << 10
-	file := os.Stdin
-	if path != "-" {
-		if file, err = os.Open(path); err != nil {
-			return "", err
-		}
-		defer func() { _ = file.Close() }()
+	file, err := openInput(path)
+	if err != nil {
+		return "", err
 	}
+	defer func() { _ = file.Close() }()
 	for {
 		next, err := io.ReadAll(io.LimitReader(file, chunk))
 		if err != nil || len(next) < chunk {

@@ -16,10 +16,7 @@ import (
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
-// A rolloutCLI has the commands under `epoq rollout`.
-type rolloutCLI struct{ *cli }
-
-func (c rolloutCLI) rolloutCommands() []*cobra.Command {
+func (c *cli) rolloutCommand() *cobra.Command {
 	rollout := &cobra.Command{
 		Use:   "rollout",
 		Short: "Move a service's instances to a new version, a few at a time",
@@ -34,7 +31,7 @@ any running "epoq serve" advances it.`,
 		},
 	}
 	rollout.AddCommand(c.rolloutStartCommand(), c.rolloutStatusCommand(), c.rolloutPauseCommand(), c.rolloutResumeCommand(), c.rolloutAbortCommand())
-	return []*cobra.Command{rollout, c.rollbackCommand(), c.redeployCommand(), c.upgradeCommand(), holdCLI(c).holdCommand(), holdCLI(c).unholdCommand()}
+	return rollout
 }
 
 const (
@@ -64,19 +61,15 @@ func serviceNames(given []string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(slices.DeleteFunc(given, func(name string) bool { return name == "" }))))
 }
 
-func (c rolloutCLI) rolloutStatusCommand() *cobra.Command {
+func (c *cli) rolloutStatusCommand() *cobra.Command {
 	var services []string
-	var wait, asJSON bool
+	var wait bool
 	command := &cobra.Command{
 		Use:     "status",
 		Short:   "Show the latest rollout of each service",
 		Example: "  epoq rollout status\n  epoq rollout status --service redis --wait",
 		Args:    takes(),
-		RunE: c.action(func(ctx context.Context, _ []string) error {
-			s, err := c.open()
-			if err != nil {
-				return err
-			}
+		RunE: c.withSystem(func(ctx context.Context, s *system, _ []string) error {
 			services = serviceNames(services)
 			all, err := s.namedRollouts(ctx, services)
 			switch {
@@ -88,8 +81,8 @@ func (c rolloutCLI) rolloutStatusCommand() *cobra.Command {
 				}
 				fallthrough
 			case wait:
-				return c.watchRollouts(ctx, s, idsOf(all), output{asJSON, len(all) > 1})
-			case asJSON:
+				return c.watchRollouts(ctx, s, idsOf(all), len(all) > 1)
+			case c.json:
 				return errors.Join(printJSON(c.stdout, append([]broker.RolloutStatus{}, all...)), err)
 			case len(all) == 0:
 				fmt.Fprintln(c.stdout, "There has been no rollout.")
@@ -100,7 +93,7 @@ func (c rolloutCLI) rolloutStatusCommand() *cobra.Command {
 	}
 	serviceFlag(command, &services)
 	command.Flags().BoolVar(&wait, "wait", false, waitUsage)
-	jsonFlag(command, &asJSON)
+	c.jsonFlag(command)
 	return command
 }
 
@@ -132,15 +125,10 @@ type rolloutChange func(b *broker.Broker, ctx context.Context, service string) (
 
 // rolloutChangeCommand gives command the flags and body with which it applies act to rollouts.
 // Without --service it picks them by the given states. wait may be nil.
-func (c rolloutCLI) rolloutChangeCommand(command *cobra.Command, act rolloutChange, wait *bool, states ...record.RolloutState) *cobra.Command {
+func (c *cli) rolloutChangeCommand(command *cobra.Command, act rolloutChange, wait *bool, states ...record.RolloutState) *cobra.Command {
 	var services []string
-	var asJSON bool
 	command.Args = takes()
-	command.RunE = c.action(func(ctx context.Context, _ []string) error {
-		s, err := c.open()
-		if err != nil {
-			return err
-		}
+	command.RunE = c.withSystem(func(ctx context.Context, s *system, _ []string) error {
 		services = serviceNames(services)
 		chosen, err := s.namedRollouts(ctx, services)
 		if err == nil && len(services) == 0 {
@@ -162,24 +150,24 @@ func (c rolloutCLI) rolloutChangeCommand(command *cobra.Command, act rolloutChan
 				chosen[n] = changed
 			}
 		}
-		out := output{asJSON, len(chosen) > 1}
+		asList := len(chosen) > 1
 		switch {
 		case len(errs) > 0:
 			return errors.Join(errs...)
 		case wait != nil && *wait:
-			return c.watchRollouts(ctx, s, idsOf(chosen), out)
-		case asJSON:
-			return printOneOrList(c.stdout, chosen, out.list)
+			return c.watchRollouts(ctx, s, idsOf(chosen), asList)
+		case c.json:
+			return printOneOrList(c.stdout, chosen, asList)
 		}
 		printRollouts(c.stdout, chosen, briefList)
 		return nil
 	})
 	serviceFlag(command, &services)
-	jsonFlag(command, &asJSON)
+	c.jsonFlag(command)
 	return command
 }
 
-func (c rolloutCLI) rolloutPauseCommand() *cobra.Command {
+func (c *cli) rolloutPauseCommand() *cobra.Command {
 	return c.rolloutChangeCommand(&cobra.Command{
 		Use:     "pause",
 		Short:   "Start no further upgrade until the rollout is resumed",
@@ -188,7 +176,7 @@ func (c rolloutCLI) rolloutPauseCommand() *cobra.Command {
 	}, (*broker.Broker).PauseRollout, nil, record.RolloutRunning)
 }
 
-func (c rolloutCLI) rolloutResumeCommand() *cobra.Command {
+func (c *cli) rolloutResumeCommand() *cobra.Command {
 	var how broker.RolloutResumption
 	var wait bool
 	command := &cobra.Command{
@@ -211,7 +199,7 @@ starts anew. To roll out a mended version instead, use "epoq rollout start".`,
 	return c.rolloutChangeCommand(command, resume, &wait, record.RolloutPaused, record.RolloutStopped)
 }
 
-func (c rolloutCLI) rolloutAbortCommand() *cobra.Command {
+func (c *cli) rolloutAbortCommand() *cobra.Command {
 	return c.rolloutChangeCommand(&cobra.Command{
 		Use:     "abort",
 		Short:   "End a rollout for good",

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"math"
@@ -20,17 +19,7 @@ const (
 	wholeList = math.MaxInt
 )
 
-// textOutput returns where text for people goes: to standard error when standard output has JSON.
-func (c *cli) textOutput(asJSON bool) io.Writer {
-	if asJSON {
-		return c.stderr
-	}
-	return c.stdout
-}
-
-// An output says whether a command prints JSON, and whether that is a list, as it is for several services.
-type output struct{ json, list bool }
-
+// printOneOrList prints JSON: a list for several services, and otherwise the one item.
 func printOneOrList[T broker.RolloutPlan | broker.RolloutStatus](out io.Writer, items []T, list bool) error {
 	if list {
 		return printJSON(out, items)
@@ -80,7 +69,7 @@ func describePolicy(p record.RolloutPolicy) string {
 	return printable(text)
 }
 
-func printPlans(out io.Writer, plans []broker.RolloutPlan, req broker.RolloutRequest) error {
+func printPlans(out io.Writer, plans []broker.RolloutPlan, req broker.RolloutRequest) {
 	dryRun := req.DryRun
 	var services, moves, left int
 	started := false
@@ -88,13 +77,11 @@ func printPlans(out io.Writer, plans []broker.RolloutPlan, req broker.RolloutReq
 		if n > 0 && dryRun {
 			fmt.Fprintln(out)
 		}
-		if err := printPlan(out, plan, req); err != nil {
-			return err
-		}
+		printPlan(out, plan, req)
 		services, moves, left = services+min(len(plan.Moves), 1), moves+len(plan.Moves), left+len(plan.LeftBehind)
 		started = started || plan.ID != ""
 	}
-	if len(plans) > 1 && moves > 0 && (dryRun || started) {
+	if hasSum := len(plans) > 1 && moves > 0; hasSum && (dryRun || started) {
 		fmt.Fprintf(out, "\nIn all: %s of %s to move, %d at once, and %d left behind.\n", count(moves, "instance"), count(services, "service"), plans[0].Policy.MaxInFlight, left)
 	}
 	if started {
@@ -102,10 +89,9 @@ func printPlans(out io.Writer, plans []broker.RolloutPlan, req broker.RolloutReq
 	} else if dryRun && moves > 0 {
 		fmt.Fprintln(out, "\nThis was a dry run: nothing was written.")
 	}
-	return nil
 }
 
-func printPlan(out io.Writer, plan broker.RolloutPlan, req broker.RolloutRequest) error {
+func printPlan(out io.Writer, plan broker.RolloutPlan, req broker.RolloutRequest) {
 	dryRun, none := req.DryRun, "no instance"
 	if req.Scope != (record.RolloutScope{}) {
 		none = "no chosen instance"
@@ -122,9 +108,7 @@ func printPlan(out io.Writer, plan broker.RolloutPlan, req broker.RolloutRequest
 		fmt.Fprintf(out, "Nothing to do: %s of %s is below version %s.\n", none, plan.Service, plan.Version)
 	case dryRun:
 		fmt.Fprintf(out, "A %s would move %s: %s.\n\n", goal, instances, describePolicy(plan.Policy))
-		if err := printMoves(out, plan); err != nil {
-			return err
-		}
+		printMoves(out, plan)
 	case plan.ID != "":
 		fmt.Fprintf(out, "Started a %s for %s: %s.\n", goal, instances, describePolicy(plan.Policy))
 	}
@@ -132,10 +116,9 @@ func printPlan(out io.Writer, plan broker.RolloutPlan, req broker.RolloutRequest
 		fmt.Fprintln(out)
 	}
 	printByReason(out, "Left behind", plan.LeftBehind, wholeList)
-	return nil
 }
 
-func printMoves(out io.Writer, plan broker.RolloutPlan) error {
+func printMoves(out io.Writer, plan broker.RolloutPlan) {
 	shared := make([]int, len(plan.Differences))
 	rows := [][]string{{"ORDER", "INSTANCE", "NAME", "PLAN", "FROM", "TO", "DIFFERENCE", "NOTE"}}
 	for n, move := range plan.Moves {
@@ -158,13 +141,11 @@ func printMoves(out io.Writer, plan broker.RolloutPlan) error {
 		shared[move.Difference-1]++
 		name := strings.Join(strings.Fields(printable(move.Name)), " ")
 		rows = append(rows, []string{
-			strconv.Itoa(n + 1), move.InstanceID, fmt.Sprintf("%.40s", cmp.Or(name, "-")), move.PlanID,
-			cmp.Or(move.From, "-"), cmp.Or(move.To, "-"), strconv.Itoa(move.Difference), cmp.Or(strings.Join(notes, "; "), "-"),
+			strconv.Itoa(n + 1), move.InstanceID, fmt.Sprintf("%.40s", name), move.PlanID,
+			move.From, move.To, strconv.Itoa(move.Difference), strings.Join(notes, "; "),
 		})
 	}
-	if err := printColumns(out, "", rows); err != nil {
-		return err
-	}
+	printRows(out, "", rows)
 	for n, lines := range plan.Differences {
 		fmt.Fprintf(out, "\nDifference %d, for %s:\n", n+1, count(shared[n], "instance"))
 		if len(lines) == 0 {
@@ -174,7 +155,6 @@ func printMoves(out io.Writer, plan broker.RolloutPlan) error {
 			fmt.Fprintln(out, " ", printable(line))
 		}
 	}
-	return nil
 }
 
 // printByReason lists instances under each of their reasons.

@@ -18,12 +18,12 @@ import (
 // A rolloutStart holds the flags of `epoq rollout start`.
 type rolloutStart struct {
 	broker.RolloutRequest
-	services   broker.RolloutServices
-	choice     record.InstanceChoice
-	wait, json bool
+	services broker.RolloutServices
+	choice   record.InstanceChoice
+	wait     bool
 }
 
-func (c rolloutCLI) rolloutStartCommand() *cobra.Command {
+func (c *cli) rolloutStartCommand() *cobra.Command {
 	var req rolloutStart
 	command := &cobra.Command{
 		Use:   "start (--service NAME... | --instance ID... | --all)",
@@ -67,14 +67,10 @@ Several services share --max-in-flight. Each has its own canaries and failures.`
 	flags.BoolVar(&req.Recreate, "recreate", false, "as --redeploy, and recreate every machine; persistent disks stay")
 	flags.BoolVar(&req.DryRun, "dry-run", false, "write nothing; show the order and the manifests' differences")
 	flags.BoolVar(&req.wait, "wait", false, waitUsage)
-	jsonFlag(command, &req.json)
+	c.jsonFlag(command)
 	command.MarkFlagsMutuallyExclusive("service", "all")
-	command.RunE = c.action(func(ctx context.Context, _ []string) error {
-		if err := checkStartFlags(command, req); err != nil {
-			return usageError{err}
-		}
-		return c.startRollouts(ctx, req)
-	})
+	command.PreRunE = func(*cobra.Command, []string) error { return checkStartFlags(command, req) }
+	command.RunE = c.withSystem(func(ctx context.Context, s *system, _ []string) error { return c.startRollouts(ctx, s, req) })
 	return command
 }
 
@@ -113,11 +109,7 @@ func checkStartFlags(command *cobra.Command, start rolloutStart) error {
 	return checkDeadline(command, time.Duration(start.Policy.Deadline))
 }
 
-func (c rolloutCLI) startRollouts(ctx context.Context, start rolloutStart) error {
-	s, err := c.open()
-	if err != nil {
-		return err
-	}
+func (c *cli) startRollouts(ctx context.Context, s *system, start rolloutStart) error {
 	start.Progress = c.stderr
 	if len(start.choice.Only)+len(start.choice.Exclude) > 0 {
 		start.Scope.Instances = &start.choice
@@ -136,18 +128,18 @@ func (c rolloutCLI) startRollouts(ctx context.Context, start rolloutStart) error
 	if err != nil && leftBehind == 0 {
 		return err
 	}
-	out, watch := output{start.json, len(start.services.Names) != 1}, start.wait && len(started) > 0
-	if out.json && !watch {
-		err = errors.Join(err, printOneOrList(c.stdout, plans, out.list))
+	asList, watch := len(start.services.Names) != 1, start.wait && len(started) > 0
+	if c.json && !watch {
+		err = errors.Join(err, printOneOrList(c.stdout, plans, asList))
 	} else {
-		err = errors.Join(err, printPlans(c.textOutput(out.json), plans, start.RolloutRequest))
+		printPlans(c.textOutput(), plans, start.RolloutRequest)
 	}
 	switch {
 	case watch:
-		return errors.Join(c.watchRollouts(ctx, s, started, out), err)
+		return errors.Join(c.watchRollouts(ctx, s, started, asList), err)
 	case err == nil && start.DryRun && leftBehind > 0:
 		return fmt.Errorf("%s would be left behind", count(leftBehind, "instance"))
-	case len(started) > 0 && !out.json:
+	case len(started) > 0 && !c.json:
 		fmt.Fprintf(c.stdout, "To watch it: epoq rollout status --service %s --wait\n", strings.Join(slices.Sorted(maps.Keys(started)), " --service "))
 	}
 	return err

@@ -5,12 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"maps"
 	"os"
 	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/term"
 
 	"github.com/epoq-broker/epoq/broker"
 	"github.com/epoq-broker/epoq/templates/record"
@@ -29,17 +30,15 @@ func idsOf(rollouts []broker.RolloutStatus) map[string]string {
 }
 
 // watchRollouts follows rollouts, given as by idsOf, until each has ended or stopped. It writes nothing to git.
-func (c rolloutCLI) watchRollouts(ctx context.Context, s *system, ids map[string]string, out output) error {
+func (c *cli) watchRollouts(ctx context.Context, s *system, ids map[string]string, asList bool) error {
 	services := slices.Sorted(maps.Keys(ids))
 	watches := make([]*rolloutWatch, len(services))
 	for n, service := range services {
-		watches[n] = newRolloutWatch(c.textOutput(out.json))
+		watches[n] = newRolloutWatch(c.textOutput())
 		if len(services) > 1 {
 			watches[n].prefix, watches[n].terminal = service+": ", false
 		}
 	}
-	ticker := time.NewTicker(min(s.config.Git.PollInterval, 2*time.Second))
-	defer ticker.Stop()
 	for {
 		all, err := s.broker.Rollouts(ctx)
 		var ended []broker.RolloutStatus
@@ -60,20 +59,17 @@ func (c rolloutCLI) watchRollouts(ctx context.Context, s *system, ids map[string
 			}
 		}
 		if len(ended) == len(watches) {
-			return c.sumUp(ended, out)
+			return c.sumUp(ended, asList)
 		}
-		select {
-		case <-ctx.Done():
-		case <-ticker.C:
-		}
+		s.pause(ctx)
 	}
 }
 
 // sumUp prints how rollouts have ended, and returns an error unless they have moved every instance.
-func (c rolloutCLI) sumUp(rollouts []broker.RolloutStatus, out output) error {
+func (c *cli) sumUp(rollouts []broker.RolloutStatus, asList bool) error {
 	var errs []error
-	if out.json {
-		errs = append(errs, printOneOrList(c.stdout, rollouts, out.list))
+	if c.json {
+		errs = append(errs, printOneOrList(c.stdout, rollouts, asList))
 	} else {
 		fmt.Fprintln(c.stdout)
 		printRollouts(c.stdout, rollouts, wholeList)
@@ -123,8 +119,7 @@ type rolloutWatch struct {
 func newRolloutWatch(out io.Writer) *rolloutWatch {
 	w := &rolloutWatch{out: out}
 	if file, ok := out.(*os.File); ok && os.Getenv("TERM") != "dumb" {
-		info, err := file.Stat()
-		w.terminal = err == nil && info.Mode()&fs.ModeCharDevice != 0
+		w.terminal = term.IsTerminal(int(file.Fd()))
 	}
 	return w
 }
@@ -146,44 +141,63 @@ func (w *rolloutWatch) showReadError(err error) {
 // show prints a status, and reports whether it is the last.
 func (w *rolloutWatch) show(r broker.RolloutStatus, now time.Time) (over bool) {
 	w.clear()
-	say := func(format string, args ...any) {
-		fmt.Fprintln(w.out, now.UTC().Format(time.TimeOnly), printable(w.prefix+fmt.Sprintf(format, args...)))
+	for _, news := range w.news(r, now) {
+		fmt.Fprintln(w.out, now.UTC().Format(time.TimeOnly), printable(w.prefix+news))
 	}
-	has := func(steps []record.RolloutStep, id string) bool {
-		return slices.ContainsFunc(steps, func(step record.RolloutStep) bool { return step.InstanceID == id })
+	if w.terminal && !isOver(r) {
+		fmt.Fprint(w.out, describeCounts(r.Counts))
 	}
-	for _, step := range w.last.InFlight {
-		if id := step.InstanceID; !has(r.InFlight, id) && !has(r.Failed, id) && !has(r.LeftBehind, id) && !slices.Contains(r.Waiting, id) {
-			say("%s is done", stepName(step))
-		}
+	w.last, w.over, w.readErrorShown = r, isOver(r), false
+	return w.over
+}
+
+// isOver reports whether a rollout has ended or stopped, and its last upgrade has too.
+func isOver(r broker.RolloutStatus) bool {
+	return len(r.InFlight) == 0 && r.State != record.RolloutRunning && r.State != record.RolloutPaused
+}
+
+// news returns what there is to say since the last status.
+func (w *rolloutWatch) news(r broker.RolloutStatus, now time.Time) []string {
+	lines := instanceNews(w.last, r)
+	if isOver(r) {
+		return lines
 	}
-	for _, step := range r.Failed {
-		if !has(w.last.Failed, step.InstanceID) {
-			say("%s failed. %s", stepName(step), step.Reason)
-		}
+	if state := describeRolloutState(r); state != describeRolloutState(w.last) {
+		lines = append(lines, "the rollout is "+state)
 	}
-	for _, step := range r.InFlight {
-		if !has(w.last.InFlight, step.InstanceID) {
-			say("%s has started, as epoq %s", stepName(step), step.Epoq)
-		}
-	}
-	over = len(r.InFlight) == 0 && r.State != record.RolloutRunning && r.State != record.RolloutPaused
-	if state := describeRolloutState(r); !over && state != describeRolloutState(w.last) {
-		say("the rollout is %s", state)
+	if r.Counts != w.last.Counts && !w.terminal {
+		lines = append(lines, describeCounts(r.Counts))
 	}
 	if r.Counts != w.last.Counts || r.State != w.last.State || r.Reason != w.last.Reason {
 		w.changed = now
-		if !w.terminal && !over && r.Counts != w.last.Counts {
-			say("%s", describeCounts(r.Counts))
+	}
+	idle := r.State == record.RolloutRunning && r.Reason == "" && len(r.InFlight) == 0
+	if idle && !w.hinted && now.Sub(w.changed) > idleHintAfter {
+		lines, w.hinted = append(lines, "nothing has started for a while: is `epoq serve` running?"), true
+	}
+	return lines
+}
+
+// instanceNews says which instances are done, have failed and have started between two statuses.
+func instanceNews(before, after broker.RolloutStatus) (lines []string) {
+	has := func(steps []record.RolloutStep, id string) bool {
+		return slices.ContainsFunc(steps, func(step record.RolloutStep) bool { return step.InstanceID == id })
+	}
+	notMoved := slices.Concat(after.InFlight, after.Failed, after.LeftBehind)
+	for _, step := range before.InFlight {
+		if !has(notMoved, step.InstanceID) && !slices.Contains(after.Waiting, step.InstanceID) {
+			lines = append(lines, stepName(step)+" is done")
 		}
 	}
-	if idle := r.State == record.RolloutRunning && r.Reason == "" && len(r.InFlight) == 0; idle && !w.hinted && now.Sub(w.changed) > idleHintAfter {
-		say("nothing has started for a while: is `epoq serve` running?")
-		w.hinted = true
+	for _, step := range after.Failed {
+		if !has(before.Failed, step.InstanceID) {
+			lines = append(lines, fmt.Sprintf("%s failed. %s", stepName(step), step.Reason))
+		}
 	}
-	if w.terminal && !over {
-		fmt.Fprint(w.out, describeCounts(r.Counts))
+	for _, step := range after.InFlight {
+		if !has(before.InFlight, step.InstanceID) {
+			lines = append(lines, fmt.Sprintf("%s has started, as epoq %s", stepName(step), step.Epoq))
+		}
 	}
-	w.last, w.over, w.readErrorShown = r, over, false
-	return over
+	return lines
 }

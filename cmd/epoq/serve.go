@@ -27,7 +27,7 @@ Any number of replicas may run on the same repositories. On SIGTERM the broker
 answers the requests that it has taken, and leaves the rest of the work in git.`,
 		Example: "  epoq serve --config /etc/epoq/epoq.yml",
 		Args:    takes(),
-		RunE: c.action(func(ctx context.Context, _ []string) error {
+		RunE: c.runs(func(ctx context.Context, _ []string) error {
 			s, err := openSystem(c.configPath, c.stderr, slog.LevelDebug)
 			if err == nil {
 				err = s.checkServable()

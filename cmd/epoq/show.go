@@ -15,7 +15,6 @@ import (
 )
 
 func (c *cli) showCommand() *cobra.Command {
-	var asJSON bool
 	command := &cobra.Command{
 		Use:   "show ID",
 		Short: "Describe an instance: desired against deployed, operations, and why it failed",
@@ -26,23 +25,19 @@ ID is an instance id, a deployment name, or the start of either if only one
 instance has it. The output has the tenant's parameters, which may be passwords.`,
 		Example: "  epoq show 7c1d\n  epoq show r_7c1d6f0e-2b4a-4c57-9d3e-5a8b1f0c9e21\n  epoq show 7c1d --json | jq .failure",
 		Args:    takes("an instance ID"),
-		RunE: c.action(func(ctx context.Context, args []string) error {
-			s, err := c.open()
-			if err != nil {
-				return err
-			}
+		RunE: c.withSystem(func(ctx context.Context, s *system, args []string) error {
 			detail, err := s.broker.Show(ctx, args[0])
 			if err != nil {
 				return err
 			}
-			if asJSON {
+			if c.json {
 				return printJSON(c.stdout, detail)
 			}
 			printDetail(c.stdout, detail, time.Now())
 			return nil
 		}),
 	}
-	jsonFlag(command, &asJSON)
+	c.jsonFlag(command)
 	return command
 }
 

@@ -51,7 +51,7 @@ func openSystem(path string, logTo io.Writer, floor slog.Level) (*system, error)
 		s.log = slog.New(slog.NewJSONHandler(logTo, options))
 	}
 	if cfg.TLS != nil {
-		if s.tls, err = newTLSConfig(cfg.TLS, s.log); err != nil {
+		if s.tls, err = cfg.TLS.ServerConfig(s.log); err != nil {
 			return nil, cfg.Errorf("tls", "cert and key must be a certificate chain and its own key, with no passphrase (%w)", err)
 		}
 	}

@@ -13,6 +13,32 @@ import (
 	"golang.org/x/text/width"
 )
 
+// textOutput returns where text for people goes: to standard error when standard output has JSON.
+func (c *cli) textOutput() io.Writer {
+	if c.json {
+		return c.stderr
+	}
+	return c.stdout
+}
+
+// printable replaces control characters, so that untrusted text cannot send escape sequences to the terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if r != '\n' && r != '\t' && !unicode.IsGraphic(r) && !unicode.Is(unicode.Join_Control, r) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
+}
+
+// count spells a number of things, as in "1 error" and "2 errors".
+func count(n int, thing string) string {
+	if n != 1 {
+		thing += "s"
+	}
+	return fmt.Sprintf("%d %s", n, thing)
+}
+
 // asCell makes untrusted text one line, with no control characters.
 func asCell(text string) string {
 	return strings.TrimSpace(printable(strings.Map(func(r rune) rune {

@@ -23,20 +23,19 @@ func currentVersion() string {
 }
 
 func (c *cli) versionCommand() *cobra.Command {
-	var asJSON bool
 	command := &cobra.Command{
 		Use:     "version",
 		Short:   "Print the version",
 		Example: "  epoq version --json",
 		Args:    takes(),
-		RunE: c.action(func(context.Context, []string) error {
-			if asJSON {
+		RunE: c.runs(func(context.Context, []string) error {
+			if c.json {
 				return printJSON(c.stdout, map[string]string{"version": currentVersion(), "go": runtime.Version()})
 			}
 			fmt.Fprintf(c.stdout, "epoq %s (%s)\n", currentVersion(), runtime.Version())
 			return nil
 		}),
 	}
-	jsonFlag(command, &asJSON)
+	c.jsonFlag(command)
 	return command
 }
