@@ -151,7 +151,7 @@ func (r *Reader) firstUse(models fs.FS, svc *service.Service, v record.Values) (
 	}
 	plan := cmp.Or(svc.Plan(v.PlanID), &service.Plan{})
 	model, err := live.compose(about, v.PlanID, func(name string) string {
-		return strings.TrimSuffix(svc.Errorf(svc.Key(plan, "vars", name), "").Error(), ": ")
+		return strings.TrimSuffix(svc.Errorf(svc.VarKey(plan, name), "").Error(), ": ")
 	})
 	if err != nil {
 		return nil, err

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"time"
-
-	"github.com/epoq-broker/epoq/templates/internal/schedule"
 )
 
 // A Window is a recurring time in which upgrades may start. The zero Window is always open.
@@ -28,7 +26,7 @@ func (w Window) Check() error {
 }
 
 func (w Window) checkCron() error {
-	_, err := schedule.Parse(w.Cron)
+	_, err := ParseCron(w.Cron)
 	return err
 }
 
@@ -44,7 +42,7 @@ func (w Window) Opens(now time.Time) (time.Time, error) {
 	if w == (Window{}) {
 		return now, nil
 	}
-	o, err := schedule.Parse(w.Cron)
+	o, err := ParseCron(w.Cron)
 	if err != nil {
 		return time.Time{}, fmt.Errorf("cron %w", err)
 	}

@@ -110,7 +110,7 @@ func clash(s *Service, services []*Service, last *Catalog) error {
 	}
 	for _, other := range services {
 		if other != s && other.Catalog.ID == s.Catalog.ID {
-			return s.errorf("catalog.id", "is also the id of the service %s; give each service its own", other.Name)
+			return s.Errorf("catalog.id", "is also the id of the service %s; give each service its own", other.Name)
 		}
 	}
 	return nil

@@ -2,7 +2,6 @@ package service
 
 import (
 	"fmt"
-	"iter"
 	"regexp"
 	"slices"
 
@@ -50,31 +49,34 @@ func namesAndInstances(errands []Errand) (names []string, instances map[string][
 	return names, instances
 }
 
-// ErrandsOf yields every errand that a plan's instances may run, with its key in the file.
-func (s *Service) ErrandsOf(plan *Plan) iter.Seq2[string, Errand] {
-	return func(yield func(string, Errand) bool) {
-		list := func(key string, shared, own []Errand) bool {
-			if own != nil {
-				key, shared = variantKey(plan.Name)+"."+key, own
-			}
-			for n, errand := range shared {
-				if !yield(fmt.Sprintf("%s[%d]", key, n), errand) {
-					return false
-				}
-			}
-			return true
+// An ErrandUse is an errand, with the key of the file that names it.
+type ErrandUse struct {
+	Errand
+	Key        string
+	PreUpgrade bool
+}
+
+// ErrandsOf returns every errand that a plan's instances may run.
+func (s *Service) ErrandsOf(plan *Plan) (uses []ErrandUse) {
+	add := func(list string, shared, own []Errand) {
+		key, errands := "errands."+list, shared
+		if own != nil {
+			key, errands = variantKey(plan.Name)+"."+key, own
 		}
-		own := s.Variants[plan.Name].Errands
-		if !list("errands.post_deploy", s.ErrandLists.PostDeploy, own.PostDeploy) || !list("errands.pre_delete", s.ErrandLists.PreDelete, own.PreDelete) ||
-			!list("errands.pre_upgrade", s.ErrandLists.PreUpgrade, own.PreUpgrade) {
-			return
-		}
-		for n := range s.Extensions {
-			if e := &s.Extensions[n]; e.Errand != "" && s.Offers(e, plan.ID) && !yield(fmt.Sprintf("extensions[%d].errand", n), Errand{Name: e.Errand}) {
-				return
-			}
+		for n, errand := range errands {
+			uses = append(uses, ErrandUse{errand, fmt.Sprintf("%s[%d]", key, n), list == "pre_upgrade"})
 		}
 	}
+	own := s.Variants[plan.Name].Errands
+	add("post_deploy", s.ErrandLists.PostDeploy, own.PostDeploy)
+	add("pre_delete", s.ErrandLists.PreDelete, own.PreDelete)
+	add("pre_upgrade", s.ErrandLists.PreUpgrade, own.PreUpgrade)
+	for n, e := range s.Extensions {
+		if e.Errand != "" && s.Offers(&e, plan.ID) {
+			uses = append(uses, ErrandUse{Errand: Errand{Name: e.Errand}, Key: fmt.Sprintf("extensions[%d].errand", n)})
+		}
+	}
+	return uses
 }
 
 // An instance's own id cannot be known to a service file.
@@ -89,7 +91,7 @@ func (c *checker) errandLists(lists ErrandLists, key string) {
 func (c *checker) errandList(errands []Errand, listKey string) {
 	for n, errand := range errands {
 		key := fmt.Sprintf("%s[%d]", listKey, n)
-		c.require(repofs.PlainName.MatchString(errand.Name), key, "must name an errand, in letters, digits, \"-\", \"_\" and \".\"")
+		c.require(repofs.PlainName.MatchString(errand.Name), key, "must name an errand, in %s", plainLetters)
 		c.require(errand.Instances == nil || len(errand.Instances) > 0, key+".instances", "must not be empty; without the key, the errand runs on every instance that has it")
 		for i, instance := range errand.Instances {
 			c.require(chosenInstances.MatchString(instance), fmt.Sprintf("%s.instances[%d]", key, i), "must be an instance group, alone or as in postgres/0 or postgres/first")

@@ -8,10 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/robfig/cron/v3"
-
 	"github.com/epoq-broker/epoq/templates/internal/repofs"
-	"github.com/epoq-broker/epoq/templates/internal/schedule"
+	"github.com/epoq-broker/epoq/templates/record"
 )
 
 // An Extension is an action on instances: an errand or a proxy.
@@ -32,7 +30,7 @@ type Extension struct {
 	// Tenants offers the extension on the dashboard.
 	Tenants bool `yaml:"tenants"`
 
-	schedule cron.Schedule
+	schedule *record.Cron
 }
 
 // A Proxy forwards the operations of an OpenAPI document to the nested broker.
@@ -59,7 +57,7 @@ func (e *Extension) NextTick(t time.Time) time.Time {
 	if e.schedule == nil {
 		return time.Time{}
 	}
-	return e.schedule.Next(t.UTC()) // a schedule with no zone takes the argument's
+	return e.schedule.Next(t)
 }
 
 // SuccessDue returns by when a success must follow one at t, or zero if none need.
@@ -108,7 +106,7 @@ func (c *checker) extensions() {
 		c.text(e.Description, key+".description")
 		c.require(e.Plans == nil || len(e.Plans) > 0, key+".plans", "must not be empty; without the key, all plans have the extension")
 		for _, name := range e.Plans {
-			c.require(slices.ContainsFunc(c.Catalog.Plans, func(p Plan) bool { return p.Name == name }), key+".plans", "%q is not the name of a plan", name)
+			c.planName(name, key+".plans")
 		}
 		c.require(e.Spread == 0 || e.Schedule != "", key+".spread", "needs a schedule")
 		switch {
@@ -131,25 +129,14 @@ func (c *checker) extensions() {
 }
 
 func (c *checker) errand(e *Extension, key string) {
-	c.require(repofs.PlainName.MatchString(e.Errand), key+".errand", "must name an errand, in letters, digits, \"-\", \"_\" and \".\"")
-	c.require(c.Model != "", key+".errand", "needs a deployment to run on, and this service has no model; use a proxy")
+	c.require(repofs.PlainName.MatchString(e.Errand), key+".errand", "must name an errand, in %s", plainLetters)
+	c.require(!c.Hosted(), key+".errand", "needs a deployment to run on, and this service has no model; use a proxy")
 	if e.Schedule == "" {
 		return
 	}
-	// Replicas would not agree on the ticks of an interval. The parser panics on a zone that nothing follows.
-	if strings.Contains(e.Schedule, "@every") || !strings.Contains(e.Schedule, " ") && !strings.HasPrefix(e.Schedule, "@") {
-		c.require(false, key+".schedule", "must have cron's five fields, such as \"0 3 * * *\"")
-		return
-	}
-	var err error
-	if e.schedule, err = cron.ParseStandard(e.Schedule); err != nil {
-		c.require(false, key+".schedule", "must have cron's five fields, such as \"0 3 * * *\": %w", err)
-		return
-	}
-	if o, err := schedule.Parse(e.Schedule); err == nil { // all but @every
-		e.schedule = o
-	}
-	c.require(!e.NextTick(time.Unix(0, 0)).IsZero(), key+".schedule", "names a day that never comes")
+	schedule, err := record.ParseCron(e.Schedule)
+	c.noError(err, key+".schedule")
+	e.schedule = &schedule
 }
 
 // schedulesMeetMaxAge looks at a hundred ticks, which is enough to meet a weekend or a long month.
@@ -171,8 +158,8 @@ func (c *checker) proxy(p *Proxy, key string) {
 	lower := strings.ToLower(p.Path) + "/"
 	c.require(!strings.HasPrefix(lower, "/v2/") || strings.HasPrefix(lower, "/v2/service_instances/"+ownID+"/"), key+".path",
 		"would open the nested broker's OSB API for all its instances; under /v2 it must start with /v2/service_instances/%s", ownID)
-	c.require(c.Model == "" || c.NestedBroker != nil, key, "needs a nested_broker to forward to")
-	shared := c.Model == "" || c.NestedBroker != nil && !strings.Contains(c.NestedBroker.URL, "((")
+	c.require(c.NestedBroker != nil, key, "needs a nested_broker to forward to")
+	shared := c.NestedBroker != nil && !strings.Contains(c.NestedBroker.URL, "((") // a hosted service has no URL
 	c.require(!shared || strings.Contains(p.Path, ownID), key+".path",
 		"must contain %s, since this service's instances share a nested broker and one could otherwise act on another", ownID)
 }

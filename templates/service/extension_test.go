@@ -11,7 +11,7 @@ import (
 )
 
 func serviceWithExtension(head, fields string) (*Service, error) {
-	return parseService("services/db.yml", fmt.Appendf(nil, `%s
+	return Parse("services/db.yml", fmt.Appendf(nil, `%s
 extensions:
 - {id: "urn:osbext:first:v1", path: /first, description: First, plans: [large], proxy: {path: "/v2/service_instances/((instance_id))/x", openapi: a.yml}}
 - {description: Second, %s}
@@ -53,10 +53,11 @@ func TestMistakesInExtensions(t *testing.T) {
 		{ownBroker, secondKey + `errand: b, spread: 1h`, "needs a schedule"},
 		{ownBroker, secondKey + `errand: b, max_age: 26`, "positive duration"},
 		{ownBroker, proxy("/a") + ", max_age: 26h", "only for an errand"},
-		{ownBroker, secondKey + `errand: b, schedule: "0 3 * *"`, "five fields"},
-		{ownBroker, secondKey + `errand: b, schedule: "TZ=UTC"`, "five fields"},
-		{ownBroker, secondKey + `errand: b, schedule: "@every 1h"`, "five fields"},
+		{ownBroker, secondKey + `errand: b, schedule: "0 3 * *"`, "must give a minute"},
+		{ownBroker, secondKey + `errand: b, schedule: "TZ=UTC"`, "must give a minute"},
+		{ownBroker, secondKey + `errand: b, schedule: "@every 1h"`, "must give a minute"},
 		{ownBroker, secondKey + `errand: b, schedule: "0 3 30 2 *"`, "never comes"},
+		{ownBroker, secondKey + `errand: b, schedule: "CRON_TZ=Local 0 3 * * *"`, "unknown time zone"},
 		{ownBroker, proxy("/a") + `, schedule: "@daily"`, "only an errand"},
 		{ownBroker, proxy("/"), "must be a path"},
 		{ownBroker, proxy("/a/../v2"), "must be a path"},
@@ -76,7 +77,7 @@ func TestMistakesInExtensions(t *testing.T) {
 }
 
 func TestAScheduleTicksOnceEachNight(t *testing.T) {
-	svc, err := parseService("services/a.yml", []byte(`{model: m, alias: a,
+	svc, err := Parse("services/a.yml", []byte(`{model: m, alias: a,
 extensions: [{id: "urn:osbext:b", path: /b, description: d, errand: b, schedule: "CRON_TZ=Europe/Paris 30 2 * * *"}],
 catalog: {id: a, name: a, description: d, bindable: false, plans: [{id: p, name: p, description: d}]}}`))
 	fixture.OK(t, err)

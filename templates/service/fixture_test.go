@@ -8,7 +8,7 @@ import (
 
 func serviceOf(t testing.TB, text string) *Service {
 	t.Helper()
-	svc, err := parseService("services/redis.yml", []byte(text))
+	svc, err := Parse("services/redis.yml", []byte(text))
 	fixture.OK(t, err)
 	return svc
 }

@@ -25,15 +25,12 @@ type Intake struct {
 // variables are those that its model names.
 func (s *Service) Intake(v record.Values, variables []string) Intake {
 	own, _ := s.For(v)
-	if own.Hosted() || own.NestedBroker != nil {
+	if own.NestedBroker != nil { // its own, or its parent's
 		return Intake{}
 	}
-	variables = slices.Clone(variables)
+	variables = slices.Concat(variables, placeholdersIn(s.DashboardURL))
 	for _, name := range own.CredentialNames() {
 		variables = append(variables, name)
-	}
-	for _, match := range record.Placeholder.FindAllStringSubmatch(s.DashboardURL, -1) {
-		variables = append(variables, match[1])
 	}
 	var read [][]string
 	for _, key := range reservedKeys {
@@ -71,27 +68,7 @@ func parameterKeys(variable string) (keys []string, found bool) {
 
 func newIntake(read [][]string, schemas ...*jsonschema.Schema) Intake {
 	readWhole := slices.ContainsFunc(read, func(keys []string) bool { return len(keys) == 0 })
-	return Intake{limited: !readWhole, schemas: mayApply(nil, schemas...), read: read}
-}
-
-// mayApply adds to found some schemas, and all that may apply with them to one value or to its items.
-func mayApply(found []*jsonschema.Schema, schemas ...*jsonschema.Schema) []*jsonschema.Schema {
-	for _, s := range schemas {
-		if s == nil || slices.Contains(found, s) {
-			continue
-		}
-		item, _ := s.Items.(*jsonschema.Schema)
-		tuple, _ := s.Items.([]*jsonschema.Schema)
-		inner := slices.Concat([]*jsonschema.Schema{s.Ref, s.If, s.Then, s.Else, item, s.Items2020},
-			s.AllOf, s.AnyOf, s.OneOf, tuple, s.PrefixItems, slices.Collect(maps.Values(s.DependentSchemas)))
-		for _, dependency := range s.Dependencies {
-			if schema, isSchema := dependency.(*jsonschema.Schema); isSchema {
-				inner = append(inner, schema)
-			}
-		}
-		found = mayApply(append(found, s), inner...)
-	}
-	return found
+	return Intake{limited: !readWhole, schemas: mayApply(schemas...), read: read}
 }
 
 // TakesAll reports whether no parameter is unknown.
@@ -139,22 +116,6 @@ func (in Intake) under(key string) (_ Intake, known bool) {
 	// The keys of an object are the tenant's to choose where nothing tells one from another.
 	inner.limited = inner.limited && len(inner.names()) > 0
 	return inner, len(schemas) > 0 || slices.Contains(in.names(), key)
-}
-
-// describing returns the schemas that an object's schema has for a key.
-func describing(object *jsonschema.Schema, key string) (schemas []*jsonschema.Schema) {
-	if property := object.Properties[key]; property != nil {
-		schemas = append(schemas, property)
-	}
-	for pattern, property := range object.PatternProperties {
-		if pattern.MatchString(key) {
-			schemas = append(schemas, property)
-		}
-	}
-	if others, isSchema := object.AdditionalProperties.(*jsonschema.Schema); isSchema && schemas == nil {
-		return []*jsonschema.Schema{others}
-	}
-	return schemas
 }
 
 // Check refuses the parameters that are not known, each with the nearest name that is.

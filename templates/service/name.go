@@ -30,7 +30,8 @@ var (
 // name of another kind of file.
 func (s *Service) DeploymentName(id string) string {
 	name := s.Prefix() + id
-	misleading := repofs.DigestSuffix.MatchString(id) || fileKind.MatchString(id) || s.Alias == s.Model && s.Plan(id) != nil
+	likeVariant := s.Alias == s.Model && s.Plan(id) != nil
+	misleading := repofs.DigestSuffix.MatchString(id) || fileKind.MatchString(id) || likeVariant
 	if len(name) <= maxDeploymentName && canonicalID.MatchString(id) && !misleading {
 		return name
 	}

@@ -28,8 +28,12 @@ type ParentRule struct {
 	MaxChildren *int     `yaml:"max_children"` // of this service, on one parent
 }
 
-// Hosted reports whether the service's instances live on their parents.
+// Hosted reports whether the service's instances live on their parents. Such a service
+// has no model and no deployments, and its NestedBroker stands for the parent's.
 func (s *Service) Hosted() bool { return s.Parent != nil && s.Model == "" }
+
+// HasOwnBroker reports whether the service's instances have a nested broker that is not their parent's.
+func (s *Service) HasOwnBroker() bool { return s.NestedBroker != nil && !s.Hosted() }
 
 func (c *checker) parent() {
 	rule := c.Parent
@@ -74,18 +78,19 @@ func requireParent(schema *Schema) {
 		schema.Parameters = map[string]any{"$schema": draft4URL, "type": "object"}
 	}
 	// A keyword of the wrong type is left for the compiler to report.
-	if properties, ok := schema.Parameters["properties"].(map[string]any); !ok && schema.Parameters["properties"] == nil {
-		schema.Parameters["properties"] = map[string]any{ParentKey: parentProperty()}
-	} else if ok && properties[ParentKey] == nil {
-		properties[ParentKey] = parentProperty()
+	keywords := schema.Parameters
+	if keywords["properties"] == nil {
+		keywords["properties"] = map[string]any{}
 	}
-	if required, ok := schema.Parameters["required"].([]any); (ok || schema.Parameters["required"] == nil) && !slices.Contains(required, any(ParentKey)) {
-		schema.Parameters["required"] = append(required, ParentKey)
+	if properties, ok := keywords["properties"].(map[string]any); ok && properties[ParentKey] == nil {
+		properties[ParentKey] = map[string]any{"type": "string", "description": "The instance id (GUID) of the parent instance"}
 	}
-}
-
-func parentProperty() map[string]any {
-	return map[string]any{"type": "string", "description": "The instance id (GUID) of the parent instance"}
+	if keywords["required"] == nil {
+		keywords["required"] = []any{}
+	}
+	if required, ok := keywords["required"].([]any); ok && !slices.Contains(required, any(ParentKey)) {
+		keywords["required"] = append(required, ParentKey)
+	}
 }
 
 // parents checks a service's parents against the rest of the catalog. Another

@@ -15,6 +15,17 @@ import (
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
+// placeholdersIn returns the names of the ((variables)) in a text.
+func placeholdersIn(text string) []string {
+	return each(record.Placeholder.FindAllStringSubmatch(text, -1), func(match []string) string { return match[1] })
+}
+
+// FromBroker reports whether a variable is one of coab-vars.yml, or lies inside one.
+func FromBroker(variable string) bool {
+	first, _, _ := strings.Cut(variable, ".")
+	return slices.Contains(record.VarsKeys(), first)
+}
+
 // descend follows the keys after the first dot in a name.
 func descend(value any, name string) (any, error) {
 	for _, key := range strings.Split(name, ".")[1:] {
@@ -59,7 +70,7 @@ func checkURLTemplate(template string, parameters bool) error {
 		return err
 	}
 	switch u, err := url.Parse(sample); {
-	case err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http":
+	case err != nil, u.Hostname() == "", u.Scheme != "https" && u.Scheme != "http":
 		return errors.New("must be a URL that starts with https:// or http://")
 	case u.User != nil:
 		return errors.New("must not hold a user name or password, since service files are in git")
@@ -95,26 +106,16 @@ func (s *Service) Dashboard(rec *record.Record, v record.Values) string {
 func (s *Service) FillCredentials(rec *record.Record, v record.Values, secret func(name string) (any, error)) (map[string]any, error) {
 	known := rec.Variables(v)
 	return fillObject(s.Credentials, func(name string) (any, error) {
-		first, _, _ := strings.Cut(name, ".")
-		if slices.Contains(record.VarsKeys(), first) {
+		if FromBroker(name) {
 			return descend(known, "."+name)
 		}
+		first, _, _ := strings.Cut(name, ".")
 		value, err := secret(first)
 		if err != nil {
 			return nil, err
 		}
 		return descend(value, name)
 	})
-}
-
-// NeedsCredHub reports whether making a binding takes a CredHub, unless the model's vars supply each name.
-func (s *Service) NeedsCredHub() bool {
-	needs := s.CredHubRef
-	for _, name := range s.CredentialNames() {
-		first, _, _ := strings.Cut(name, ".")
-		needs = needs || !slices.Contains(record.VarsKeys(), first) && first != record.DNSNameKey
-	}
-	return needs
 }
 
 // CredentialNames yields each key of the credentials template with each variable under it.
@@ -134,7 +135,7 @@ func (s *Service) CredentialNames() iter.Seq2[string, string] {
 func checkCredentials(template map[string]any) error {
 	known := (&record.Record{Parent: record.Parent{InstanceID: "id", Deployment: "name"}}).Variables(record.Values{Version: "1.0.0"})
 	_, err := fillObject(template, func(name string) (any, error) {
-		if first, _, _ := strings.Cut(name, "."); !slices.Contains(record.VarsKeys(), first) || strings.HasPrefix(name, "parameters.") {
+		if !FromBroker(name) || strings.HasPrefix(name, "parameters.") {
 			return "", nil
 		}
 		value, err := descend(known, "."+name)
@@ -190,7 +191,8 @@ func fillString(template string, lookup func(string) (any, error)) (any, error) 
 		before := template[strings.LastIndexAny(template[:at], " \t\n")+1 : at]
 		inURL := strings.Contains(before, "://")
 		isLogin := endsInLogin.MatchString(template[at:]) || strings.HasSuffix(before, "=")
-		if inURL && (isLogin || strings.HasPrefix(name, "parameters.") || strings.HasPrefix(name, "context.")) {
+		isTenants := strings.HasPrefix(name, "parameters.") || strings.HasPrefix(name, "context.")
+		if inURL && (isLogin || isTenants) {
 			text = escapeURL(text)
 		}
 		return text, err

@@ -63,12 +63,16 @@ func TestFillCredentials(t *testing.T) {
 		{template: "((lost))", err: "a: no credential lost", credhub: true},
 	} {
 		s := serviceOf(t, fixture.Redis+"credentials:\n  a: "+c.template)
-		got, err := s.FillCredentials(fixture.NewRecord("1"), values, secret)
+		asked := false
+		got, err := s.FillCredentials(fixture.NewRecord("1"), values, func(name string) (any, error) {
+			asked = true
+			return secret(name)
+		})
 		fixture.Says(t, err, c.err)
 		if err == nil {
 			fixture.Equal(t, c.want, fixture.JSON(t, got["a"]))
 		}
-		fixture.Equal(t, c.credhub, s.NeedsCredHub())
+		fixture.Equal(t, c.credhub, asked)
 	}
 }
 
@@ -92,8 +96,11 @@ func FuzzPlaceholders(f *testing.F) {
 				t.Fatalf("%q gives %s, %v", template, link, err)
 			}
 		}
-		if checkCredentials(s.Credentials) == nil && !s.NeedsCredHub() && !strings.Contains(template, "parameters.") {
-			_, err := s.FillCredentials(rec, values, nil)
+		if checkCredentials(s.Credentials) == nil && !strings.Contains(template, "parameters.") {
+			_, err := s.FillCredentials(rec, values, func(string) (any, error) {
+				t.Skip("the check cannot foresee what CredHub has")
+				return nil, nil
+			})
 			fixture.OK(t, err)
 		}
 	})

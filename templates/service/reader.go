@@ -53,13 +53,13 @@ func (r *Reader) readServiceFiles(models fs.FS) ([]serviceFile, error) {
 	files := []serviceFile{}
 	for _, entry := range entries {
 		file := servicesDir + "/" + entry.Name()
-		name, ext := serviceName(file), path.Ext(file)
-		if entry.IsDir() || ext != ".yml" && ext != ".yaml" || strings.HasPrefix(entry.Name(), ".") || !r.Serves(name) {
+		name := serviceName(file)
+		if !isServiceFile(entry) || !r.Serves(name) {
 			continue
 		}
 		svc, found, err := r.serviceFiles.Parse(models, file, func(data []byte) (parsed serviceFile, err error) {
 			parsed.name = name
-			if parsed.service, err = parseService(file, data); err != nil {
+			if parsed.service, err = Parse(file, data); err != nil {
 				parsed.problem = err.Error()
 			}
 			return parsed, nil
@@ -81,14 +81,19 @@ func (r *Reader) readServiceFiles(models fs.FS) ([]serviceFile, error) {
 	return files, nil
 }
 
+func isServiceFile(entry fs.DirEntry) bool {
+	return !entry.IsDir() && hasYAMLEnding(entry.Name()) && !strings.HasPrefix(entry.Name(), ".")
+}
+
+func hasYAMLEnding(name string) bool { return path.Ext(name) == ".yml" || path.Ext(name) == ".yaml" }
+
 var almostServiceFile = regexp.MustCompile(`(?i)\.ya?ml(\.txt)?\s*$`)
 
 // Unread lists the files among the service files that look like one and are passed over for their ending.
 func Unread(models fs.FS) (files []string) {
 	entries, _ := repofs.List(models, servicesDir) // Catalog reports the error
 	for _, entry := range entries {
-		name := entry.Name()
-		if ext := path.Ext(name); ext != ".yml" && ext != ".yaml" && !entry.IsDir() && almostServiceFile.MatchString(name) {
+		if name := entry.Name(); !hasYAMLEnding(name) && !entry.IsDir() && almostServiceFile.MatchString(name) {
 			files = append(files, servicesDir+"/"+name)
 		}
 	}

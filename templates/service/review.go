@@ -106,10 +106,12 @@ func (c *checker) distinctFrom(other *Service) {
 	c.require(o.Name != other.Catalog.Name, "catalog.name", "is also the name in the service file %s; give each service its own", other.Name)
 	// The director reads "_" as "-", so a_b-c and a-b_c would be one name.
 	mine, theirs := c.Alias+"-", other.Alias+"-"
+	confusable := strings.HasPrefix(mine, theirs) || strings.HasPrefix(theirs, mine)
 	// Services of one model may share its prefix, as those of one COAB do: ids are unique among them.
-	shared := c.Hosted() || other.Hosted() || c.Model == other.Model && c.Prefix() == other.Prefix()
-	c.require(shared || !strings.HasPrefix(mine, theirs) && !strings.HasPrefix(theirs, mine), "alias",
-		"cannot be told from the alias %s of the service %s in deployment names; choose another", other.Alias, other.Name)
+	shared := c.Model == other.Model && c.Prefix() == other.Prefix()
+	if !c.Hosted() && !other.Hosted() {
+		c.require(shared || !confusable, "alias", "cannot be told from the alias %s of the service %s in deployment names; choose another", other.Alias, other.Name)
+	}
 	for i, plan := range o.Plans {
 		c.require(other.Plan(plan.ID) == nil, planKey(i)+".id", "is also a plan id of the service %s, and Cloud Foundry needs plan ids to be unique in the catalog", other.Name)
 	}
@@ -144,5 +146,5 @@ func (c *checker) doubts() {
 	}
 	c.require(!bindable || c.NestedBroker != nil || c.hasCredentials(), "catalog.bindable", "bindings will be refused: add nested_broker or credentials, or write false")
 	c.require(versioned || c.Layout == record.Linked || c.Hosted(), "maintenance_info", "without a version, edits of the model never reach instances: add maintenance_info: {version: 1.0.0}")
-	c.require(c.NestedBroker == nil || c.Hosted() || strings.HasPrefix(c.NestedBroker.URL, "https:"), "nested_broker.url", "passwords and credentials will travel in clear; use https")
+	c.require(!c.HasOwnBroker() || strings.HasPrefix(c.NestedBroker.URL, "https:"), "nested_broker.url", "passwords and credentials will travel in clear; use https")
 }

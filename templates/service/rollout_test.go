@@ -16,7 +16,7 @@ func TestAutoUpgradeInAServiceFile(t *testing.T) {
 		`{window: "0 2 * * *"}`:                 "auto_upgrade.window_length: must be a duration",
 		`{window: "soon", window_length: "1h"}`: "auto_upgrade.window: must give a minute",
 	} {
-		if _, err := parseService("services/db.yml", []byte(rest+"auto_upgrade: "+text)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Parse("services/db.yml", []byte(rest+"auto_upgrade: "+text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)
 		}
 	}
@@ -24,7 +24,7 @@ func TestAutoUpgradeInAServiceFile(t *testing.T) {
 		"true":                            {Canaries: 1, MaxInFlight: 1},
 		"{canaries: 0, max_in_flight: 9}": {MaxInFlight: 9},
 	} {
-		svc, err := parseService("services/db.yml", []byte(rest+"auto_upgrade: "+text))
+		svc, err := Parse("services/db.yml", []byte(rest+"auto_upgrade: "+text))
 		if err != nil || svc.AutoUpgrade.Policy() != want {
 			t.Errorf("%s: got %+v, %v", text, svc, err)
 		}

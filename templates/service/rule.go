@@ -49,7 +49,7 @@ func (s *Service) RuledByDefault(variables ...string) (paths []string) {
 		}
 	}
 	for _, plan := range s.Catalog.Plans {
-		schemas := mayApply(nil, plan.Schemas.Instance.Create.compiled, plan.Schemas.Instance.Update.compiled)
+		schemas := mayApply(plan.Schemas.Instance.Create.compiled, plan.Schemas.Instance.Update.compiled)
 		named = append(named, keysUnder(schemas, nil, map[*jsonschema.Schema]bool{})...)
 	}
 	for _, keys := range named {
@@ -75,7 +75,7 @@ func keysUnder(schemas []*jsonschema.Schema, prefix []string, within map[*jsonsc
 				continue
 			}
 			keys := append(slices.Clip(prefix), key)
-			all = append(append(all, keys), keysUnder(mayApply(nil, property), keys, within)...)
+			all = append(append(all, keys), keysUnder(mayApply(property), keys, within)...)
 		}
 		delete(within, schema)
 	}
@@ -112,9 +112,9 @@ func (c *checker) inASchema(path, key string) {
 
 // names reports whether the schema has a property at a dotted path.
 func (s Schema) names(path string) bool {
-	schemas := parts(s.compiled, nil)
+	schemas := parts(s.compiled)
 	for key := range strings.SplitSeq(path, ".") {
-		schemas = properties(withItems(schemas))[key]
+		schemas = properties(reach(schemas, always, items))[key]
 	}
 	return len(schemas) > 0
 }

@@ -82,7 +82,7 @@ func (s *Schema) compile() error {
 	if err == nil {
 		s.marked, err = s.markedParts(all)
 	}
-	if invalid := (*jsonschema.SchemaValidationError)(nil); errors.As(err, &invalid) {
+	if invalid, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
 		err = judgement{}.explain(invalid.Err)
 	}
 	if err != nil {
@@ -104,7 +104,7 @@ func (s Schema) validate(parameters map[string]any, partial bool) error {
 	}
 	judged := make(map[string]any, len(parameters))
 	for key, value := range parameters {
-		if !slices.Contains(reservedKeys, key) || properties(parts(s.compiled, nil))[key] != nil || s.Requires(key) {
+		if !slices.Contains(reservedKeys, key) || s.names(key) || s.Requires(key) {
 			judged[key] = value
 		}
 	}
@@ -117,13 +117,13 @@ func (s Schema) validate(parameters map[string]any, partial bool) error {
 
 // Requires reports whether the schema requires a top-level parameter.
 func (s Schema) Requires(key string) bool {
-	return slices.ContainsFunc(parts(s.compiled, nil), func(part *jsonschema.Schema) bool { return slices.Contains(part.Required, key) })
+	return slices.ContainsFunc(parts(s.compiled), func(part *jsonschema.Schema) bool { return slices.Contains(part.Required, key) })
 }
 
 // Fill returns parameters with the schema's default for each missing key, at
 // any depth. It leaves its argument as it is.
 func (s Schema) Fill(parameters map[string]any) map[string]any {
-	return fill(parts(s.compiled, nil), parameters, nil)
+	return fill(parts(s.compiled), parameters, nil)
 }
 
 // schemas all apply to object. within lists the schemas whose defaults it
@@ -146,27 +146,4 @@ func fill(schemas []*jsonschema.Schema, object map[string]any, within []*jsonsch
 		}
 	}
 	return filled
-}
-
-// parts returns a schema and those that apply with it through $ref and allOf.
-func parts(schema *jsonschema.Schema, found []*jsonschema.Schema) []*jsonschema.Schema {
-	if schema == nil || slices.Contains(found, schema) {
-		return found
-	}
-	found = parts(schema.Ref, append(found, schema))
-	for _, part := range schema.AllOf {
-		found = parts(part, found)
-	}
-	return found
-}
-
-// properties returns, for each key, the parts of all that schemas say about it.
-func properties(schemas []*jsonschema.Schema) map[string][]*jsonschema.Schema {
-	all := map[string][]*jsonschema.Schema{}
-	for _, schema := range schemas {
-		for key, property := range schema.Properties {
-			all[key] = parts(property, all[key])
-		}
-	}
-	return all
 }

@@ -60,8 +60,8 @@ type judgement struct {
 
 // explain turns the library's tree of errors into a SchemaError.
 func (j judgement) explain(err error) error {
-	var invalid *jsonschema.ValidationError
-	if !errors.As(err, &invalid) {
+	invalid, ok := errors.AsType[*jsonschema.ValidationError](err)
+	if !ok {
 		return err
 	}
 	faults := j.faultsOf(invalid)
@@ -160,13 +160,16 @@ func (j judgement) leaves(err *jsonschema.ValidationError, location []string, se
 
 // schemasAt returns the schemas that surely apply at a location.
 func (j judgement) schemasAt(location []string) []*jsonschema.Schema {
-	schemas := parts(j.schema, nil)
-	for _, step := range location {
-		if inner := properties(schemas)[step]; inner != nil {
-			schemas = inner
-		} else {
-			schemas = withItems(schemas)[len(schemas):]
+	schemas := parts(j.schema)
+	for _, key := range location {
+		inner := properties(schemas)[key]
+		if inner == nil { // an index
+			for _, list := range schemas {
+				each, _ := list.Items.(*jsonschema.Schema)
+				inner = append(inner, each, list.Items2020)
+			}
 		}
+		schemas = parts(inner...)
 	}
 	return schemas
 }

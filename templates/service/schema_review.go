@@ -107,9 +107,7 @@ func (c *checker) keywordCounts(schema map[string]any, keyword string, draft int
 		if !slices.Contains(keywords, keyword) {
 			continue
 		}
-		types := typesOf(schema)
-		c.require(limited == "" || types == nil || slices.Contains(types, limited) || limited == "number" && slices.Contains(types, "integer"), key,
-			"limits only values of the type %s, so it is not enforced here", limited)
+		c.require(limited == "" || admits(typesOf(schema), limited), key, "limits only values of the type %s, so it is not enforced here", limited)
 		c.require(draft > 7 || schema["$ref"] == nil || slices.Contains([]string{"$ref", "$schema", "definitions"}, keyword), key,
 			"stands beside $ref, and so is ignored; put the $ref inside an allOf")
 		return
@@ -125,6 +123,14 @@ func typesOf(schema map[string]any) []string {
 	return each(names, func(name any) string { return fmt.Sprint(name) })
 }
 
+// admits reports whether a schema with some types takes any value of one type.
+func admits(types []string, name string) bool {
+	if name == "number" && slices.Contains(types, "integer") {
+		return true
+	}
+	return types == nil || slices.Contains(types, name)
+}
+
 func hasType(types []string, value any) bool {
 	name := "null"
 	switch value.(type) {
@@ -137,7 +143,10 @@ func hasType(types []string, value any) bool {
 	case map[string]any:
 		name = "object"
 	case json.Number:
-		return slices.Contains(types, "number") || slices.Contains(types, "integer") && numberOf(value) != nil && numberOf(value).IsInt()
+		name = "number"
+		if number := numberOf(value); number != nil && number.IsInt() {
+			return admits(types, name)
+		}
 	}
 	return slices.Contains(types, name)
 }
@@ -154,7 +163,7 @@ func (c *checker) updateDoubts(plan *Plan, key string) {
 	if create.Parameters["additionalProperties"] != false || create.Parameters["patternProperties"] != nil {
 		return
 	}
-	for _, name := range slices.Sorted(maps.Keys(properties(parts(update.compiled, nil)))) {
+	for _, name := range slices.Sorted(maps.Keys(properties(parts(update.compiled)))) {
 		c.require(create.names(name) || slices.Contains(reservedKeys, name), key+".schemas.service_instance.update.parameters.properties."+name,
 			"is always refused, since the create schema judges the result of an update and forbids it; add it there")
 	}

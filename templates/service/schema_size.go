@@ -2,7 +2,6 @@ package service
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -27,13 +26,6 @@ func countParts(schema *jsonschema.Schema, counted map[*jsonschema.Schema]int) i
 	}
 	counted[schema] = total
 	return total
-}
-
-// subschemas may include nil.
-func subschemas(s *jsonschema.Schema) []*jsonschema.Schema {
-	return slices.Concat(inPlace(s), s.PrefixItems, slices.Collect(maps.Values(s.Properties)), slices.Collect(maps.Values(s.PatternProperties)),
-		schemasIn(s.Items), schemasIn(s.AdditionalItems), schemasIn(s.AdditionalProperties),
-		[]*jsonschema.Schema{s.PropertyNames, s.Contains, s.Items2020, s.UnevaluatedItems, s.UnevaluatedProperties})
 }
 
 // maxSteps bounds how often a part of a schema is applied to a value. With a schema
@@ -73,52 +65,4 @@ func stepsLeft(budget int, s *jsonschema.Schema, value any, around []*jsonschema
 		}
 	}
 	return budget
-}
-
-// inPlace returns the subschemas that judge the same value as s. Like the next two, it may include nil.
-func inPlace(s *jsonschema.Schema) []*jsonschema.Schema {
-	all := slices.Concat(s.AllOf, s.AnyOf, s.OneOf, slices.Collect(maps.Values(s.DependentSchemas)), []*jsonschema.Schema{s.Ref, s.RecursiveRef, s.Not, s.If, s.Then, s.Else})
-	if s.DynamicRef != nil {
-		all = append(all, s.DynamicRef.Ref)
-	}
-	for _, dependency := range s.Dependencies {
-		all = append(all, schemasIn(dependency)...)
-	}
-	return all
-}
-
-func ofProperty(s *jsonschema.Schema, key string) (parts []*jsonschema.Schema) {
-	if part := s.Properties[key]; part != nil {
-		parts = append(parts, part)
-	}
-	for pattern, part := range s.PatternProperties {
-		if pattern.MatchString(key) {
-			parts = append(parts, part)
-		}
-	}
-	if parts == nil {
-		return append(schemasIn(s.AdditionalProperties), s.UnevaluatedProperties)
-	}
-	return parts
-}
-
-func ofItem(s *jsonschema.Schema, n int) []*jsonschema.Schema {
-	byPlace, isTuple := s.Items.([]*jsonschema.Schema)
-	if !isTuple {
-		byPlace = s.PrefixItems
-	}
-	if n < len(byPlace) {
-		return []*jsonschema.Schema{byPlace[n], s.Contains}
-	}
-	each, _ := s.Items.(*jsonschema.Schema)
-	return append(schemasIn(s.AdditionalItems), each, s.Items2020, s.Contains, s.UnevaluatedItems)
-}
-
-// schemasIn returns those of a keyword that may also be a boolean or a list of names.
-func schemasIn(keyword any) []*jsonschema.Schema {
-	if part, ok := keyword.(*jsonschema.Schema); ok {
-		return []*jsonschema.Schema{part}
-	}
-	parts, _ := keyword.([]*jsonschema.Schema)
-	return parts
 }

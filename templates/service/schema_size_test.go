@@ -13,7 +13,7 @@ func TestReferencesThatDoubleAreRefused(t *testing.T) {
 			for n := range steps {
 				definitions += fmt.Sprintf(", d%d: ", n+1) + fmt.Sprintf(step, fmt.Sprintf(`{$ref: "#/definitions/d%d"}`, n))
 			}
-			_, err := parseService("services/redis.yml", []byte(withSchema(fmt.Sprintf(`{definitions: {%s}, $ref: "#/definitions/d%d"}`, definitions, steps))))
+			_, err := Parse("services/redis.yml", []byte(withSchema(fmt.Sprintf(`{definitions: {%s}, $ref: "#/definitions/d%d"}`, definitions, steps))))
 			if (err != nil) != refused || refused && !strings.Contains(err.Error(), "limit of 20000 parts") {
 				t.Errorf("%d steps of %s: %v", steps, step, err)
 			}
@@ -27,7 +27,7 @@ func TestParametersThatWouldTakeTooLongToJudgeAreRefused(t *testing.T) {
 		"{oneOf: [" + fmt.Sprintf(branch, "not") + ", " + fmt.Sprintf(branch, "any") + "]}":                                   10,
 		`{properties: {left: {$ref: "#"}, arg: {$ref: "#"}}, additionalProperties: {not: {$ref: "#/x"}}, x: {type: integer}}`: 31,
 	} {
-		svc, err := parseService("services/redis.yml", []byte(withSchema(schema)))
+		svc, err := Parse("services/redis.yml", []byte(withSchema(schema)))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -43,7 +43,7 @@ func TestParametersThatWouldTakeTooLongToJudgeAreRefused(t *testing.T) {
 }
 
 func TestKeysThatNoSchemaJudgesCountAsSteps(t *testing.T) {
-	svc, err := parseService("services/redis.yml", []byte(withSchema(`{allOf: [{properties: {a: {$ref: "#"}}}, {properties: {a: {$ref: "#"}}}]}`)))
+	svc, err := Parse("services/redis.yml", []byte(withSchema(`{allOf: [{properties: {a: {$ref: "#"}}}, {properties: {a: {$ref: "#"}}}]}`)))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -61,7 +61,7 @@ func TestKeysThatNoSchemaJudgesCountAsSteps(t *testing.T) {
 
 func TestAliasesOfALongTextAreRefused(t *testing.T) {
 	text := withSchema("{description: &a " + strings.Repeat("x", 100_000) + ", enum: [" + strings.Repeat("*a, ", 10_000) + "]}")
-	if _, err := parseService("services/redis.yml", []byte(text)); err == nil || !strings.Contains(err.Error(), "aliases unfold too far") {
+	if _, err := Parse("services/redis.yml", []byte(text)); err == nil || !strings.Contains(err.Error(), "aliases unfold too far") {
 		t.Errorf("got %.200v", err)
 	}
 }

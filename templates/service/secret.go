@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/santhosh-tekuri/jsonschema/v6"
-
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
@@ -111,8 +109,8 @@ func (c *checker) usesOfSecrets(isSecret func(path string) bool, advice string) 
 	for _, path := range slices.Sorted(maps.Keys(c.ParameterRules)) {
 		c.require(c.ParameterRules[path] != OnlyIncrease || !isSecret(path), "parameter_rules."+path, "a secret parameter has no order: use %s, or no rule%s", Immutable, advice)
 	}
-	for _, match := range record.Placeholder.FindAllStringSubmatch(c.DashboardURL, -1) {
-		path, isParameter := strings.CutPrefix(match[1], "parameters.")
+	for _, name := range placeholdersIn(c.DashboardURL) {
+		path, isParameter := strings.CutPrefix(name, "parameters.")
 		c.require(!isParameter || !isSecret(path), "dashboard_url", "must not show the secret parameter %s%s", path, advice)
 	}
 }
@@ -122,14 +120,4 @@ func (c *checker) secretsHaveParameters() {
 	for n, path := range c.SecretParameters {
 		c.inASchema(path, fmt.Sprintf("secret_parameters[%d]", n))
 	}
-}
-
-// withItems adds the schemas of a list's items, through which a dotted path leads.
-func withItems(schemas []*jsonschema.Schema) []*jsonschema.Schema {
-	all := slices.Clone(schemas)
-	for _, schema := range schemas {
-		item, _ := schema.Items.(*jsonschema.Schema)
-		all = parts(item, parts(schema.Items2020, all))
-	}
-	return all
 }

@@ -47,25 +47,15 @@ func (p place) name() string {
 }
 
 func (p place) at(key string, schemas []*jsonschema.Schema) place {
-	inner := place{keys: append(slices.Clip(p.keys), key), schemas: alternatives(schemas, nil), marked: p.marked}
+	inner := place{keys: append(slices.Clip(p.keys), key), schemas: reach(schemas, inPlace), marked: p.marked}
 	inner.named = p.named || IsPasswordName(inner.name())
 	return inner
 }
 
 // inner returns what pick finds in each of the place's schemas.
-func (p place) inner(pick func(*jsonschema.Schema) []*jsonschema.Schema) (found []*jsonschema.Schema) {
+func (p place) inner(pick step) (found []*jsonschema.Schema) {
 	for _, schema := range p.schemas {
 		found = append(found, pick(schema)...)
-	}
-	return found
-}
-
-// alternatives adds to found some schemas, and all that judge the same value with them.
-func alternatives(schemas, found []*jsonschema.Schema) []*jsonschema.Schema {
-	for _, schema := range schemas {
-		if schema != nil && !slices.Contains(found, schema) {
-			found = alternatives(inPlace(schema), append(found, schema))
-		}
 	}
 	return found
 }
@@ -85,7 +75,7 @@ func (s *Service) searchIn(schemas []Schema) *secretSearch {
 		roots = append(roots, schema.compiled)
 		maps.Copy(search.marked, schema.marked)
 	}
-	search.top.schemas = alternatives(roots, nil)
+	search.top.schemas = reach(roots, inPlace)
 	return search
 }
 
@@ -139,7 +129,7 @@ func (s *secretSearch) inValue(p place, value any) {
 	case []any:
 		for n, item := range v {
 			inner := p
-			inner.schemas = alternatives(p.inner(func(schema *jsonschema.Schema) []*jsonschema.Schema { return ofItem(schema, n) }), nil)
+			inner.schemas = reach(p.inner(func(schema *jsonschema.Schema) []*jsonschema.Schema { return ofItem(schema, n) }), inPlace)
 			s.inValue(inner, item)
 		}
 	default:
@@ -167,7 +157,7 @@ func isChoice(schemas []*jsonschema.Schema, value any) bool {
 // inSchemas notes the places at which the schemas take a secret. around are the schemas
 // that have led there, which are not entered again, since a schema may refer to itself.
 func (s *secretSearch) inSchemas(p place, around []*jsonschema.Schema) {
-	p.schemas = slices.DeleteFunc(withAllItems(p.schemas), func(schema *jsonschema.Schema) bool { return slices.Contains(around, schema) })
+	p.schemas = slices.DeleteFunc(reach(p.schemas, inPlace, items), func(schema *jsonschema.Schema) bool { return slices.Contains(around, schema) })
 	if len(p.schemas) == 0 || s.settled(p) {
 		return
 	}
@@ -187,24 +177,15 @@ func (s *secretSearch) inSchemas(p place, around []*jsonschema.Schema) {
 	}
 }
 
-// withAllItems adds the schemas of the items of lists, at any depth.
-func withAllItems(schemas []*jsonschema.Schema) []*jsonschema.Schema {
-	all := slices.Clone(schemas)
-	for n := 0; n < len(all); n++ {
-		list := all[n]
-		all = alternatives(slices.Concat(schemasIn(list.Items), schemasIn(list.AdditionalItems), list.PrefixItems, schemasIn(list.Items2020)), all)
-	}
-	return all
-}
-
 // takesPassword reports whether the schemas of a place with a password's name let a password stand there.
 func takesPassword(p place) bool {
 	limited := false
 	for _, schema := range p.schemas {
-		limited = limited || schema.Enum != nil || schema.Types != nil || len(schema.Properties) > 0
 		if schema.Enum != nil || schema.Types == nil {
+			limited = limited || schema.Enum != nil || len(schema.Properties) > 0
 			continue
 		}
+		limited = true
 		for _, kind := range schema.Types.ToStrings() {
 			isNumber := kind == "integer" || kind == "number"
 			if kind == "string" || isNumber && couldBePassword(p.name(), json.Number("1")) {

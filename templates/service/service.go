@@ -61,8 +61,8 @@ type Service struct {
 	Extensions         []Extension `yaml:"extensions"`
 	Catalog            Offering    `yaml:"catalog"`
 
-	// errorf points at a key of the file.
-	errorf func(key, format string, args ...any) error
+	// file knows the line of each key.
+	file *yamlfile.File
 	// versions finds a frozen version by name. It is nil for a service that knows of none.
 	versions func(name string) *Version
 	// alsoSecret, unless nil, is another state of the service, whose secrets count too.
@@ -128,7 +128,7 @@ func (p *Plan) Version() string {
 
 // Errorf describes a mistake at a key of the service's file, with the file's name and the line.
 func (s *Service) Errorf(key, format string, args ...any) error {
-	return s.errorf(key, format, args...)
+	return s.file.Errorf(key, format, args...)
 }
 
 // Plan returns the plan with the given id, or nil.
@@ -184,7 +184,10 @@ func (s *Service) Targets(fromID string) []*Plan {
 // ListsPlanChange reports whether supported_upgrades_from_to names a change of plan.
 func (s *Service) ListsPlanChange(fromID, toID string) bool {
 	from, to := s.Plan(fromID), s.Plan(toID)
-	return from != nil && to != nil && from != to && slices.Contains(s.Supported[from.Name], to.Name)
+	if from == nil || to == nil {
+		return false
+	}
+	return from != to && slices.Contains(s.Supported[from.Name], to.Name)
 }
 
 // AtVersion returns v moved to a version of the service's model.

@@ -21,18 +21,21 @@ import (
 
 const defaultTimeout = 30 * time.Minute
 
+// plainLetters says what repofs.PlainName matches.
+const plainLetters = `letters, digits, "-", "_" and "."`
+
 // displayName has no count, which would compile to 3 MB with classes as large as these.
 var displayName = regexp.MustCompile(`^[\pL\pN _.-]*$`)
 
-// parseService reads a service file. Its error lists every mistake that keeps
+// Parse reads a service file. Its error lists every mistake that keeps
 // the broker from serving the service.
-func parseService(file string, data []byte) (*Service, error) {
+func Parse(file string, data []byte) (*Service, error) {
 	s := &Service{Name: serviceName(file)}
 	decoded, err := yamlfile.Decode(file, data, s, nil)
 	if err != nil {
 		return nil, err
 	}
-	s.errorf = decoded.Errorf
+	s.file = decoded
 	c := checker{Service: s}
 	c.parent()
 	c.settings()
@@ -79,7 +82,7 @@ type checker struct {
 
 func (c *checker) require(ok bool, key, format string, args ...any) {
 	if !ok {
-		c.errs = append(c.errs, c.errorf(key, format, args...))
+		c.errs = append(c.errs, c.Errorf(key, format, args...))
 	}
 }
 
@@ -90,9 +93,8 @@ func (c *checker) text(value, key string) {
 }
 
 func (c *checker) settings() {
-	const plain = "letters, digits, \"-\", \"_\" and \".\""
-	c.require(repofs.PlainName.MatchString(c.Name), "", "rename the file: a service's name may have %s", plain)
-	c.require(repofs.PlainName.MatchString(c.Model) || c.Hosted(), "model", "must name the model's directory, in %s", plain)
+	c.require(repofs.PlainName.MatchString(c.Name), "", "rename the file: a service's name may have %s", plainLetters)
+	c.require(repofs.PlainName.MatchString(c.Model) || c.Hosted(), "model", "must name the model's directory, in %s", plainLetters)
 	c.require(aliasPattern.MatchString(c.Alias) && len(c.Alias) <= maxAlias, "alias",
 		"must be 1 to %d lower-case letters, digits and inner hyphens; it starts the name of each deployment", maxAlias)
 	c.require(slices.Contains([]string{"", "_", "-"}, c.Separator), "separator", `must be "_" or "-"`)
@@ -100,7 +102,8 @@ func (c *checker) settings() {
 	c.require(c.Layout == "" || c.Layout == record.Pinned || c.Layout == record.Linked, "layout", "must be %s or %s", record.Pinned, record.Linked)
 	c.version(c.MaintenanceInfo, "maintenance_info")
 	c.errandLists(c.ErrandLists, "errands")
-	c.require(!c.HasDashboard || c.DashboardURL == "" && c.Catalog.DashboardClient == nil, "dashboard", "cannot be used with dashboard_url or catalog.dashboard_client, which are for a dashboard of your own; keep one kind")
+	ownDashboard := c.DashboardURL != "" || c.Catalog.DashboardClient != nil
+	c.require(!c.HasDashboard || !ownDashboard, "dashboard", "cannot be used with dashboard_url or catalog.dashboard_client, which are for a dashboard of your own; keep one kind")
 	if c.DashboardURL != "" {
 		c.noError(checkURLTemplate(c.DashboardURL, true), "dashboard_url")
 	}
@@ -160,7 +163,7 @@ func (c *checker) planName(name, key string) {
 func (c *checker) bindings() {
 	c.credentials(c.Credentials, "credentials")
 	c.require(!c.CredHubRef || c.hasCredentials(), "credhub_ref", "needs a credentials template")
-	if c.NestedBroker != nil && !c.Hosted() {
+	if c.HasOwnBroker() {
 		c.noError(checkURLTemplate(c.NestedBroker.URL, false), "nested_broker.url")
 	}
 }

@@ -89,11 +89,11 @@ var serviceMistakes = []struct{ text, want string }{
 
 func TestServiceMistakes(t *testing.T) {
 	for _, c := range serviceMistakes {
-		_, err := parseService("services/redis.yml", []byte(c.text))
+		_, err := Parse("services/redis.yml", []byte(c.text))
 		fixture.Says(t, err, "services/redis.yml:")
 		fixture.Says(t, err, c.want)
 	}
-	_, err := parseService("services/my redis.yml", []byte(fixture.Redis))
+	_, err := Parse("services/my redis.yml", []byte(fixture.Redis))
 	fixture.Says(t, err, "rename the file")
 }
 
@@ -186,7 +186,7 @@ func FuzzService(f *testing.F) {
 		f.Add(c.text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		s, err := parseService("services/redis.yml", []byte(text))
+		s, err := Parse("services/redis.yml", []byte(text))
 		if err != nil {
 			return
 		}

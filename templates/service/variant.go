@@ -45,15 +45,20 @@ func (s *Service) credentialsOf(own Variant) map[string]any {
 	return template
 }
 
-// Key returns the key of the file from which a plan gets an entry of vars or credentials.
-func (s *Service) Key(plan *Plan, section, name string) string {
-	own := s.Variants[plan.Name]
-	_, isVar := own.Vars[name]
-	_, isCredential := own.Credentials[name]
-	if section == "vars" && isVar || section == "credentials" && isCredential {
-		section = variantKey(plan.Name) + "." + section
+// VarKey returns the key of the file from which a plan gets one of its vars.
+func (s *Service) VarKey(plan *Plan, name string) string {
+	if _, own := s.Variants[plan.Name].Vars[name]; own {
+		return variantKey(plan.Name) + ".vars." + name
 	}
-	return section + "." + name
+	return "vars." + name
+}
+
+// CredentialKey is VarKey for an entry of its credentials.
+func (s *Service) CredentialKey(plan *Plan, name string) string {
+	if _, own := s.Variants[plan.Name].Credentials[name]; own {
+		return variantKey(plan.Name) + ".credentials." + name
+	}
+	return "credentials." + name
 }
 
 // PathKey returns the key of the file that names one of a plan's files.
@@ -134,13 +139,11 @@ func (c *checker) vars(vars map[string]yamlfile.Verbatim, mapKey string) {
 		key := mapKey + "." + name
 		first, _, _ := strings.Cut(name, ".")
 		c.require(varName.MatchString(name), key, "a variable's name may have letters, digits, \"-\" and \"_\", and no parentheses")
-		c.require(!slices.Contains(record.VarsKeys(), first) && first != record.DNSNameKey, key, "is a name that the broker supplies; choose another")
+		c.require(!FromBroker(name) && first != record.DNSNameKey, key, "is a name that the broker supplies; choose another")
 		c.require(vars[name] != "null", key, "has no value; write one, such as \"\"")
-		for _, match := range record.Placeholder.FindAllStringSubmatch(string(vars[name]), -1) {
-			inner, _, _ := strings.Cut(match[1], ".")
-			_, filled := new(record.Record).Names()[match[1]]
-			c.require(filled || !slices.Contains(record.VarsKeys(), inner), key,
-				"cannot use ((%s)), since BOSH does not fill in a variable inside another; set it with an ops file", match[1])
+		for _, inner := range placeholdersIn(string(vars[name])) {
+			_, filled := new(record.Record).Names()[inner]
+			c.require(filled || !FromBroker(inner), key, "cannot use ((%s)), since BOSH does not fill in a variable inside another; set it with an ops file", inner)
 		}
 	}
 }

@@ -71,7 +71,8 @@ func (s *Service) For(v record.Values) (_ *Service, frozen bool) {
 		variant := s.Variants[plan.Name]
 		own.Errands, own.Credentials = variant.Errands.over(s.Errands), s.credentialsOf(variant)
 	}
-	if s.versions == nil || v.Frozen == "" || plan != nil && plan.Version() == "" && v.Version == "" {
+	unversioned := plan != nil && plan.Version() == "" && v.Version == ""
+	if s.versions == nil || v.Frozen == "" || unversioned {
 		return &own, false
 	}
 	version := cmp.Or(s.versions(v.Frozen), &Version{})

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/epoq-broker/epoq/templates/internal/schedule"
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
@@ -35,7 +34,7 @@ func (b WindowBounds) Check(w record.Window) error {
 	if length < b.MinLength {
 		return fmt.Errorf("length must be at least %s for this service", spell(b.MinLength))
 	}
-	if cron, _ := schedule.Parse(w.Cron); !cron.ComesEvery(gap + length) { // w.Check has parsed it
+	if cron, _ := record.ParseCron(w.Cron); !cron.ComesEvery(gap + length) { // w.Check has parsed it
 		return fmt.Errorf("cron must open a window at most %s after the last has closed, so that upgrades can reach the instance", spell(gap))
 	}
 	return nil

@@ -65,7 +65,7 @@ func (k Checker) Check(ctx context.Context, checkout fs.FS) (Review, error) {
 		return c.Review, err
 	}
 	for _, svc := range services {
-		if svc.NestedBroker != nil && !svc.Hosted() && k.Bindings.Brokers[svc.Name] == nil {
+		if svc.HasOwnBroker() && k.Bindings.Brokers[svc.Name] == nil {
 			note(&c.Errors, nested.MissingLogin(svc.Name))
 		}
 		note(&c.Warnings, k.doubts(v, svc)...)
@@ -225,13 +225,13 @@ func (c *examination) unusedFiles(catalog *service.Catalog) {
 // preUpgradeErrands notes those that would fail every upgrade, since COA would not run them, or would run too late.
 func (c *examination) preUpgradeErrands(svc *service.Service) {
 	for n := range svc.Catalog.Plans {
-		for key := range svc.ErrandsOf(&svc.Catalog.Plans[n]) {
+		for _, errand := range svc.ErrandsOf(&svc.Catalog.Plans[n]) {
 			switch {
-			case !strings.Contains(key, "errands.pre_upgrade["):
+			case !errand.PreUpgrade:
 			case !c.deployer.RunsUpgradeTasks():
-				note(&c.Errors, svc.Errorf(key, "%w", instances.ErrNotUnderCOA))
+				note(&c.Errors, svc.Errorf(errand.Key, "%w", instances.ErrNotUnderCOA))
 			case svc.Layout == record.Linked:
-				note(&c.Warnings, svc.Errorf(key, "an edit of a linked model is deployed at once, before the pre_upgrade errands can run: use `layout: pinned`"))
+				note(&c.Warnings, svc.Errorf(errand.Key, "an edit of a linked model is deployed at once, before the pre_upgrade errands can run: use `layout: pinned`"))
 			}
 		}
 	}

@@ -68,7 +68,7 @@ func (t trial) varKeys() map[string][]string {
 	keys := map[string][]string{}
 	for _, name := range slices.AppendSeq(slices.Collect(maps.Keys(t.svc.Vars)), maps.Keys(t.svc.Variants[t.plan.Name].Vars)) {
 		first, _, _ := strings.Cut(name, ".")
-		keys[first] = append(keys[first], t.svc.Key(t.plan, "vars", name))
+		keys[first] = append(keys[first], t.svc.VarKey(t.plan, name))
 	}
 	return keys
 }
@@ -111,7 +111,7 @@ func (t trial) variables(has offered) (doubts []error) {
 			continue
 		case supplied != nil, own:
 			problem, advice = "stands inside another variable's value, where BOSH does not fill it in", "use it in the manifest or an ops file"
-		case slices.Contains(record.VarsKeys(), first):
+		case service.FromBroker(name):
 			problem, advice = "is not in a new instance's "+record.VarsFile, "do without it"
 		}
 		doubts = append(doubts, fmt.Errorf("%s: for the plan %s, ((%s)) %s, so a deploy fails unless CredHub has it; %s",
@@ -138,7 +138,7 @@ func (t trial) credentials(own *service.Service, has offered) (doubts []error) {
 			if _, filled := params.At(create.Fill(nil), path); !filled && !create.Requires(top) {
 				problem = "is neither required by the create schema nor has a default"
 			}
-		case slices.Contains(record.VarsKeys(), first):
+		case service.FromBroker(name):
 		case isSupplied:
 			if _, found := params.At(supplied, name); !found {
 				problem = "asks for a key that the variable does not have"
@@ -147,7 +147,7 @@ func (t trial) credentials(own *service.Service, has offered) (doubts []error) {
 			problem = has.lacks(name)
 		}
 		if problem != "" {
-			doubts = append(doubts, t.svc.Errorf(t.svc.Key(t.plan, "credentials", key), "((%s)) %s, so bindings of the plan %s may fail", name, problem, t.plan.Name))
+			doubts = append(doubts, t.svc.Errorf(t.svc.CredentialKey(t.plan, key), "((%s)) %s, so bindings of the plan %s may fail", name, problem, t.plan.Name))
 		}
 	}
 	return doubts
@@ -157,20 +157,23 @@ func (g instanceGroup) runs(errand string) bool {
 	return g.Name == errand && g.Lifecycle == "errand" || slices.ContainsFunc(g.Jobs, func(job struct{ Name string }) bool { return job.Name == errand })
 }
 
+// mayHave reports whether the group has an instance at an index, or a count that is not known here.
+func (g instanceGroup) mayHave(index int) bool {
+	count, err := strconv.Atoi(g.Instances)
+	return err != nil || index < count
+}
+
 func (t trial) errands(has offered) (doubts []error) {
-	for key, errand := range t.svc.ErrandsOf(t.plan) {
+	for _, errand := range t.svc.ErrandsOf(t.plan) {
 		if !slices.ContainsFunc(has.Groups, func(g instanceGroup) bool { return g.runs(errand.Name) }) {
-			doubts = append(doubts, t.svc.Errorf(key, "the manifest of the plan %s has no job or errand group named %s, so the errand will fail unless an add-on brings it", t.plan.Name, errand.Name))
+			doubts = append(doubts, t.svc.Errorf(errand.Key, "the manifest of the plan %s has no job or errand group named %s, so the errand will fail unless an add-on brings it", t.plan.Name, errand.Name))
 			continue
 		}
 		for _, chosen := range errand.Instances {
 			name, which, _ := strings.Cut(chosen, "/")
 			index, _ := strconv.Atoi(which) // any other choice needs one instance
-			if !slices.ContainsFunc(has.Groups, func(g instanceGroup) bool {
-				count, unknown := strconv.Atoi(g.Instances)
-				return g.Name == name && g.runs(errand.Name) && (unknown != nil || index < count)
-			}) {
-				doubts = append(doubts, t.svc.Errorf(key+".instances", "the manifest of the plan %s has no instance %s with the errand %s, so it will fail", t.plan.Name, chosen, errand.Name))
+			if !slices.ContainsFunc(has.Groups, func(g instanceGroup) bool { return g.Name == name && g.runs(errand.Name) && g.mayHave(index) }) {
+				doubts = append(doubts, t.svc.Errorf(errand.Key+".instances", "the manifest of the plan %s has no instance %s with the errand %s, so it will fail", t.plan.Name, chosen, errand.Name))
 			}
 		}
 	}

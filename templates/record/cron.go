@@ -1,5 +1,4 @@
-// Package schedule reads cron expressions, and follows them through changes of the clocks.
-package schedule
+package record
 
 import (
 	"errors"
@@ -18,9 +17,9 @@ type Cron struct {
 	zone     *time.Location
 }
 
-// Parse reads five fields, with CRON_TZ=<zone> before them unless they are in UTC.
+// ParseCron reads five fields, with CRON_TZ=<zone> before them unless they are in UTC.
 // Its errors follow the word "cron", and quote nothing.
-func Parse(text string) (c Cron, err error) {
+func ParseCron(text string) (c Cron, err error) {
 	c.zone = time.UTC
 	fields := strings.Fields(text)
 	if len(fields) > 0 && (strings.HasPrefix(fields[0], "CRON_TZ=") || strings.HasPrefix(fields[0], "TZ=")) {
@@ -32,6 +31,7 @@ func Parse(text string) (c Cron, err error) {
 		fields = fields[1:]
 	}
 	c.readings, err = cron.ParseStandard("CRON_TZ=UTC " + strings.Join(fields, " "))
+	// Replicas would not agree on the ticks of @every.
 	if _, fixed := c.readings.(*cron.SpecSchedule); err != nil || !fixed || len(text) > 200 {
 		return c, errors.New(`must give a minute, an hour, a day of the month, a month and a day of the week, as in "CRON_TZ=Europe/Paris 0 2 * * SAT"`)
 	}

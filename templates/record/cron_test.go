@@ -1,4 +1,4 @@
-package schedule
+package record
 
 import (
 	"testing"
@@ -10,7 +10,7 @@ func TestADailyWindowOpensOnceEveryDay(t *testing.T) {
 	for _, zone := range []string{"Europe/Paris", "America/New_York", "America/Santiago", "Australia/Lord_Howe"} {
 		location, _ := time.LoadLocation(zone)
 		for _, at := range []string{"0 0", "30 1", "15 2", "0 3", "30 23"} {
-			o, err := Parse("CRON_TZ=" + zone + " " + at + " * * *")
+			o, err := ParseCron("CRON_TZ=" + zone + " " + at + " * * *")
 			if err != nil {
 				t.Fatal(err)
 			}
