@@ -67,26 +67,19 @@ func (d *Desk) acceptAfter(ctx context.Context, id string, decide Decider, first
 	}
 	defer d.Loop.Hold(id)()
 	var accepted Accepted
-	var tried []Accepted
 	var sealer *secret.Sealer
 	var absent, absentBefore lifecycle.Token
-	attempt := func(v fleet.View) (change gitstore.Change, err error) {
-		// A push whose reply was lost may have landed, with more on top of it since.
-		for _, accepted = range tried {
-			if rec, _ := v.Reader.Record(v.Templates, id); accepted.LandedIn(rec) {
-				return change, nil
-			}
-		}
+	landed := func(v fleet.View, tried Accepted) bool {
+		rec, _ := v.Reader.Record(v.Templates, id) // Decide returns the error
+		return tried.LandedIn(rec)
+	}
+	attempt := fleet.Once(&accepted, landed, func(v fleet.View) (Accepted, gitstore.Change, error) {
 		i, _ := v.Instance(id) // Decide returns the error
 		if absent = i.DeletedByAbsence(v.Now); absent != (lifecycle.Token{}) && absent != absentBefore {
-			return change, errOldSecrets
+			return Accepted{}, gitstore.Change{}, errOldSecrets
 		}
-		accepted, change, err = d.Decide(v, id, sealer, decide)
-		if err == nil {
-			tried = append(tried, accepted)
-		}
-		return change, err
-	}
+		return d.Decide(v, id, sealer, decide)
+	})
 	writeCtx, cancel := context.WithTimeout(ctx, fleet.WriteTimeout)
 	defer cancel()
 	err := d.Vault.With(writeCtx, func(s *secret.Sealer) error {
