@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
@@ -25,25 +24,28 @@ func dueAutoUpgrade(v fleet.View, svc *service.Service) *record.Rollout {
 	if err != nil {
 		return nil
 	}
-	r := &record.Rollout{Service: svc.Name, Automatic: true, Target: NewVersions(svc, last), Policy: svc.AutoUpgrade.Policy()}
+	r := &record.Rollout{Service: svc.Name, Automatic: true, Target: newVersions(svc, last), Policy: svc.AutoUpgrade.Policy()}
 	switch {
 	case len(r.Target.Versions) == 0:
 		return afterHolds(v, svc, last, r)
-	case last == nil || (&Progress{Rollout: *last}).Replaceable() == nil:
+	case last == nil || (&progress{Rollout: *last}).Replaceable() == nil:
 		return r
 	}
 	if _, current, _ := progressOf(v, svc.Name); current != nil && current.ReplaceableByAutoUpgrade(svc, v.Now) {
-		r.Replaced = current.stillAwaited(v.Now)
+		r.Replaced = current.stillAwaited()
 		return r
 	}
 	return nil
 }
 
 // stillAwaited returns p and the rollouts that it has replaced, as far as an instance still waits for their versions.
-func (p *Progress) stillAwaited(now time.Time) []record.ReplacedRollout {
+func (p *progress) stillAwaited() []record.ReplacedRollout {
+	if p.Policy.Deadline == 0 {
+		return nil
+	}
 	all := append(slices.Clone(p.Replaced), record.ReplacedRollout{Started: p.Started, Versions: p.Target.Versions})
 	return slices.DeleteFunc(all, func(r record.ReplacedRollout) bool {
-		return p.Policy.Deadline == 0 || !slices.ContainsFunc(p.Waiting, func(i *lifecycle.Instance) bool { return r.Above(running(i, i.State(now), now)) })
+		return !slices.ContainsFunc(p.Waiting, func(w *waiter) bool { return r.Above(&w.from) })
 	})
 }
 
@@ -53,17 +55,17 @@ func afterHolds(v fleet.View, svc *service.Service, last, r *record.Rollout) *re
 	if last == nil || !last.Automatic || last.State != record.RolloutFinished {
 		return nil
 	}
-	p, choice, due := &Progress{Rollout: *last, below: map[[2]string]bool{}}, &record.InstanceChoice{}, false
+	rest, choice, due := *last, &record.InstanceChoice{}, false
 	// A version that the catalog no longer has may have been withdrawn.
-	p.Target = svc.Target()
-	maps.DeleteFunc(p.Target.Versions, func(plan, version string) bool { return last.Target.Versions[plan] != version })
+	rest.Target = svc.Target()
+	maps.DeleteFunc(rest.Target.Versions, func(plan, version string) bool { return last.Target.Versions[plan] != version })
 	for reason, ids := range last.LeftBehind {
 		if !strings.HasPrefix(reason, lifecycle.HeldPrefix) {
 			continue
 		}
 		for _, id := range ids {
 			if i, _ := v.Instance(id); i.Record != nil { // doctor names one that cannot be read
-				standing := p.judge(&i, v.Now)
+				standing := standingOf(&rest, accountOf(&i, v.Now))
 				if standing == waiting || standing == held {
 					choice.Only = append(choice.Only, id)
 				}
@@ -75,7 +77,7 @@ func afterHolds(v fleet.View, svc *service.Service, last, r *record.Rollout) *re
 		return nil
 	}
 	slices.Sort(choice.Only)
-	r.Target, r.Scope.Instances = p.Target, choice
+	r.Target, r.Scope.Instances = rest.Target, choice
 	if len(last.Canaries) > 0 || last.Policy.CanaryOrganization == "" { // that organization has had its turn
 		r.Policy.CanaryOrganization = ""
 	}

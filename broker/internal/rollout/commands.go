@@ -14,12 +14,12 @@ import (
 
 // Pause keeps a service's rollout from starting upgrades. Those in flight go on.
 func (c Controller) Pause(ctx context.Context, svc string) (status.Rollout, error) {
-	return c.control(ctx, svc, "pause", (*Progress).Pause)
+	return c.control(ctx, svc, "pause", (*progress).Pause)
 }
 
 // Abort ends a service's rollout. Upgrades in flight go on, and none is undone.
 func (c Controller) Abort(ctx context.Context, svc string) (status.Rollout, error) {
-	return c.control(ctx, svc, "abort", (*Progress).Abort)
+	return c.control(ctx, svc, "abort", (*progress).Abort)
 }
 
 // Resumption says how a rollout goes on.
@@ -34,7 +34,7 @@ type Resumption struct {
 
 // Resume lets a service's paused or stopped rollout go on.
 func (c Controller) Resume(ctx context.Context, svc string, how Resumption) (status.Rollout, error) {
-	return c.control(ctx, svc, "resume", func(p *Progress) {
+	return c.control(ctx, svc, "resume", func(p *progress) {
 		p.Resume(how.SkipFailed)
 		p.Policy.IgnoreTenantWindows = p.Policy.IgnoreTenantWindows || how.IgnoreTenantWindows
 		if how.Deadline > 0 {
@@ -44,7 +44,7 @@ func (c Controller) Resume(ctx context.Context, svc string, how Resumption) (sta
 	})
 }
 
-func (c Controller) control(ctx context.Context, svc, verb string, act func(*Progress)) (result status.Rollout, err error) {
+func (c Controller) control(ctx context.Context, svc, verb string, act func(*progress)) (result status.Rollout, err error) {
 	if c.Fleet.ReadOnly {
 		return result, fleet.ErrReadOnly
 	}
@@ -57,7 +57,7 @@ func (c Controller) control(ctx context.Context, svc, verb string, act func(*Pro
 			return change, err
 		case p == nil:
 			return change, fmt.Errorf("%s has had no rollout", svc)
-		case Over(p.State) && (verb != "abort" || p.State != record.RolloutAborted):
+		case p.State == record.RolloutFinished, p.State == record.RolloutAborted && verb != "abort":
 			return change, fmt.Errorf("cannot %s the rollout of %s: it is %s", verb, svc, p.State)
 		}
 		act(p)

@@ -88,7 +88,7 @@ type batch struct {
 	pending error
 }
 
-func (c Controller) startSteps(v fleet.View, p *Progress, svc *service.Service, sealer *secret.Sealer, adding time.Duration) (b batch) {
+func (c Controller) startSteps(v fleet.View, p *progress, svc *service.Service, sealer *secret.Sealer, adding time.Duration) (b batch) {
 	if svc == nil {
 		return b
 	}
@@ -138,7 +138,7 @@ func (b batch) commit(r record.Rollout) gitstore.Change {
 }
 
 // progressOf returns a service's rollout as recorded and as it now stands, or nils.
-func progressOf(v fleet.View, name string) (*record.Rollout, *Progress, error) {
+func progressOf(v fleet.View, name string) (*record.Rollout, *progress, error) {
 	r, err := v.Reader.Rollout(v.Templates, name)
 	if r == nil {
 		return nil, nil, err
@@ -152,8 +152,8 @@ func progressOf(v fleet.View, name string) (*record.Rollout, *Progress, error) {
 
 // observeIn lets no rollout finish while its service is missing, since
 // the fleet then lacks the instances that COAB made.
-func observeIn(v fleet.View, r record.Rollout, list lifecycle.List) *Progress {
-	p := Observe(r, list.Instances, v.Now, list.UnreadableOf(r.Service)...)
+func observeIn(v fleet.View, r record.Rollout, list lifecycle.List) *progress {
+	p := observe(r, list.Instances, v.Now, list.UnreadableOf(r.Service)...)
 	if p.State == record.RolloutFinished && v.ServiceNamed(r.Service) == nil {
 		p.State, p.Ended, p.Skipped = r.State, r.Ended, r.Skipped
 	}
@@ -171,7 +171,7 @@ func placesElsewhere(v fleet.View, r record.Rollout, list lifecycle.List) (taken
 		return r.Policy.MaxInFlight
 	}
 	for _, other := range others {
-		p := &Progress{Rollout: *other}
+		p := &progress{Rollout: *other}
 		taken += len(p.InFlight)
 		for n := range list.Instances {
 			if p.mayStillRun(&list.Instances[n], v.Now) {
@@ -213,7 +213,7 @@ func addRollout(change *gitstore.Change, edits templates.Edits, before *record.R
 	return nil
 }
 
-func (c Controller) logProgress(before *record.Rollout, p *Progress) {
+func (c Controller) logProgress(before *record.Rollout, p *progress) {
 	log := c.Fleet.Log.With("service", p.Service, "rollout", p.ID.String())
 	for _, step := range p.Failed {
 		if !slices.Contains(before.Failed, step) {

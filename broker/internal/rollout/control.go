@@ -6,15 +6,16 @@ import (
 	"slices"
 	"time"
 
+	"github.com/epoq-broker/epoq/broker/internal/assess"
 	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/templates/record"
 	"github.com/epoq-broker/epoq/templates/service"
 )
 
-// Begin completes the record of a new rollout, which has its settings and its
+// newRecord completes the record of a new rollout, which has its settings and its
 // target. last is the service's latest rollout, or nil.
-func Begin(r record.Rollout, last *record.Rollout, now time.Time) record.Rollout {
+func newRecord(r record.Rollout, last *record.Rollout, now time.Time) record.Rollout {
 	r.ID, r.Started, r.State, r.Seen = completion.Next(now), stamp(now), record.RolloutRunning, map[string]string{}
 	if last != nil {
 		r.ID = completion.Next(now, last.ID)
@@ -30,9 +31,9 @@ func Begin(r record.Rollout, last *record.Rollout, now time.Time) record.Rollout
 
 // Replaceable returns nil if a new rollout may take the place of p. One that failures
 // have stopped can be replaced, so that a mended version needs no abort first.
-func (p *Progress) Replaceable() error {
+func (p *progress) Replaceable() error {
 	switch {
-	case p.State == record.RolloutRunning, p.State == record.RolloutPaused:
+	case p.active():
 		return fmt.Errorf("%s has a rollout that is %s, and a service has one at a time: let it finish, or run `epoq rollout abort --service %[1]s`", p.Service, p.State)
 	case len(p.InFlight) > 0:
 		return fmt.Errorf("the last rollout of %s is %s, but its upgrade of %s is still in flight: try again when that has ended", p.Service, p.State, p.InFlight[0].InstanceID)
@@ -40,14 +41,22 @@ func (p *Progress) Replaceable() error {
 	return nil
 }
 
+// makeWayFor is Replaceable for a given rollout, which may be auto_upgrade's.
+func (p *progress) makeWayFor(next record.Rollout, svc *service.Service, now time.Time) error {
+	if next.Automatic && p.ReplaceableByAutoUpgrade(svc, now) {
+		return nil
+	}
+	return p.Replaceable()
+}
+
 // ReplaceableByAutoUpgrade reports whether auto_upgrade may replace its own rollout, which
 // only waits for windows, with one that takes all its plans further. A tenant's
 // rare window would otherwise keep every later version from the whole fleet.
-func (p *Progress) ReplaceableByAutoUpgrade(svc *service.Service, now time.Time) bool {
+func (p *progress) ReplaceableByAutoUpgrade(svc *service.Service, now time.Time) bool {
 	if !p.Automatic || len(p.InFlight) > 0 || svc == nil {
 		return false
 	}
-	newer := NewVersions(svc, &p.Rollout).Versions
+	newer := newVersions(svc, &p.Rollout).Versions
 	for plan := range p.Target.Versions {
 		if newer[plan] == "" {
 			return false
@@ -57,9 +66,9 @@ func (p *Progress) ReplaceableByAutoUpgrade(svc *service.Service, now time.Time)
 	return why == noWindow
 }
 
-// NewVersions returns the target for auto_upgrade: the plans whose version no rollout
-// has had. A plan that is added at a known version has not newer.
-func NewVersions(svc *service.Service, last *record.Rollout) record.RolloutTarget {
+// newVersions returns the target for auto_upgrade: the plans whose version no rollout
+// has had. A plan that is added at a known version is not newer.
+func newVersions(svc *service.Service, last *record.Rollout) record.RolloutTarget {
 	target := svc.Target()
 	if last == nil {
 		return target
@@ -74,13 +83,8 @@ func NewVersions(svc *service.Service, last *record.Rollout) record.RolloutTarge
 	return target
 }
 
-// Over reports whether a rollout is past pausing, resuming and aborting.
-func Over(state record.RolloutState) bool {
-	return state == record.RolloutAborted || state == record.RolloutFinished
-}
-
 // Pause keeps new upgrades from starting. A stopped rollout starts none already.
-func (p *Progress) Pause() {
+func (p *progress) Pause() {
 	if p.State == record.RolloutRunning {
 		p.State = record.RolloutPaused
 	}
@@ -90,7 +94,7 @@ func (p *Progress) Pause() {
 // skipFailed left behind; either way the budget is whole again. A canary that
 // failed has not passed, so the next instance to go is a canary too.
 // Tenants may upgrade to the versions of a stopped rollout again.
-func (p *Progress) Resume(skipFailed bool) {
+func (p *progress) Resume(skipFailed bool) {
 	if p.State == record.RolloutStopped {
 		targets := slices.Collect(maps.Values(p.Target.Versions))
 		p.FailedVersions = slices.DeleteFunc(p.FailedVersions, func(version string) bool { return slices.Contains(targets, version) })
@@ -111,32 +115,21 @@ func (p *Progress) Resume(skipFailed bool) {
 }
 
 // Abort ends a rollout once what is in flight has ended.
-func (p *Progress) Abort() { p.State, p.Reason = record.RolloutAborted, "" }
+func (p *progress) Abort() { p.State, p.Reason = record.RolloutAborted, "" }
 
-// LeaveRetired leaves behind the outdated instances whose plan has left the
-// catalog, and so has no version to move to. fleet holds those in scope.
-func (p *Progress) LeaveRetired(svc *service.Service, fleet []lifecycle.Instance, now time.Time) {
-	for n := range fleet {
-		i := &fleet[n]
-		state := i.State(now)
-		v := running(i, state, now)
-		if svc.Plan(v.PlanID) != nil || state == lifecycle.Deleted || state == lifecycle.CreateFailed {
-			continue
-		}
-		for plan := range p.Target.Versions {
-			if p.Target.Above(record.Values{PlanID: plan, Version: v.Version}) {
-				p.Leave(i.Record.InstanceID, "its plan is not in the catalog")
-				break
-			}
-		}
+// nameIfOutOfReach leaves behind an instance in scope that the rollout would otherwise pass by without a word.
+func (p *progress) nameIfOutOfReach(svc *service.Service, a assess.Assessment, now time.Time) {
+	rec, proven := a.Instance().Record, a.Proven()
+	if p.Recreate && a.Phase == lifecycle.Deleted && now.Before(rec.Deletion.RetainUntil) {
+		p.Leave(rec.InstanceID, "it is deleted, and its retained machines are not recreated")
 	}
-}
-
-// leaveRetained has a recreate name the deleted instances that still have machines. fleet holds those in scope.
-func (p *Progress) leaveRetained(fleet []lifecycle.Instance, now time.Time) {
-	for n := range fleet {
-		if i := &fleet[n]; p.Recreate && now.Before(i.Record.Deletion.RetainUntil) && i.State(now) == lifecycle.Deleted {
-			p.Leave(i.Record.InstanceID, "it is deleted, and its retained machines are not recreated")
+	if a.Gone() || svc.Plan(proven.PlanID) != nil {
+		return
+	}
+	for plan := range p.Target.Versions { // its own plan has no version to move to
+		if p.Target.Above(record.Values{PlanID: plan, Version: proven.Version}) {
+			p.Leave(rec.InstanceID, "its plan is not in the catalog")
+			return
 		}
 	}
 }

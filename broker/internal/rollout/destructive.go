@@ -16,10 +16,10 @@ type trial struct {
 	instances.Risk
 }
 
-// tryStep is Step, and refuses a destructive one unless the rollout allows those.
+// tryStep is decideStep, and refuses a destructive one unless the rollout allows those.
 // A refusal is kept in the rollout's record, so it has no sizes: they may be a tenant's values.
 func (c Controller) tryStep(v fleet.View, r record.Rollout, i lifecycle.Instance, svc *service.Service) (s trial, err error) {
-	if s.Decision, err = Step(r, i, svc, v.Now); err != nil {
+	if s.Decision, err = decideStep(r, i, svc, v.Now); err != nil {
 		return s, err
 	}
 	s.Risk = c.Instances.RiskOf(render.Change{View: v, Service: svc, Instance: i, To: s.Record.Desired})

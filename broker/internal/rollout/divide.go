@@ -197,10 +197,10 @@ func checkCovered(v fleet.View, r record.Rollout) error {
 		if err != nil || i.Record == nil {
 			continue // it is left behind, as unreadable
 		}
-		switch state := i.State(v.Now); {
-		case state == lifecycle.Deleted, state == lifecycle.CreateFailed:
-			return fmt.Errorf("the instance %s cannot move: its state is %q", id, state)
-		case !Covers(&r, &i, v.Now):
+		switch a := accountOf(&i, v.Now); {
+		case a.Gone():
+			return fmt.Errorf("the instance %s cannot move: its state is %q", id, a.Phase)
+		case !covers(&r, a):
 			return fmt.Errorf("the instance %s does not have the given plan, organization and space", id)
 		}
 	}
@@ -214,7 +214,10 @@ func withoutServiceFile(v fleet.View, req Request) (plans []Plan, _ error) {
 	for n := range list.Instances {
 		i := &list.Instances[n]
 		name := i.Record.Service
-		if v.ServiceNamed(name) == nil && i.State(v.Now) != lifecycle.Deleted && Covers(&record.Rollout{Service: name, Scope: req.Scope}, i, v.Now) {
+		if v.ServiceNamed(name) != nil {
+			continue
+		}
+		if a := accountOf(i, v.Now); a.Phase != lifecycle.Deleted && covers(&record.Rollout{Service: name, Scope: req.Scope}, a) {
 			left[name] = append(left[name], record.RolloutStep{InstanceID: i.Record.InstanceID, Reason: "its service file is gone"})
 		}
 	}

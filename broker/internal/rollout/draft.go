@@ -12,6 +12,7 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
 	"github.com/epoq-broker/epoq/broker/internal/render"
 	"github.com/epoq-broker/epoq/broker/internal/secret"
+	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/templates"
 	"github.com/epoq-broker/epoq/templates/record"
 	"github.com/epoq-broker/epoq/templates/service"
@@ -19,10 +20,10 @@ import (
 
 // A draft is a rollout that has been tried on a view, and not yet written.
 type draft struct {
-	*Progress
+	*progress
 	plan Plan
-	// follows is the rollout whose place it takes, or nil.
-	follows *record.Rollout
+	// follows is the id of the rollout whose place it takes, if there is one.
+	follows completion.Epoq
 	// freezes are the models that its instances will need, as they were tried.
 	freezes map[string]templates.Edits
 }
@@ -44,37 +45,36 @@ func (c Controller) newDraft(ctx context.Context, v fleet.View, svc *service.Ser
 	if err != nil {
 		return d, err
 	}
-	var occupied error
-	if current != nil && (!r.Automatic || !current.ReplaceableByAutoUpgrade(svc, v.Now)) {
-		occupied = current.Replaceable()
-		if occupied != nil && !req.DryRun {
-			return d, occupied
-		}
-	}
 	list, err := v.List()
 	if err != nil {
 		return d, err
 	}
-	r = Begin(r, last, v.Now)
+	r = newRecord(r, last, v.Now)
+	var occupied error
 	if current != nil {
+		occupied, d.follows = current.makeWayFor(r, svc, v.Now), current.ID
 		r.FailedVersions = lifecycle.RefusedVersions(current.Rollout, list.Instances, v.Now)
 	}
-	covered := slices.DeleteFunc(list.Instances, func(i lifecycle.Instance) bool { return !Covers(&r, &i, v.Now) })
+	if occupied != nil && !req.DryRun {
+		return d, occupied
+	}
+	covered := slices.DeleteFunc(list.Instances, func(i lifecycle.Instance) bool { return !covers(&r, accountOf(&i, v.Now)) })
 	if len(covered) == 0 && r.Scope.PlanID+r.Scope.Organization+r.Scope.Space != "" {
 		return d, fmt.Errorf("no instance of %s %w", svc.Name, errNoneInScope)
 	}
-	d = draft{Progress: Observe(r, covered, v.Now, list.UnreadableOf(r.Service)...), follows: last, freezes: map[string]templates.Edits{}}
-	d.plan = Plan{Service: r.Service, Redeploy: r.Redeploy, Recreate: r.Recreate, Policy: r.Policy, Moves: []Move{}, Warnings: c.warnings(v, svc, d.Progress, list)}
+	d.progress, d.freezes = observe(r, covered, v.Now, list.UnreadableOf(r.Service)...), map[string]templates.Edits{}
+	d.plan = Plan{Service: r.Service, Redeploy: r.Redeploy, Recreate: r.Recreate, Policy: r.Policy, Moves: []Move{}, Warnings: c.warnings(v, svc, d.progress, list)}
 	if occupied != nil {
 		d.plan.Warnings = append(d.plan.Warnings, occupied.Error())
 	}
-	d.LeaveRetired(svc, covered, v.Now)
-	d.leaveRetained(covered, v.Now)
+	for n := range covered {
+		d.nameIfOutOfReach(svc, accountOf(&covered[n], v.Now), v.Now)
+	}
 	if err := c.tryMoves(ctx, v, svc, &d, req); err != nil {
 		return d, err
 	}
 	d.UpdateState(v.Now)
-	status := statusOf(v, d.Progress)
+	status := statusOf(v, d.progress)
 	d.Total, d.plan.Version, d.plan.LeftBehind = status.Counts.Total, status.Version, status.LeftBehind
 	switch {
 	case len(d.plan.Moves) == 0 && len(d.plan.LeftBehind) > 0:
@@ -96,7 +96,7 @@ const variablesWarning = "some disks depend on variables in CredHub, which the p
 func (c Controller) tryMoves(ctx context.Context, v fleet.View, svc *service.Service, d *draft, req Request) error {
 	var canaries, others []Move
 	differences, differ := map[string][]string{}, render.Differ{View: v, Service: svc}
-	turns := d.Turns(svc, v.Now)
+	turns := d.turns(svc, v.Now)
 	d.Waiting = nil
 	said := c.Fleet.Now()
 	for n, turn := range turns {
@@ -107,14 +107,14 @@ func (c Controller) tryMoves(ctx context.Context, v fleet.View, svc *service.Ser
 			said = now
 			fmt.Fprintf(req.Progress, "Tried %d of %d instances.\n", n, len(turns))
 		}
-		id := turn.Record.InstanceID
+		id := turn.InstanceID
 		from, step, err := c.tryMove(v, svc, d.Rollout, turn)
 		if err != nil {
 			reason, _ := lifecycle.Reason(err)
 			d.Leave(id, reason)
 			continue
 		}
-		d.Waiting = append(d.Waiting, turn.Instance)
+		d.Waiting = append(d.Waiting, turn.waiter)
 		if len(step.LeftToPipeline) > 0 && !slices.Contains(d.plan.Warnings, variablesWarning) {
 			d.plan.Warnings = append(d.plan.Warnings, variablesWarning)
 		}
@@ -126,17 +126,17 @@ func (c Controller) tryMoves(ctx context.Context, v fleet.View, svc *service.Ser
 			}
 			d.freezes[to.Frozen] = edits
 		}
-		move := Move{InstanceID: id, Name: to.Name, PlanID: to.PlanID, From: from.Version, To: to.Version, Busy: turn.Busy, Destructive: step.Losses.String()}
+		move := Move{InstanceID: id, Name: to.Name, PlanID: to.PlanID, From: from.Version, To: to.Version, Busy: turn.busy, Destructive: step.Losses.String()}
 		if before := step.Record.Last().PreUpgrade; before != nil {
 			move.PreUpgrade = strings.Join(before.Errands, ", ")
 		}
-		if turn.Opens.After(v.Now) {
-			move.NotBefore = turn.Opens
+		if turn.opens.After(v.Now) {
+			move.NotBefore = turn.opens
 		}
 		if req.DryRun {
 			differences[id] = differ.Difference(step.Record, from)
 		}
-		move.Canary = turn.Canary && len(canaries) < d.Policy.Canaries
+		move.Canary = turn.canary && len(canaries) < d.Policy.Canaries
 		if move.Canary {
 			canaries = append(canaries, move)
 		} else {
@@ -152,16 +152,16 @@ func (c Controller) tryMoves(ctx context.Context, v fleet.View, svc *service.Ser
 
 // tryMove returns an instance's applied values, and a step that is rendered but
 // not made. A busy instance is tried as if its operation had succeeded.
-func (c Controller) tryMove(v fleet.View, svc *service.Service, r record.Rollout, turn Turn) (from record.Values, s trial, err error) {
-	if err := turn.Refusal(); err != nil {
-		return from, s, err
+func (c Controller) tryMove(v fleet.View, svc *service.Service, r record.Rollout, turn turn) (from record.Values, s trial, err error) {
+	if turn.refusal != nil {
+		return from, s, turn.refusal
 	}
-	i, err := v.InstanceWithValues(turn.Record.InstanceID)
+	i, err := v.InstanceWithValues(turn.InstanceID)
 	if err != nil {
 		return from, s, err
 	}
 	i = new(secret.Sealer).Instance(i, svc) // or the difference could show a secret
-	if state := i.State(v.Now); turn.Busy && state != lifecycle.UpdateFailed {
+	if turn.busy && !turn.failed {
 		from = i.Running(v.Now)
 		i = i.AsIfReady()
 		if !r.Redeploy && !r.Target.Above(i.Record.Desired) {

@@ -95,24 +95,24 @@ func (l *lab) fail(id string) {
 // start begins a rollout to version 2.0.0.
 func (l *lab) start(policy record.RolloutPolicy) {
 	l.now, l.service = l.now.Add(time.Hour), serviceAt(l.t, "2.0.0")
-	l.rollout = Begin(record.Rollout{Service: "db", Target: l.service.Target(), Policy: policy}, nil, l.now)
+	l.rollout = newRecord(record.Rollout{Service: "db", Target: l.service.Target(), Policy: policy}, nil, l.now)
 }
 
 // A proposal is the commit that a replica makes of what it has read.
 type proposal struct {
-	*Progress
+	*progress
 	started *record.Record // nil if it starts nothing
 	at      time.Time
 }
 
 // propose is the broker's advance. held names the instances that a run keeps busy.
 func (l *lab) propose(held func(id string) bool) proposal {
-	p := proposal{Progress: Observe(l.rollout, l.fleet, l.now), at: l.now}
+	p := proposal{progress: observe(l.rollout, l.fleet, l.now), at: l.now}
 	p.Advance(l.service, l.now, func(id string) (completion.Epoq, error) {
 		if p.started != nil {
 			return completion.Epoq{}, errEnough
 		}
-		decision, err := Step(l.rollout, *l.instance(id), l.service, l.now)
+		decision, err := decideStep(l.rollout, *l.instance(id), l.service, l.now)
 		if err == nil && held(id) {
 			err = lifecycle.Busy(lifecycle.Updating)
 		}
@@ -149,10 +149,10 @@ func (l *lab) starts(want ...string) {
 	}
 }
 
-func (l *lab) steer(act func(*Progress)) {
-	p := Observe(l.rollout, l.fleet, l.now)
+func (l *lab) steer(act func(*progress)) {
+	p := observe(l.rollout, l.fleet, l.now)
 	act(p)
 	l.rollout = p.Rollout
 }
 
-func (l *lab) resume(skipFailed bool) { l.steer(func(p *Progress) { p.Resume(skipFailed) }) }
+func (l *lab) resume(skipFailed bool) { l.steer(func(p *progress) { p.Resume(skipFailed) }) }

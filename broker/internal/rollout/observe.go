@@ -13,11 +13,11 @@ import (
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
-// Progress is a rollout's record, brought up to date with the fleet.
-type Progress struct {
+// A progress is a rollout's record, brought up to date with the fleet.
+type progress struct {
 	record.Rollout
 	// Waiting are the instances whose turn is to come, in no order.
-	Waiting []*lifecycle.Instance
+	Waiting []*waiter
 	// Deleted counts those that went before their turn.
 	Deleted int
 	// Overdue are the instances whose step has failed by running out of time, or
@@ -25,8 +25,6 @@ type Progress struct {
 	Overdue []string
 	// Elsewhere counts the places in MaxInFlight that the rollouts started with this one have taken.
 	Elsewhere int
-
-	below map[[2]string]bool // by plan id and version
 	// partial says that Waiting and Deleted have only some of the fleet.
 	partial bool
 }
@@ -38,17 +36,19 @@ func mayPass(reason string, _ []string) bool {
 	return reason == unreadableReason || strings.HasPrefix(reason, lifecycle.HeldPrefix)
 }
 
-// Observe notes what has become of a rollout's instances. It starts nothing.
+// observe notes what has become of a rollout's instances. It starts nothing.
 // unreadable are those that may be the service's, and are not in fleet.
-func Observe(r record.Rollout, fleet []lifecycle.Instance, now time.Time, unreadable ...lifecycle.Unreadable) *Progress {
-	return observe(r, fleet, now, unreadable, false)
+func observe(r record.Rollout, fleet []lifecycle.Instance, now time.Time, unreadable ...lifecycle.Unreadable) *progress {
+	p := &progress{Rollout: r.Clone(), Deleted: r.Skipped}
+	if r.Ended.IsZero() {
+		p.look(fleet, now, unreadable)
+		p.UpdateState(now)
+	}
+	return p
 }
 
-func observe(r record.Rollout, fleet []lifecycle.Instance, now time.Time, unreadable []lifecycle.Unreadable, partial bool) *Progress {
-	p := &Progress{Rollout: r.Clone(), Deleted: r.Skipped, below: map[[2]string]bool{}, partial: partial}
-	if !r.Ended.IsZero() {
-		return p
-	}
+// look brings the lists up to date with some instances.
+func (p *progress) look(fleet []lifecycle.Instance, now time.Time, unreadable []lifecycle.Unreadable) {
 	maps.DeleteFunc(p.LeftBehind, mayPass)
 	named := p.named()
 	for n := range fleet {
@@ -61,41 +61,47 @@ func observe(r record.Rollout, fleet []lifecycle.Instance, now time.Time, unread
 	p.watchCanaries(named, now)
 	p.dropResolved(named, now)
 
-	named = p.named()
+	// A canary that has passed is judged like any other instance, since it may have lost its upgrade again.
+	settled := p.named()
+	for _, id := range p.Canaries {
+		delete(settled, id)
+	}
 	for _, u := range unreadable {
 		id := cmp.Or(u.InstanceID, u.Deployment, u.Err.Error())
 		if u.Deploying || !p.failure(id).Epoq.IsZero() {
 			p.Overdue = append(p.Overdue, id)
 		}
-		if _, ok := named[id]; (!ok || slices.Contains(p.Canaries, id)) && (u.InstanceID == "" || r.Scope.Instances.Has(id)) {
+		mayBeInScope := u.InstanceID == "" || p.Scope.Instances.Has(id)
+		if _, ok := settled[id]; !ok && mayBeInScope {
 			p.Leave(id, unreadableReason)
 		}
 	}
 	for n := range fleet {
 		i := &fleet[n]
-		if p.mayStillRun(i, now) {
-			p.Overdue = append(p.Overdue, i.Record.InstanceID)
+		id, overdue := i.Record.InstanceID, p.mayStillRun(i, now)
+		if overdue {
+			p.Overdue = append(p.Overdue, id)
 		}
-		if _, ok := named[i.Record.InstanceID]; ok && !slices.Contains(p.Canaries, i.Record.InstanceID) {
+		if _, ok := settled[id]; ok || i.Record.Service != p.Service {
 			continue
 		}
-		switch p.judge(i, now) {
+		switch a := accountOf(i, now); standingOf(&p.Rollout, a) {
 		case waiting:
-			p.Waiting = append(p.Waiting, i)
+			w := waiterOf(a)
+			w.busy = w.busy || overdue
+			p.Waiting = append(p.Waiting, w)
 		case rolledBack:
-			p.Leave(i.Record.InstanceID, "an operator rolled it back")
+			p.Leave(id, "an operator rolled it back")
 		case held:
-			p.Leave(i.Record.InstanceID, lifecycle.Held(i.Record.Hold).Description)
+			p.Leave(id, lifecycle.Held(a.Hold).Description)
 		case gone:
 			p.Deleted++
 		}
 	}
-	p.UpdateState(now)
-	return p
 }
 
 // failure returns an instance's failed step, or the zero step.
-func (p *Progress) failure(id string) record.RolloutStep {
+func (p *progress) failure(id string) record.RolloutStep {
 	if n := slices.IndexFunc(p.Failed, func(step record.RolloutStep) bool { return step.InstanceID == id }); n >= 0 {
 		return p.Failed[n]
 	}
@@ -105,9 +111,12 @@ func (p *Progress) failure(id string) record.RolloutStep {
 // mayStillRun reports whether an instance has a step that is no longer in flight and
 // has no result. One that a pipeline has claimed counts whichever rollout began it. One
 // that none has counts until an operator resumes this rollout.
-func (p *Progress) mayStillRun(i *lifecycle.Instance, now time.Time) bool {
+func (p *progress) mayStillRun(i *lifecycle.Instance, now time.Time) bool {
 	rec, report := i.Record, i.Actual.Report
-	if rec.Service != p.Service || lifecycle.AtRest(rec, now) || slices.ContainsFunc(p.InFlight, func(step record.RolloutStep) bool { return step.InstanceID == rec.InstanceID }) {
+	if rec.Service != p.Service || lifecycle.AtRest(rec, now) {
+		return false
+	}
+	if slices.ContainsFunc(p.InFlight, func(step record.RolloutStep) bool { return step.InstanceID == rec.InstanceID }) {
 		return false
 	}
 	if report.State == completion.InProgress && slices.ContainsFunc(rec.Operations, func(op record.Operation) bool {
@@ -120,7 +129,7 @@ func (p *Progress) mayStillRun(i *lifecycle.Instance, now time.Time) bool {
 }
 
 // named returns a key for each instance that the record names.
-func (p *Progress) named() map[string]*lifecycle.Instance {
+func (p *progress) named() map[string]*lifecycle.Instance {
 	named := map[string]*lifecycle.Instance{}
 	for _, step := range slices.Concat(p.InFlight, p.Failed) {
 		named[step.InstanceID] = nil
@@ -134,7 +143,7 @@ func (p *Progress) named() map[string]*lifecycle.Instance {
 }
 
 // collectEnded takes the steps that have ended out of InFlight, and notes how they did.
-func (p *Progress) collectEnded(named map[string]*lifecycle.Instance, now time.Time) {
+func (p *progress) collectEnded(named map[string]*lifecycle.Instance, now time.Time) {
 	inFlight := p.InFlight
 	p.InFlight = nil
 	for _, step := range inFlight {
@@ -152,7 +161,7 @@ func (p *Progress) collectEnded(named map[string]*lifecycle.Instance, now time.T
 	}
 }
 
-func (p *Progress) fail(step record.RolloutStep, reason string) {
+func (p *progress) fail(step record.RolloutStep, reason string) {
 	step.Reason = reason
 	p.Failed = append(p.Failed, step)
 	if step.Canary {
@@ -162,16 +171,21 @@ func (p *Progress) fail(step record.RolloutStep, reason string) {
 	}
 }
 
-func (p *Progress) stop(format string, args ...any) {
-	if p.State == record.RolloutRunning || p.State == record.RolloutPaused {
+// active reports whether it is running, or only paused.
+func (p *progress) active() bool {
+	return p.State == record.RolloutRunning || p.State == record.RolloutPaused
+}
+
+func (p *progress) stop(format string, args ...any) {
+	if p.active() {
 		p.State, p.Reason = record.RolloutStopped, fmt.Sprintf(format, args...)
 	}
 }
 
 // watchCanaries takes a canary's rollback as its failure: that is what a soak is for.
-func (p *Progress) watchCanaries(named map[string]*lifecycle.Instance, now time.Time) {
+func (p *progress) watchCanaries(named map[string]*lifecycle.Instance, now time.Time) {
 	p.Canaries = slices.DeleteFunc(p.Canaries, func(id string) bool {
-		undone := named[id] != nil && p.judge(named[id], now) == rolledBack
+		undone := named[id] != nil && standingOf(&p.Rollout, accountOf(named[id], now)) == rolledBack
 		if undone && !p.canariesPassed(now) {
 			p.stop("the canary %s was rolled back", id)
 			p.SoakUntil = time.Time{}
@@ -185,9 +199,9 @@ func (p *Progress) watchCanaries(named map[string]*lifecycle.Instance, now time.
 
 // dropResolved stops naming the instances that have arrived after all, as when their
 // tenant tried again. A failure whose instance was deleted still counts.
-func (p *Progress) dropResolved(named map[string]*lifecycle.Instance, now time.Time) {
+func (p *progress) dropResolved(named map[string]*lifecycle.Instance, now time.Time) {
 	is := func(id string, wanted ...standing) bool {
-		return named[id] != nil && slices.Contains(wanted, p.judge(named[id], now))
+		return named[id] != nil && slices.Contains(wanted, standingOf(&p.Rollout, accountOf(named[id], now)))
 	}
 	p.Failed = slices.DeleteFunc(p.Failed, func(step record.RolloutStep) bool { return is(step.InstanceID, reached) })
 	for reason, ids := range p.LeftBehind {
@@ -199,38 +213,45 @@ func (p *Progress) dropResolved(named map[string]*lifecycle.Instance, now time.T
 }
 
 // Leave gives up on an instance. The caller takes it out of Waiting.
-func (p *Progress) Leave(id, reason string) { p.LeftBehind[reason] = append(p.LeftBehind[reason], id) }
+func (p *progress) Leave(id, reason string) { p.LeftBehind[reason] = append(p.LeftBehind[reason], id) }
 
 // canariesPassed reports whether the canaries have passed and soaked.
-func (p *Progress) canariesPassed(now time.Time) bool {
+func (p *progress) canariesPassed(now time.Time) bool {
 	return p.Policy.Canaries == 0 || !p.SoakUntil.IsZero() && !now.Before(p.SoakUntil)
 }
 
 // UpdateState ends the canary stage, or the rollout, if the lists show that it is over.
-func (p *Progress) UpdateState(now time.Time) {
+func (p *progress) UpdateState(now time.Time) {
 	if len(p.InFlight) > 0 || p.partial {
 		return
 	}
-	active := p.State == record.RolloutRunning || p.State == record.RolloutPaused
 	switch {
 	case p.State == record.RolloutAborted:
-		for _, i := range p.Waiting {
-			p.Leave(i.Record.InstanceID, "the rollout was aborted before its turn")
+		for _, w := range p.Waiting {
+			p.Leave(w.InstanceID, "the rollout was aborted before its turn")
 		}
 		p.Waiting, p.Skipped, p.Ended = nil, p.Deleted, stamp(now)
-	case active && len(p.Waiting) == 0:
+	case p.active() && len(p.Waiting) == 0:
 		p.State, p.Skipped, p.Ended = record.RolloutFinished, p.Deleted, stamp(now)
-	case !active, p.Policy.Canaries == 0, !p.SoakUntil.IsZero():
-	case len(p.Canaries) < p.Policy.Canaries && slices.ContainsFunc(p.Waiting, p.mayBeCanary):
-	case len(p.Canaries) == 0:
-		p.stop("no instance in the canary organization is left to go first")
-	default:
-		p.SoakUntil = stamp(now.Add(time.Duration(p.Policy.Soak)))
+	case p.active() && p.Policy.Canaries > 0 && p.SoakUntil.IsZero():
+		p.endCanaryStage(now)
 	}
 }
 
-func (p *Progress) mayBeCanary(i *lifecycle.Instance) bool {
-	return inOrganization(i.Record, p.Policy.CanaryOrganization)
+// endCanaryStage starts the soak, unless another canary is to go first.
+func (p *progress) endCanaryStage(now time.Time) {
+	if len(p.Canaries) < p.Policy.Canaries && slices.ContainsFunc(p.Waiting, p.mayBeCanary) {
+		return
+	}
+	if len(p.Canaries) == 0 {
+		p.stop("no instance in the canary organization is left to go first")
+		return
+	}
+	p.SoakUntil = stamp(now.Add(time.Duration(p.Policy.Soak)))
+}
+
+func (p *progress) mayBeCanary(w *waiter) bool {
+	return inOrganization(w.Record, p.Policy.CanaryOrganization)
 }
 
 func stamp(t time.Time) time.Time { return t.UTC().Truncate(time.Millisecond) }

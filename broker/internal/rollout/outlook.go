@@ -26,17 +26,18 @@ func OutlookFor(v fleet.View, i lifecycle.Instance, svc *service.Service) (*Outl
 	if r == nil || !r.Ended.IsZero() || r.State == record.RolloutAborted {
 		return nil, err
 	}
-	p, id := &Progress{Rollout: *r, Waiting: []*lifecycle.Instance{&i}, below: map[[2]string]bool{}}, i.Record.InstanceID
+	a := accountOf(&i, v.Now)
+	p, id := &progress{Rollout: *r, Waiting: []*waiter{waiterOf(a)}}, i.Record.InstanceID
 	_, named := p.named()[id]
 	// Resuming a rollout tries its failures again.
-	retried := r.State != record.RolloutRunning && slices.ContainsFunc(r.Failed, func(step record.RolloutStep) bool { return step.InstanceID == id })
-	if named && !retried || p.judge(&i, v.Now) != waiting {
+	retried := r.State != record.RolloutRunning && p.failure(id).InstanceID == id
+	if named && !retried || standingOf(r, a) != waiting {
 		return nil, nil
 	}
 	from := slices.MaxFunc([]time.Time{v.Now, r.SoakUntil}, time.Time.Compare)
-	turn := p.Turns(svc, from)[0]
-	if turn.Refusal() != nil {
+	turn := p.turns(svc, from)[0]
+	if turn.refusal != nil {
 		return nil, nil //nolint:nilerr // it will be left behind
 	}
-	return &Outlook{Version: r.Target.Versions[i.Running(v.Now).PlanID], Paused: r.State != record.RolloutRunning, From: turn.Opens}, nil
+	return &Outlook{Version: r.Target.Versions[a.Running.PlanID], Paused: r.State != record.RolloutRunning, From: turn.opens}, nil
 }

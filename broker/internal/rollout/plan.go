@@ -63,7 +63,7 @@ func (p *Plan) group(differences map[string][]string) {
 	}
 }
 
-func (c Controller) warnings(v fleet.View, svc *service.Service, p *Progress, list lifecycle.List) []string {
+func (c Controller) warnings(v fleet.View, svc *service.Service, p *progress, list lifecycle.List) []string {
 	warnings := []string{}
 	warn := func(format string, args ...any) {
 		if text := fmt.Sprintf(format, args...); !slices.Contains(warnings, text) {
@@ -74,7 +74,7 @@ func (c Controller) warnings(v fleet.View, svc *service.Service, p *Progress, li
 	case p.Redeploy:
 	case svc.Layout == record.Linked:
 		warn("%s is linked, so an edit of its model reaches every instance at once and this rollout only changes their version: staging and version rollback need `layout: pinned`", svc.Name)
-	case slices.ContainsFunc(p.Waiting, func(i *lifecycle.Instance) bool { return i.Record.Desired.Linked != "" }):
+	case slices.ContainsFunc(p.Waiting, func(w *waiter) bool { return w.Desired.Linked != "" }):
 		warn("some instances are still linked: an edit of the model reaches them at once, and they cannot be rolled back to their present version; this upgrade makes them pinned")
 	}
 	if c.Fleet.Deployer.PicksVersions() {
@@ -88,10 +88,10 @@ func (c Controller) warnings(v fleet.View, svc *service.Service, p *Progress, li
 	}
 	if bounds := svc.WindowBounds; bounds != nil && !p.Policy.IgnoreTenantWindows && p.Policy.Deadline == 0 {
 		checked := map[record.Window]bool{{}: true}
-		for _, i := range p.Waiting {
-			window, _ := lifecycle.WindowOf(i.Record.Desired.Parameters) // its turn names one of the wrong shape
+		for _, w := range p.Waiting {
+			window, _ := lifecycle.WindowOf(w.Desired.Parameters) // its turn names one of the wrong shape
 			if !checked[window] && bounds.Check(window) != nil {
-				warn("%s has a maintenance window from before the bounds that the service has now, and others may too: --deadline ends the wait for them", i.Record.InstanceID)
+				warn("%s has a maintenance window from before the bounds that the service has now, and others may too: --deadline ends the wait for them", w.InstanceID)
 				break
 			}
 			checked[window] = true

@@ -27,25 +27,27 @@ type queue struct {
 }
 
 // fill takes the instances that could start now if there were room.
-func (q *queue) fill(p *Progress, svc *service.Service, now time.Time) {
+func (q *queue) fill(p *progress, svc *service.Service, now time.Time) {
 	*q = queue{}
 	if _, doubtful := p.LeftBehind[unreadableReason]; doubtful || svc == nil {
 		return
 	}
 	q.rollout, q.expires = p.ID, now.Add(queueLife)
 	for _, turn := range p.nextTurns(svc, now, queueLength) {
-		q.ids = append(q.ids, turn.Record.InstanceID)
+		q.ids = append(q.ids, turn.InstanceID)
 	}
 }
 
 // glance returns a rollout's progress with only the front of the queue waiting. It returns
 // nil if it takes the whole fleet to know that, as when a record cannot be read or a step's has vanished.
-func (q *queue) glance(v fleet.View, r record.Rollout) *Progress {
-	if _, doubtful := r.LeftBehind[unreadableReason]; doubtful || q.rollout != r.ID || !v.Now.Before(q.expires) || !r.Ended.IsZero() {
+func (q *queue) glance(v fleet.View, r record.Rollout) *progress {
+	isCurrent := q.rollout == r.ID && v.Now.Before(q.expires)
+	if _, doubtful := r.LeftBehind[unreadableReason]; doubtful || !isCurrent || !r.Ended.IsZero() {
 		return nil
 	}
+	p := &progress{Rollout: r.Clone(), Deleted: r.Skipped, partial: true}
 	front, ids := q.ids[:min(len(q.ids), maxTries)], map[string]bool{}
-	for id := range (&Progress{Rollout: r}).named() {
+	for id := range p.named() {
 		ids[id] = true
 	}
 	for _, id := range front {
@@ -58,13 +60,13 @@ func (q *queue) glance(v fleet.View, r record.Rollout) *Progress {
 	if err != nil || slices.ContainsFunc(slices.Concat(r.InFlight, r.Failed), func(step record.RolloutStep) bool { return ids[step.InstanceID] }) {
 		return nil
 	}
-	p := observe(r, instances, v.Now, nil, true)
+	p.look(instances, v.Now, nil)
 	if p.State == record.RolloutRunning {
 		p.Elsewhere = placesElsewhere(v, r, lifecycle.List{Instances: instances})
 	}
 	clear(ids)
-	for _, i := range p.Waiting {
-		ids[i.Record.InstanceID] = true
+	for _, w := range p.Waiting {
+		ids[w.InstanceID] = true
 	}
 	q.ids = append(slices.DeleteFunc(slices.Clone(front), func(id string) bool { return !ids[id] }), q.ids[len(front):]...)
 	return p

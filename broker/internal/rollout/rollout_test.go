@@ -31,7 +31,7 @@ func (l *lab) is(state record.RolloutState, parts ...string) {
 
 func (l *lab) holds(want string, until time.Time) {
 	l.t.Helper()
-	if why, got := Observe(l.rollout, l.fleet, l.now).WhyWaiting(l.service, l.now); !strings.Contains(why, want) || !got.Equal(until) {
+	if why, got := observe(l.rollout, l.fleet, l.now).WhyWaiting(l.service, l.now); !strings.Contains(why, want) || !got.Equal(until) {
 		l.t.Fatalf("held because %q until %s, want %q until %s", why, got, want, until)
 	}
 }
@@ -110,12 +110,12 @@ func TestTheBudgetStopsNewUpgradesOnly(t *testing.T) {
 	l.fail("b")
 	l.starts()
 	l.is(record.RolloutStopped, "than the 1 allowed")
-	if Observe(l.rollout, l.fleet, l.now).Replaceable() == nil {
+	if observe(l.rollout, l.fleet, l.now).Replaceable() == nil {
 		t.Fatal("a new rollout may start while c is in flight")
 	}
 	l.succeed("c")
 	l.starts()
-	if err := Observe(l.rollout, l.fleet, l.now).Replaceable(); err != nil {
+	if err := observe(l.rollout, l.fleet, l.now).Replaceable(); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -190,12 +190,12 @@ func TestPauseAndAbort(t *testing.T) {
 	l := labOf(t, "a", "b", "c")
 	l.start(record.RolloutPolicy{MaxInFlight: 1})
 	l.starts("a")
-	l.steer((*Progress).Pause)
+	l.steer((*progress).Pause)
 	l.succeed("a")
 	l.starts()
 	l.resume(false)
 	l.starts("b")
-	l.steer((*Progress).Abort)
+	l.steer((*progress).Abort)
 	l.fail("b")
 	l.starts()
 	l.is(record.RolloutAborted, "before its turn:[c]", "InstanceID:b")
@@ -232,11 +232,11 @@ func TestRisen(t *testing.T) {
 		{map[string]string{"large": "2.0.0"}, false},
 	} {
 		last := &record.Rollout{Seen: maps.Clone(test.seen)}
-		if got := len(NewVersions(svc, last).Versions) > 0; got != test.want {
+		if got := len(newVersions(svc, last).Versions) > 0; got != test.want {
 			t.Errorf("after %v: got %t", test.seen, got)
 		}
-		next := Begin(record.Rollout{Target: svc.Target()}, last, time.Now())
-		if len(NewVersions(svc, &next).Versions) > 0 || test.seen["small"] == "10.0.0" && next.Seen["small"] != "10.0.0" {
+		next := newRecord(record.Rollout{Target: svc.Target()}, last, time.Now())
+		if len(newVersions(svc, &next).Versions) > 0 || test.seen["small"] == "10.0.0" && next.Seen["small"] != "10.0.0" {
 			t.Errorf("after %v and a rollout of 2.0.0, seen is %v", test.seen, next.Seen)
 		}
 	}

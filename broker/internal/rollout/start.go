@@ -116,35 +116,40 @@ var errOtherRollout = errors.New("another rollout of the service has started or 
 func (c Controller) commitDrafts(ctx context.Context, drafts ...draft) error {
 	ctx, cancel := context.WithTimeout(ctx, background.StepTimeout)
 	defer cancel()
-	var names []string
-	for _, d := range drafts {
-		names = append(names, d.Service)
-	}
-	pushed := false
-	return c.Fleet.Commit(ctx, func(v fleet.View) (change gitstore.Change, _ error) {
-		if len(drafts) > 1 {
-			change.Message = "Start the rollouts of " + strings.Join(names, ", ") + "\n"
-		}
+	return c.Fleet.Commit(ctx, fleet.Once(new(record.Rollout), isLatest, func(v fleet.View) (record.Rollout, gitstore.Change, error) {
+		change, err := startChange(v, drafts)
+		return drafts[0].Rollout, change, err
+	}))
+}
+
+// isLatest reports whether r is its service's rollout in a view.
+func isLatest(v fleet.View, r record.Rollout) bool {
+	last, _ := v.Reader.Rollout(v.Templates, r.Service) // startChange returns the error
+	return last != nil && last.ID == r.ID && last.Started.Equal(r.Started)
+}
+
+func startChange(v fleet.View, drafts []draft) (change gitstore.Change, _ error) {
+	var together []string
+	if len(drafts) > 1 {
 		for _, d := range drafts {
-			last, current, err := progressOf(v, d.Service)
-			switch {
-			case err != nil:
-				return change, err
-			case last != nil && pushed && last.ID == d.ID && last.Started.Equal(d.Started):
-				return gitstore.Change{}, nil // the reply to the push was lost
-			case last != nil && (d.follows == nil || last.ID != d.follows.ID),
-				last != nil && current.Replaceable() != nil && (!d.Automatic || !current.ReplaceableByAutoUpgrade(v.ServiceNamed(d.Service), v.Now)):
-				return change, fmt.Errorf("%s: %w", d.Service, errOtherRollout)
-			case len(drafts) > 1:
-				d.Together = names
-			}
-			if err := addRollout(&change, d.unfrozen(v), nil, d.Rollout, "start"); err != nil {
-				return change, err
-			}
+			together = append(together, d.Service)
 		}
-		pushed = true
-		return change, nil
-	})
+		change.Message = "Start the rollouts of " + strings.Join(together, ", ") + "\n"
+	}
+	for _, d := range drafts {
+		_, current, err := progressOf(v, d.Service)
+		if err != nil {
+			return change, err
+		}
+		if current != nil && (current.ID != d.follows || current.makeWayFor(d.Rollout, v.ServiceNamed(d.Service), v.Now) != nil) {
+			return change, fmt.Errorf("%s: %w", d.Service, errOtherRollout)
+		}
+		d.Together = together
+		if err := addRollout(&change, d.unfrozen(v), nil, d.Rollout, "start"); err != nil {
+			return change, err
+		}
+	}
+	return change, nil
 }
 
 // unfrozen returns the edits that freeze those of a draft's models for which no tenant has been first.

@@ -10,7 +10,6 @@ import (
 
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
-	"github.com/epoq-broker/epoq/broker/internal/runs"
 	"github.com/epoq-broker/epoq/broker/internal/status"
 	"github.com/epoq-broker/epoq/templates/record"
 )
@@ -54,7 +53,7 @@ func refusedOnOffer(v fleet.View, r record.Rollout, list lifecycle.List) []strin
 	return slices.DeleteFunc(lifecycle.RefusedVersions(r, list.Instances, v.Now), func(version string) bool { return !slices.Contains(offered, version) })
 }
 
-func statusOf(v fleet.View, p *Progress) status.Rollout {
+func statusOf(v fleet.View, p *progress) status.Rollout {
 	s := status.Rollout{
 		Service: p.Service, ID: p.ID.String(), Redeploy: p.Redeploy, Recreate: p.Recreate, Automatic: p.Automatic, Together: p.Together,
 		Version: strings.Join(slices.Compact(slices.Sorted(maps.Values(p.Target.Versions))), ", "),
@@ -66,9 +65,10 @@ func statusOf(v fleet.View, p *Progress) status.Rollout {
 	}
 	s.Reason, s.Until = p.WhyWaiting(v.ServiceNamed(p.Service), v.Now)
 	s.Reason = cmp.Or(p.Reason, s.Reason)
-	if s.Reason == "" && p.State == record.RolloutRunning && len(p.InFlight) == 0 && slices.ContainsFunc(p.Waiting, func(i *lifecycle.Instance) bool {
-		active, _ := runs.Active(v, i.Record.InstanceID) // doctor reports runs that cannot be read
-		return active
+	idle := s.Reason == "" && p.State == record.RolloutRunning && len(p.InFlight) == 0
+	if idle && slices.ContainsFunc(p.Waiting, func(w *waiter) bool {
+		run, _ := v.ActiveRun(w.InstanceID) // doctor reports runs that cannot be read
+		return run != nil
 	}) {
 		s.Reason = "an instance that waits is busy with an extension's run"
 	}
@@ -77,8 +77,8 @@ func statusOf(v fleet.View, p *Progress) status.Rollout {
 			s.LeftBehind = append(s.LeftBehind, record.RolloutStep{InstanceID: id, Reason: reason})
 		}
 	}
-	for n, i := range p.Waiting {
-		s.Waiting[n] = i.Record.InstanceID
+	for n, w := range p.Waiting {
+		s.Waiting[n] = w.InstanceID
 	}
 	slices.Sort(s.Waiting)
 	c := status.RolloutCounts{InFlight: len(s.InFlight), Waiting: len(s.Waiting), Failed: len(s.Failed), LeftBehind: len(s.LeftBehind), Skipped: p.Deleted}

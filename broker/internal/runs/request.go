@@ -21,13 +21,14 @@ import (
 // of an operation. It is cancelled in the secrets repository, where its commit
 // excludes a pipeline's claim.
 
-// errTicked says that a tick of a schedule has its run already, perhaps from another replica.
-var errTicked = errors.New("the tick has its run")
+// errHasRun says that an order's tick, or its form, has its run already, perhaps from another replica.
+var errHasRun = errors.New("the order has its run")
 
 // An Order asks for a run.
 type Order struct {
 	InstanceID, Extension, User string
-	tick                        time.Time // zero unless a schedule asks
+	tick                        time.Time        // zero unless a schedule asks
+	seen                        *completion.Epoq // nil unless a form asks
 }
 
 // Start commits the request for a run.
@@ -37,30 +38,66 @@ func (r Runner) Start(ctx context.Context, o Order) (run Run, err error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, fleet.WriteTimeout)
 	defer cancel()
-	var tried []record.RunRequest
-	err = r.Fleet.Commit(ctx, func(v fleet.View) (change gitstore.Change, err error) {
-		runs, err := v.Reader.Runs(v.Templates, o.InstanceID)
-		if err != nil {
-			return change, err
+	var request record.RunRequest
+	if err := r.Fleet.Commit(ctx, fleet.Once(&request, o.landed, o.decide)); err != nil {
+		return run, err
+	}
+	return runOf(request, completion.RunReport{}, request.Requested), nil
+}
+
+// StartOnce is Start for a form, which may be sent twice. seen is the extension's latest run that the
+// form's page showed, or zero. If the user has asked for a run of it since, nothing more is done.
+func (r Runner) StartOnce(ctx context.Context, o Order, seen completion.Epoq) error {
+	o.seen = &seen
+	if _, err := r.Start(ctx, o); !errors.Is(err, errHasRun) {
+		return err
+	}
+	return nil
+}
+
+// landed reports whether a view has a request. Its time tells it from a rival's with the same id.
+func (o Order) landed(v fleet.View, request record.RunRequest) bool {
+	runs, err := v.Reader.Runs(v.Templates, o.InstanceID)
+	if err != nil {
+		return false // decide returns it
+	}
+	found := runs.Request(request.ID)
+	return found != nil && found.Requested.Equal(request.Requested)
+}
+
+// decide returns an order's request and its commit, or refuses it.
+func (o Order) decide(v fleet.View) (request record.RunRequest, change gitstore.Change, err error) {
+	runs, err := v.Reader.Runs(v.Templates, o.InstanceID)
+	if err != nil {
+		return request, change, err
+	}
+	if err := o.checkForm(runs); err != nil {
+		return request, change, err
+	}
+	if request, err = addRun(v, runs, o); err != nil {
+		return request, change, err
+	}
+	var edits templates.Edits
+	err = edits.PutRuns(runs)
+	return request, runChange(edits, runs, request, "request"), err
+}
+
+// checkForm returns an error if the extension has had a run that the order's form did not show.
+func (o Order) checkForm(runs *record.Runs) (err error) {
+	if o.seen == nil {
+		return nil
+	}
+	for _, run := range runs.Requests {
+		isNew := o.seen.IsZero() || run.ID.Supersedes(*o.seen)
+		if run.Extension != o.Extension || !isNew {
+			continue
 		}
-		// A push whose reply was lost may have landed.
-		for _, request := range tried {
-			if landed := runs.Request(request.ID); landed != nil && landed.Requested.Equal(request.Requested) {
-				run, _ = judgeRun(v, runs, request)
-				return change, nil
-			}
+		if run.User == o.User {
+			return errHasRun
 		}
-		request, err := addRun(v, runs, o)
-		if err != nil {
-			return change, err
-		}
-		tried = append(tried, request)
-		run, _ = judgeRun(v, runs, request)
-		var edits templates.Edits
-		err = edits.PutRuns(runs)
-		return runChange(edits, runs, request, "request"), err
-	})
-	return run, err
+		err = lifecycle.ErrOutdatedForm
+	}
+	return err
 }
 
 // addRun adds an order's request to the instance's runs, or refuses it.
@@ -78,7 +115,7 @@ func addRun(v fleet.View, runs *record.Runs, o Order) (request record.RunRequest
 	case i.Record.Hosted():
 		return request, lifecycle.Refuse(lifecycle.NotFound, "The instance has no deployment of its own to run an errand on.")
 	case !o.tick.IsZero() && !o.tick.After(runs.Ticks[o.Extension]):
-		return request, errTicked
+		return request, errHasRun
 	}
 	if err := lifecycle.Bind(i.State(v.Now)); err != nil {
 		return request, err

@@ -65,7 +65,11 @@ func judgeRun(v fleet.View, runs *record.Runs, request record.RunRequest) (Run, 
 	} else if report.State == "" && !request.Withdrawn.IsZero() {
 		report = cancellation(request, request.Withdrawn)
 	}
-	status := completion.OfRun(report, request.Deadline, v.Now)
+	return runOf(request, report, v.Now), err
+}
+
+func runOf(request record.RunRequest, report completion.RunReport, now time.Time) Run {
+	status := completion.OfRun(report, request.Deadline, now)
 	run := Run{
 		ID: request.ID.String(), Extension: request.Extension, Errand: request.Errand, Scheduled: request.Scheduled, User: request.User,
 		State: status.State, Description: status.Description,
@@ -77,7 +81,7 @@ func judgeRun(v fleet.View, runs *record.Runs, request record.RunRequest) (Run, 
 	} else if run.Ended() {
 		run.Finished = request.Deadline
 	}
-	return run, err
+	return run
 }
 
 // Fetch returns one of the runs of an instance's extension.
@@ -87,10 +91,4 @@ func Fetch(t extension.Target, id string) (Run, error) {
 		return Run{}, err
 	}
 	return judgeRun(t.View, runs, request)
-}
-
-// Active reports whether an instance has a run that has not ended.
-func Active(v fleet.View, instanceID string) (bool, error) {
-	run, err := v.ActiveRun(instanceID)
-	return run != nil, err
 }

@@ -72,7 +72,7 @@ func (r Runner) startAll(ctx context.Context, orders []Order, failed retries) er
 			switch run, err := r.Start(ctx, o); {
 			case err == nil:
 				r.Fleet.Log.Info("requested a scheduled run", "instance_id", o.InstanceID, "extension", o.Extension, "run", run.ID)
-			case errors.Is(err, errTicked), errors.As(err, new(*lifecycle.Refusal)): // git has moved on since the order was made
+			case errors.Is(err, errHasRun), errors.As(err, new(*lifecycle.Refusal)): // git has moved on since the order was made
 			case ctx.Err() != nil, errors.Is(err, gitstore.ErrUnavailable) && !errors.Is(err, gitstore.ErrDeclined):
 				return err
 			default:
@@ -110,11 +110,11 @@ func (r Runner) Due(served map[Order]bool) (orders []Order) {
 			if !due {
 				continue
 			}
-			err := errTicked
+			err := errHasRun
 			if !served[o] {
-				err = tryOrder(v, o)
+				_, _, err = o.decide(v)
 			}
-			current[o] = errors.Is(err, errTicked)
+			current[o] = errors.Is(err, errHasRun)
 			if err == nil {
 				orders = append(orders, o)
 			}
@@ -123,14 +123,6 @@ func (r Runner) Due(served map[Order]bool) (orders []Order) {
 	clear(served)
 	maps.Copy(served, current)
 	return orders
-}
-
-func tryOrder(v fleet.View, o Order) error {
-	runs, err := v.Reader.Runs(v.Templates, o.InstanceID)
-	if err == nil {
-		_, err = addRun(v, runs, o)
-	}
-	return err
 }
 
 // A timetable has the ticks of one extension that may be due on some instance.
