@@ -60,7 +60,8 @@ func (r *Reader) ActualOf(secrets fs.FS, rec *record.Record) (completion.Actual,
 	paths := r.Paths(rec.Deployment)
 	deployed, found, err := r.fingerprints.Parse(secrets, paths.Manifest, markerFingerprint)
 	updating := len(rec.Operations) > 0 && rec.Last().Kind == record.Update
-	if found && err == nil && (deployed == desired.COAB || deployed == "" && !updating) {
+	matches := deployed == desired.COAB || deployed == "" && !updating
+	if found && err == nil && matches {
 		actual.Deployed = desired.Epoq
 	}
 	actual.Unreadable = cmp.Or(actual.Unreadable, err)

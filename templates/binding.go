@@ -1,10 +1,8 @@
 package templates
 
 import (
-	"errors"
 	"io/fs"
 	"slices"
-	"strings"
 
 	"github.com/epoq-broker/epoq/templates/internal/repofs"
 	"github.com/epoq-broker/epoq/templates/record"
@@ -25,19 +23,10 @@ func (r *Reader) Binding(templates fs.FS, instanceID, bindingID string) (*record
 // Bindings returns the records of an instance's bindings, oldest first. Those that
 // cannot be read are left out and named in the error, so use the result in any case.
 func (r *Reader) Bindings(templates fs.FS, instanceID string) ([]*record.Binding, error) {
-	dir := bindingsOf(instanceID)
-	files, err := repofs.List(templates, dir)
-	var bindings []*record.Binding
-	for _, file := range files {
-		if !strings.HasSuffix(file.Name(), ".json") {
-			continue
-		}
-		binding, _, unreadable := repofs.Parse(templates, dir+"/"+file.Name(), record.ParseBinding)
-		err = errors.Join(err, unreadable)
-		if binding != nil {
-			bindings = append(bindings, binding)
-		}
-	}
+	bindings, err := repofs.ReadAll(templates, bindingsOf(instanceID), func(path string) (*record.Binding, error) {
+		binding, _, err := repofs.Parse(templates, path, record.ParseBinding)
+		return binding, err
+	})
 	slices.SortStableFunc(bindings, func(a, b *record.Binding) int { return a.Created.Compare(b.Created) })
 	return bindings, err
 }

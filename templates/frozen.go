@@ -118,7 +118,7 @@ func (r *Reader) withPlan(frozen frozenVersion, models fs.FS, svc *service.Servi
 // admitPlan refuses a plan that was added since with files of its own. It would
 // get the model's base files, and so the wrong size.
 func (r *Reader) admitPlan(frozen frozenVersion, models fs.FS, svc *service.Service, v record.Values) error {
-	live, err := r.liveModel(models, svc.Model, svc.Manifest != "")
+	live, err := r.modelOf(models, svc)
 	if err != nil {
 		return err
 	}
@@ -135,7 +135,7 @@ func (r *Reader) firstUse(models fs.FS, svc *service.Service, v record.Values) (
 	if svc == nil || !slices.ContainsFunc(svc.Catalog.Plans, func(plan service.Plan) bool { return svc.AtVersion(v, plan.Version()).Frozen == v.Frozen }) {
 		return nil, fmt.Errorf("the frozen model %s/%s is missing: restore it from git's history, or upgrade the instance", frozenDir, v.Frozen)
 	}
-	live, err := r.liveModel(models, svc.Model, svc.Manifest != "")
+	live, err := r.modelOf(models, svc)
 	if err != nil {
 		return nil, err
 	}
@@ -181,7 +181,7 @@ func (r *Reader) Edited(templates, models fs.FS, svc *service.Service, v record.
 	if frozen.model == nil {
 		return nil, err
 	}
-	live, err := r.liveModel(models, svc.Model, svc.Manifest != "")
+	live, err := r.modelOf(models, svc)
 	if err != nil {
 		return nil, err
 	}
@@ -228,30 +228,26 @@ func sameBroker(a, b *record.NestedBroker) bool {
 }
 
 func sameJSON(a, b json.RawMessage) bool {
-	compact := func(text json.RawMessage) string {
-		data, _ := json.Marshal(text) // it has been parsed before
-		return string(data)
-	}
-	return compact(a) == compact(b)
+	compactA, _ := json.Marshal(a) // both have been parsed before
+	compactB, _ := json.Marshal(b)
+	return bytes.Equal(compactA, compactB)
 }
 
 func withUnixLines(data []byte) []byte { return bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")) }
 
+// differences names the files that two models do not share. A checkout on
+// Windows may have changed the line ends and the modes, so those do not count.
 func differences(a, b *Model) []string {
-	differs := map[string]bool{}
-	for _, files := range []map[string]File{a.source, b.source} {
-		for name := range files {
-			// A checkout on Windows may have changed the line ends and the modes.
-			lines := func(m *Model) []byte { return withUnixLines(m.source[name].Data) }
-			_, inA := a.source[name]
-			_, inB := b.source[name]
-			if inA != inB || !bytes.Equal(lines(a), lines(b)) {
-				differs[name] = true
-			}
-		}
-	}
-	return slices.Sorted(maps.Keys(differs))
+	both := maps.Clone(a.source)
+	maps.Copy(both, b.source)
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(both)), func(name string) bool {
+		ofA, inA := a.source[name]
+		ofB, inB := b.source[name]
+		return inA && inB && sameText(ofA, ofB)
+	})
 }
+
+func sameText(a, b File) bool { return bytes.Equal(withUnixLines(a.Data), withUnixLines(b.Data)) }
 
 // Freeze adds to edits the frozen model for the given values, if this is its first use.
 func (r *Reader) Freeze(edits *Edits, templates, models fs.FS, svc *service.Service, v record.Values) error {

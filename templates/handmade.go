@@ -1,7 +1,6 @@
 package templates
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -62,14 +61,14 @@ func digestOf(files map[string]File, deployment string) string {
 
 func digestOfVars(data []byte) string { return fmt.Sprintf("%.8x", sha256.Sum256(withUnixLines(data))) }
 
-// kept returns the files that somebody has put in the directory of an instance that is
+// filesToKeep returns the files that somebody has put in the directory of an instance that is
 // about to get rec. A linked instance keeps those, as it does under COAB, where operators
 // use them to give one instance a bigger disk, say. For a pinned one they are an error,
 // unless an operator overwrites them.
 //
 // No advice may have a file removed before its override is in place: a pipeline that
 // deploys each commit would undo what the file does.
-func (r *Reader) kept(templates fs.FS, rec *record.Record) (map[string]File, error) {
+func (r *Reader) filesToKeep(templates fs.FS, rec *record.Record) (map[string]File, error) {
 	before, err := r.Record(templates, rec.InstanceID)
 	if before == nil { // adopted, or new
 		before = &record.Record{Deployment: rec.Deployment, Desired: rec.History.Succeeded()}
@@ -174,7 +173,7 @@ func (r *Reader) changedInPinned(templates fs.FS, rec *record.Record) (map[strin
 			}
 		}
 		for range maxModelDepth { // a variant may have a variant
-			if own, found := ours[name]; found && bytes.Equal(withUnixLines(own.Data), withUnixLines(file.Data)) {
+			if own, found := ours[name]; found && sameText(own, file) {
 				return true
 			}
 			name = variantOf(name, rec.Desired.PlanID)

@@ -28,9 +28,9 @@ func (r *Reader) Place(templates fs.FS, rec *record.Record, model *Model, templa
 	}
 	for name, data := range template {
 		name = templateDir + "/" + name
-		variant := strings.TrimSuffix(name, ".yml") + "_" + rec.Desired.PlanID + ".yml"
 		// A linked instance gets its plan's variants when it is rendered.
-		if name == templateDir+"/"+record.VarsFile || model.links[name] == "" && model.links[variant] == "" {
+		linked := model.links[name] != "" || model.links[variantOf(name, rec.Desired.PlanID)] != ""
+		if name == varsPath || !linked {
 			files[name] = File{Data: data, Mode: files[name].Mode | 0o644}
 		}
 	}
@@ -42,7 +42,7 @@ func (r *Reader) Place(templates fs.FS, rec *record.Record, model *Model, templa
 		}
 	}
 	dir := r.Paths(rec.Deployment).Dir
-	kept, err := r.kept(templates, rec)
+	kept, err := r.filesToKeep(templates, rec)
 	if err != nil {
 		return Edits{}, err
 	}

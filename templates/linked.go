@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/epoq-broker/epoq/templates/internal/repofs"
-	"github.com/epoq-broker/epoq/templates/record"
 )
 
 // linksTo lists the links of a linked instance as COAB makes them: by path in
@@ -25,7 +24,7 @@ func linksTo(models fs.FS, dir string) (map[string]string, error) {
 	for _, name := range append(names, inner...) {
 		links[name] = name
 	}
-	delete(links, templateDir+"/"+record.VarsFile)
+	delete(links, varsPath)
 	legacy, err := repofs.Exists(models, dir+"/"+legacyOps)
 	if legacy {
 		links[templateDir+"/"+path.Base(legacyOps)] = legacyOps

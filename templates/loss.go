@@ -1,8 +1,8 @@
 package templates
 
 import (
-	"errors"
 	"io/fs"
+	"slices"
 
 	"github.com/epoq-broker/epoq/templates/internal/repofs"
 	"github.com/epoq-broker/epoq/templates/record"
@@ -24,14 +24,10 @@ func (r *Reader) Loss(templates fs.FS, id string) (*record.Loss, error) {
 
 // Losses returns the notes about the reader's services. Those that cannot be
 // read are left out and named in the error, so use the result in any case.
-func (r *Reader) Losses(templates fs.FS) (losses []*record.Loss, _ error) {
-	files, err := repofs.List(templates, lossesDir)
-	for _, file := range files {
-		loss, _, unreadable := r.losses.Parse(templates, lossesDir+"/"+file.Name(), record.ParseLoss)
-		err = errors.Join(err, unreadable)
-		if loss != nil && r.Serves(loss.Service) {
-			losses = append(losses, loss)
-		}
-	}
-	return losses, err
+func (r *Reader) Losses(templates fs.FS) ([]*record.Loss, error) {
+	losses, err := repofs.ReadAll(templates, lossesDir, func(path string) (*record.Loss, error) {
+		loss, _, err := r.losses.Parse(templates, path, record.ParseLoss)
+		return loss, err
+	})
+	return slices.DeleteFunc(losses, func(loss *record.Loss) bool { return !r.Serves(loss.Service) }), err
 }

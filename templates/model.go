@@ -97,6 +97,11 @@ func (r *Reader) linkedModel(models fs.FS, v record.Values) (*Model, error) {
 	return model, err
 }
 
+// modelOf returns a service's live model, with none of its file's settings.
+func (r *Reader) modelOf(models fs.FS, svc *service.Service) (*Model, error) {
+	return r.liveModel(models, svc.Model, svc.Manifest != "")
+}
+
 func (r *Reader) liveModel(models fs.FS, name string, named bool) (*Model, error) {
 	if !repofs.PlainName.MatchString(name) {
 		return nil, fmt.Errorf("%q cannot be the name of a model", name)
@@ -121,7 +126,7 @@ func readModel(fsys fs.FS, dir, name string, named bool) (*Model, error) {
 		w.files[templateDir+"/"+path.Base(legacyOps)] = file
 		delete(w.files, legacyOps)
 	}
-	delete(w.files, templateDir+"/"+record.VarsFile) // a sample, for trying the model by hand
+	delete(w.files, varsPath) // a sample, for trying the model by hand
 	if !w.hasManifest && !named {
 		return nil, fmt.Errorf("%s/%s/%s.yml does not exist: add the model's manifest there, or correct the keys model and manifest in the service file", dir, templateDir, name)
 	}
@@ -206,7 +211,7 @@ func (w *modelWalk) missing(name string, err error) error {
 	}
 	w.hasManifest = w.hasManifest || w.isManifest(name)
 	// COA also renders the directories just below template/, for its IaaS and profiles.
-	if strings.Count(name, "/") <= 2 && name != templateDir+"/"+record.VarsFile && shapesManifest(path.Base(name), w.model) {
+	if strings.Count(name, "/") <= 2 && name != varsPath && shapesManifest(path.Base(name), w.model) {
 		w.dangling = cmp.Or(w.dangling, danglingLink(full))
 	}
 	return nil
@@ -225,7 +230,14 @@ func danglingLink(path string) error {
 // vars file, a plan's variant of one of these, or COA's list of releases.
 func shapesManifest(name, manifest string) bool {
 	stem, ok := strings.CutSuffix(name, ".yml")
-	return ok && (strings.Contains(stem, "-operators") || strings.Contains(stem, "-vars") ||
-		stem == manifest || stem == manifest+"-tpl" || strings.HasPrefix(stem, manifest+"_") ||
-		strings.HasPrefix(stem, "deployment-dependencies"))
+	if !ok {
+		return false
+	}
+	isManifest := stem == manifest || stem == manifest+"-tpl" || strings.HasPrefix(stem, manifest+"_")
+	return isManifest || isOpsOrVars(stem) || strings.HasPrefix(stem, "deployment-dependencies")
+}
+
+// isOpsOrVars reports whether a name is that of an ops or vars file, or of a plan's variant of one.
+func isOpsOrVars(name string) bool {
+	return strings.Contains(name, "-operators") || strings.Contains(name, "-vars")
 }

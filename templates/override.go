@@ -12,7 +12,7 @@ import (
 	"gopkg.in/yaml.v2" // the one with which bosh-cli reads vars files
 
 	"github.com/epoq-broker/epoq/templates/internal/repofs"
-	"github.com/epoq-broker/epoq/templates/record"
+	"github.com/epoq-broker/epoq/templates/service"
 )
 
 // OverridesDir has a directory for each instance that has overrides, named by its id.
@@ -79,7 +79,7 @@ func checkOverride(file string, data []byte) error {
 		return errors.New(file + " is not in UTF-8: save it so")
 	}
 	for _, name := range VarsDefined(file, data) {
-		if first, _, _ := strings.Cut(name, "."); slices.Contains(record.VarsKeys(), first) {
+		if first, _, _ := strings.Cut(name, "."); service.FromBroker(first) {
 			return fmt.Errorf("%s defines %s, which the broker supplies: set what uses it with an ops file instead", file, first)
 		}
 	}
@@ -117,7 +117,7 @@ func (m *Model) withOverrides(overrides map[string]string) (*Model, error) {
 		return m, nil
 	}
 	for name := range m.Template() {
-		if (strings.Contains(name, "-operators") || strings.Contains(name, "-vars")) && name >= overridePrefix {
+		if isOpsOrVars(name) && name >= overridePrefix {
 			return nil, fmt.Errorf("%s/%s would be applied after the instance's overrides: give it a name that sorts before zzz", m.Dir, name)
 		}
 	}

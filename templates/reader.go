@@ -22,18 +22,19 @@ type Reader struct {
 	names    []string
 	services *service.Reader
 
-	records    repofs.Memo[*record.Record]
-	shards     repofs.Memo[*shard]
-	shardLists repofs.Memo[[]*shard]
-	markers    repofs.Memo[completion.Epoq]
-	losses     repofs.Memo[*record.Loss]
-
+	records       repofs.Memo[*record.Record]
+	shards        repofs.Memo[shard]
+	shardLists    repofs.Memo[[]shard]
 	readingShards sync.Mutex
-	reports       repofs.Memo[completion.Report]
 
+	runShards      repofs.Memo[[]*record.Runs]
+	losses         repofs.Memo[*record.Loss]
 	frozenVersions repofs.Memo[frozenVersion]
 	coabVars       repofs.Memo[*record.COABVars]
-	fingerprints   repofs.Memo[string]
+
+	markers      repofs.Memo[completion.Epoq]
+	fingerprints repofs.Memo[string]
+	reports      repofs.Memo[completion.Report]
 }
 
 // NewReader returns a reader for deployments under root. When services is not
@@ -52,10 +53,10 @@ func (r *Reader) Serves(svc string) bool { return r.services.Serves(svc) }
 // they stay the same.
 func (r *Reader) Catalog(models fs.FS) (*service.Catalog, error) { return r.services.Catalog(models) }
 
-// Blame returns the instance id or the deployment whose file one of the reader's
+// SubjectOf returns the instance id or the deployment whose file one of the reader's
 // errors is about. Both are empty for any other error, and for a record whose
 // file is named by a digest.
-func (r *Reader) Blame(err error) (id, deployment string) {
+func (r *Reader) SubjectOf(err error) (id, deployment string) {
 	file, ok := errors.AsType[*repofs.FileError](err)
 	if !ok {
 		return "", ""

@@ -97,7 +97,9 @@ func (m *Model) compose(about *record.FrozenModel, planID string, place func(var
 		}
 	}
 	for name := range composed.Template() {
-		if len(r.named()) > 0 && strings.Contains(name, "-operators") && name < opsPrefix+"a" || len(r.Vars) > 0 && strings.Contains(name, "-vars") && name >= "zz" {
+		beforeOps := len(r.named()) > 0 && strings.Contains(name, "-operators") && name < opsPrefix+"a"
+		afterVars := len(r.Vars) > 0 && strings.Contains(name, "-vars") && name >= "zz"
+		if beforeOps || afterVars {
 			return nil, fmt.Errorf("%s/%s would not be applied in its turn with the service file's ops and vars: give it a name that sorts between 0-1 and zy", m.Dir, name)
 		}
 	}
@@ -139,7 +141,7 @@ func (m *Model) OwnVars(rec *record.Record) map[string][]byte {
 	}
 	var text bytes.Buffer
 	fill := strings.NewReplacer(pairs...)
-	for _, name := range slices.Sorted(maps.Keys(m.recipe.Vars)) { // one to a line, which Blame counts on
+	for _, name := range slices.Sorted(maps.Keys(m.recipe.Vars)) { // one to a line, which AsWritten counts on
 		fmt.Fprintf(&text, "%q: %s\n", name, fill.Replace(m.recipe.Vars[name]))
 	}
 	if m.recipe.dnsName {
@@ -150,8 +152,8 @@ func (m *Model) OwnVars(rec *record.Record) map[string][]byte {
 
 var fileInText = regexp.MustCompile(`([^\s"'(]+\.yml)(?::(\d+))?`)
 
-// Blame returns a text about the plan's files with the names that the operator gave them.
-func (m *Model) Blame(text string) string {
+// AsWritten returns a text about the plan's files with the names that the operator gave them.
+func (m *Model) AsWritten(text string) string {
 	return fileInText.ReplaceAllStringFunc(text, func(place string) string {
 		match := fileInText.FindStringSubmatch(place)
 		if match[1] != ownVarsFile {

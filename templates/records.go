@@ -1,12 +1,9 @@
 package templates
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"io/fs"
 	"slices"
-	"strings"
 
 	"github.com/epoq-broker/epoq/templates/internal/repofs"
 	"github.com/epoq-broker/epoq/templates/record"
@@ -57,17 +54,9 @@ func (r *Reader) recordAt(templates fs.FS, path string) (*record.Record, error) 
 
 // A shard is one directory of records.
 type shard struct {
-	filed []filedRecord // by name
-	// served are those of the reader's services, and open those of them that are not Settled.
-	served, open []*record.Record
-	err          error
-}
-
-// A filedRecord has what a shard needs to know of a record, so that one which has not changed is not looked at again.
-type filedRecord struct {
-	file         fs.DirEntry // a snapshot gives the same entry for as long as a file stays the same
-	record       *record.Record
-	served, open bool
+	all    []*record.Record
+	served []*record.Record // of the reader's services
+	open   []*record.Record // served, and not Settled
 }
 
 // Records returns the records of the reader's services. Those that cannot be
@@ -80,93 +69,61 @@ func (r *Reader) Records(templates fs.FS) ([]*record.Record, error) {
 // RecordGroups is Records in groups, none of them empty. A group is the same slice
 // for as long as its records stay the same, and must not be changed.
 func (r *Reader) RecordGroups(templates fs.FS) (groups [][]*record.Record, _ error) {
-	err := r.eachShard(templates, func(s *shard) {
+	shards, err := r.allShards(templates)
+	for _, s := range shards {
 		if len(s.served) > 0 {
 			groups = append(groups, s.served)
 		}
-	})
+	}
 	return groups, err
 }
 
 // OpenRecords is Records without those that are Settled, and takes no time for them.
 func (r *Reader) OpenRecords(templates fs.FS) (records []*record.Record, _ error) {
-	err := r.eachShard(templates, func(s *shard) { records = append(records, s.open...) })
+	shards, err := r.allShards(templates)
+	for _, s := range shards {
+		records = append(records, s.open...)
+	}
 	return records, err
 }
 
 func (r *Reader) recordsThat(templates fs.FS, match func(*record.Record) bool) (records []*record.Record, _ error) {
-	err := r.eachShard(templates, func(s *shard) {
-		for _, f := range s.filed {
-			if match(f.record) {
-				records = append(records, f.record)
+	shards, err := r.allShards(templates)
+	for _, s := range shards {
+		for _, rec := range s.all {
+			if match(rec) {
+				records = append(records, rec)
 			}
 		}
-	})
+	}
 	return records, err
 }
 
-func (r *Reader) eachShard(templates fs.FS, visit func(*shard)) error {
-	shards, _, err := r.shardLists.Load(templates, instancesDir, func(fs.FileInfo) (shards []*shard, _ error) {
+func (r *Reader) allShards(templates fs.FS) ([]shard, error) {
+	shards, _, err := r.shardLists.Load(templates, instancesDir, func(fs.FileInfo) ([]shard, error) {
 		// Several loops wake at each commit, and would all parse what it has changed.
 		r.readingShards.Lock()
 		defer r.readingShards.Unlock()
-		dirs, err := repofs.List(templates, instancesDir)
-		for _, dir := range dirs {
-			if !dir.IsDir() {
-				continue
-			}
-			path := instancesDir + "/" + dir.Name()
-			s, _, unreadable := r.shards.Load(templates, path, func(fs.FileInfo) (*shard, error) { return r.readShard(templates, path) })
-			if err = errors.Join(err, unreadable); s != nil {
-				shards = append(shards, s)
-			}
-		}
-		return shards, err
+		return r.shards.Shards(templates, instancesDir, func(dir string) (shard, error) { return r.readShard(templates, dir) })
 	})
-	for _, s := range shards {
-		visit(s)
-		if s.err != nil {
-			err = errors.Join(err, s.err)
-		}
-	}
-	return err
+	return shards, err
 }
 
-func (r *Reader) readShard(templates fs.FS, dir string) (*shard, error) {
-	files, err := repofs.List(templates, dir)
-	if err != nil {
-		return nil, err
-	}
-	s, before := &shard{filed: make([]filedRecord, 0, len(files))}, cmp.Or(r.shards.Last(dir), &shard{}).filed
-	for _, file := range files {
-		for ; len(before) > 0 && before[0].file.Name() < file.Name(); before = before[1:] {
-			r.records.Forget(dir + "/" + before[0].file.Name())
+func (r *Reader) readShard(templates fs.FS, dir string) (s shard, err error) {
+	s.all, err = repofs.ReadAll(templates, dir, func(path string) (*record.Record, error) { return r.recordAt(templates, path) })
+	for _, rec := range s.all {
+		if !r.Serves(rec.Service) {
+			continue
 		}
-		var old filedRecord
-		if len(before) > 0 && before[0].file.Name() == file.Name() {
-			old, before = before[0], before[1:]
-		}
-		if old.file == file && file.Type().IsRegular() {
-			s.add(old)
-		} else if strings.HasSuffix(file.Name(), ".json") {
-			rec, err := r.recordAt(templates, dir+"/"+file.Name())
-			if s.err = errors.Join(s.err, err); rec != nil {
-				s.add(filedRecord{file, rec, r.Serves(rec.Service), !rec.Settled()})
-			}
+		s.served = append(s.served, rec)
+		if !rec.Settled() {
+			s.open = append(s.open, rec)
 		}
 	}
-	for _, gone := range before {
-		r.records.Forget(dir + "/" + gone.file.Name())
+	for _, old := range r.shards.Last(dir).all {
+		if !slices.ContainsFunc(s.all, func(rec *record.Record) bool { return rec.InstanceID == old.InstanceID }) {
+			r.records.Forget(recordPath(old.InstanceID))
+		}
 	}
-	return s, nil
-}
-
-func (s *shard) add(f filedRecord) {
-	s.filed = append(s.filed, f)
-	if f.served {
-		s.served = append(s.served, f.record)
-	}
-	if f.served && f.open {
-		s.open = append(s.open, f.record)
-	}
+	return s, err
 }

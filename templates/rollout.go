@@ -1,8 +1,8 @@
 package templates
 
 import (
-	"errors"
 	"io/fs"
+	"path"
 	"strings"
 
 	"github.com/epoq-broker/epoq/templates/internal/repofs"
@@ -55,17 +55,7 @@ func readRollout(templates fs.FS, svc string) (*record.Rollout, error) {
 // Rollouts returns the latest rollout of each of the reader's services. Those
 // that cannot be read are left out and named in the error, so use the result in any case.
 func (r *Reader) Rollouts(templates fs.FS) ([]*record.Rollout, error) {
-	files, err := repofs.List(templates, rolloutsDir)
-	errs := []error{err}
-	var rollouts []*record.Rollout
-	for _, file := range files {
-		if svc, ok := strings.CutSuffix(file.Name(), ".json"); ok {
-			rollout, err := r.Rollout(templates, svc)
-			errs = append(errs, err)
-			if rollout != nil {
-				rollouts = append(rollouts, rollout)
-			}
-		}
-	}
-	return rollouts, errors.Join(errs...)
+	return repofs.ReadAll(templates, rolloutsDir, func(file string) (*record.Rollout, error) {
+		return r.Rollout(templates, strings.TrimSuffix(path.Base(file), ".json"))
+	})
 }

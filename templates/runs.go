@@ -3,6 +3,7 @@ package templates
 import (
 	"errors"
 	"io/fs"
+	"slices"
 	"strings"
 
 	"github.com/epoq-broker/epoq/completion"
@@ -38,48 +39,13 @@ func (e *Edits) PutRuns(runs *record.Runs) error {
 	return e.put(runsOf(runs.InstanceID), runs.Encode)
 }
 
-// A RunLister lists the runs of all instances, and reads again only the
-// directories that have changed. Its zero value is ready, and safe for concurrent use.
-type RunLister struct {
-	shards repofs.Memo[runShard]
-}
-
-type runShard struct {
-	runs []*record.Runs
-	errs []error
-}
-
-// List returns the runs of every service. They are shared, and must not be changed.
+// AllRuns returns the runs of every service. They are shared, and must not be changed.
 // Those that cannot be read are named in the error, so use the result in any case.
-func (l *RunLister) List(templates fs.FS) ([]*record.Runs, error) {
-	dirs, err := repofs.List(templates, runsDir)
-	var all []*record.Runs
-	errs := []error{err}
-	for _, dir := range dirs {
-		if !dir.IsDir() {
-			continue
-		}
-		path := runsDir + "/" + dir.Name()
-		shard, _, err := l.shards.Load(templates, path, func(fs.FileInfo) (runShard, error) { return readRunShard(templates, path) })
-		all = append(all, shard.runs...)
-		errs = append(append(errs, err), shard.errs...)
-	}
-	return all, errors.Join(errs...)
-}
-
-func readRunShard(templates fs.FS, dir string) (shard runShard, err error) {
-	files, err := repofs.List(templates, dir)
-	for _, file := range files {
-		if !strings.HasSuffix(file.Name(), ".json") {
-			continue
-		}
-		if runs, err := readRuns(templates, dir+"/"+file.Name()); err != nil {
-			shard.errs = append(shard.errs, err)
-		} else {
-			shard.runs = append(shard.runs, runs)
-		}
-	}
-	return shard, err
+func (r *Reader) AllRuns(templates fs.FS) ([]*record.Runs, error) {
+	shards, err := r.runShards.Shards(templates, runsDir, func(dir string) ([]*record.Runs, error) {
+		return repofs.ReadAll(templates, dir, func(path string) (*record.Runs, error) { return readRuns(templates, path) })
+	})
+	return slices.Concat(shards...), err
 }
 
 // PutRunReport writes a run's report, and removes those that have left the history.

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
-	"sync"
 
 	"gopkg.in/yaml.v3"
 
@@ -15,29 +14,17 @@ import (
 
 // Stemcells reads which stemcells manifests name, once for each version of a
 // file. The zero value is ready, and safe for concurrent use.
-type Stemcells struct {
-	manifests repofs.Memo[string]
-	// sections has each distinct stemcells key as parsed: a fleet has only a few.
-	sections sync.Map
-}
+type Stemcells struct{ manifests repofs.Memo[string] }
 
 // Of returns the stemcells of the manifest at a path, as "os/version, ...".
 // It is empty when the manifest is missing, cannot be read or names none.
 func (s *Stemcells) Of(secrets fs.FS, path string) string {
 	names, _, _ := s.manifests.Parse(secrets, path, func(manifest []byte) (string, error) {
-		section := stemcellsSection(manifest)
-		if section == nil {
-			return stemcellsIn(manifest), nil
+		// Parsing the whole takes far longer, and is needed if the section uses an anchor from elsewhere.
+		if names := stemcellsIn(stemcellsSection(manifest)); names != "" {
+			return names, nil
 		}
-		known, ok := s.sections.Load(string(section))
-		if !ok {
-			known = stemcellsIn(section)
-			s.sections.Store(string(section), known)
-		}
-		if known == "" { // it may use an anchor from elsewhere
-			return stemcellsIn(manifest), nil
-		}
-		return known.(string), nil
+		return stemcellsIn(manifest), nil
 	})
 	return names
 }

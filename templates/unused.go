@@ -67,13 +67,19 @@ func (r *Reader) Unused(models fs.FS, services []*service.Service, coa bool) ([]
 			unused = append(unused, Unused{model.Dir + "/" + file, adviceFor(file, plans)})
 		}
 	}
-	return append(unused, r.outsideTemplate(models, name, coa)...), nil
+	if coa {
+		return unused, nil
+	}
+	return append(unused, r.outsideTemplate(models, name)...), nil
 }
 
 // isLinkTarget reports whether a file in a directory has the content of one that is used, as when that is a link to it.
 func (m *Model) isLinkTarget(full string, used map[string]bool) bool {
+	if path.Dir(full) == templateDir {
+		return false
+	}
 	for file, counts := range used {
-		if other, found := m.source[templateDir+"/"+file]; counts && found && path.Dir(full) != templateDir && slices.Equal(other.Data, m.source[full].Data) {
+		if other, found := m.source[templateDir+"/"+file]; counts && found && slices.Equal(other.Data, m.source[full].Data) {
 			return true
 		}
 	}
@@ -81,13 +87,14 @@ func (m *Model) isLinkTarget(full string, used map[string]bool) bool {
 }
 
 // outsideTemplate finds ops and vars files beside the template directory.
-func (r *Reader) outsideTemplate(models fs.FS, model string, coa bool) (unused []Unused) {
+func (r *Reader) outsideTemplate(models fs.FS, model string) (unused []Unused) {
 	dir := r.root + "/" + model + "/"
 	top, _ := fs.Glob(models, dir+"*") // the patterns are sound
 	below, _ := fs.Glob(models, dir+"*/*")
 	for _, full := range slices.Concat(top, below) {
 		file := strings.TrimPrefix(full, dir)
-		if !coa && file != legacyOps && path.Dir(file) != templateDir && looksLikeYAML.MatchString(file) && looksLikeOpsVars.MatchString(file) {
+		isRead := file == legacyOps || path.Dir(file) == templateDir
+		if !isRead && looksLikeYAML.MatchString(file) && looksLikeOpsVars.MatchString(file) {
 			unused = append(unused, Unused{full, "move it into " + dir + templateDir})
 		}
 	}

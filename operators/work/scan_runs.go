@@ -21,7 +21,7 @@ type idleRuns struct {
 
 // ScanRuns is Scan for runs alone.
 func (s *Source) ScanRuns(v repos.View, now time.Time) (needs []Need, _ error) {
-	all, err := s.runs.List(v.Templates)
+	all, err := s.Reader.AllRuns(v.Templates)
 	errs := []error{err}
 	for _, runs := range all {
 		if !s.Reader.Serves(runs.Service) {

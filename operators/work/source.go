@@ -28,7 +28,6 @@ type Source struct {
 	// Clock dates reports, and is compared with the times in git. Nil means the machine's.
 	Clock interface{ Now() time.Time }
 
-	runs       templates.RunLister
 	idleRuns   sync.Map // instance id to the idleRuns that need nothing
 	successes  sync.Map // instance id to success, for pinned instances
 	renderings sync.Map // instance id to *rendering, for linked instances

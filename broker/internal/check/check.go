@@ -196,7 +196,7 @@ func (c *examination) render(model *templates.Model, svc *service.Service, plan 
 
 // placeIn gives a text that starts with one of a plan's files the path of what the operator wrote.
 func placeIn(model *templates.Model, text string) string {
-	if text = model.Blame(text); strings.HasPrefix(text, "services/") {
+	if text = model.AsWritten(text); strings.HasPrefix(text, "services/") {
 		return text
 	}
 	return strings.TrimSuffix(model.Dir+"/"+text, "/")

@@ -104,7 +104,7 @@ func (v View) visit(records []*record.Record, unreadable error, visit func(lifec
 func (v View) addUnreadable(list *lifecycle.List, err error) {
 	for _, err := range EachError(err) {
 		entry := lifecycle.Unreadable{Err: err}
-		entry.InstanceID, entry.Deployment = v.Reader.Blame(err)
+		entry.InstanceID, entry.Deployment = v.Reader.SubjectOf(err)
 		if catalog, err := v.Catalog(); err == nil {
 			if svc := catalog.Owner(entry.Deployment); svc != nil {
 				entry.Service, entry.InstanceID = svc.Name, strings.TrimPrefix(entry.Deployment, svc.Prefix())

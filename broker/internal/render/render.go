@@ -59,7 +59,7 @@ func Prepare(model *templates.Model, rec *record.Record, coa bool) (manifests.Fi
 		err = completion.Verify(manifest, rec.Deployment, rec.Desired.Epoq)
 	}
 	if err != nil {
-		return nil, nil, fmt.Errorf("%s, plan %s: %w", model.Dir, rec.Desired.PlanID, blamed{model.Blame(err.Error()), err})
+		return nil, nil, fmt.Errorf("%s, plan %s: %w", model.Dir, rec.Desired.PlanID, blamed{model.AsWritten(err.Error()), err})
 	}
 	return files, manifest, nil
 }

@@ -20,7 +20,7 @@ func Variables(model *templates.Model, planID string, byHand manifests.Files) ([
 	maps.Copy(files, byHand)
 	variables, err := files.ForPlan(planID).References(model.Manifest)
 	if err != nil {
-		return nil, fmt.Errorf("%s, plan %s: %w", model.Dir, planID, blamed{model.Blame(err.Error()), err})
+		return nil, fmt.Errorf("%s, plan %s: %w", model.Dir, planID, blamed{model.AsWritten(err.Error()), err})
 	}
 	return variables, nil
 }

@@ -65,6 +65,21 @@ func (m *Memo[T]) Parse(fsys fs.FS, path string, parse func([]byte) (T, error)) 
 	})
 }
 
+// Shards is Load for each directory in root, as ShardedName makes them. The error is as for ReadAll.
+func (m *Memo[T]) Shards(fsys fs.FS, root string, read func(dir string) (T, error)) (shards []T, _ error) {
+	dirs, err := List(fsys, root)
+	errs := []error{err}
+	for _, entry := range dirs {
+		if !entry.IsDir() {
+			continue
+		}
+		dir := root + "/" + entry.Name()
+		shard, _, err := m.Load(fsys, dir, func(fs.FileInfo) (T, error) { return read(dir) })
+		shards, errs = append(shards, shard), append(errs, err)
+	}
+	return shards, errors.Join(errs...)
+}
+
 func (m *Memo[T]) entry(path string) *memoEntry[T] {
 	m.mu.RLock()
 	defer m.mu.RUnlock()

@@ -5,6 +5,7 @@ package repofs
 import (
 	"errors"
 	"io/fs"
+	"strings"
 )
 
 // A FileError is about one file, and not about the repository as a whole.
@@ -58,4 +59,23 @@ func List(fsys fs.FS, dir string) ([]fs.DirEntry, error) {
 		return nil, nil
 	}
 	return entries, err
+}
+
+// ReadAll returns what read makes of each JSON file in a directory, unless that is nil. Those
+// that cannot be read are left out and named in the error, so use the result in any case.
+func ReadAll[T any](fsys fs.FS, dir string, read func(path string) (*T, error)) (all []*T, _ error) {
+	files, err := List(fsys, dir)
+	errs := []error{err}
+	for _, file := range files {
+		if !strings.HasSuffix(file.Name(), ".json") {
+			continue
+		}
+		value, err := read(dir + "/" + file.Name())
+		if err != nil {
+			errs = append(errs, err)
+		} else if value != nil {
+			all = append(all, value)
+		}
+	}
+	return all, errors.Join(errs...)
 }
