@@ -1,13 +1,10 @@
-// Package binding makes, fetches and removes bindings: at an instance's nested
-// broker, or from its service's credentials template.
+// Package binding makes, fetches and removes bindings. A Binder makes the checks that
+// all of them need, and hands the request to the instance's provider.
 package binding
 
 import (
 	"cmp"
 	"context"
-	"errors"
-
-	"github.com/pivotal-cf/brokerapi/v11/domain"
 
 	"github.com/epoq-broker/epoq/broker/internal/credhub"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
@@ -46,14 +43,31 @@ type Request struct {
 	Body []byte
 }
 
-// An Answer has the fields of any successful answer about a binding.
-type Answer struct {
-	nested.Reply
-	Existed, Pending bool
+// An Answer has the fields of any successful answer, which are the same as from a nested broker.
+type Answer = nested.Reply
+
+// A provider is one way to make bindings. Its value stands for the one binding that a request names.
+// One whose bindings Epoq itself must remember keeps them with the methods in records.go.
+type provider interface {
+	// bind and unbind may be repeated, also on another replica.
+	bind(ctx context.Context, req Request) (Answer, error)
+	unbind(ctx context.Context) (Answer, error)
+	fetch(ctx context.Context) (Answer, error)
+	poll(ctx context.Context, operation string) (Answer, error)
 }
 
-// A target is the binding that a request names, and its instance.
+// provider is the only place that chooses. The template also stands for a service
+// that is broken or has changed, since its bindings must still be removed.
+func (t target) provider() provider {
+	if t.Record.HasNestedBroker() {
+		return nestedBroker{t}
+	}
+	return template{t}
+}
+
+// A target is the binding that a request names, its instance, and what a provider may call.
 type target struct {
+	Binder
 	lifecycle.Instance
 	Ref
 	service *service.Service // for its plan and version; nil when that is broken or gone
@@ -63,13 +77,13 @@ type target struct {
 func (b Binder) lookUp(ctx context.Context, ref Ref, allows func(lifecycle.State) error) (target, error) {
 	v, i, err := b.Fleet.LookUp(ctx, ref.InstanceID, allows)
 	if err != nil {
-		return target{Instance: i, Ref: ref, view: v}, err
+		return target{Instance: i, view: v}, err
 	}
-	return targetOf(v, i, ref), nil
+	return b.targetOf(v, i, ref), nil
 }
 
-func targetOf(v fleet.View, i lifecycle.Instance, ref Ref) target {
-	t := target{Instance: i, Ref: ref, view: v}
+func (b Binder) targetOf(v fleet.View, i lifecycle.Instance, ref Ref) target {
+	t := target{Binder: b, Instance: i, Ref: ref, view: v}
 	if svc := v.ServiceOf(i.Record); svc != nil {
 		var frozen bool
 		t.service, frozen = svc.For(i.Running(v.Now))
@@ -84,7 +98,7 @@ func targetOf(v fleet.View, i lifecycle.Instance, ref Ref) target {
 // Bind makes a binding, or finds that it exists.
 func (b Binder) Bind(ctx context.Context, req Request) (Answer, error) {
 	t, stateErr := b.lookUp(ctx, req.Ref, lifecycle.Bind)
-	if t.view.Models == nil {
+	if t.view.Models == nil { // git cannot be read
 		return Answer{}, stateErr
 	}
 	// Ids that the catalog lacks are wrong whatever the instance's state.
@@ -99,82 +113,57 @@ func (b Binder) Bind(ctx context.Context, req Request) (Answer, error) {
 	case req.ServiceID != t.Record.ServiceID:
 		return Answer{}, lifecycle.OtherService()
 	}
+	if t.service, err = t.bindable(svc, req.Parameters); err != nil {
+		return Answer{}, err
+	}
+	return t.provider().bind(ctx, req)
+}
+
+// bindable returns the service as of the plan and version that the instance runs, if that allows a binding with the parameters.
+func (t target) bindable(svc *service.Service, parameters map[string]any) (*service.Service, error) {
 	current := t.Running(t.view.Now)
 	own, _ := svc.For(current)
 	if !own.Bindable(current.PlanID) {
-		return Answer{}, lifecycle.Refuse(lifecycle.InvalidRequest, "The instance's plan is not bindable.")
+		return nil, lifecycle.Refuse(lifecycle.InvalidRequest, "The instance's plan is not bindable.")
 	}
 	if plan := own.Plan(current.PlanID); plan != nil {
 		schema := plan.Schemas.Binding.Create
-		if err := schema.Validate(schema.Fill(req.Parameters)); err != nil {
-			return Answer{}, lifecycle.Invalid(err)
+		if err := schema.Validate(schema.Fill(parameters)); err != nil {
+			return nil, lifecycle.Invalid(err)
 		}
 	}
-	switch {
-	case t.Record.HasNestedBroker():
-		return b.passOn(ctx, t, bind, func(binding nested.Binding) (nested.Reply, error) { return binding.Create(ctx, req.Body) })
-	case own.Credentials != nil:
-		t.service = own
-		return b.bindTemplate(ctx, t, req)
-	case svc.NestedBroker != nil, svc.Describe().Settings[current.PlanID].Credentials != nil:
-		return Answer{}, lifecycle.Refuse(lifecycle.InvalidRequest, "The instance is older than the service's support for bindings. Upgrade it first.")
+	if t.Record.HasNestedBroker() || own.Credentials != nil {
+		return own, nil
 	}
-	return Answer{}, lifecycle.Refuse(lifecycle.InvalidRequest, "The service has no way to make bindings: its operator must add nested_broker or credentials to it.")
+	if svc.NestedBroker != nil || svc.Describe().Settings[current.PlanID].Credentials != nil {
+		return nil, lifecycle.Refuse(lifecycle.InvalidRequest, "The instance is older than the service's support for bindings. Upgrade it first.")
+	}
+	return nil, lifecycle.Refuse(lifecycle.InvalidRequest, "The service has no way to make bindings: its operator must add nested_broker or credentials to it.")
 }
 
 // Unbind removes a binding.
 func (b Binder) Unbind(ctx context.Context, ref Ref) (Answer, error) {
-	switch t, err := b.lookUp(ctx, ref, lifecycle.Unbind); {
-	case err != nil:
+	t, err := b.lookUp(ctx, ref, lifecycle.Unbind)
+	if err != nil {
 		return Answer{}, err
-	case t.Record.HasNestedBroker():
-		return b.passOn(ctx, t, unbind, func(binding nested.Binding) (nested.Reply, error) { return binding.Delete(ctx) })
-	default:
-		return Answer{}, b.unbindTemplate(ctx, t)
 	}
+	return t.provider().unbind(ctx)
 }
 
 // Fetch returns a binding.
 func (b Binder) Fetch(ctx context.Context, ref Ref) (Answer, error) {
-	switch t, err := b.lookUp(ctx, ref, lifecycle.FetchBinding); {
-	case err != nil:
+	t, err := b.lookUp(ctx, ref, lifecycle.FetchBinding)
+	if err != nil {
 		return Answer{}, err
-	case t.Record.HasNestedBroker():
-		return b.passOn(ctx, t, fetch, func(binding nested.Binding) (nested.Reply, error) { return binding.Fetch(ctx) })
-	default:
-		credentials, err := b.fetchTemplate(ctx, t)
-		return Answer{Reply: nested.Reply{Credentials: credentials}}, err
 	}
+	return t.provider().fetch(ctx)
 }
 
 // Poll returns the state of an operation on a binding.
 func (b Binder) Poll(ctx context.Context, ref Ref, operation string) (Answer, error) {
-	switch t, err := b.lookUp(ctx, ref, lifecycle.PollBinding); {
-	case err != nil:
-		return Answer{}, err
-	case t.Record.HasNestedBroker():
-		return b.passOn(ctx, t, poll, func(binding nested.Binding) (nested.Reply, error) { return binding.Poll(ctx, operation) })
-	default: // these bindings are made and removed at once
-		_, err := t.recorded(lifecycle.Gone)
-		return Answer{Reply: nested.Reply{State: domain.Succeeded}}, err
-	}
-}
-
-// passOn sends a request about a binding to the nested broker.
-func (b Binder) passOn(ctx context.Context, t target, asked verb, send func(nested.Binding) (nested.Reply, error)) (Answer, error) {
-	instance, err := b.Brokers.For(t.view, t.Record)
+	t, err := b.lookUp(ctx, ref, lifecycle.PollBinding)
 	if err != nil {
-		return Answer{}, lifecycle.UpstreamError{Cause: err} // a SetupError would fail a poll's operation
+		return Answer{}, err
 	}
-	reply, err := send(nested.Binding{Instance: instance, ID: t.BindingID, Identity: t.Identity, Async: t.Async})
-	b.note(ctx, t, asked, reply, err)
-	// The platform would take a refusal of our login for one of its own.
-	if refused, ok := errors.AsType[*nested.RefusedError](err); ok && !refused.AboutLogin() {
-		refused.Description = b.Vault.Quotable(ctx, t.view, t.Record, refused.Description)
-		return Answer{}, refused
-	} else if err != nil {
-		return Answer{}, lifecycle.UpstreamError{Cause: err}
-	}
-	reply.Description = b.Vault.Quotable(ctx, t.view, t.Record, reply.Description)
-	return Answer{reply, reply.Existed(), reply.Pending()}, nil
+	return t.provider().poll(ctx, operation)
 }

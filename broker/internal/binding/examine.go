@@ -38,7 +38,7 @@ func (b Binder) Examine(ctx context.Context, v fleet.View) ([]status.Finding, er
 			continue // it is among git's own findings
 		}
 		group.Go(func() (err error) {
-			findings[n], err = b.examine(ctx, targetOf(v, i, Ref{}))
+			findings[n], err = b.targetOf(v, i, Ref{InstanceID: i.Record.InstanceID}).examine(ctx)
 			return err
 		})
 	}
@@ -47,8 +47,8 @@ func (b Binder) Examine(ctx context.Context, v fleet.View) ([]status.Finding, er
 }
 
 // examine returns the zero Finding if all is well, or an error if a server does not answer.
-func (b Binder) examine(ctx context.Context, t target) (status.Finding, error) {
-	deployed := b.Vault.VariablesOf(t.Instance, t.view.Now)
+func (t target) examine(ctx context.Context) (status.Finding, error) {
+	deployed := t.Vault.VariablesOf(t.Instance, t.view.Now)
 	for _, name := range t.variablesAtRest() {
 		_, err := deployed.Running(ctx, name)
 		if errors.Is(err, secret.ErrUncertain) && t.State(t.view.Now) != lifecycle.Ready {
@@ -58,7 +58,7 @@ func (b Binder) examine(ctx context.Context, t target) (status.Finding, error) {
 			problem := fmt.Sprintf("Binds fail: %v. %s", err, advice)
 			return status.Finding{Deployment: t.Record.Deployment, InstanceID: t.Record.InstanceID, Kind: kind, Problem: problem}, nil
 		}
-		if err != nil && !b.lacksDeployment(ctx, t) {
+		if err != nil && !t.lacksDeployment(ctx) {
 			return status.Finding{}, fmt.Errorf("%s: %w", t.Record.Deployment, err)
 		}
 	}
@@ -66,11 +66,11 @@ func (b Binder) examine(ctx context.Context, t target) (status.Finding, error) {
 }
 
 // lacksDeployment reports whether the instance has a finding of the director's own.
-func (b Binder) lacksDeployment(ctx context.Context, t target) bool {
-	if b.Fleet.Director.Has == nil {
+func (t target) lacksDeployment(ctx context.Context) bool {
+	if t.Fleet.Director.Has == nil {
 		return false
 	}
-	has, err := b.Fleet.Director.Has(ctx, t.Record.Deployment)
+	has, err := t.Fleet.Director.Has(ctx, t.Record.Deployment)
 	return err == nil && !has
 }
 

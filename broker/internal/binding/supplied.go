@@ -2,10 +2,11 @@ package binding
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/epoq-broker/epoq/broker/internal/params"
 
 	"github.com/epoq-broker/epoq/broker/internal/render"
 	"github.com/epoq-broker/epoq/templates"
@@ -40,9 +41,7 @@ func Supplied(svc *service.Service, model *templates.Model, rec *record.Record) 
 			return nil, fmt.Errorf("the value of ((%s)) has another variable in it, which is not filled in there; use that one directly", name)
 		}
 		var value any
-		decoder := json.NewDecoder(bytes.NewReader(data))
-		decoder.UseNumber()
-		if err := decoder.Decode(&value); err != nil {
+		if err := params.Decode(data, &value); err != nil {
 			return nil, err
 		}
 		supplied[name] = value

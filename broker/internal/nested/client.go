@@ -2,16 +2,15 @@
 package nested
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
+
+	"github.com/epoq-broker/epoq/broker/internal/params"
 
 	"github.com/pivotal-cf/brokerapi/v11/domain"
 
@@ -49,9 +48,13 @@ type Instance struct {
 	Shared, First bool
 }
 
-// A Reply has the fields of any successful answer.
+// A Reply has the fields of any successful answer about an instance or a binding.
 type Reply struct {
-	Status      int                       `json:"-"`
+	// Pending says that the broker is still at work on the request, and
+	// Existed that a request to create something found it there.
+	Pending bool `json:"-"`
+	Existed bool `json:"-"`
+
 	Operation   string                    `json:"operation"`
 	State       domain.LastOperationState `json:"state"`
 	Description string                    `json:"description"`
@@ -63,23 +66,6 @@ type Reply struct {
 	VolumeMounts    []domain.VolumeMount   `json:"volume_mounts"`
 	Endpoints       []domain.Endpoint      `json:"endpoints"`
 	Metadata        domain.BindingMetadata `json:"metadata"`
-
-	Services []offering `json:"services"`
-
-	date string
-}
-
-// Pending reports whether the broker is still at work on the request.
-func (r Reply) Pending() bool { return r.Status == http.StatusAccepted }
-
-// Existed reports whether a request to create something found it there.
-func (r Reply) Existed() bool { return r.Status == http.StatusOK }
-
-type offering struct {
-	ID    string `json:"id"`
-	Plans []struct {
-		ID string `json:"id"`
-	} `json:"plans"`
 }
 
 // A RefusedError is a 4xx or 5xx answer. The description may quote a tenant's
@@ -104,10 +90,11 @@ var ErrNotSent = errors.New("the nested broker was not asked")
 func IsGone(err error) bool { return refusedWith(err, http.StatusGone) }
 
 func refusedWith(err error, status int) bool {
-	var refused *RefusedError
-	return errors.As(err, &refused) && refused.Status == status
+	refused, ok := errors.AsType[*RefusedError](err)
+	return ok && refused.Status == status
 }
 
+// A call is an OSB request, below an instance's path.
 type call struct {
 	method, path string
 	query        url.Values
@@ -117,108 +104,101 @@ type call struct {
 
 // send makes a call with the nested broker's own service and plan: in the body
 // if there is one, and else in the query.
-func (i Instance) send(ctx context.Context, c call) (Reply, error) {
+func (i Instance) send(ctx context.Context, c call) (reply Reply, _ error) {
 	serviceID, planID, err := i.ids(ctx)
 	if err != nil {
 		return Reply{}, err
 	}
-	if c.body != nil {
-		c.body["service_id"], c.body["plan_id"] = serviceID, planID
-	} else {
+	request := Forwarded{Method: c.method, Identity: c.identity}
+	if c.body == nil {
 		c.query.Set("service_id", serviceID)
 		c.query.Set("plan_id", planID)
+	} else {
+		c.body["service_id"], c.body["plan_id"] = serviceID, planID
+		request.ContentType = "application/json"
+		if request.Body, err = json.Marshal(c.body); err != nil {
+			return Reply{}, err
+		}
 	}
-	c.path = "/v2/service_instances/" + i.ID + c.path
-	return i.do(ctx, c)
+	request.Target = (&url.URL{Path: "/v2/service_instances/" + i.ID + c.path, RawQuery: c.query.Encode()}).String()
+	answer, err := i.exchange(ctx, request)
+	if err == nil {
+		err = decode(answer, &reply)
+	}
+	if err != nil {
+		return Reply{}, i.failed(request, err)
+	}
+	reply.Pending, reply.Existed = answer.Status == http.StatusAccepted, answer.Status == http.StatusOK
+	return reply, nil
+}
+
+// decode reads the answer to an OSB request.
+func decode[T any](answer Answer, into *T) error {
+	switch status := answer.Status; {
+	case status >= 400 && status < 600:
+		refused := &RefusedError{Status: status}
+		if json.Unmarshal(answer.Body, refused) != nil || refused.Description == "" {
+			refused.Description = fmt.Sprintf("The broker %s, and gave no reason.", refused.Error())
+		}
+		return refused
+	case status < http.StatusOK || status > http.StatusAccepted:
+		return fmt.Errorf("answered %d, which OSB does not allow", status)
+	case len(answer.Body) > 0 && params.Decode(answer.Body, into) != nil:
+		return fmt.Errorf("answered %d with a body that is not OSB's JSON, or is larger than 1 MiB", status)
+	}
+	return nil
+}
+
+type catalog struct {
+	Services []struct {
+		ID    string `json:"id"`
+		Plans []struct {
+			ID string `json:"id"`
+		} `json:"plans"`
+	} `json:"services"`
+	date string
+}
+
+func (i Instance) catalog(ctx context.Context) (c catalog, _ error) {
+	request := Forwarded{Method: http.MethodGet, Target: "/v2/catalog"}
+	answer, err := i.exchange(ctx, request)
+	if err == nil {
+		err = decode(answer, &c)
+	}
+	if err != nil {
+		// As text: a 404 or 410 for the catalog says nothing about an instance.
+		return c, fmt.Errorf("%w, since its catalog cannot be read: %s", ErrNotSent, i.failed(request, err).Error())
+	}
+	c.date = answer.date
+	return c, nil
 }
 
 // Clock returns the time by the broker's own clock.
 func (i Instance) Clock(ctx context.Context) (time.Time, error) {
-	reply, err := i.do(ctx, call{method: http.MethodGet, path: "/v2/catalog"})
+	c, err := i.catalog(ctx)
 	if err != nil {
-		return time.Time{}, fmt.Errorf("%w, since its catalog cannot be read: %s", ErrNotSent, err.Error())
+		return time.Time{}, err
 	}
-	return http.ParseTime(reply.date)
+	return http.ParseTime(c.date)
 }
 
 func (i Instance) ids(ctx context.Context) (serviceID, planID string, err error) {
 	if i.ServiceID != "" && i.PlanID != "" {
 		return i.ServiceID, i.PlanID, nil
 	}
-	reply, err := i.do(ctx, call{method: http.MethodGet, path: "/v2/catalog"})
+	c, err := i.catalog(ctx)
 	if err != nil {
-		// As text: a 404 or 410 for the catalog says nothing about an instance.
-		return "", "", fmt.Errorf("%w, since its catalog cannot be read: %s", ErrNotSent, err.Error())
+		return "", "", err
 	}
-	for _, svc := range reply.Services {
+	for _, svc := range c.Services {
+		if i.ServiceID != "" && i.ServiceID != svc.ID {
+			continue
+		}
 		for _, plan := range svc.Plans {
-			if (i.ServiceID == "" || i.ServiceID == svc.ID) && (i.PlanID == "" || i.PlanID == plan.ID) {
+			if i.PlanID == "" || i.PlanID == plan.ID {
 				return svc.ID, plan.ID, nil
 			}
 		}
 	}
 	return "", "", fmt.Errorf("%w: the catalog of %s has no plan that fits; check service_id and plan_id under nested_broker", ErrNotSent, i.URL)
-}
-
-func (i Instance) do(ctx context.Context, c call) (Reply, error) {
-	var body []byte
-	var err error
-	if c.body != nil {
-		if body, err = json.Marshal(c.body); err != nil {
-			return Reply{}, err
-		}
-	}
-	address := strings.TrimSuffix(i.URL, "/") + c.path
-	request, err := http.NewRequestWithContext(ctx, c.method, address, bytes.NewReader(body))
-	if err != nil {
-		return Reply{}, err
-	}
-	request.URL.RawQuery = c.query.Encode()
-	request.SetBasicAuth(i.Client.username, i.Client.password)
-	request.Header.Set("X-Broker-API-Version", apiVersion)
-	if body != nil {
-		request.Header.Set("Content-Type", "application/json")
-	}
-	if c.identity != "" {
-		request.Header.Set("X-Broker-API-Originating-Identity", c.identity)
-	}
-	end, err := i.Client.calls.begin(i)
-	if err != nil {
-		return Reply{}, err
-	}
-	defer end()
-	response, err := i.Client.http.Do(request)
-	if err != nil {
-		return Reply{}, err
-	}
-	defer func() { _ = response.Body.Close() }()
-	reply, err := readReply(response)
-	if err != nil {
-		return Reply{}, fmt.Errorf("%s %s: %w", c.method, address, err)
-	}
-	return reply, nil
-}
-
-func readReply(response *http.Response) (Reply, error) {
-	body, err := io.ReadAll(io.LimitReader(response.Body, maxReply))
-	if err != nil {
-		return Reply{}, err
-	}
-	switch status := response.StatusCode; {
-	case status >= 400 && status < 600:
-		refused := &RefusedError{Status: status}
-		if json.Unmarshal(body, refused) != nil || refused.Description == "" {
-			refused.Description = fmt.Sprintf("The broker %s, and gave no reason.", refused.Error())
-		}
-		return Reply{}, refused
-	case status < http.StatusOK || status > http.StatusAccepted:
-		return Reply{}, fmt.Errorf("answered %d, which OSB does not allow", status)
-	}
-	reply := Reply{Status: response.StatusCode, date: response.Header.Get("Date")}
-	decoder := json.NewDecoder(bytes.NewReader(body))
-	decoder.UseNumber()
-	if len(body) > 0 && decoder.Decode(&reply) != nil {
-		return Reply{}, fmt.Errorf("answered %d with a body that is not OSB's JSON, or is larger than 1 MiB", reply.Status)
-	}
-	return reply, nil
 }

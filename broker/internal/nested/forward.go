@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 
+	"github.com/epoq-broker/epoq/broker/internal/outbound"
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
-// A Forwarded is all that passes of a request to the nested broker's own API.
+// A Forwarded is all that passes of a request to the nested broker.
 type Forwarded struct {
 	Method string
 	// Target is the path and query, which the caller must have checked.
@@ -26,22 +28,44 @@ type Answer struct {
 	Status                  int
 	ContentType, RetryAfter string
 	Body                    []byte
+
+	date string
 }
 
 // Forward sends a request with the nested broker's login. An answer that is about
 // that login, shows it, or points elsewhere is an error.
 func (i Instance) Forward(ctx context.Context, f Forwarded) (Answer, error) {
-	path, _, _ := strings.Cut(f.Target, "?") // a query is the tenant's, and errors get logged
-	base := strings.TrimSuffix(i.URL, "/")
-	answer, err := i.forward(ctx, base+f.Target, f)
+	answer, err := i.exchange(ctx, f)
+	if err == nil {
+		err = i.Client.checkPassable(answer)
+	}
 	if err != nil {
-		return Answer{}, fmt.Errorf("%s %s: %s", f.Method, base+path, strings.ReplaceAll(err.Error(), f.Target, path))
+		return Answer{}, i.failed(f, err)
 	}
 	return answer, nil
 }
 
-func (i Instance) forward(ctx context.Context, address string, f Forwarded) (Answer, error) {
-	request, err := http.NewRequestWithContext(ctx, f.Method, address, bytes.NewReader(f.Body))
+func (c *Client) checkPassable(answer Answer) error {
+	switch status := answer.Status; {
+	case !slices.Contains([]int{2, 4, 5}, status/100), status == http.StatusUnauthorized, status == http.StatusProxyAuthRequired:
+		return &outbound.StatusError{Status: status}
+	case len(answer.Body) > maxReply:
+		return fmt.Errorf("answered %d with more than 1 MiB", status)
+	case c.shownIn(answer.ContentType + answer.RetryAfter + string(answer.Body)):
+		return fmt.Errorf("answered %d with its own password, so the answer was withheld", status)
+	}
+	return nil
+}
+
+func (i Instance) address(f Forwarded) string { return strings.TrimSuffix(i.URL, "/") + f.Target }
+
+func (i Instance) failed(f Forwarded, err error) error {
+	return outbound.Failed(f.Method, i.address(f), err)
+}
+
+// exchange makes every request to a nested broker. It reads one byte more than maxReply, to show a body that is too large.
+func (i Instance) exchange(ctx context.Context, f Forwarded) (Answer, error) {
+	request, err := http.NewRequestWithContext(ctx, f.Method, i.address(f), bytes.NewReader(f.Body))
 	if err != nil {
 		return Answer{}, err
 	}
@@ -63,19 +87,9 @@ func (i Instance) forward(ctx context.Context, address string, f Forwarded) (Ans
 		return Answer{}, err
 	}
 	defer func() { _ = response.Body.Close() }()
-	answer := Answer{Status: response.StatusCode, ContentType: response.Header.Get("Content-Type"), RetryAfter: response.Header.Get("Retry-After")}
-	if class := answer.Status / 100; class != 2 && class != 4 && class != 5 || answer.Status == http.StatusUnauthorized || answer.Status == http.StatusProxyAuthRequired {
-		return Answer{}, &RefusedError{Status: answer.Status}
-	}
-	switch answer.Body, err = io.ReadAll(io.LimitReader(response.Body, maxReply+1)); {
-	case err != nil:
-		return Answer{}, err
-	case len(answer.Body) > maxReply:
-		return Answer{}, fmt.Errorf("answered %d with more than 1 MiB", answer.Status)
-	case i.Client.shownIn(answer.ContentType + answer.RetryAfter + string(answer.Body)):
-		return Answer{}, fmt.Errorf("answered %d with its own password, so the answer was withheld", answer.Status)
-	}
-	return answer, nil
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxReply+1))
+	header := response.Header
+	return Answer{Status: response.StatusCode, ContentType: header.Get("Content-Type"), RetryAfter: header.Get("Retry-After"), Body: body, date: header.Get("Date")}, err
 }
 
 // shownIn finds the login in a page that echoes its request or its configuration.

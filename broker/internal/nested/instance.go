@@ -51,7 +51,7 @@ func Identity(platform, user string) string {
 // pending is what Provision, Update, Deprovision and Poll return: the operation
 // to poll while the nested broker is at work, and nil once it is done.
 func pending(reply Reply, err error) (*string, error) {
-	if err == nil && reply.Pending() {
+	if err == nil && reply.Pending {
 		return &reply.Operation, nil
 	}
 	return nil, err

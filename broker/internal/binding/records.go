@@ -1,0 +1,162 @@
+package binding
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/epoq-broker/epoq/broker/internal/credhub"
+	"github.com/epoq-broker/epoq/broker/internal/fleet"
+	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
+	"github.com/epoq-broker/epoq/broker/internal/params"
+	"github.com/epoq-broker/epoq/gitstore"
+	"github.com/epoq-broker/epoq/templates"
+	"github.com/epoq-broker/epoq/templates/record"
+)
+
+// A binding that Epoq makes itself has a record in git. That is committed before anything else is
+// made for the binding, and removed last, so that an unbind on any replica finds all that is left.
+
+func (t target) newRecord() record.Binding {
+	return record.Binding{BindingID: t.BindingID, InstanceID: t.InstanceID, Created: t.view.Now.UTC().Truncate(time.Second)}
+}
+
+// recordIn returns the binding's record, or nil.
+func (t target) recordIn(v fleet.View) (*record.Binding, error) {
+	return v.Reader.Binding(v.Templates, t.InstanceID, t.BindingID)
+}
+
+// recorded returns the binding's record, or a refusal of the given kind.
+func (t target) recorded(missing lifecycle.Kind) (*record.Binding, error) {
+	binding, err := t.recordIn(t.view)
+	if binding != nil || err != nil {
+		return binding, err
+	}
+	return nil, t.view.UnlessStale(lifecycle.Refuse(missing, "The binding does not exist."))
+}
+
+// recordFor returns the record that a request asks for.
+func (t target) recordFor(req Request) (*record.Binding, error) {
+	binding := t.newRecord()
+	public := params.WithoutSecrets(req.Parameters, t.service.BindingSecretPaths(req.Parameters)) // a digest would confirm a guess
+	binding.Request = params.Digest(public, req.PlanID, req.App, req.Route, req.Client)
+	switch {
+	case !t.service.CredHubRef:
+		return &binding, nil
+	case req.App != "":
+		binding.Actor = "mtls-app:" + req.App
+	case req.Client != "":
+		binding.Actor = "uaa-client:" + req.Client
+	default: // with nobody to grant access to, a reference would be of no use
+		return &binding, nil
+	}
+	// CredHub ignores case in names, so the binding's id is there as a digest.
+	binding.CredHubRef = fmt.Sprintf("/c/epoq/%s/%s/credentials", t.Record.Deployment, params.Digest(nil, t.BindingID))
+	binding.CredHub = t.view.Caller.Platform
+	if t.PlatformCredHubs[binding.CredHub] == nil {
+		return nil, lifecycle.Refuse(lifecycle.InvalidRequest,
+			"The service hands out credentials through the platform's CredHub, and the broker has none for this platform. Nothing was changed. Ask the service's operator to add cloud_foundry.%s.credhub to its configuration.", binding.CredHub)
+	}
+	return &binding, nil
+}
+
+// commitRecord records a binding, or finds that the same request has. refusal, unless it is nil, stops only a new one.
+func (t target) commitRecord(ctx context.Context, req Request, refusal error) (binding *record.Binding, existed bool, _ error) {
+	wanted, err := t.recordFor(req)
+	if err != nil {
+		return nil, false, err
+	}
+	err = t.Fleet.Commit(ctx, func(v fleet.View) (none gitstore.Change, _ error) {
+		i, err := v.Instance(t.InstanceID)
+		if err != nil {
+			return none, err
+		}
+		if err := lifecycle.Bind(i.KnownState(v.Now)); err != nil {
+			return none, err
+		}
+		binding, err = t.recordIn(v)
+		switch existed = binding != nil; {
+		case err != nil:
+			return none, err
+		case existed && binding.Request != wanted.Request:
+			return none, lifecycle.Refuse(lifecycle.Conflict, "A binding with this id exists already, and is not what this request asks for.")
+		case existed:
+			return none, nil
+		case refusal != nil:
+			return none, refusal
+		}
+		binding = wanted
+		var edits templates.Edits
+		err = edits.PutBinding(binding)
+		return fleet.Change(edits, t.Record, "bind"), err
+	})
+	return binding, existed, err
+}
+
+// handOut returns what the platform gets: the credentials, or a reference to a copy that only the app may read.
+func (t target) handOut(ctx context.Context, binding *record.Binding, credentials map[string]any) (map[string]any, error) {
+	if binding.CredHubRef == "" {
+		return credentials, nil
+	}
+	hub, err := t.credHubOf(binding)
+	if err == nil {
+		err = hub.Share(ctx, binding.CredHubRef, credentials, binding.Actor)
+	}
+	if err != nil {
+		return nil, lifecycle.UpstreamError{Cause: err}
+	}
+	return reference(binding), nil
+}
+
+func reference(binding *record.Binding) map[string]any {
+	return map[string]any{"credhub-ref": binding.CredHubRef}
+}
+
+// credHubOf returns the CredHub that has a binding's copy of the credentials.
+func (b Binder) credHubOf(binding *record.Binding) (*credhub.Client, error) {
+	switch {
+	case b.PlatformCredHubs[binding.CredHub] != nil:
+		return b.PlatformCredHubs[binding.CredHub], nil
+	case binding.CredHub != "":
+		return nil, fmt.Errorf("the binding is in the platform's CredHub: add cloud_foundry.%s.credhub to the configuration", binding.CredHub)
+	case b.Vault.CredHub == nil:
+		return nil, errors.New("the binding is in the director's CredHub: add credhub to the configuration")
+	}
+	return b.Vault.CredHub, nil // where earlier releases put it, if its platform had none
+}
+
+// removeRecord undoes handOut, and then commitRecord.
+func (t target) removeRecord(ctx context.Context) error {
+	binding, err := t.recorded(lifecycle.Gone)
+	if lifecycle.Is(err, lifecycle.Gone) && !t.Fleet.ReadOnly {
+		return cmp.Or(t.confirmGone(ctx), err)
+	}
+	if err = cmp.Or(err, t.Fleet.Writable()); err != nil {
+		return err
+	}
+	if binding.CredHubRef != "" {
+		hub, err := t.credHubOf(binding)
+		if err == nil {
+			err = hub.Withdraw(ctx, binding.CredHubRef, binding.Actor)
+		}
+		if err != nil {
+			return lifecycle.UpstreamError{Cause: err}
+		}
+	}
+	var edits templates.Edits
+	edits.RemoveBinding(t.InstanceID, t.BindingID)
+	return t.Fleet.CommitOnCachedSecrets(ctx, func(fleet.View) (gitstore.Change, error) { return fleet.Change(edits, t.Record, "unbind"), nil })
+}
+
+// confirmGone keeps the push of a bind that timed out from landing after the platform's clean-up.
+func (t target) confirmGone(ctx context.Context) error {
+	return t.Fleet.Fence(ctx, "Confirm that a binding is gone from instance id="+t.InstanceID, func(v fleet.View) error {
+		binding, err := t.recordIn(v)
+		if binding != nil {
+			return lifecycle.Refuse(lifecycle.OperationRunning, "The binding has just been made. Try again.")
+		}
+		return err
+	})
+}
