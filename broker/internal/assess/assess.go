@@ -108,11 +108,6 @@ func (a Assessment) Conditions() (conditions []Condition) {
 	return conditions
 }
 
-// Has reports whether the instance is in a condition of some kind.
-func (a Assessment) Has(kind Kind) bool {
-	return slices.ContainsFunc(a.Conditions(), func(c Condition) bool { return c.Kind == kind })
-}
-
 func (a Assessment) last() record.Operation    { return a.seen.Record.Last() }
 func (a Assessment) report() completion.Report { return a.seen.Actual.Report }
 func (a Assessment) id() string                { return a.seen.Record.InstanceID }

@@ -45,7 +45,7 @@ func (a Assessment) NextStep() Advice {
 	if a.Phase == lifecycle.DeleteFailed {
 		return a.afterFailedDelete()
 	}
-	if a.seen.Restored() != "" {
+	if a.seen.Rewind() != lifecycle.NotRewound {
 		return Advice{}
 	}
 	switch a.Phase {
@@ -138,7 +138,7 @@ func (a Assessment) upgrade() Advice {
 	if a.Hold != nil {
 		return byHandf("%s The hold keeps it back, until `epoq unhold %s`.", offered, a.id())
 	}
-	if !lifecycle.Deploys(a.seen.Record) {
+	if a.seen.Record.Hosted() {
 		return byHandf("%s It lives in its parent's deployment, so only its tenant can upgrade it, with `cf upgrade-service NAME`.", offered)
 	}
 	now := a.offerOr(record.ByUpgrade, "The tenant can upgrade. To do it now", "It cannot be upgraded as it is")

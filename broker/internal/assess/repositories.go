@@ -30,51 +30,29 @@ func (a Assessment) model() Condition {
 	return Condition{Kind: BrokenModel, Detail: fmt.Sprintf("Its model cannot be read, so updates and bindings may be refused: %v.", a.seen.ModelErr)}
 }
 
-// repositories finds where the two disagree. A restore explains all else, so it comes first.
+// repositories finds where the two disagree. A rewind explains all else, so it comes first.
 func (a Assessment) repositories() Condition {
-	for _, check := range []func() Condition{a.lostDelete, a.lostHistory, a.lostFiles} {
-		if c := check(); c.Kind != "" {
-			return c
-		}
-	}
-	return Condition{}
-}
-
-const restoreCommits = "Restore the lost commits."
-
-// lostDelete finds a restore that has taken a delete, or what came after one.
-func (a Assessment) lostDelete() Condition {
-	loss, note := a.seen.Loss, templates.LossPath(a.id())
-	if a.seen.DeleteInDoubt() {
+	const restoreCommits = "Restore the lost commits."
+	sign, note := "A repository may have been restored: "+a.seen.SignOfRewind(), templates.LossPath(a.id())
+	switch rewind := a.seen.Rewind(); {
+	case rewind == lifecycle.LostAfterDelete:
 		return Condition{
-			Restore,
-			fmt.Sprintf("A repository may have been restored: its record has gone back from the %s at epoq %s to a delete. Nothing is deleted meanwhile.", loss.Kind, loss.Epoq),
+			Restore, sign + " to a delete. Nothing is deleted meanwhile.",
 			advise(restoreCommits+" Or remove "+note+" to let the delete go on.", a.offer(record.ByUndelete, "To keep the instance")),
 		}
-	}
-	if a.seen.DeleteLost() {
+	case rewind == lifecycle.LostDelete:
 		return Condition{
-			Restore,
-			fmt.Sprintf("A repository may have been restored: its record has gone back from the delete at epoq %s, so the platform may have forgotten it.", loss.Epoq),
+			Restore, sign + ", so the platform may have forgotten it.",
 			advise(restoreCommits+" Or remove "+note+" if the platform still has it.", a.offerDelete("To delete it again", false)),
 		}
-	}
-	return Condition{}
-}
-
-// lostHistory finds a restore that has taken a deploy.
-func (a Assessment) lostHistory() Condition {
-	if a.seen.Record.Hosted() {
+	case a.seen.Record.Hosted():
 		return Condition{}
-	}
-	if sign := a.seen.Restored(); sign != "" {
+	case rewind != lifecycle.NotRewound:
 		return Condition{
-			Restore,
-			fmt.Sprintf("A repository may have been restored: %s. Updates and rollouts leave it alone.", sign),
+			Restore, sign + ". Updates and rollouts leave it alone.",
 			advise(restoreCommits+" Or check it on the director.", a.offer(record.ByRedeploy, "To go on from the record")),
 		}
-	}
-	if a.serves() && a.secretsAreBehind() {
+	case a.serves() && a.secretsAreBehind():
 		return Condition{
 			Restore,
 			fmt.Sprintf("The secrets repository may have been restored: it has epoq %s, and the record says that %s was deployed.",
@@ -82,7 +60,7 @@ func (a Assessment) lostHistory() Condition {
 			advise("Restore the lost commits, or let the pipeline deploy it again."),
 		}
 	}
-	return Condition{}
+	return a.lostFiles()
 }
 
 // secretsAreBehind reports whether the secrets repository lacks a success that is on record.
@@ -97,9 +75,6 @@ func (a Assessment) secretsAreBehind() bool {
 
 // lostFiles finds a deployment that is enabled without templates, or the reverse.
 func (a Assessment) lostFiles() Condition {
-	if a.seen.Record.Hosted() {
-		return Condition{}
-	}
 	if !a.seen.Actual.Enabled {
 		return a.disabled()
 	}

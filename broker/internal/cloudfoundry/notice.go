@@ -33,7 +33,7 @@ type release struct{ plan, version string }
 
 // settled returns what an instance runs, if its last operation has succeeded and nothing casts doubt on that.
 func settled(i lifecycle.Instance, now time.Time) (_ release, ok bool) {
-	if i.State(now) != lifecycle.Ready || i.Restored() != "" {
+	if !i.IsKnownGood(now) {
 		return release{}, false
 	}
 	current := i.Running(now)

@@ -42,7 +42,7 @@ type maintenance struct {
 // maintenanceOf returns nil for an instance that no rollout deploys.
 func maintenanceOf(x visit, t subject, actions *record.Actions) *maintenance {
 	now, state := t.view.Now, t.State(t.view.Now)
-	if !lifecycle.Deploys(t.Record) || state == lifecycle.CreateFailed {
+	if t.Record.Hosted() || state == lifecycle.CreateFailed {
 		return nil
 	}
 	m := &maintenance{}

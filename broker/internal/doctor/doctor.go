@@ -151,7 +151,7 @@ type modelErrors map[[2]string]error
 
 // of tries the frozen models that an instance runs with. The checker tries only those on offer.
 func (tried modelErrors) of(v fleet.View, i lifecycle.Instance, svc *service.Service) error {
-	if state := i.State(v.Now); svc == nil || !lifecycle.Deploys(i.Record) || state != lifecycle.Ready && state != lifecycle.UpdateFailed {
+	if state := i.State(v.Now); svc == nil || i.Record.Hosted() || state != lifecycle.Ready && state != lifecycle.UpdateFailed {
 		return nil
 	}
 	for _, values := range i.InForce(v.Now) {

@@ -105,7 +105,7 @@ func (d *Desk) describeDelete(v fleet.View, i lifecycle.Instance, decision lifec
 		plan.Begun, plan.Epoq = true, plan.seen
 		return plan, nil
 	}
-	if lifecycle.Deploys(rec) {
+	if !rec.Hosted() {
 		plan.Deployment = rec.Deployment
 	}
 	if v.Now.Before(rec.Deletion.RetainUntil) {

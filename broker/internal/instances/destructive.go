@@ -38,7 +38,7 @@ func (d *Desk) RiskOf(change render.Change) (risk Risk) {
 }
 
 func (d *Desk) losses(change render.Change, from record.Values) disks.Losses {
-	if change.Service.Disposable || !lifecycle.Deploys(change.Instance.Record) {
+	if change.Service.Disposable || change.Instance.Record.Hosted() {
 		return nil
 	}
 	lost, err := d.renders.Losses(change, from)

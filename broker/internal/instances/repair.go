@@ -156,9 +156,9 @@ func (d *Desk) decideRepair(v fleet.View, i lifecycle.Instance, options RepairOp
 	if err != nil {
 		return decision, nil, err
 	}
-	mayBeMissing := i.Restored() != "" && !i.Actual.HasManifest
+	mayBeMissing := i.Rewind() != lifecycle.NotRewound && !i.Actual.HasManifest
 	if mayBeMissing && !d.Fleet.Deployer.MayCheckDirector() && !options.Allow.Missing {
-		return decision, nil, fmt.Errorf("%s, so COA may build it anew with empty disks; look at the director, then add --rebuild-missing", i.Restored())
+		return decision, nil, fmt.Errorf("%s, so COA may build it anew with empty disks; look at the director, then add --rebuild-missing", i.SignOfRewind())
 	}
 	rec := decision.Record
 	options.Allow.Destructive = options.Force

@@ -13,11 +13,13 @@ func (i Instance) KnownState(now time.Time) State {
 	if state != Updating {
 		return state
 	}
-	if origin := i.Record.Last().Origin; origin == record.ByPlatform || origin == record.ByUndelete { // before an undelete it was not ready
+	last := i.Record.Last()
+	if last.Origin == record.ByPlatform || last.Origin == record.ByUndelete { // before an undelete it was not ready
 		return state
 	}
 	// A nested broker that this deploy brings, or builds anew, has no instance to bind yet.
-	if last := i.Record.Last(); last.Nested && i.Record.Nested != record.Provisioned && (last.Allow.Missing || i.Actual.Holds() == last.Epoq) {
+	brokerIsNew := last.Nested && i.Record.Nested != record.Provisioned
+	if brokerIsNew && (last.Allow.Missing || i.Actual.Holds() == last.Epoq) {
 		return state
 	}
 	return Ready

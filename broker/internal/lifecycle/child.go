@@ -63,7 +63,7 @@ func Attach(child *record.Record, rule *service.ParentRule, parent Instance, sib
 		return Refuse(InvalidRequest, "The parent has reached its limit of %d children of this service. Delete one, or use another parent.", *rule.MaxChildren)
 	}
 	child.Parent.Deployment = parent.Record.Deployment
-	child.Operations[len(child.Operations)-1].AwaitsParent = state == Creating
+	lastOf(child).AwaitsParent = state == Creating
 	return nil
 }
 
@@ -80,11 +80,6 @@ func inScope(scope service.Scope, child, parent *record.Record) bool {
 
 func living(instances []Instance, now time.Time) []Instance {
 	return slices.DeleteFunc(slices.Clone(instances), func(i Instance) bool { return i.State(now) == Deleted })
-}
-
-// onParent reports whether the broker of a hosted child's parent has, or may have, the child.
-func onParent(rec *record.Record) bool {
-	return rec.Hosted() && (rec.Nested == record.Requested || rec.Nested == record.Provisioned)
 }
 
 // Childless refuses to delete a parent that has children. The refusal has no
@@ -122,7 +117,7 @@ func Outlast(parent *record.Record, children []Instance, now time.Time) {
 	for _, child := range children {
 		if until := child.Record.Deletion.RetainUntil; until.After(later(now, parent.Deletion.RetainUntil)) && child.Record.Deletion.Gone.IsZero() {
 			parent.Deletion.RetainUntil = until
-			parent.Operations[len(parent.Operations)-1].Nested = false // its broker hears of it when the retention ends
+			lastOf(parent).Nested = false // its broker hears of it when the retention ends
 		}
 	}
 }
@@ -143,55 +138,4 @@ func (i Instance) waitingStatus(now time.Time) completion.Status {
 		return completion.Status{State: completion.InProgress, Description: "Waiting for the parent to be created."}
 	}
 	return failed
-}
-
-// hostedStatus judges a child that lives on its parent. All that it waits for is the parent's broker.
-func (i Instance) hostedStatus(now time.Time) completion.Status {
-	switch last := i.Record.Last(); {
-	case last.Outcome != "":
-		return completion.Status{State: last.Outcome, Description: last.Description}
-	case !last.Nested && last.Kind == record.Delete:
-		return completion.Status{State: completion.Succeeded, Description: "The instance is deleted."}
-	case !last.Nested:
-		return completion.Status{State: completion.Succeeded, Description: "The instance is ready."}
-	case now.After(last.Deadline):
-		return completion.Status{State: completion.Failed, Cause: completion.TimedOut, Description: "Timed out: the parent's broker never finished the request."}
-	}
-	return completion.Status{State: completion.InProgress, Description: "Waiting for the parent's broker."}
-}
-
-// nextOfHosted never skips the parent's broker: there is no deployment whose
-// deletion would take the data with it.
-func (i Instance) nextOfHosted(status completion.Status) Step {
-	switch last := i.Record.Last(); {
-	case status.State == completion.InProgress:
-		return CallNested
-	case last.Outcome == "":
-		return RecordOutcome
-	case last.Kind != record.Delete, last.Outcome == completion.Failed:
-		return None
-	case i.Record.Deletion.Gone.IsZero():
-		return MarkDeleted
-	}
-	return Forget
-}
-
-// Requesting returns the record of a hosted child whose parent's broker is about to hear of it.
-func (i Instance) Requesting(now time.Time) *record.Record {
-	rec, last := i.edit()
-	rec.Nested, last.Requested = record.Requested, now
-	return rec
-}
-
-// Refused returns the record of a hosted child once its parent's broker has
-// said no to the latest operation, for a reason that the tenant may see. foreign
-// says that whatever that broker has under the child's id is not the child.
-func (i Instance) Refused(reason string, foreign bool, now time.Time) *record.Record {
-	rec, last := i.edit()
-	if foreign {
-		rec.Nested = ""
-	}
-	last.Outcome, last.Description, last.Finished = completion.Failed, "The parent's broker refused: "+completion.OneLine(reason), stamp(now)
-	last.Extent = completion.Unchanged
-	return rec
 }

@@ -42,6 +42,15 @@ func (i Instance) Deadline() time.Time {
 	return deadline
 }
 
+// timeoutIsHeldBack reports whether the latest operation is past its deadline, and Deadline gives it longer.
+func (i Instance) timeoutIsHeldBack(now time.Time) bool {
+	last := i.Record.Last()
+	if last.AwaitsParent || last.Outcome != "" {
+		return false
+	}
+	return now.After(last.Deadline) && !now.After(i.Deadline())
+}
+
 func later(a, b time.Time) time.Time {
 	if b.After(a) {
 		return b
@@ -52,28 +61,36 @@ func later(a, b time.Time) time.Time {
 // finishedLate reports whether the platform may have been told of a timeout, or have
 // stopped polling, before the latest operation succeeded.
 func (i Instance) finishedLate(now time.Time) bool {
-	if report := i.Actual.Report; report.Says(i.Record.Last().Epoq, completion.Succeeded) && !report.At.IsZero() && !i.Record.HasNestedBroker() {
-		now = report.At
+	last, report, finished := i.Record.Last(), i.Actual.Report, now
+	if report.Says(last.Epoq, completion.Succeeded) && !i.Record.HasNestedBroker() {
+		finished = cmp.Or(report.At, now)
+	}
+	if last.TimedOut || finished.After(i.Deadline()) {
+		return true
 	}
 	// A platform's last poll may come a minute before it gives up.
 	limit := time.Duration(i.Record.Terms.PollingLimit)
-	return i.Record.Last().TimedOut || now.After(i.Deadline()) || limit > 0 && now.After(i.Record.Last().Started.Add(limit-time.Minute))
+	return limit > 0 && finished.After(last.Started.Add(limit-time.Minute))
 }
 
 // BeforeTelling returns the record that must be in git before the platform hears a verdict, or nil.
 // Another replica may have another clock, or a push on its way. It must not go on with
 // a delete that has timed out, nor take a new plan for one that the platform knows of.
 func (i Instance) BeforeTelling(found Verdict, now time.Time) *record.Record {
-	switch last := i.Record.Last(); {
-	case found.Cause != completion.TimedOut || found.Token != TokenOf(i.Record):
-	case last.Kind == record.Delete && i.Next(now) == RecordOutcome:
-		return i.After(RecordOutcome, now)
-	case last.Kind == record.Update && !last.TimedOut && last.PlanID != "" && last.PlanID != i.ToldPlan(now):
-		rec, op := i.edit()
-		op.TimedOut = true
-		return rec
+	if found.Cause != completion.TimedOut || found.Token != TokenOf(i.Record) {
+		return nil
 	}
-	return nil
+	last := i.Record.Last()
+	if last.Kind == record.Delete && i.Next(now) == RecordOutcome {
+		return i.After(RecordOutcome, now)
+	}
+	changesPlan := last.Kind == record.Update && last.PlanID != "" && last.PlanID != i.ToldPlan(now)
+	if !changesPlan || last.TimedOut {
+		return nil
+	}
+	rec, op := i.edit()
+	op.TimedOut = true
+	return rec
 }
 
 // SkewTolerance is how far two clocks may differ unremarked.

@@ -18,7 +18,7 @@ func Delete(i Instance, svc *service.Service, skipPreDelete, approval bool, now 
 		return Decision{}, decline("there is no record of it")
 	case state == Updating:
 		return Decision{}, Refuse(OperationRunning, "it is %s; try again when that has finished", state)
-	case i.DeleteInDoubt():
+	case i.Rewind() == LostAfterDelete:
 		return Decision{}, decline("a restore has taken what came after its delete, so it may be wanted; `epoq doctor` says how to go on")
 	case begun && (!skipPreDelete || len(i.PreDelete()) == 0):
 		return Decision{Record: i.Record, Async: true}, nil
@@ -51,7 +51,7 @@ func (i Instance) repeatDelete(now time.Time) Decision {
 func (i Instance) PreDelete() []string {
 	report := i.Actual.Report
 	passed := report.Epoq == i.Record.Last().Epoq && report.Step == completion.DeleteStep
-	if passed || i.gone() || !i.Record.Deletion.Gone.IsZero() || !i.EverDeployed() {
+	if passed || i.DeploymentIsGone() || !i.EverDeployed() {
 		return nil
 	}
 	return i.Record.Terms.Errands.PreDelete
@@ -68,7 +68,7 @@ func (i Instance) PreDeleteFailed() bool {
 func (i Instance) DeploymentStatus(now time.Time) completion.Status {
 	status, last, deletion := i.Status(now), i.Record.Last(), i.Record.Deletion
 	switch {
-	case status.State != completion.Succeeded, i.gone(), !deletion.Gone.IsZero(), !Deploys(i.Record):
+	case status.State != completion.Succeeded, i.DeploymentIsGone(), i.Record.Hosted():
 		return status
 	case now.Before(deletion.RetainUntil):
 		status.Description += " Its deployment is kept until " + deletion.RetainUntil.UTC().Format(time.RFC3339) + "."

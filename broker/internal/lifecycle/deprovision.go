@@ -40,18 +40,9 @@ func (i Instance) beginDelete(svc *service.Service, user string, approval bool, 
 	if rec.Nested == record.Deprovisioned && !hasPreDelete(i.Record) {
 		dropPreDelete(rec)
 	}
-	op := i.begin(rec, record.Delete, user, now)
+	i.begin(rec, record.Delete, user, now)
 	rec.Deletion.Approval = approval
-	if rec.Hosted() {
-		op.Nested = onParent(rec) && (i.Parent == nil || i.Parent.State(now) != Deleted)
-		return Decision{Record: rec, Write: RecordOnly, Async: true}
-	}
-	// What never deployed holds nothing of the tenant's, so there is nothing to retain.
-	if retain := time.Duration(rec.Terms.RetainDeleted); retain > 0 && i.EverDeployed() {
-		rec.Deletion.RetainUntil = stamp(now.Add(retain))
-	} else {
-		op.Nested = mustDeprovision(rec)
-	}
+	i.carrier().planDelete(rec, now)
 	return Decision{Record: rec, Write: RecordOnly, Async: true}
 }
 
@@ -84,7 +75,8 @@ func (i Instance) DeletedByAbsence(now time.Time) Token {
 		return Token{}
 	}
 	last := i.Record.Last()
-	if last.Outcome != "" || keepsDeployment(i.Record.Deletion) || i.State(now) != Deleted || i.Actual.Report.Says(last.Epoq, completion.Succeeded) {
+	confirmed := last.Outcome != "" || i.Actual.Report.Says(last.Epoq, completion.Succeeded)
+	if confirmed || keepsDeployment(i.Record.Deletion) || i.State(now) != Deleted {
 		return Token{}
 	}
 	return TokenOf(i.Record)
@@ -109,10 +101,10 @@ func Undelete(i Instance, svc *service.Service, now time.Time) (Decision, error)
 	switch deletion := i.Record.Deletion; {
 	case deletion.RetainUntil.IsZero():
 		return Decision{}, errors.New("its deployment was not retained: the service had no retain_deleted, or it never deployed")
-	case !now.Before(deletion.RetainUntil) && !i.DeleteInDoubt():
+	case !now.Before(deletion.RetainUntil) && i.Rewind() != LostAfterDelete:
 		return Decision{}, fmt.Errorf("its retention ended at %s", deletion.RetainUntil.Format(time.RFC3339))
 	// A replica whose clock is ahead may have ended the retention, but no pipeline deletes on its word alone.
-	case deletion.Cleared && (i.Actual.Report.Epoq == i.Record.Last().Epoq || !i.Actual.HasManifest || i.Record.Nested == record.Deprovisioned):
+	case deletion.Cleared && i.deletionHasBegun():
 		return Decision{}, errors.New("its retention has ended, and its deletion has begun")
 	}
 	if i.aheadOfCatalog(svc) {
@@ -124,4 +116,8 @@ func Undelete(i Instance, svc *service.Service, now time.Time) (Decision, error)
 	rec.Terms = settingsFor(rec, svc)
 	i.begin(rec, record.Update, "", now).Origin = record.ByUndelete
 	return Decision{Record: rec, Write: DesiredState, Async: true}, nil
+}
+
+func (i Instance) deletionHasBegun() bool {
+	return i.Actual.Report.Epoq == i.Record.Last().Epoq || !i.Actual.HasManifest || i.Record.Nested == record.Deprovisioned
 }

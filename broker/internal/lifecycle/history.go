@@ -73,6 +73,11 @@ func (i Instance) InForce(now time.Time) []record.Values {
 	return append([]record.Values{i.Running(now)}, i.MayRun(now)...)
 }
 
+// IsKnownGood reports whether its latest operation has succeeded, and nothing casts doubt on what it runs.
+func (i Instance) IsKnownGood(now time.Time) bool {
+	return i.State(now) == Ready && i.Rewind() == NotRewound && i.Actual.Unreadable == nil
+}
+
 // LowestVersion returns the lowest version that some machine may run.
 func (i Instance) LowestVersion(now time.Time) string {
 	return slices.MinFunc(i.InForce(now), record.Values.CompareVersion).Version
@@ -103,8 +108,10 @@ func (i Instance) NeedsMarked() bool {
 		return i.Record != nil
 	}
 	held, before := i.Actual.Holds(), i.Record.History.Running().Epoq
-	return !before.IsZero() && held.Supersedes(before) && held != i.Record.Desired.Epoq &&
-		!slices.ContainsFunc(i.Record.History.Attempts(), func(v record.Values) bool { return v.Epoq == held })
+	if before.IsZero() || !held.Supersedes(before) || held == i.Record.Desired.Epoq {
+		return false
+	}
+	return !slices.ContainsFunc(i.Record.History.Attempts(), func(v record.Values) bool { return v.Epoq == held })
 }
 
 // Start returns the values from which the next change goes on: the applied ones,
@@ -142,10 +149,11 @@ func (i Instance) ToldPlan(now time.Time) string {
 	if rec.ToldPlanID == "" && last.Origin == record.ByPlatform { // format 1 has neither
 		asked = rec.Desired.PlanID
 	}
-	switch {
-	case i.Superseded():
+	if i.Superseded() {
 		return i.Marked.PlanID // the lost record had told it so
-	case asked != "" && last.Outcome == "" && i.State(now) == Ready && !i.finishedLate(now):
+	}
+	justSucceeded := last.Outcome == "" && i.State(now) == Ready
+	if asked != "" && justSucceeded && !i.finishedLate(now) {
 		return asked
 	}
 	return cmp.Or(rec.ToldPlanID, rec.History.Succeeded().PlanID, rec.Desired.PlanID)

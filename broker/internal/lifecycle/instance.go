@@ -5,7 +5,6 @@ package lifecycle
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -57,6 +56,24 @@ type Instance struct {
 	Adopted bool
 }
 
+// A carrier is where an instance runs. It decides how an operation is carried out, and when that has ended.
+type carrier interface {
+	status(now time.Time) completion.Status
+	next(status completion.Status, now time.Time) Step
+	// planDelete completes a record whose last operation is a delete that has just begun.
+	planDelete(rec *record.Record, now time.Time)
+	// awaitsNested reports whether the record does not yet show the nested broker's part of the latest operation.
+	awaitsNested() bool
+	nestedDeadline() time.Time
+}
+
+func (i Instance) carrier() carrier {
+	if i.Record.Hosted() {
+		return parentsDeployment{i}
+	}
+	return ownDeployment{i}
+}
+
 // Superseded reports whether something that this record never asked for is deployed.
 func (i Instance) Superseded() bool {
 	return i.Record != nil && i.Actual.Holds().Supersedes(i.Record.Desired.Epoq)
@@ -64,9 +81,8 @@ func (i Instance) Superseded() bool {
 
 // Status judges the latest operation.
 func (i Instance) Status(now time.Time) completion.Status {
-	last, deletion := i.Record.Last(), i.Record.Deletion
-	goal := completion.Goal{Epoq: last.Epoq, Started: last.Started, Deadline: last.Deadline, Nested: last.Nested}
-	if now.After(last.Deadline) && !last.AwaitsParent && last.Outcome == "" && !now.After(i.Deadline()) {
+	last := i.Record.Last()
+	if i.timeoutIsHeldBack(now) {
 		now = last.Deadline
 	}
 	switch {
@@ -76,31 +92,8 @@ func (i Instance) Status(now time.Time) completion.Status {
 		return i.waitingStatus(now)
 	case i.awaitsRun(now):
 		return completion.Status{State: completion.InProgress, Description: "Waiting for a run that was asked for earlier, such as a backup, to end."}
-	case i.Record.Hosted():
-		return i.hostedStatus(now)
-	case last.Kind != record.Delete:
-		return i.withExtent(completion.OfDeploy(goal, last.Outcome == completion.Succeeded, i.Actual, now))
-	case i.Actual.Report.Says(last.Epoq, completion.Succeeded) && deletion.Cleared:
-		// Also when the delete has timed out since: the deployment is gone.
-		return completion.OfDelete(goal, true, true, i.Actual, now)
-	case last.Outcome != "":
-		return completion.Status{State: last.Outcome, Description: last.Description}
 	}
-	return completion.OfDelete(goal, deletion.Dismantled, keepsDeployment(deletion), i.Actual, now)
-}
-
-var extents = map[completion.Extent]string{
-	completion.Unchanged: "Nothing was changed.",
-	completion.Partial:   "The change may be partly applied.",
-	completion.Applied:   "The change is applied all the same.",
-}
-
-// withExtent adds to the description of a failed update how far it got.
-func (i Instance) withExtent(status completion.Status) completion.Status {
-	if last := i.Record.Last(); last.Kind == record.Update && status.State == completion.Failed && status.Cause != completion.Superseded {
-		status.Description = strings.TrimSuffix(status.Description, ".") + ". " + extents[i.Actual.ExtentOf(last.Epoq)]
-	}
-	return status
+	return i.carrier().status(now)
 }
 
 var states = map[record.Kind]map[completion.State]State{
@@ -125,8 +118,11 @@ func (i Instance) State(now time.Time) State {
 func (i Instance) edit() (*record.Record, *record.Operation) {
 	rec := *i.Record
 	rec.Operations = slices.Clone(rec.Operations)
-	return &rec, &rec.Operations[len(rec.Operations)-1]
+	return &rec, lastOf(&rec)
 }
+
+// lastOf returns the last operation of a record that may be changed.
+func lastOf(rec *record.Record) *record.Operation { return &rec.Operations[len(rec.Operations)-1] }
 
 // withOutcome returns a copy of the record with the outcome of its last operation,
 // and with all that the pipeline has said of earlier ones.
@@ -189,7 +185,7 @@ func (i Instance) begin(rec *record.Record, kind record.Kind, user string, now t
 	if kind != record.Delete {
 		rec.Desired.Epoq, rec.Desired.User = op.Epoq, cmp.Or(user, rec.Desired.User)
 		rec.Desired.COAB, rec.Desired.Errands = "", new(rec.Terms.Errands)
-		if Deploys(rec) && i.OverridesErr == nil {
+		if !rec.Hosted() && i.OverridesErr == nil {
 			rec.Desired.Overrides = i.Overrides
 		}
 		if kind == record.Update {
@@ -199,7 +195,7 @@ func (i Instance) begin(rec *record.Record, kind record.Kind, user string, now t
 	}
 	rec.Deletion = record.Deletion{}
 	rec.Operations = append(rec.Operations[max(len(rec.Operations)-keptOperations+1, 0):], op)
-	return &rec.Operations[len(rec.Operations)-1]
+	return lastOf(rec)
 }
 
 // preUpgrade returns the errands to run before a change of version, or nil. They run on
@@ -246,19 +242,3 @@ func settingsFor(rec *record.Record, svc *service.Service) record.ServiceSetting
 
 // higher reports whether version a is above b. Any version is above none.
 func higher(a, b string) bool { return record.CompareVersions(a, b) > 0 }
-
-// Restored returns the sign that a repository was restored, or "". Then git may
-// not say what runs, and only an operator may deploy the instance.
-func (i Instance) Restored() string {
-	switch last := i.Record.Last(); {
-	case i.Superseded(): // the marker says what runs
-		return ""
-	case i.Loss != nil:
-		return fmt.Sprintf("its record has gone back from the %s at epoq %s", i.Loss.Kind, i.Loss.Epoq)
-	case last.Kind == record.Delete && (last.Outcome != completion.Failed || i.Actual.Report.Says(last.Epoq, completion.Succeeded)):
-		return "" // its files are meant to go
-	case Deploys(i.Record) && len(i.Record.History) > 0 && !i.Actual.HasManifest && !i.Actual.Enabled:
-		return "its record says that it is deployed, and the secrets repository has nothing of it"
-	}
-	return ""
-}

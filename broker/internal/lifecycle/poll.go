@@ -51,13 +51,10 @@ func (i Instance) Poll(token Token, now time.Time) Verdict {
 	if n < 0 && !token.Epoq.IsZero() && token.Epoq.Supersedes(operations[0].Epoq) {
 		return Verdict{token, completion.Status{State: completion.Failed, Cause: completion.Superseded, Description: forgottenOperation}}
 	}
-	for back := len(operations) - 1; n < 0 && back >= 0 && token != (Token{}); back-- {
-		if operations[back].Origin == record.ByPlatform {
-			n = back
-		}
+	if n < 0 && token != (Token{}) {
+		n = platformsLatest(operations)
 	}
-	// A delete that the operator has taken over ends as the operator's does.
-	for n >= 0 && n+1 < len(operations) && operations[n].Kind == record.Delete && operations[n+1].Origin == record.ByDelete {
+	for n >= 0 && takenOver(operations[n:]) {
 		n++
 	}
 	if n < 0 || n == len(operations)-1 {
@@ -65,6 +62,21 @@ func (i Instance) Poll(token Token, now time.Time) Verdict {
 	}
 	op := operations[n]
 	return Verdict{Token{op.Kind, op.Epoq}, completion.Status{State: op.Outcome, Description: op.Description}}
+}
+
+// platformsLatest returns the index of the last operation that a platform has asked for, or -1.
+func platformsLatest(operations []record.Operation) int {
+	for n, op := range slices.Backward(operations) {
+		if op.Origin == record.ByPlatform {
+			return n
+		}
+	}
+	return -1
+}
+
+// takenOver reports whether the first of some operations is a delete that the operator has taken over. It ends as the operator's does.
+func takenOver(operations []record.Operation) bool {
+	return len(operations) > 1 && operations[0].Kind == record.Delete && operations[1].Origin == record.ByDelete
 }
 
 const forgottenOperation = "The broker has lost its record of this operation, which may or may not have been carried out. Ask the service's operator."

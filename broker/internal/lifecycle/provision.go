@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/epoq-broker/epoq/broker/internal/params"
@@ -88,9 +89,10 @@ func asksFor(v record.Values, svc *service.Service, req Request) bool {
 	plan := cmp.Or(svc.Plan(req.PlanID), &service.Plan{})
 	schemas, _ := svc.SchemasFor(v)
 	fill := schemas.Instance.Create.Fill
-	return req.PlanID == v.PlanID && !req.Resent &&
-		(req.Version == "" || req.Version == v.Version || req.Version == plan.Version()) &&
-		(params.Equal(req.Parameters, given(v)) || params.Equal(fill(req.Parameters), fill(v.Parameters)))
+	if req.PlanID != v.PlanID || req.Resent || !slices.Contains([]string{"", v.Version, plan.Version()}, req.Version) {
+		return false
+	}
+	return params.Equal(req.Parameters, given(v)) || params.Equal(fill(req.Parameters), fill(v.Parameters))
 }
 
 func (i Instance) admitsCreate(state State, req Request, now time.Time) error {

@@ -41,7 +41,7 @@ func (i Instance) renamesUnsettled(req Request, now time.Time) (bool, error) {
 	if !unsettled || !i.asksOnlyForName(req, now) {
 		return false, nil
 	}
-	if i.Adopted || i.NeedsMarked() || i.Restored() != "" { // the record does not have all that is in force
+	if i.Adopted || i.InDoubt() {
 		return false, nil
 	}
 	deploys, err := i.deploysName(req.Facts, now)

@@ -15,9 +15,7 @@ import (
 // parameter's value, since they are shown, logged and kept in a rollout's record.
 
 // Deploys reports whether a record has a deployment of its own.
-func Deploys(rec *record.Record) bool {
-	return rec.Desired.Frozen != "" || rec.Desired.Linked != ""
-}
+func Deploys(rec *record.Record) bool { return !rec.Hosted() }
 
 func decline(format string, args ...any) *Refusal {
 	return Refuse(NotPossible, format, args...)
@@ -30,7 +28,7 @@ func (i Instance) admitsOperator(now time.Time) error {
 		return decline("there is no record of it")
 	case state == Deleted:
 		return decline("it is deleted")
-	case !Deploys(i.Record):
+	case i.Record.Hosted():
 		return decline("it has no deployment of its own: it lives in its parent's")
 	case state == Creating, state == Updating, state == Deleting:
 		return Refuse(OperationRunning, "it is %s; try again when that has finished", state)
@@ -38,7 +36,7 @@ func (i Instance) admitsOperator(now time.Time) error {
 		return decline("creating it failed, so its tenant must delete it or create it again")
 	case state == DeleteFailed:
 		return decline("deleting it failed, and a deploy would bring back what its tenant wants gone")
-	case i.DeleteLost():
+	case i.Rewind() == LostDelete:
 		return decline("a restore has taken its delete, so the platform may have forgotten it; `epoq doctor` says how to go on")
 	}
 	return nil
@@ -46,27 +44,26 @@ func (i Instance) admitsOperator(now time.Time) error {
 
 var errSuperseded = decline("an epoq that its record never asked for is deployed; `epoq redeploy` takes over its values")
 
-// begun returns the operation that d begins.
-func (d Decision) begun() *record.Operation { return &d.Record.Operations[len(d.Record.Operations)-1] }
-
 // Recreate has the deploy that d begins recreate every machine, for the rollout with an id.
-func (d Decision) Recreate(rollout string) { d.begun().Recreate = rollout }
+func (d Decision) Recreate(rollout string) { lastOf(d.Record).Recreate = rollout }
 
 // SkipPreUpgrade has the deploy that d begins go without its pre_upgrade errands.
-func (d Decision) SkipPreUpgrade() { d.begun().PreUpgrade = nil }
+func (d Decision) SkipPreUpgrade() { lastOf(d.Record).PreUpgrade = nil }
 
 // From says who has asked for the operation that d begins, if that is no platform.
-func (d Decision) From(origin record.Origin) { d.begun().Origin, d.begun().Request = origin, "" }
+func (d Decision) From(origin record.Origin) {
+	lastOf(d.Record).Origin, lastOf(d.Record).Request = origin, ""
+}
 
 // StepOf makes the operation that d begins a step of the rollout with an id.
 func (d Decision) StepOf(rollout string) {
 	d.From(record.ByRollout)
-	d.begun().Rollout = rollout
+	lastOf(d.Record).Rollout = rollout
 }
 
 // Allow says what the deploy that d begins may pass. A deployment that is built anew has a new nested broker.
 func (d Decision) Allow(allow record.Allowances) {
-	last := d.begun()
+	last := lastOf(d.Record)
 	last.Allow = allow
 	if allow.Missing && d.Record.HasNestedBroker() {
 		d.Record.Nested, last.Nested = "", true
@@ -110,7 +107,10 @@ func TakeOver(i Instance, svc *service.Service, upgrade bool, now time.Time) (De
 // aheadOfCatalog reports whether a restore has taken the release that a superseded instance runs.
 func (i Instance) aheadOfCatalog(svc *service.Service) bool {
 	plan := svc.Plan(i.Marked.PlanID)
-	return i.Superseded() && plan != nil && higher(i.Marked.Version, plan.Version()) && higher(i.Marked.Version, i.Record.Desired.Version)
+	if plan == nil || !i.Superseded() {
+		return false
+	}
+	return higher(i.Marked.Version, plan.Version()) && higher(i.Marked.Version, i.Record.Desired.Version)
 }
 
 func (i Instance) releaseLost() error {

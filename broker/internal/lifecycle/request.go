@@ -67,7 +67,8 @@ func (d Decision) LandedIn(rec *record.Record) bool {
 	}
 	began := d.Record.Last()
 	return slices.ContainsFunc(rec.Operations, func(op record.Operation) bool {
-		return op.Kind == began.Kind && op.Epoq == began.Epoq && op.Started.Equal(began.Started) && op.Origin == began.Origin && op.Request == began.Request
+		sameRequest := op.Kind == began.Kind && op.Origin == began.Origin && op.Request == began.Request
+		return sameRequest && op.Epoq == began.Epoq && op.Started.Equal(began.Started)
 	})
 }
 

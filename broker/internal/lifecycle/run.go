@@ -32,7 +32,7 @@ func AwaitRun(rec *record.Record, run Run) {
 	if run.InstanceID != rec.InstanceID {
 		rec.Deletion.ParentRun = run.ID
 	}
-	op := &rec.Operations[len(rec.Operations)-1]
+	op := lastOf(rec)
 	deadline := run.Deadline.Add(time.Duration(rec.Terms.Timeout))
 	if limit := time.Duration(rec.Terms.PollingLimit); limit > 0 && deadline.After(op.Started.Add(limit)) {
 		deadline = op.Started.Add(limit)

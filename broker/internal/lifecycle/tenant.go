@@ -45,7 +45,7 @@ func SetWindow(i Instance, svc *service.Service, window record.Window, now time.
 	switch state := i.State(now); {
 	case Bind(state) != nil:
 		return nil, Bind(state)
-	case i.NeedsMarked(), i.Restored() != "", i.Adopted && state != Ready:
+	case i.InDoubt(), i.Adopted && state != Ready:
 		return nil, errRecordsInDoubt
 	}
 	patch := map[string]any{windowKey: nil}

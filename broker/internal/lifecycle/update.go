@@ -77,7 +77,7 @@ func (i Instance) admitsDeploy(svc *service.Service, state State) error {
 	case state == DeleteFailed && i.Actual.Report.Says(i.Record.Last().Epoq, completion.InProgress):
 		// The director may yet finish, and this update would then make an empty instance.
 		return Busy(Deleting)
-	case i.Restored() != "", i.aheadOfCatalog(svc):
+	case i.Rewind() != NotRewound, i.aheadOfCatalog(svc):
 		return errRecordsInDoubt
 	}
 	return nil

@@ -23,7 +23,7 @@ func (i Instance) admitsRollout(now time.Time) error {
 	switch {
 	case i.Superseded():
 		return errSuperseded
-	case i.Restored() != "":
+	case i.Rewind() != NotRewound:
 		return decline("a repository may have been restored, so what it runs is not known: run `epoq doctor`")
 	case i.Actual.Unreadable != nil:
 		return decline("a file of its in the secrets repository cannot be read, so what it runs is not known: run `epoq doctor`")

@@ -12,7 +12,6 @@ import (
 
 	"github.com/epoq-broker/epoq/broker/internal/background"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
-	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
 	"github.com/epoq-broker/epoq/gitstore"
 	"github.com/epoq-broker/epoq/templates/record"
 )
@@ -188,7 +187,7 @@ func usersOf(view fleet.View, rec *record.Record) ([]string, error) {
 	}
 	users := []string{rec.Deployment}
 	for _, child := range children {
-		if !lifecycle.Deploys(child) {
+		if child.Hosted() {
 			continue
 		}
 		if child.Deletion.Gone.IsZero() {

@@ -140,13 +140,13 @@ func counterIn(name string) (counter int) {
 // deployment keeps what it got through a link until it is deployed again.
 func settled(view fleet.View, rec *record.Record) bool {
 	i, err := view.InstanceWithValues(rec.InstanceID)
-	if err != nil || i.State(view.Now) != lifecycle.Ready || rec.Last().Outcome != completion.Succeeded || i.Restored() != "" || i.Actual.Unreadable != nil {
+	if err != nil || !i.IsKnownGood(view.Now) || rec.Last().Outcome != completion.Succeeded {
 		return false
 	}
 	children, unreadable, err := view.Children(rec.InstanceID)
 	return errors.Join(unreadable, err) == nil && !slices.ContainsFunc(children, func(child lifecycle.Instance) bool {
 		deployedSince := child.State(view.Now) == lifecycle.Ready && child.Record.Last().Started.After(rec.Last().Finished)
-		return lifecycle.Deploys(child.Record) && child.Record.Deletion.Gone.IsZero() && !deployedSince
+		return !child.Record.Hosted() && child.Record.Deletion.Gone.IsZero() && !deployedSince
 	})
 }
 

@@ -1,0 +1,74 @@
+package lifecycle
+
+import (
+	"time"
+
+	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/templates/record"
+)
+
+// A parentsDeployment carries a child with no model. All that its operations wait for is the parent's broker.
+type parentsDeployment struct{ Instance }
+
+func (i parentsDeployment) status(now time.Time) completion.Status {
+	switch last := i.Record.Last(); {
+	case last.Outcome != "":
+		return completion.Status{State: last.Outcome, Description: last.Description}
+	case !last.Nested && last.Kind == record.Delete:
+		return completion.Status{State: completion.Succeeded, Description: "The instance is deleted."}
+	case !last.Nested:
+		return completion.Status{State: completion.Succeeded, Description: "The instance is ready."}
+	case now.After(last.Deadline):
+		return completion.Status{State: completion.Failed, Cause: completion.TimedOut, Description: "Timed out: the parent's broker never finished the request."}
+	}
+	return completion.Status{State: completion.InProgress, Description: "Waiting for the parent's broker."}
+}
+
+// next never skips the parent's broker: there is no deployment whose
+// deletion would take the data with it.
+func (i parentsDeployment) next(status completion.Status, _ time.Time) Step {
+	switch last := i.Record.Last(); {
+	case status.State == completion.InProgress:
+		return CallNested
+	case last.Outcome == "":
+		return RecordOutcome
+	case last.Kind != record.Delete, last.Outcome == completion.Failed:
+		return None
+	case i.Record.Deletion.Gone.IsZero():
+		return MarkDeleted
+	}
+	return Forget
+}
+
+func (i parentsDeployment) planDelete(rec *record.Record, now time.Time) {
+	parentIsGone := i.Parent != nil && i.Parent.State(now) == Deleted
+	lastOf(rec).Nested = onParent(rec) && !parentIsGone
+}
+
+func (i parentsDeployment) awaitsNested() bool        { return i.Record.Last().Nested }
+func (i parentsDeployment) nestedDeadline() time.Time { return i.Deadline() }
+
+// onParent reports whether the broker of a hosted child's parent has, or may have, the child.
+func onParent(rec *record.Record) bool {
+	return rec.Hosted() && (rec.Nested == record.Requested || rec.Nested == record.Provisioned)
+}
+
+// Requesting returns the record of a hosted child whose parent's broker is about to hear of it.
+func (i Instance) Requesting(now time.Time) *record.Record {
+	rec, last := i.edit()
+	rec.Nested, last.Requested = record.Requested, now
+	return rec
+}
+
+// Refused returns the record of a hosted child once its parent's broker has
+// said no to the latest operation, for a reason that the tenant may see. foreign
+// says that whatever that broker has under the child's id is not the child.
+func (i Instance) Refused(reason string, foreign bool, now time.Time) *record.Record {
+	rec, last := i.edit()
+	if foreign {
+		rec.Nested = ""
+	}
+	last.Outcome, last.Description, last.Finished = completion.Failed, "The parent's broker refused: "+completion.OneLine(reason), stamp(now)
+	last.Extent = completion.Unchanged
+	return rec
+}
