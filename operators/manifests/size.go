@@ -78,13 +78,19 @@ func filledSize(value any, vars variables, known map[string]int) (total int) {
 	return total + 2
 }
 
-// at is lookup for a size: quick, and nil for a name that is not set.
+// at is lookup for a size: quick for the keys of maps, and nil for a name that is not set.
 func (v variables) at(name string) any {
 	keys := strings.Split(name, ".")
-	value := v.values[keys[0]]
+	value, supplied := v.values[keys[0]]
+	if !supplied {
+		return nil
+	}
 	for _, key := range keys[1:] {
 		object, _ := value.(map[any]any)
-		value = object[key]
+		if value = object[key]; value == nil {
+			value, _ = v.lookup(name) // which also follows a list's index
+			return value
+		}
 	}
 	return value
 }

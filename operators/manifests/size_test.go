@@ -21,6 +21,12 @@ func TestWhatUnfoldsPastTheLimitIsRefused(t *testing.T) {
 			t.Errorf("got %.200v, want %q", err, want)
 		}
 	}
+	for _, name := range []string{"v.0", "v.-1", "w.a/b"} {
+		files := texts{"m.yml": "x: " + strings.Repeat("(("+name+"))", 100), "a-vars.yml": "{v: [" + long + "], w: {a: {b: " + long + "}}}"}.files()
+		if _, err := files.Render("m.yml"); err == nil || !strings.Contains(err.Error(), "8 MiB") {
+			t.Errorf("((%s)): got %.200v", name, err)
+		}
+	}
 	if manifest, err := (Files{"m.yml": []byte("x: " + some)}).Render("m.yml"); err != nil || len(manifest) < 50*len(long) {
 		t.Errorf("a manifest below the limit has %d bytes: %v", len(manifest), err)
 	}
