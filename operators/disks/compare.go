@@ -30,9 +30,9 @@ func Compare(before, after []byte, facts Facts) Losses {
 		names := variablesIn(was.Groups, was.Releases, is.Groups, is.Releases)
 		return Losses{{Kind: Unresolved, Change: "the instance groups depend on", Variables: names, Unchanged: reflect.DeepEqual(was, is)}}
 	}
-	old, oldOK := decode[[]identity](was.identities())
-	next, nextOK := decode[[]identity](is.identities())
-	if !oldOK || !nextOK || len(old) != len(was.groups()) || len(next) != len(is.groups()) {
+	old, oldOK := was.readIdentities()
+	next, nextOK := is.readIdentities()
+	if !oldOK || !nextOK {
 		return Losses{CannotTell("a manifest's instance_groups do not have the shape that BOSH asks for")}
 	}
 
@@ -63,6 +63,12 @@ type identity struct {
 	MigratedFrom []migration `yaml:"migrated_from"`
 }
 
+// readIdentities reports false unless there is one for each of the groups.
+func (m manifest) readIdentities() ([]identity, bool) {
+	all, readable := decode[[]identity](m.identities())
+	return all, readable && len(all) == len(m.groups())
+}
+
 type migration struct{ Name, AZ string }
 
 func (i identity) succeeds(name string) bool {
@@ -81,7 +87,6 @@ type change struct {
 }
 
 func (c change) losses() Losses {
-	diskKeys := []string{"persistent_disk", "persistent_disk_type", "persistent_disk_pool", "persistent_disks"}
 	return slices.Concat(
 		judge(c, "disks", c.before.only(diskKeys...), c.after.only(diskKeys...), c.disks),
 		judge(c, "instances", c.counts, []node{c.after["instances"]}, c.instances),

@@ -22,6 +22,8 @@ type manifest struct {
 // A group is an instance group, with only the keys that bear on data.
 type group map[node]node
 
+var diskKeys = []string{"persistent_disk", "persistent_disk_type", "persistent_disk_pool", "persistent_disks"}
+
 func read(text []byte) (m manifest, err error) {
 	if len(bytes.TrimSpace(text)) == 0 {
 		return m, errors.New("a manifest is empty")
@@ -30,8 +32,7 @@ func read(text []byte) (m manifest, err error) {
 		return m, errors.New("a manifest is not a map in valid YAML")
 	}
 	m.Releases = pick(m.Releases, "name", "version")
-	m.Groups = pick(m.Groups, "name", "instances", "azs", "migrated_from", "networks", "jobs",
-		"persistent_disk", "persistent_disk_type", "persistent_disk_pool", "persistent_disks")
+	m.Groups = pick(m.Groups, append([]string{"name", "instances", "azs", "migrated_from", "networks", "jobs"}, diskKeys...)...)
 	for _, g := range m.groups() {
 		g["networks"], g["jobs"] = pick(g["networks"], "static_ips"), pick(g["jobs"], "release")
 	}
@@ -56,13 +57,7 @@ func pick(list node, keys ...string) node {
 	picked := slices.Clone(items)
 	for n, item := range items {
 		if fields, isMap := item.(map[node]node); isMap {
-			kept := map[node]node{}
-			for _, key := range keys {
-				if fields[key] != nil {
-					kept[key] = fields[key]
-				}
-			}
-			picked[n] = kept
+			picked[n] = group(fields).only(keys...)
 		}
 	}
 	return picked
@@ -98,12 +93,19 @@ func (g group) mayHoldData() bool {
 	named, isList := g["persistent_disks"].([]node)
 	hasNamed := len(named) > 0 || !isList && g["persistent_disks"] != nil
 	hasSize := g["persistent_disk"] != nil && g["persistent_disk"] != 0
-	return hasNamed || hasSize || g["persistent_disk_type"] != nil || g["persistent_disk_pool"] != nil
+	hasType := g["persistent_disk_type"] != nil || g["persistent_disk_pool"] != nil
+	return hasNamed || hasSize || hasType
 }
 
 // only returns some of a group's keys.
 func (g group) only(keys ...string) node {
-	return pick([]node{map[node]node(g)}, keys...).([]node)[0]
+	kept := map[node]node{}
+	for _, key := range keys {
+		if g[key] != nil {
+			kept[key] = g[key]
+		}
+	}
+	return kept
 }
 
 // decode gives a node a type. It reports false if the node has another shape.

@@ -136,9 +136,13 @@ type cursor struct {
 	offset, line, column int
 }
 
+func (c *cursor) isBefore(n *yamlv3.Node) bool {
+	return c.line < n.Line || c.line == n.Line && c.column < n.Column
+}
+
 // find returns where the text of a plain scalar starts and ends.
 func (c *cursor) find(n *yamlv3.Node) (start, end int, ok bool) {
-	for c.offset < len(c.text) && (c.line < n.Line || c.line == n.Line && c.column < n.Column) {
+	for c.offset < len(c.text) && c.isBefore(n) {
 		r, size := utf8.DecodeRune(c.text[c.offset:])
 		c.offset += size
 		c.column++

@@ -95,7 +95,6 @@ func sameValue(path string, ours, theirs yamlValue) bool {
 	return !theirsIsText && yamlv2.Unmarshal([]byte(text), &reread) == nil && fmt.Sprint(reread) == fmt.Sprint(theirs)
 }
 
-
 const hiddenText = "a hidden text"
 
 // shown spells a value for an operator, unless it may be a password.

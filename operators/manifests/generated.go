@@ -87,9 +87,7 @@ func (d Declarations) WithFixedOptions() []string {
 
 func (v declaration) changesSince(was declaration) (changed []string) {
 	before, after := was.settings(), v.settings()
-	keys := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))
-	slices.Sort(keys)
-	for _, key := range slices.Compact(keys) {
+	for _, key := range keysOfBoth(before, after) {
 		if fmt.Sprint(before[key]) != fmt.Sprint(after[key]) { // which takes 365 and "365" alike, as CredHub does
 			changed = append(changed, key)
 		}

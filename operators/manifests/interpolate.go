@@ -51,10 +51,7 @@ func (e *misuseError) Unwrap() error { return e.cause }
 // more, and it would edit maps while ranging over them, which now and then
 // expands a value twice.
 func interpolate(manifest map[any]any, vars variables) (map[any]any, error) {
-	found := map[string]bool{}
-	collectTexts(manifest, found)
-	texts := slices.Sorted(maps.Keys(found))
-
+	texts := textsWithVariables(manifest)
 	values, declarations, ok := evaluate(texts, manifest[declarationsKey], vars)
 	if !ok {
 		return nil, diagnose(texts, vars)
@@ -71,6 +68,13 @@ func interpolate(manifest map[any]any, vars variables) (map[any]any, error) {
 		result[declarationsKey] = declarations
 	}
 	return result, nil
+}
+
+// textsWithVariables returns the keys and strings of a value that may hold a variable, sorted.
+func textsWithVariables(value any) []string {
+	found := map[string]bool{}
+	collectTexts(value, found)
+	return slices.Sorted(maps.Keys(found))
 }
 
 func collectTexts(node any, found map[string]bool) {

@@ -44,7 +44,8 @@ func (l *linter) checkOps(file string, root *yamlv3.Node) {
 	for _, item := range root.Content {
 		op := fields(item)
 		kind, path, value := op["type"].value, op["path"].value, op["value"].value
-		if kind == nil || kind.Value != "replace" || path == nil || value == nil {
+		replaces := kind != nil && kind.Value == "replace"
+		if !replaces || path == nil || value == nil {
 			continue
 		}
 		pointer, err := patch.NewPointerFromString(path.Value)

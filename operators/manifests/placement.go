@@ -3,7 +3,6 @@ package manifests
 import (
 	"bytes"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 )
@@ -24,13 +23,11 @@ func (f Files) KeepsPlacement(other Files) bool {
 			}
 		}
 	}
-	for _, name := range slices.AppendSeq(slices.Collect(maps.Keys(f)), maps.Keys(other)) {
+	for _, name := range keysOfBoth(f, other) {
 		if bytes.Equal(f[name], other[name]) {
 			continue
 		}
-		was, is := f.placementIn(name, variables), other.placementIn(name, variables)
-		keepsLists := (len(was.lists) > 0) == (len(is.lists) > 0) && !slices.ContainsFunc(was.lists, func(item string) bool { return !slices.Contains(is.lists, item) })
-		if !keepsLists || !slices.Equal(was.groups, is.groups) {
+		if !f.placementIn(name, variables).keptBy(other.placementIn(name, variables)) {
 			return false
 		}
 	}
@@ -43,6 +40,15 @@ type placement struct {
 	lists []string
 	// groups has the names of instance groups, and the paths of the operations that remove or replace one or its disk.
 	groups []string
+}
+
+// keptBy allows more items in the lists, but not a first one: a group's first azs replace its disks.
+func (p placement) keptBy(next placement) bool {
+	if len(p.lists) == 0 && len(next.lists) > 0 {
+		return false
+	}
+	losesItem := slices.ContainsFunc(p.lists, func(item string) bool { return !slices.Contains(next.lists, item) })
+	return !losesItem && slices.Equal(p.groups, next.groups)
 }
 
 // placementIn also takes the values that a file gives some variables.
@@ -96,7 +102,8 @@ func (p *placement) collectOperation(path string, op map[any]any) {
 	}
 	last := steps[len(steps)-1]
 	removesPart := op["type"] == "remove" && (setsList || strings.HasPrefix(last, "persistent_disk"))
-	if removesPart || len(steps) <= 3 || len(steps) == 4 && last == "name" {
+	wholeGroup, renames := len(steps) <= 3, len(steps) == 4 && last == "name"
+	if removesPart || wholeGroup || renames {
 		p.groups = append(p.groups, path)
 	}
 }

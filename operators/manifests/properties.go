@@ -1,7 +1,6 @@
 package manifests
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -12,17 +11,11 @@ import (
 // properties and the marker, sorted. It serves for a model that cannot be rendered: only
 // those variables can change its machines or disks.
 func (f Files) UsedOutsideProperties() []string {
-	texts := map[string]bool{}
+	var docs []any
 	for name := range f {
-		collectTexts(f.outsideProperties(name), texts)
+		docs = append(docs, f.outsideProperties(name))
 	}
-	names := map[string]bool{}
-	for text := range texts {
-		for _, match := range placeholder.FindAllStringSubmatch(text, -1) {
-			names[match[1]] = true
-		}
-	}
-	return slices.Sorted(maps.Keys(names))
+	return variablesIn(docs)
 }
 
 // outsideProperties returns a YAML file's data without jobs' properties and the marker, or its text if it cannot be read.

@@ -19,20 +19,15 @@ const manifestShape = "a manifest is a map, with keys such as name and instance_
 //
 // When a supplied variable cannot be used, the error wraps a *VariableError.
 func (f Files) Render(manifest string) ([]byte, error) {
-	data, ok := f[manifest]
-	if !ok {
-		return nil, fmt.Errorf("%s: the manifest is missing; add it to the template directory", manifest)
-	}
-	opsFiles, varsFiles := f.named(opsSuffix, manifest), f.named(varsSuffix, manifest)
-	if err := f.checkAliases(slices.Concat([]string{manifest}, opsFiles, varsFiles)...); err != nil {
+	opsFiles, varsFiles, err := f.inputsOf(manifest)
+	if err != nil {
 		return nil, err
 	}
 	var doc any
-	if err := decode(manifest, data, &doc, manifestShape); err != nil {
+	if err := decode(manifest, f[manifest], &doc, manifestShape); err != nil {
 		return nil, err
 	}
 	for _, name := range opsFiles {
-		var err error
 		if doc, err = applyOps(name, f[name], doc); err != nil {
 			return nil, err
 		}
@@ -53,13 +48,22 @@ func (f Files) Render(manifest string) ([]byte, error) {
 	if misuse, ok := errors.AsType[*misuseError](err); ok {
 		return nil, fmt.Errorf("%s: %w", f.findText(misuse.text, manifest, opsFiles), err)
 	} else if err != nil {
-		return nil, fmt.Errorf("%s: %w", at(manifest, lineOfText(data, declarationsKey)), err)
+		return nil, fmt.Errorf("%s: %w", at(manifest, lineOfText(f[manifest], declarationsKey)), err)
 	}
 	rendered, err := yamlv2.Marshal(ordered(root))
 	if err != nil {
 		return nil, fmt.Errorf("%s: the result cannot be written as YAML; remove any !!tags from the manifest, ops and vars files", manifest)
 	}
 	return rendered, nil
+}
+
+// inputsOf returns the files that apply to a manifest. It refuses a manifest that is missing, and too many aliases.
+func (f Files) inputsOf(manifest string) (opsFiles, varsFiles []string, _ error) {
+	if _, found := f[manifest]; !found {
+		return nil, nil, fmt.Errorf("%s: the manifest is missing; add it to the template directory", manifest)
+	}
+	opsFiles, varsFiles = f.named(opsSuffix, manifest), f.named(varsSuffix, manifest)
+	return opsFiles, varsFiles, f.checkAliases(slices.Concat([]string{manifest}, opsFiles, varsFiles)...)
 }
 
 // findText returns the place where a string of the manifest was last written.

@@ -3,6 +3,7 @@ package manifests
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -48,9 +49,7 @@ func Unfilled(manifest []byte) (names []string) {
 		return nil
 	}
 	delete(root, markerKey)
-	texts := map[string]bool{}
-	collectTexts(root, texts)
-	return variablesIn(texts)
+	return variablesIn(root)
 }
 
 // Use returns the place, as "file:line", where the manifest, an ops file or a vars
@@ -67,4 +66,46 @@ func (f Files) Use(manifest, name string) string {
 		}
 	}
 	return ""
+}
+
+// References lists the variables that the manifest, the ops files and the vars files name, such
+// as "parameters.size". Comments do not count, and nor does the marker, which only repeats them.
+func (f Files) References(manifest string) ([]string, error) {
+	opsFiles, varsFiles, err := f.inputsOf(manifest)
+	if err != nil {
+		return nil, err
+	}
+	var root map[any]any
+	if err := decode(manifest, f[manifest], &root, manifestShape); err != nil {
+		return nil, err
+	}
+	delete(root, markerKey)
+	written := []any{root}
+	for _, name := range opsFiles {
+		ops, err := readOps(name, f[name])
+		if err != nil {
+			return nil, err
+		}
+		for _, op := range slices.DeleteFunc(ops, setsMarker) {
+			if op.definition.Value != nil {
+				written = append(written, *op.definition.Path, *op.definition.Value)
+			}
+		}
+	}
+	vars, err := f.readVars(varsFiles)
+	if err != nil {
+		return nil, err
+	}
+	return variablesIn(slices.AppendSeq(written, maps.Values(vars.values))), nil
+}
+
+// variablesIn returns the names of the variables in a value, sorted.
+func variablesIn(value any) (names []string) {
+	for _, text := range textsWithVariables(value) {
+		for _, match := range placeholder.FindAllStringSubmatch(text, -1) {
+			names = append(names, match[1])
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }

@@ -9,9 +9,10 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
+	encodings "golang.org/x/text/encoding/unicode"
 	yamlv2 "gopkg.in/yaml.v2"
 	yamlv3 "gopkg.in/yaml.v3"
 )
@@ -82,7 +83,7 @@ func explainYAML(err error, text []byte, shape string) (line int, problem string
 }
 
 func isControl(r rune) bool {
-	return r < ' ' && r != '\t' && r != '\n' && r != '\r' || r >= 0x7f && r < 0xa0 && r != 0x85
+	return unicode.IsControl(r) && !strings.ContainsRune(whitespace, r)
 }
 
 func hasCollectionKey(n *yamlv3.Node) bool {
@@ -109,7 +110,7 @@ func at(name string, line int) string {
 // toUTF8 returns the text of a file without its byte order mark.
 func toUTF8(data []byte) []byte {
 	if bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")) {
-		if text, err := unicode.UTF16(unicode.BigEndian, unicode.ExpectBOM).NewDecoder().Bytes(data); err == nil {
+		if text, err := encodings.UTF16(encodings.BigEndian, encodings.ExpectBOM).NewDecoder().Bytes(data); err == nil {
 			return text
 		}
 	}
