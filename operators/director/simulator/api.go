@@ -83,21 +83,20 @@ func (handle route) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (d directorAPI) directorRoutes() http.Handler {
-	mayRead, mayChange := d.onDeployment(d.readScopes), d.onDeployment(d.adminScopes)
 	mux := http.NewServeMux()
 	for pattern, handler := range map[string]route{
 		"/":                                              noEndpoint,
 		"GET /info":                                      d.getInfo,
 		"GET /deployments":                               guarded(d.mayList, d.listDeployments),
 		"POST /deployments":                              requireContentType("text/yaml", guarded(d.mayCreate, d.postDeployment)),
-		"GET /deployments/{name}":                        guarded(mayRead, d.getDeployment),
-		"DELETE /deployments/{name}":                     guarded(mayChange, d.deleteDeployment),
-		"GET /deployments/{name}/instances":              guarded(mayRead, d.listInstances),
-		"GET /deployments/{name}/variables":              guarded(mayChange, d.listVariables),
+		"GET /deployments/{name}":                        d.onDeployment(d.readScopes, d.getDeployment),
+		"DELETE /deployments/{name}":                     d.onDeployment(d.adminScopes, d.deleteDeployment),
+		"GET /deployments/{name}/instances":              d.onDeployment(d.readScopes, d.listInstances),
+		"GET /deployments/{name}/variables":              d.onDeployment(d.adminScopes, d.listVariables),
 		"POST /deployments/{name}/diff":                  requireContentType("text/yaml", guarded(d.mayDiff, d.postDiff)),
 		"GET /configs":                                   guarded(d.mayListConfigs, d.listConfigs),
-		"GET /deployments/{name}/errands":                guarded(mayRead, d.listErrands),
-		"POST /deployments/{name}/errands/{errand}/runs": guarded(mayChange, d.postErrand),
+		"GET /deployments/{name}/errands":                d.onDeployment(d.readScopes, d.listErrands),
+		"POST /deployments/{name}/errands/{errand}/runs": d.onDeployment(d.adminScopes, d.postErrand),
 		"GET /tasks":                                     guarded(d.mayList, d.listTasks),
 		"GET /tasks/{id}":                                guarded(d.mayReadTask, d.getTask),
 		"GET /tasks/{id}/output":                         guarded(d.mayReadOutput, d.getTaskOutput),
@@ -108,9 +107,9 @@ func (d directorAPI) directorRoutes() http.Handler {
 		"GET /releases":                                  guarded(d.mayList, d.listReleases),
 		"POST /releases":                                 guarded(d.mayUpload("releases"), d.postRelease),
 
-		"PUT /deployments/{name}/instance_groups/{group}/{index}/ignore": guarded(mayChange, d.putIgnore),
-		"PUT /deployments/{name}/jobs/{group}":                           guarded(mayChange, d.putState),
-		"PUT /deployments/{name}/jobs/{group}/{index}":                   guarded(mayChange, d.putState),
+		"PUT /deployments/{name}/instance_groups/{group}/{index}/ignore": d.onDeployment(d.adminScopes, d.putIgnore),
+		"PUT /deployments/{name}/jobs/{group}":                           d.onDeployment(d.adminScopes, d.putState),
+		"PUT /deployments/{name}/jobs/{group}/{index}":                   d.onDeployment(d.adminScopes, d.putState),
 		"DELETE /releases/{release}":                                     guarded(d.isAdmin, d.deleteRelease),
 		"GET /disks":                                                     guarded(d.isAdmin, d.listOrphanedDisks),
 		"DELETE /disks/{cid}":                                            guarded(d.isAdmin, d.deleteOrphanedDisk),

@@ -22,29 +22,25 @@ func (d directorAPI) doneAtOnce(w http.ResponseWriter, t *task) {
 	redirect(w, t)
 }
 
-// chosen returns the deployment in a request's path, and the instances that the rest of it names.
-func (d directorAPI) chosen(r *http.Request) (*deployment, []*instance, error) {
-	dep, err := d.findDeployment(r.PathValue("name"))
-	if err != nil {
-		return nil, nil, err
-	}
+// chosen returns the instances that a request's path names.
+func (dep *deployment) chosen(r *http.Request) ([]*instance, error) {
 	if r.PathValue("group") == "*" {
-		return dep, dep.instances, nil
+		return dep.instances, nil
 	}
 	filter := strings.TrimSuffix(r.PathValue("group")+"/"+r.PathValue("index"), "/")
 	instances := dep.matching(filter)
 	if len(instances) == 0 {
-		return nil, nil, fail(codeInstanceNotFound, "Instance '%s/%s' doesn't exist", dep.name, filter)
+		return nil, fail(codeInstanceNotFound, "Instance '%s/%s' doesn't exist", dep.name, filter)
 	}
-	return dep, instances, nil
+	return instances, nil
 }
 
-func (d directorAPI) putIgnore(_ http.ResponseWriter, r *http.Request) error {
+func (d directorAPI) putIgnore(_ http.ResponseWriter, r *http.Request, dep *deployment) error {
 	var body struct{ Ignore bool }
 	if err := decode(r, &body); err != nil {
 		return err
 	}
-	_, instances, err := d.chosen(r)
+	instances, err := dep.chosen(r)
 	for _, i := range instances {
 		i.ignored = body.Ignore
 	}
@@ -52,8 +48,8 @@ func (d directorAPI) putIgnore(_ http.ResponseWriter, r *http.Request) error {
 }
 
 // putState is bosh start, stop, stop --hard, restart and recreate, which are deploys of the saved manifest.
-func (d directorAPI) putState(w http.ResponseWriter, r *http.Request) error {
-	dep, instances, err := d.chosen(r)
+func (d directorAPI) putState(w http.ResponseWriter, r *http.Request, dep *deployment) error {
+	instances, err := dep.chosen(r)
 	if err != nil {
 		return err
 	}

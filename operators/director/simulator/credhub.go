@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/google/uuid"
 )
 
 const noCredential = "The request could not be completed because the credential does not exist or you do not have sufficient authorization."
@@ -55,7 +57,7 @@ func (d *Director) ReimportCredentials() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for key, c := range d.credentials {
-		c.id, c.created, c.earlier = newUUID(), time.Now(), nil
+		c.id, c.created, c.earlier = uuid.NewString(), time.Now(), nil
 		d.credentials[key] = c
 	}
 }
@@ -92,7 +94,7 @@ func absolute(name string) string { return "/" + strings.TrimPrefix(name, "/") }
 func credentialKey(name string) string { return strings.ToLower(absolute(name)) }
 
 func (d *Director) store(c Credential) Credential {
-	c.Name, c.id, c.created = absolute(c.Name), newUUID(), time.Now()
+	c.Name, c.id, c.created = absolute(c.Name), uuid.NewString(), time.Now()
 	if earlier, ok := d.credentials[credentialKey(c.Name)]; ok {
 		c.earlier = &earlier
 	}
@@ -109,16 +111,19 @@ func (c Credential) describe() object {
 
 func (d credHubAPI) credHubRoutes() http.Handler {
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET /api/v1/data", d.getCredential)
-	mux.HandleFunc("GET /api/v1/data/{id}", d.getCredentialByID)
-	mux.HandleFunc("PUT /api/v1/data", d.putCredential)
-	mux.HandleFunc("DELETE /api/v1/data", d.deleteCredential)
-	mux.HandleFunc("GET /api/v1/permissions", d.listPermissions)
-	mux.HandleFunc("GET /api/v2/permissions", d.getPermission)
-	mux.HandleFunc("GET /api/v2/permissions/{id}", d.getPermission)
-	mux.HandleFunc("POST /api/v2/permissions", d.postPermission)
-	mux.HandleFunc("PUT /api/v2/permissions/{id}", d.putPermission)
-	mux.HandleFunc("DELETE /api/v2/permissions/{id}", d.deletePermission)
+	for pattern, handler := range map[string]jsonRoute{
+		"GET /api/v1/data":                d.getCredential,
+		"GET /api/v1/data/{id}":           d.getCredentialByID,
+		"PUT /api/v1/data":                d.putCredential,
+		"DELETE /api/v1/data":             d.deleteCredential,
+		"GET /api/v2/permissions":         d.getPermission,
+		"GET /api/v2/permissions/{id}":    d.getPermission,
+		"POST /api/v2/permissions":        d.postPermission,
+		"PUT /api/v2/permissions/{id}":    d.putPermission,
+		"DELETE /api/v2/permissions/{id}": d.deletePermission,
+	} {
+		mux.Handle(pattern, handler)
+	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case r.URL.Path == "/info":
@@ -131,58 +136,57 @@ func (d credHubAPI) credHubRoutes() http.Handler {
 	})
 }
 
-func credHubError(w http.ResponseWriter, status int, message string) {
-	reply(w, status, object{"error": message})
-}
+func credHubError(status int, message string) (int, any) { return status, object{"error": message} }
 
-// namedCredential finds the credential that a request names. If it returns false,
-// it has written the error response.
-func (d credHubAPI) namedCredential(w http.ResponseWriter, r *http.Request, parameter string) (Credential, bool) {
-	name := r.URL.Query().Get(parameter)
-	c, ok := d.credentials[credentialKey(name)]
+// noSuchCredential is the answer for a name that CredHub lacks, which the empty one always is.
+func noSuchCredential(name string) (int, any) {
 	if name == "" {
-		credHubError(w, http.StatusBadRequest, "The query parameter "+parameter+" is required for this request.")
-	} else if !ok {
-		credHubError(w, http.StatusNotFound, noCredential)
+		return credHubError(http.StatusBadRequest, "The query parameter name is required for this request.")
 	}
-	return c, ok && name != ""
+	return credHubError(http.StatusNotFound, noCredential)
 }
 
-func (d credHubAPI) getCredential(w http.ResponseWriter, r *http.Request) {
-	if like := r.URL.Query().Get("name-like"); like != "" {
-		found := []object{}
-		for _, key := range slices.Sorted(maps.Keys(d.credentials)) {
-			if c := d.credentials[key]; strings.Contains(key, strings.ToLower(like)) {
-				found = append(found, object{"name": c.Name, "version_created_at": c.describe()["version_created_at"]})
-			}
-		}
-		reply(w, http.StatusOK, object{"credentials": found})
-	} else if c, ok := d.namedCredential(w, r, "name"); ok {
-		versions := []object{c.describe()}
-		for v := c.earlier; v != nil && r.URL.Query().Get("current") != "true"; v = v.earlier {
-			versions = append(versions, v.describe())
-		}
-		reply(w, http.StatusOK, object{"data": versions})
+func (d credHubAPI) getCredential(r *http.Request) (int, any) {
+	q := r.URL.Query()
+	if like := q.Get("name-like"); like != "" {
+		return http.StatusOK, object{"credentials": d.namedLike(like)}
 	}
+	c, found := d.credentials[credentialKey(q.Get("name"))]
+	if !found {
+		return noSuchCredential(q.Get("name"))
+	}
+	versions := []object{c.describe()}
+	for v := c.earlier; v != nil && q.Get("current") != "true"; v = v.earlier {
+		versions = append(versions, v.describe())
+	}
+	return http.StatusOK, object{"data": versions}
 }
 
-func (d credHubAPI) getCredentialByID(w http.ResponseWriter, r *http.Request) {
-	for newest := range maps.Values(d.credentials) {
+func (d credHubAPI) namedLike(part string) []object {
+	found := []object{}
+	for _, key := range slices.Sorted(maps.Keys(d.credentials)) {
+		if c := d.credentials[key]; strings.Contains(key, strings.ToLower(part)) {
+			found = append(found, object{"name": c.Name, "version_created_at": c.describe()["version_created_at"]})
+		}
+	}
+	return found
+}
+
+func (d credHubAPI) getCredentialByID(r *http.Request) (int, any) {
+	for _, newest := range d.credentials {
 		if c, found := newest.version(r.PathValue("id")); found {
-			reply(w, http.StatusOK, c.describe())
-			return
+			return http.StatusOK, c.describe()
 		}
 	}
-	credHubError(w, http.StatusNotFound, noCredential)
+	return credHubError(http.StatusNotFound, noCredential)
 }
 
 var credentialName = regexp.MustCompile(`^(/[\w.:,()\[\]+-]+)+$`)
 
-func (d credHubAPI) putCredential(w http.ResponseWriter, r *http.Request) {
+func (d credHubAPI) putCredential(r *http.Request) (int, any) {
 	var c Credential
 	if decode(r, &c) != nil {
-		credHubError(w, http.StatusBadRequest, "The request body is not valid JSON.")
-		return
+		return credHubError(http.StatusBadRequest, "The request body is not valid JSON.")
 	}
 	var fits bool
 	switch c.Type {
@@ -196,24 +200,21 @@ func (d credHubAPI) putCredential(w http.ResponseWriter, r *http.Request) {
 	old, exists := d.credentials[credentialKey(c.Name)]
 	switch {
 	case !credentialName.MatchString(absolute(c.Name)):
-		credHubError(w, http.StatusBadRequest, "The credential name is empty or has a character that is not allowed.")
+		return credHubError(http.StatusBadRequest, "The credential name is empty or has a character that is not allowed.")
 	case !fits:
-		credHubError(w, http.StatusBadRequest, "The request needs a known type and a non-empty value of that type.")
+		return credHubError(http.StatusBadRequest, "The request needs a known type and a non-empty value of that type.")
 	case exists && old.Type != c.Type:
-		credHubError(w, http.StatusBadRequest, "The credential type cannot be modified.")
-	default:
-		reply(w, http.StatusOK, d.store(c).describe())
+		return credHubError(http.StatusBadRequest, "The credential type cannot be modified.")
 	}
+	return http.StatusOK, d.store(c).describe()
 }
 
 // deleteCredential leaves permissions, which belong to paths.
-func (d credHubAPI) deleteCredential(w http.ResponseWriter, r *http.Request) {
-	if d.deletesForbidden {
-		credHubError(w, http.StatusNotFound, noCredential)
-		return
+func (d credHubAPI) deleteCredential(r *http.Request) (int, any) {
+	name := r.URL.Query().Get("name")
+	if _, found := d.credentials[credentialKey(name)]; !found || d.deletesForbidden {
+		return noSuchCredential(name)
 	}
-	if c, ok := d.namedCredential(w, r, "name"); ok {
-		delete(d.credentials, credentialKey(c.Name))
-		w.WriteHeader(http.StatusNoContent)
-	}
+	delete(d.credentials, credentialKey(name))
+	return http.StatusNoContent, nil
 }

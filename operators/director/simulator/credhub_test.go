@@ -70,9 +70,6 @@ func TestCredHubPermissions(t *testing.T) {
 	if a := call(200, "GET", "/api/v2/permissions?path=/c/b&actor=mtls-app:1", ""); a.at("uuid") != id {
 		t.Errorf("found %s", a.body)
 	}
-	if a := call(200, "GET", "/api/v1/permissions?credential_name=/c/b", ""); a.at("permissions", "actor") != "mtls-app:1" {
-		t.Errorf("listed %s", a.body)
-	}
 	call(200, "PUT", byID, strings.Replace(read, "read", "write", 1))
 	if got := w.Permissions(); len(got) != 1 || !slices.Equal(got[0].Operations, []string{"write"}) {
 		t.Errorf("permissions = %v", got)

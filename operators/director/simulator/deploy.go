@@ -30,10 +30,11 @@ func (d worker) deploy(t *task, dep *deployment, req request) error {
 	if dep.hasIgnored() {
 		t.log(object{"type": "warning", "message": "You have ignored instances. They will not be changed."})
 	}
-	if err := d.render(t); err != nil || t.DryRun {
+	if err := d.stageOfFault(t, Render, "Preparing deployment", "Rendering templates"); err != nil || t.DryRun {
 		return err
 	}
-	if err := d.compile(t); err != nil {
+	t.instantStage("Preparing package compilation", "Finding packages to compile")
+	if err := d.stageOfFault(t, Compile, "Compiling packages", "package/"+rand.Text()); err != nil {
 		return err
 	}
 	if d.changesNothing(t, dep, p) {
@@ -59,7 +60,8 @@ func (d worker) deploy(t *task, dep *deployment, req request) error {
 // changesNothing reports whether a deploy has no instance to update. So that a
 // fault always has its effect, a deploy for which one waits has some.
 func (d worker) changesNothing(t *task, dep *deployment, p plan) bool {
-	if dep.saved.text == "" || dep.unfinished || t.Recreate || p.failure != nil {
+	asSaved := dep.saved.text != "" && !dep.unfinished
+	if !asSaved || t.Recreate || p.failure != nil {
 		return false
 	}
 	if slices.ContainsFunc(p.placements, func(placed placement) bool { return len(placed.newZones) > 0 }) {
@@ -78,26 +80,13 @@ func (d worker) changesNothing(t *task, dep *deployment, p plan) bool {
 	return reflect.DeepEqual(dep.saved.groups, p.groups) && slices.Equal(dep.saved.stemcells, p.stemcells) && slices.Equal(dep.saved.releases, p.releases)
 }
 
-// render shows its step only when there is a fault to apply.
-func (d worker) render(t *task) error {
-	f := d.matchFault(Render, t.Deployment, "")
+// stageOfFault shows a step only when there is a fault to apply in it.
+func (d worker) stageOfFault(t *task, at Point, stage, step string) error {
+	f := d.matchFault(at, t.Deployment, "")
 	if !f.active() {
 		return nil
 	}
-	return t.stage("Preparing deployment", "Rendering templates", func() error {
-		_, err := d.applyMatched(t, f)
-		return err
-	})
-}
-
-// compile finds a package to compile only when there is a fault to apply.
-func (d worker) compile(t *task) error {
-	t.instantStage("Preparing package compilation", "Finding packages to compile")
-	f := d.matchFault(Compile, t.Deployment, "")
-	if !f.active() {
-		return nil
-	}
-	return t.stage("Compiling packages", "package/"+rand.Text(), func() error {
+	return t.stage(stage, step, func() error {
 		_, err := d.applyMatched(t, f)
 		return err
 	})

@@ -89,12 +89,9 @@ func (d directorAPI) listDeployments(w http.ResponseWriter, _ *http.Request) err
 	return nil
 }
 
-func (d directorAPI) getDeployment(w http.ResponseWriter, r *http.Request) error {
-	dep, err := d.findDeployment(r.PathValue("name"))
-	if err == nil {
-		reply(w, http.StatusOK, object{"manifest": orNull(dep.manifest)})
-	}
-	return err
+func (d directorAPI) getDeployment(w http.ResponseWriter, _ *http.Request, dep *deployment) error {
+	reply(w, http.StatusOK, object{"manifest": orNull(dep.manifest)})
+	return nil
 }
 
 func (d directorAPI) postDeployment(w http.ResponseWriter, r *http.Request) error {
@@ -174,11 +171,7 @@ func (d *Director) checkNewName(name string) error {
 	return nil
 }
 
-func (d directorAPI) deleteDeployment(w http.ResponseWriter, r *http.Request) error {
-	dep, err := d.findDeployment(r.PathValue("name"))
-	if err != nil {
-		return err
-	}
+func (d directorAPI) deleteDeployment(w http.ResponseWriter, r *http.Request, dep *deployment) error {
 	d.submit(w, &task{
 		Task:        Task{Kind: Delete, Deployment: dep.name, ContextID: contextID(r)},
 		description: "delete deployment " + dep.name,

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"crypto/rand"
 	"slices"
+
+	"github.com/google/uuid"
 )
 
 // Disk is a persistent disk that an instance has.
@@ -59,6 +61,9 @@ func (d *Director) OrphanedDisks() []OrphanedDisk {
 	return disks
 }
 
+// DeleteOrphanedDisks deletes them all, as the director does with each after some days.
+func (d *Director) DeleteOrphanedDisks() { d.locked(func() { d.orphans = nil }) }
+
 type orphan struct {
 	OrphanedDisk
 	cid string
@@ -103,7 +108,7 @@ func (d worker) setDisks(dep *deployment, i *instance, wanted []diskSpec) {
 // diskFor pairs disks by name, and compares their size and cloud properties. Only
 // the usual disk is mounted by the agent, so only its data is copied.
 func (i *instance) diskFor(spec diskSpec) disk {
-	next := disk{diskSpec: spec, cid: "disk-" + newUUID(), content: rand.Text()}
+	next := disk{diskSpec: spec, cid: "disk-" + uuid.NewString(), content: rand.Text()}
 	at := slices.IndexFunc(i.disks, func(old disk) bool { return old.name == spec.name })
 	if at < 0 {
 		return next

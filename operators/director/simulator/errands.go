@@ -29,11 +29,7 @@ func (dep *deployment) errands() map[string][]string {
 	return groups
 }
 
-func (d directorAPI) listErrands(w http.ResponseWriter, r *http.Request) error {
-	dep, err := d.findDeployment(r.PathValue("name"))
-	if err != nil {
-		return err
-	}
+func (d directorAPI) listErrands(w http.ResponseWriter, _ *http.Request, dep *deployment) error {
 	listed := []object{}
 	for _, name := range slices.Sorted(maps.Keys(dep.errands())) {
 		listed = append(listed, object{"name": name})
@@ -42,11 +38,7 @@ func (d directorAPI) listErrands(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-func (d directorAPI) postErrand(w http.ResponseWriter, r *http.Request) error {
-	dep, err := d.findDeployment(r.PathValue("name"))
-	if err != nil {
-		return err
-	}
+func (d directorAPI) postErrand(w http.ResponseWriter, r *http.Request, dep *deployment) error {
 	var body struct{ Instances []struct{ Group, ID string } }
 	if err := decode(r, &body); err != nil {
 		return err

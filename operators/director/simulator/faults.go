@@ -108,13 +108,23 @@ func (d *Director) matchFault(at Point, deployment, subject string) *fault {
 // findFault returns the fault that would apply, or nil.
 func (d *Director) findFault(at Point, deployment, subject string) *fault {
 	for _, f := range d.faults {
-		matches := f.Match == "" || f.Match == subject ||
-			at != Errand && at != Upload && strings.HasPrefix(subject, f.Match)
-		if f.At == at && matches && (f.Deployment == "" || f.Deployment == deployment) && (f.Times == 0 || f.hits < f.Times) {
+		if f.At == at && !f.usedUp() && f.covers(deployment, subject) {
 			return f
 		}
 	}
 	return nil
+}
+
+func (f *fault) usedUp() bool { return f.Times != 0 && f.hits >= f.Times }
+
+func (f *fault) covers(deployment, subject string) bool {
+	if f.Deployment != "" && f.Deployment != deployment {
+		return false
+	}
+	if f.At == Errand || f.At == Upload {
+		return f.Match == "" || f.Match == subject
+	}
+	return strings.HasPrefix(subject, f.Match)
 }
 
 // wait blocks until the fault is lifted or ctx ends, if the fault has Hold set.

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+
+	"github.com/google/uuid"
 )
 
 type instance struct {
@@ -37,15 +39,11 @@ func (dep *deployment) firstInstance(fallback string, matches func(*instance) bo
 	if at := slices.IndexFunc(dep.instances, matches); at >= 0 {
 		return dep.instances[at], true
 	}
-	return &instance{group: fallback, id: newUUID()}, false
+	return &instance{group: fallback, id: uuid.NewString()}, false
 }
 
 // listInstances answers ?format=full with a task.
-func (d directorAPI) listInstances(w http.ResponseWriter, r *http.Request) error {
-	dep, err := d.findDeployment(r.PathValue("name"))
-	if err != nil {
-		return err
-	}
+func (d directorAPI) listInstances(w http.ResponseWriter, r *http.Request, dep *deployment) error {
 	if r.URL.Query().Get("format") != "full" {
 		listed := []object{}
 		for _, i := range dep.instances {

@@ -3,6 +3,8 @@ package simulator
 import (
 	"net/http"
 	"slices"
+
+	"github.com/google/uuid"
 )
 
 // Permission lets an actor, such as "mtls-app:<guid>", use a CredHub path. The
@@ -25,87 +27,73 @@ func (d credHubAPI) permissionFor(path, actor string) int {
 	return slices.IndexFunc(d.permissions, func(p Permission) bool { return p.Path == absolute(path) && p.Actor == actor })
 }
 
-// findPermission goes by the id in the path or else by the query. It answers
-// the request itself when it returns false.
-func (d credHubAPI) findPermission(w http.ResponseWriter, r *http.Request) (int, bool) {
-	i := d.permissionFor(r.URL.Query().Get("path"), r.URL.Query().Get("actor"))
+// findPermission goes by the id in the path or else by the query. It returns -1 for none.
+func (d credHubAPI) findPermission(r *http.Request) int {
 	if id := r.PathValue("id"); id != "" {
-		i = slices.IndexFunc(d.permissions, func(p Permission) bool { return p.UUID == id })
+		return slices.IndexFunc(d.permissions, func(p Permission) bool { return p.UUID == id })
 	}
-	if i < 0 {
-		credHubError(w, http.StatusNotFound, "The request includes a permission that does not exist.")
-	}
-	return i, i >= 0
+	return d.permissionFor(r.URL.Query().Get("path"), r.URL.Query().Get("actor"))
 }
 
-// readPermission answers the request itself when it returns false.
-func readPermission(w http.ResponseWriter, r *http.Request) (Permission, bool) {
-	var p Permission
+const (
+	noPermission  = "The request includes a permission that does not exist."
+	badPermission = "A permission needs a path, an actor and known operations."
+)
+
+func readPermission(r *http.Request) (p Permission, valid bool) {
+	if decode(r, &p) != nil || p.Path == "" || p.Actor == "" {
+		return p, false
+	}
 	unknown := func(operation string) bool {
 		return !slices.Contains([]string{"read", "write", "delete", "read_acl", "write_acl"}, operation)
 	}
-	if decode(r, &p) != nil || p.Path == "" || p.Actor == "" || len(p.Operations) == 0 || slices.ContainsFunc(p.Operations, unknown) {
-		credHubError(w, http.StatusBadRequest, "A permission needs a path, an actor and known operations.")
-		return p, false
-	}
 	p.Path = absolute(p.Path)
-	return p, true
+	return p, len(p.Operations) > 0 && !slices.ContainsFunc(p.Operations, unknown)
 }
 
-func (d credHubAPI) listPermissions(w http.ResponseWriter, r *http.Request) {
-	c, ok := d.namedCredential(w, r, "credential_name")
-	if !ok {
-		return
+func (d credHubAPI) getPermission(r *http.Request) (int, any) {
+	i := d.findPermission(r)
+	if i < 0 {
+		return credHubError(http.StatusNotFound, noPermission)
 	}
-	listed := []Permission{}
-	for _, p := range d.permissions {
-		if p.Path == c.Name {
-			listed = append(listed, p)
-		}
-	}
-	reply(w, http.StatusOK, object{"credential_name": c.Name, "permissions": listed})
+	return http.StatusOK, d.permissions[i]
 }
 
-func (d credHubAPI) getPermission(w http.ResponseWriter, r *http.Request) {
-	if i, ok := d.findPermission(w, r); ok {
-		reply(w, http.StatusOK, d.permissions[i])
-	}
-}
-
-func (d credHubAPI) postPermission(w http.ResponseWriter, r *http.Request) {
-	p, ok := readPermission(w, r)
-	if !ok {
-		return
+func (d credHubAPI) postPermission(r *http.Request) (int, any) {
+	p, valid := readPermission(r)
+	if !valid {
+		return credHubError(http.StatusBadRequest, badPermission)
 	}
 	if d.permissionFor(p.Path, p.Actor) >= 0 {
-		credHubError(w, http.StatusConflict, "A permission entry for this actor and path already exists.")
-		return
+		return credHubError(http.StatusConflict, "A permission entry for this actor and path already exists.")
 	}
-	p.UUID = newUUID()
+	p.UUID = uuid.NewString()
 	d.permissions = append(d.permissions, p)
-	reply(w, http.StatusCreated, p)
+	return http.StatusCreated, p
 }
 
-func (d credHubAPI) putPermission(w http.ResponseWriter, r *http.Request) {
-	i, ok := d.findPermission(w, r)
-	if !ok {
-		return
+func (d credHubAPI) putPermission(r *http.Request) (int, any) {
+	i := d.findPermission(r)
+	if i < 0 {
+		return credHubError(http.StatusNotFound, noPermission)
 	}
-	p, ok := readPermission(w, r)
-	if !ok {
-		return
+	p, valid := readPermission(r)
+	if !valid {
+		return credHubError(http.StatusBadRequest, badPermission)
 	}
 	if d.permissionFor(p.Path, p.Actor) != i {
-		credHubError(w, http.StatusBadRequest, "The permission's path and actor cannot change.")
-		return
+		return credHubError(http.StatusBadRequest, "The permission's path and actor cannot change.")
 	}
 	d.permissions[i].Operations = p.Operations
-	reply(w, http.StatusOK, d.permissions[i])
+	return http.StatusOK, d.permissions[i]
 }
 
-func (d credHubAPI) deletePermission(w http.ResponseWriter, r *http.Request) {
-	if i, ok := d.findPermission(w, r); ok {
-		reply(w, http.StatusOK, d.permissions[i])
-		d.permissions = slices.Delete(d.permissions, i, i+1)
+func (d credHubAPI) deletePermission(r *http.Request) (int, any) {
+	i := d.findPermission(r)
+	if i < 0 {
+		return credHubError(http.StatusNotFound, noPermission)
 	}
+	deleted := d.permissions[i]
+	d.permissions = slices.Delete(d.permissions, i, i+1)
+	return http.StatusOK, deleted
 }

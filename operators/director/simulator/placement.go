@@ -3,6 +3,8 @@ package simulator
 import (
 	"cmp"
 	"slices"
+
+	"github.com/google/uuid"
 )
 
 // A placement says which existing instances an instance group keeps, and the zones of its new ones.
@@ -158,7 +160,7 @@ func (d worker) placeInstances(dep *deployment, p plan) (removed, added []*insta
 		}
 		for _, zone := range placed.newZones {
 			index := unusedIndex(name, slices.Concat(before, added))
-			added = append(added, &instance{group: name, id: newUUID(), index: index, zone: zone, errand: placed.group.errand})
+			added = append(added, &instance{group: name, id: uuid.NewString(), index: index, zone: zone, errand: placed.group.errand})
 		}
 	}
 	for _, i := range before {

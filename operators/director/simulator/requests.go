@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"strings"
 )
@@ -67,7 +68,7 @@ func (d *Director) withFaults(at Point, routes http.Handler) http.Handler {
 			f = d.matchFault(at, record.Deployment, record.Method+" "+record.Path)
 		})
 
-		a := &answer{header: http.Header{}}
+		a := httptest.NewRecorder()
 		if f.After {
 			d.locked(func() { routes.ServeHTTP(a, r) })
 		}
@@ -80,11 +81,10 @@ func (d *Director) withFaults(at Point, routes http.Handler) http.Handler {
 		case !f.After:
 			d.locked(func() { routes.ServeHTTP(a, r) })
 		}
-		status := cmp.Or(a.status, http.StatusOK)
-		d.locked(func() { record.Status = status })
-		maps.Copy(w.Header(), a.header)
-		w.WriteHeader(status)
-		_, _ = a.WriteTo(w)
+		d.locked(func() { record.Status = a.Code })
+		maps.Copy(w.Header(), a.Header())
+		w.WriteHeader(a.Code)
+		_, _ = a.Body.WriteTo(w)
 	})
 }
 
@@ -94,8 +94,8 @@ func (d *Director) locked(f func()) {
 	f()
 }
 
-func faultAnswer(f Fault) *answer {
-	a, reason := &answer{header: http.Header{}}, cmp.Or(f.Reason, http.StatusText(f.Status))
+func faultAnswer(f Fault) *httptest.ResponseRecorder {
+	a, reason := httptest.NewRecorder(), cmp.Or(f.Reason, http.StatusText(f.Status))
 	switch {
 	case f.At == DirectorRequest:
 		http.Error(a, reason, f.Status)
@@ -108,16 +108,6 @@ func faultAnswer(f Fault) *answer {
 	}
 	return a
 }
-
-// answer is a response that has not been sent yet.
-type answer struct {
-	bytes.Buffer
-	header http.Header
-	status int
-}
-
-func (a *answer) Header() http.Header    { return a.header }
-func (a *answer) WriteHeader(status int) { a.status = status }
 
 // object is a JSON object or a YAML mapping.
 type object = map[string]any
@@ -142,4 +132,16 @@ func orNull[T comparable](v T) *T {
 		return nil
 	}
 	return &v
+}
+
+// A jsonRoute is a handler of CredHub, which returns the status and the body of its answer.
+type jsonRoute func(*http.Request) (status int, body any)
+
+func (handle jsonRoute) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	status, body := handle(r)
+	if body == nil {
+		w.WriteHeader(status)
+		return
+	}
+	reply(w, status, body)
 }

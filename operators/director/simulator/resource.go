@@ -25,9 +25,10 @@ func (a attributes) inCatalog() bool {
 // same treats an empty object and an absent one as equal.
 func (a attributes) same(other attributes) bool {
 	equal := func(x, y object) bool { return len(x)+len(y) == 0 || reflect.DeepEqual(x, y) }
-	return a.ServiceID == other.ServiceID && a.PlanID == other.PlanID &&
-		a.Organization == other.Organization && a.Space == other.Space &&
-		equal(a.BindResource, other.BindResource) && equal(a.Parameters, other.Parameters)
+	samePlan := a.ServiceID == other.ServiceID && a.PlanID == other.PlanID
+	sameOwner := a.Organization == other.Organization && a.Space == other.Space
+	sameObjects := equal(a.BindResource, other.BindResource) && equal(a.Parameters, other.Parameters)
+	return samePlan && sameOwner && sameObjects
 }
 
 // operation is also the token that a 202 carries.

@@ -109,15 +109,20 @@ func (d access) mayUpload(what string) guard {
 	}
 }
 
-// onDeployment guards the deployment in the path. A missing one is a 404 for
-// every client.
-func (d access) onDeployment(scopes func(teams []string) []string) guard {
-	return func(r *http.Request) error {
+// A deploymentRoute is a route under /deployments/{name}.
+type deploymentRoute func(http.ResponseWriter, *http.Request, *deployment) error
+
+// onDeployment finds and guards the deployment in the path. A missing one is a 404 for every client.
+func (d access) onDeployment(scopes func(teams []string) []string, next deploymentRoute) route {
+	return func(w http.ResponseWriter, r *http.Request) error {
 		dep, err := d.findDeployment(r.PathValue("name"))
 		if err != nil {
 			return err
 		}
-		return d.requireOneOf(scopes(dep.teams))
+		if err := d.requireOneOf(scopes(dep.teams)); err != nil {
+			return err
+		}
+		return next(w, r, dep)
 	}
 }
 

@@ -21,6 +21,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/google/uuid"
 )
 
 // Options shapes a simulated director. The zero value is an empty director with
@@ -129,7 +131,7 @@ func Start(o Options) (*Director, error) {
 		return nil, fmt.Errorf("start the simulator: Workers is %d, so no task would run", o.Workers)
 	}
 	o.Name = cmp.Or(o.Name, "simulator")
-	o.UUID = cmp.Or(o.UUID, newUUID())
+	o.UUID = cmp.Or(o.UUID, uuid.NewString())
 	o.TaskTimeout = cmp.Or(o.TaskTimeout, 180*time.Second)
 	o.TokenLifetime = cmp.Or(o.TokenLifetime, time.Hour)
 	o.LockTimeout = cmp.Or(o.LockTimeout, 100*time.Millisecond)
@@ -219,8 +221,8 @@ func (d *Director) URL() string { return d.urls[DirectorRequest] }
 func (d *Director) CredHubURL() string { return d.urls[CredHubRequest] }
 
 // BrokerURL is the base of the nested brokers' addresses. The broker inside a
-// deployment is at BrokerURL() + "/" + its name. It offers the services "cache"
-// and "queue", each with the plan ids "<service>-shared" and "<service>-dedicated".
+// deployment is at BrokerURL() + "/" + its name. It offers the services "cache",
+// "queue" and "mysql", each with the plan ids "<service>-shared" and "<service>-dedicated".
 func (d *Director) BrokerURL() string { return d.urls[BrokerRequest] }
 
 // CACert is the PEM certificate that signs those of all the servers.
@@ -249,10 +251,3 @@ func (d *Director) BrokerUsername() string { return "broker" }
 
 // BrokerPassword goes with [Director.BrokerUsername].
 func (d *Director) BrokerPassword() string { return d.brokerPassword }
-
-func newUUID() string {
-	var b [16]byte
-	_, _ = rand.Read(b[:]) // never fails
-	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
-	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
-}

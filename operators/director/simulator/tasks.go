@@ -1,10 +1,12 @@
 package simulator
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"maps"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -104,14 +106,19 @@ func (d *Director) findTask(r *http.Request) (*task, error) {
 	return d.tasks[id-1], nil
 }
 
+func (t *task) matches(q url.Values) bool {
+	if q.Has("context_id") && q.Get("context_id") != t.ContextID {
+		return false
+	}
+	if q.Has("deployment") && (t.Deployment == "" || q.Get("deployment") != t.Deployment) {
+		return false
+	}
+	return q.Get("state") == "" || slices.Contains(strings.Split(q.Get("state"), ","), t.State)
+}
+
 func (d directorAPI) listTasks(w http.ResponseWriter, r *http.Request) error {
 	q := r.URL.Query()
-	tasks := slices.DeleteFunc(slices.Clone(d.tasks), func(t *task) bool {
-		return t.pruned || !d.listsTask(t) ||
-			q.Has("context_id") && q.Get("context_id") != t.ContextID ||
-			q.Has("deployment") && (t.Deployment == "" || q.Get("deployment") != t.Deployment) ||
-			q.Get("state") != "" && !slices.Contains(strings.Split(q.Get("state"), ","), t.State)
-	})
+	tasks := slices.DeleteFunc(slices.Clone(d.tasks), func(t *task) bool { return t.pruned || !d.listsTask(t) || !t.matches(q) })
 	slices.SortFunc(tasks, func(a, b *task) int { return cmp.Or(b.changed.Compare(a.changed), b.ID-a.ID) })
 	if q.Has("limit") {
 		limit, _ := strconv.Atoi(q.Get("limit"))
@@ -141,21 +148,11 @@ func (d directorAPI) getTaskOutput(w http.ResponseWriter, r *http.Request) error
 		return err
 	}
 	output, kept := map[string][]byte{"event": t.events, "result": t.results}[r.URL.Query().Get("type")]
-	var from int
-	_, rangeErr := fmt.Sscanf(r.Header.Get("Range"), "bytes=%d-", &from)
-	switch {
-	case !kept:
+	if !kept {
 		w.WriteHeader(http.StatusNoContent)
-	case rangeErr != nil || from < 0:
-		_, _ = w.Write(output)
-	case from >= len(output):
-		w.Header().Set("Content-Range", fmt.Sprintf("bytes */%d", len(output)))
-		http.Error(w, "Byte range unsatisfiable", http.StatusRequestedRangeNotSatisfiable)
-	default:
-		w.Header().Set("Content-Range", fmt.Sprintf("bytes %d-%d/%d", from, len(output)-1, len(output)))
-		w.WriteHeader(http.StatusPartialContent)
-		_, _ = w.Write(output[from:])
+		return nil
 	}
+	http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(output))
 	return nil
 }
 

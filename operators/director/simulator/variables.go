@@ -79,11 +79,7 @@ func resolvedFirst(value any, path string) any {
 	return value
 }
 
-func (d directorAPI) listVariables(w http.ResponseWriter, r *http.Request) error {
-	dep, err := d.findDeployment(r.PathValue("name"))
-	if err != nil {
-		return err
-	}
+func (d directorAPI) listVariables(w http.ResponseWriter, _ *http.Request, dep *deployment) error {
 	paths := map[string]string{}
 	for _, set := range dep.variableSets {
 		for _, v := range set {

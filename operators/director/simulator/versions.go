@@ -1,15 +1,23 @@
 package simulator
 
 import (
-	"cmp"
 	"slices"
-	"strconv"
 	"strings"
+
+	semiver "github.com/cppforlife/go-semi-semantic/version"
 )
 
 // Stemcell is one version of a stemcell. A manifest finds it by Name or by OS.
 type Stemcell struct {
 	Name, OS, Version string
+}
+
+// goesBy looks at the operating system only if there is no name.
+func (s Stemcell) goesBy(name, os string) bool {
+	if name != "" {
+		return s.Name == name
+	}
+	return s.OS == os
 }
 
 // Release is one version of a release.
@@ -29,7 +37,7 @@ func (d worker) bindStemcells(manifest object) ([]Stemcell, error) {
 			return nil, fail(codeValidationMissingField, "Required property 'os' or 'name' was not specified in object (%v)", spec)
 		}
 		candidates := slices.DeleteFunc(slices.Clone(d.stemcells), func(s Stemcell) bool {
-			return name != "" && s.Name != name || name == "" && s.OS != os || !satisfies(s.Version, version)
+			return !s.goesBy(name, os) || !satisfies(s.Version, version)
 		})
 		switch {
 		case len(candidates) > 0:
@@ -77,27 +85,12 @@ func satisfies(version, wanted string) bool {
 	return wanted == "latest" || wanted == version
 }
 
-// compareVersions orders "release[-pre][+post]". A pre-release comes before its
-// release, and a post-release after it.
+// compareVersions orders versions as BOSH does, and as texts those that it cannot read.
 func compareVersions(a, b string) int {
-	a, postA, _ := strings.Cut(a, "+")
-	b, postB, _ := strings.Cut(b, "+")
-	a, preA, _ := strings.Cut(a, "-")
-	b, preB, _ := strings.Cut(b, "-")
-	pre := compareDotted(preA, preB)
-	if preA == "" || preB == "" {
-		pre = cmp.Compare(len(preB), len(preA))
+	first, firstErr := semiver.NewVersionFromString(a)
+	second, secondErr := semiver.NewVersionFromString(b)
+	if firstErr != nil || secondErr != nil {
+		return strings.Compare(a, b)
 	}
-	return cmp.Or(compareDotted(a, b), pre, compareDotted(postA, postB))
-}
-
-func compareDotted(a, b string) int {
-	return slices.CompareFunc(strings.Split(a, "."), strings.Split(b, "."), func(a, b string) int {
-		x, errA := strconv.Atoi(a)
-		y, errB := strconv.Atoi(b)
-		if errA != nil || errB != nil {
-			return strings.Compare(a, b)
-		}
-		return cmp.Compare(x, y)
-	})
+	return first.Compare(second)
 }

@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/google/uuid"
 )
 
 // task is a Task with its work and its output.
@@ -171,7 +173,7 @@ func (d worker) withLock(work func(*task, *deployment) (string, error)) func(*ta
 			}
 			if time.Now().After(deadline) {
 				return "", fail(codeGeneric, "Failed to acquire lock for lock:deployment:%s uid: %s. Locking task id is %d, description: '%s'",
-					t.Deployment, newUUID(), holder.ID, holder.description)
+					t.Deployment, uuid.NewString(), holder.ID, holder.description)
 			}
 			if err := d.pause(t, 5*time.Millisecond); err != nil {
 				return "", err

@@ -39,6 +39,7 @@ func (b brokerRequest) over(r registration) registration {
 }
 
 func (f *Foundation) checkBroker(req brokerRequest, self *broker) *refusal {
+	complete := req.Name != "" && req.URL != "" && req.Authentication != nil
 	switch {
 	case req.URL != "" && !strings.HasPrefix(req.URL, "http://") && !strings.HasPrefix(req.URL, "https://"):
 		return unprocessable("Url '" + req.URL + "' must be a valid url")
@@ -46,7 +47,7 @@ func (f *Foundation) checkBroker(req brokerRequest, self *broker) *refusal {
 		return unprocessable("authentication.type must be one of [\"basic\"]")
 	case find(f.brokers, func(b *broker) bool { return b != self && b.name == req.Name }) != nil:
 		return unprocessable("Name must be unique")
-	case self == nil && (req.Name == "" || req.URL == "" || req.Authentication == nil):
+	case self == nil && !complete:
 		return unprocessable("Name, url and authentication are required")
 	case self != nil && self.synchronizing:
 		return unprocessable("Cannot update a broker when other operation is already in progress")

@@ -158,6 +158,8 @@ func (r *refusal) describe() []object {
 
 func (r *refusal) write(w http.ResponseWriter) { reply(w, r.status, object{"errors": r.describe()}) }
 
+var invalidToken = &refusal{http.StatusUnauthorized, 1000, "InvalidAuthToken", "Invalid Auth Token"}
+
 func unprocessable(detail string) *refusal {
 	return &refusal{http.StatusUnprocessableEntity, 10008, "UnprocessableEntity", detail}
 }

@@ -134,7 +134,7 @@ func (f *Foundation) forUser(next func(http.ResponseWriter, *http.Request, Role)
 				return
 			}
 		}
-		(&refusal{http.StatusUnauthorized, 1000, "InvalidAuthToken", "Invalid Auth Token"}).write(w)
+		invalidToken.write(w)
 	}
 }
 

@@ -38,8 +38,10 @@ func writePage[T any](f *Foundation, w http.ResponseWriter, r *http.Request, ite
 		pagination["next"] = object{"href": f.api.URL + r.URL.Path + "?" + query.Encode()}
 	}
 	resources := []object{}
-	for _, item := range items[min(min(number-1, pages)*size, len(items)):min(min(number, pages)*size, len(items))] {
-		resources = append(resources, describe(item))
+	for n, item := range items {
+		if n/size+1 == number {
+			resources = append(resources, describe(item))
+		}
 	}
 	reply(w, http.StatusOK, object{"pagination": pagination, "resources": resources})
 }

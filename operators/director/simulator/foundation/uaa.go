@@ -61,7 +61,7 @@ func (f *Foundation) forAdmin(next http.HandlerFunc) http.HandlerFunc {
 		case f.Client():
 			next(w, r)
 		case "":
-			(&refusal{http.StatusUnauthorized, 1000, "InvalidAuthToken", "Invalid Auth Token"}).write(w)
+			invalidToken.write(w)
 		default:
 			(&refusal{http.StatusForbidden, 10003, "NotAuthorized", "You are not authorized to perform the requested action"}).write(w)
 		}
