@@ -55,7 +55,7 @@ func (c *trial) deploy(state director.State, manifest []byte) director.Progress 
 
 func (c *trial) errand(state director.State, name string, instances ...string) director.Progress {
 	c.t.Helper()
-	return c.ended(state, c.submitted(c.client.RunErrandOn(c.ctx, "", c.deployment, name, instances)))
+	return c.ended(state, c.submitted(c.client.RunErrand(c.ctx, "", c.deployment, name, instances...)))
 }
 
 func (c *trial) results(progress director.Progress) []director.ErrandResult {
@@ -119,10 +119,8 @@ func theDirectorSaysWhoItIs(c *trial) {
 	before := time.Now()
 	info, err := c.client.Info(c.ctx)
 	c.must(err)
-	name, err := c.client.Name(c.ctx)
-	c.must(err)
-	if info.UUID == "" || info.UUID != want.UUID || info.Name != want.Name || name != want.Name {
-		c.t.Errorf("Epoq reads %+v and the name %q, and the bosh CLI %s and %s", info, name, want.Name, want.UUID)
+	if info.UUID == "" || info.UUID != want.UUID || info.Name != want.Name {
+		c.t.Errorf("Epoq reads %+v, and the bosh CLI %s and %s", info, want.Name, want.UUID)
 	}
 	clock, err := c.client.Clock(c.ctx)
 	c.must(err)

@@ -10,9 +10,9 @@ import (
 
 func (c *trial) directorName() string {
 	c.t.Helper()
-	name, err := c.client.Name(c.ctx)
+	info, err := c.client.Info(c.ctx)
 	c.must(err)
-	return name
+	return info.Name
 }
 
 // pathOf returns the name in CredHub of one of the deployment's variables.

@@ -35,6 +35,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 )
 
 const (
@@ -89,7 +91,7 @@ func New(o Options) (*Client, error) {
 	}
 	return &Client{
 		endpoint: endpoint,
-		login:    login{client: o.Client, secret: o.ClientSecret, lock: make(chan struct{}, 1)},
+		login:    login{client: o.Client, secret: o.ClientSecret, lock: semaphore.NewWeighted(1)},
 		http: &http.Client{
 			Timeout:       requestTimeout,
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },

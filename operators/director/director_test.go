@@ -154,13 +154,6 @@ func TestNewNamesTheWrongOption(t *testing.T) {
 	}
 }
 
-func TestName(t *testing.T) {
-	_, c := start(t, simulator.Options{Name: "paris"})
-	if got := ok(c.Name(t.Context())); got != "paris" {
-		t.Errorf("name = %q", got)
-	}
-}
-
 func TestAnotherCAGetsNoRequest(t *testing.T) {
 	sim, _ := start(t, simulator.Options{})
 	other := ok(simulator.Start(simulator.Options{}))

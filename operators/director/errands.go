@@ -1,7 +1,6 @@
 package director
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -9,16 +8,11 @@ import (
 	"strings"
 )
 
-// RunErrand starts an errand on every instance that has it and returns the
-// task's id. The task ends [Done] even when the errand exits with an error, so
-// read [Client.ErrandResults]. An unknown errand fails as a task.
-func (c *Client) RunErrand(ctx context.Context, contextID, deployment, errand string) (id int, err error) {
-	return c.RunErrandOn(ctx, contextID, deployment, errand, nil)
-}
-
-// RunErrandOn is RunErrand on some instances only, each "group" or "group/index".
-// One that matches nothing fails the task.
-func (c *Client) RunErrandOn(ctx context.Context, contextID, deployment, errand string, instances []string) (id int, err error) {
+// RunErrand starts an errand and returns the task's id. The task ends [Done] even when the
+// errand exits with an error, so read [Client.ErrandResults]. It runs on every instance
+// that has it, or only on the instances given, each "group" or "group/index". An unknown
+// errand fails as a task, and so does an instance that matches nothing.
+func (c *Client) RunErrand(ctx context.Context, contextID, deployment, errand string, instances ...string) (id int, err error) {
 	defer func() { err = while(err, "run errand %q of %q", errand, deployment) }()
 	deploymentName, err := segment(deployment)
 	if err != nil {
@@ -58,28 +52,17 @@ type ErrandResult struct {
 // instance that ran it. There are none if every instance was skipped.
 func (c *Client) ErrandResults(ctx context.Context, taskID int) (results []ErrandResult, err error) {
 	defer func() { err = while(err, "read the errand results of task %d", taskID) }()
-	res, err := c.do(ctx, resultRequest(taskID))
+	type line struct {
+		Instance       struct{ Group, ID string }
+		ExitCode       *int `json:"exit_code"`
+		Stdout, Stderr string
+	}
+	lines, err := readResult[line](ctx, c, taskID, http.StatusOK, http.StatusNoContent)
 	if err != nil {
 		return nil, err
 	}
-	if res.StatusCode != http.StatusOK && res.StatusCode != http.StatusNoContent {
-		return nil, res.failure()
-	}
-	for line := range bytes.Lines(res.body) {
-		if len(bytes.TrimSpace(line)) == 0 {
-			continue
-		}
-		var r struct {
-			Instance struct {
-				Group string `json:"group"`
-				ID    string `json:"id"`
-			} `json:"instance"`
-			ExitCode *int   `json:"exit_code"`
-			Stdout   string `json:"stdout"`
-			Stderr   string `json:"stderr"`
-		}
-		// A missing exit code must not read as success.
-		if json.Unmarshal(line, &r) != nil || r.ExitCode == nil {
+	for _, r := range lines {
+		if r.ExitCode == nil { // which must not read as success
 			return nil, unavailable("the task's output is not an errand's result")
 		}
 		results = append(results, ErrandResult{

@@ -61,9 +61,9 @@ func (r response) failure() error {
 		Code        int    `json:"code"`
 		Description string `json:"description"`
 	}
+	described := json.Unmarshal(r.body, &body) == nil && body.Code != 0 && body.Description != ""
 	// Some gateways answer in the same shape, with the status as the code.
-	fromDirector := json.Unmarshal(r.body, &body) == nil &&
-		body.Code != 0 && body.Code != r.StatusCode && body.Description != ""
+	fromDirector := described && body.Code != r.StatusCode
 	switch {
 	case r.StatusCode == http.StatusUnauthorized && fromDirector:
 		return unauthorized(body.Description)

@@ -10,8 +10,8 @@ import (
 
 // Info is what a director says about itself.
 type Info struct {
-	// Name is chosen by the operator, so two directors can share it. UUID is
-	// stored in the director's database.
+	// Name is chosen by the operator, so two directors can share it. It starts the CredHub
+	// path of every variable that the director generates. UUID is stored in its database.
 	Name, UUID string
 	// Date is the director's clock when it answered, to the second. It is zero
 	// if the answer had no date.
@@ -35,13 +35,6 @@ func (c *Client) Clock(ctx context.Context) (time.Time, error) {
 		err = unavailable("its answer has no Date header")
 	}
 	return info.Date, err
-}
-
-// Name returns the director's name, which starts the CredHub path of every
-// variable it generates. It needs no login, so it does not test the credentials.
-func (c *Client) Name(ctx context.Context) (string, error) {
-	in, _, err := c.info(ctx)
-	return in.Name, while(err, "read the director's name")
 }
 
 func (c *Client) info(ctx context.Context) (boshdirector.InfoResp, http.Header, error) {

@@ -1,10 +1,8 @@
 package director
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"net/http"
 	"slices"
@@ -42,29 +40,21 @@ func (c *Client) Instances(ctx context.Context, deployment string) (instances []
 	if err != nil {
 		return nil, err
 	}
-	result, err := c.awaitResult(ctx, id)
+	instances, err = c.awaitInstances(ctx, id)
 	if errors.Is(err, ErrNotFound) { // which the caller would take to mean the deployment
 		return nil, unavailable("the director no longer has task %d", id)
 	}
-	if err != nil {
-		return nil, err
-	}
-	return parseInstances(result)
+	return instances, err
 }
 
-// awaitResult waits for a short task and returns its result.
-func (c *Client) awaitResult(ctx context.Context, id int) ([]byte, error) {
+func (c *Client) awaitInstances(ctx context.Context, id int) ([]Instance, error) {
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, time.Second) {
 		task, err := c.Task(ctx, id)
 		switch {
 		case err != nil:
 			return nil, err
 		case task.State == Done:
-			res, err := c.do(ctx, resultRequest(id))
-			if err == nil && res.StatusCode != http.StatusOK {
-				err = res.failure()
-			}
-			return res.body, err
+			return c.readInstances(ctx, id)
 		case task.State.Finished():
 			return nil, unavailable("task %d ended in state %q: %s", id, task.State, cmp.Or(task.Result, "no reason given"))
 		}
@@ -76,24 +66,24 @@ func (c *Client) awaitResult(ctx context.Context, id int) ([]byte, error) {
 	}
 }
 
-func parseInstances(result []byte) ([]Instance, error) {
-	var instances []Instance
-	for line := range bytes.Lines(result) {
-		if len(bytes.TrimSpace(line)) == 0 {
-			continue
-		}
-		var listed struct {
-			Group  string `json:"job_name"`
-			ID     string `json:"id"`
-			Index  int    `json:"index"`
-			Zone   string `json:"az"`
-			Ignore bool   `json:"ignore"`
-			// State is what the operator asked for. job_state is what the agent reports.
-			State    string   `json:"state"`
-			JobState string   `json:"job_state"`
-			Disks    []string `json:"disk_cids"`
-		}
-		if json.Unmarshal(line, &listed) != nil || listed.Group == "" || listed.ID == "" || listed.State == "" {
+func (c *Client) readInstances(ctx context.Context, taskID int) (instances []Instance, _ error) {
+	type line struct {
+		Group  string `json:"job_name"`
+		ID     string `json:"id"`
+		Index  int    `json:"index"`
+		Zone   string `json:"az"`
+		Ignore bool   `json:"ignore"`
+		// State is what the operator asked for. job_state is what the agent reports.
+		State    string   `json:"state"`
+		JobState string   `json:"job_state"`
+		Disks    []string `json:"disk_cids"`
+	}
+	lines, err := readResult[line](ctx, c, taskID, http.StatusOK)
+	if err != nil {
+		return nil, err
+	}
+	for _, listed := range lines {
+		if listed.Group == "" || listed.ID == "" || listed.State == "" {
 			return nil, unavailable("the task's output is not a list of instances")
 		}
 		instances = append(instances, Instance{

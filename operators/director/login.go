@@ -9,6 +9,8 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 )
 
 // login is the Authorization header that all requests share.
@@ -17,32 +19,22 @@ type login struct {
 
 	// lock guards the fields below. Unlike a mutex, it lets a caller give up
 	// while another waits for a slow UAA.
-	lock    chan struct{}
+	lock    *semaphore.Weighted
 	header  string
 	renewAt time.Time // zero if the header is good until it is rejected
 }
-
-func (l *login) acquire(ctx context.Context) error {
-	select {
-	case l.lock <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return unavailable("%w", ctx.Err())
-	}
-}
-
-func (l *login) release() { <-l.lock }
 
 // authorization returns a header to send. It logs in again if the current one
 // is about to expire or is the one just rejected, so many callers who were
 // rejected together cause one grant.
 func (c *Client) authorization(ctx context.Context, rejected string) (string, error) {
 	l := &c.login
-	if err := l.acquire(ctx); err != nil {
-		return "", err
+	if err := l.lock.Acquire(ctx, 1); err != nil {
+		return "", unavailable("%w", err)
 	}
-	defer l.release()
-	if l.header != "" && l.header != rejected && (l.renewAt.IsZero() || time.Now().Before(l.renewAt)) {
+	defer l.lock.Release(1)
+	fresh := l.renewAt.IsZero() || time.Now().Before(l.renewAt)
+	if l.header != "" && l.header != rejected && fresh {
 		return l.header, nil
 	}
 	if _, err := c.logIn(ctx); err != nil {

@@ -2,6 +2,7 @@ package director
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -63,10 +64,9 @@ type Follower struct {
 	client *Client
 	id     int
 	offset int // bytes of the event log consumed: always whole lines
-
-	stage, step, reason                                 string
-	code, openSteps                                     int
-	changing, updating, skippedIgnored, skippedByErrand bool
+	// events is what those lines have said. It has no Task.
+	events    Progress
+	openSteps int
 }
 
 // Follow returns a follower that starts at a task's first event. It works for
@@ -97,20 +97,14 @@ func (f *Follower) Poll(ctx context.Context) (Progress, error) {
 		f.applyEvent(line)
 	}
 
-	p := Progress{
-		Task: task, Stage: f.stage, Step: f.step, Changing: f.changing, Updating: f.updating, InStep: f.openSteps > 0,
-		SkippedIgnored: f.skippedIgnored, SkippedByErrand: f.skippedByErrand,
+	p := f.events
+	p.Task, p.InStep = task, f.openSteps > 0
+	if !task.State.Finished() || task.State == Done {
+		p.Code, p.Reason = 0, ""
+		return p, nil
 	}
-	if task.State.Finished() && task.State != Done {
-		p.Code, p.Reason = f.code, f.reason
-		// A worker that dies, or a task cancelled in the queue, leaves no event.
-		if p.Reason == "" {
-			p.Reason = task.Result
-		}
-		if p.Reason == "" {
-			p.Reason = fmt.Sprintf("Task %d ended in state %q without a reason", f.id, task.State)
-		}
-	}
+	// A worker that dies, or a task cancelled in the queue, leaves no event.
+	p.Reason = cmp.Or(p.Reason, task.Result, fmt.Sprintf("Task %d ended in state %q without a reason", f.id, task.State))
 	return p, nil
 }
 
@@ -148,16 +142,18 @@ func (f *Follower) applyEvent(line []byte) {
 			Message string `json:"message"`
 		} `json:"error"`
 	}
+	p := &f.events
 	switch {
 	case len(bytes.TrimSpace(line)) == 0:
 	case json.Unmarshal(line, &event) != nil:
-		f.changing = true // it may have been any stage
+		p.Changing = true // it may have been any stage
 	case event.Error != nil:
-		f.code, f.reason = event.Error.Code, event.Error.Message
+		p.Code, p.Reason = event.Error.Code, event.Error.Message
 	case event.Stage != "":
-		f.stage, f.step = event.Stage, event.Task
-		f.changing = f.changing || !slices.Contains(preparatoryStages, event.Stage)
-		f.updating = f.updating || event.Stage == "Updating instance" || event.Stage == "Deleting unneeded instances" && len(event.Tags) > 0
+		p.Stage, p.Step = event.Stage, event.Task
+		p.Changing = p.Changing || !slices.Contains(preparatoryStages, event.Stage)
+		shrinksGroup := event.Stage == "Deleting unneeded instances" && len(event.Tags) > 0
+		p.Updating = p.Updating || event.Stage == "Updating instance" || shrinksGroup
 		switch event.State {
 		case "started":
 			f.openSteps++
@@ -165,8 +161,8 @@ func (f *Follower) applyEvent(line []byte) {
 			f.openSteps--
 		}
 	case event.Type == "warning" && strings.Contains(event.Message, "ignored instances"):
-		f.skippedIgnored = true
+		p.SkippedIgnored = true
 	case event.Type == "warning" && strings.HasPrefix(event.Message, "Skipping instance"):
-		f.skippedByErrand = true
+		p.SkippedByErrand = true
 	}
 }

@@ -45,10 +45,10 @@ func unauthorized(description string) error {
 // tell a user's scopes and the password is not tested.
 func (c *Client) Scopes(ctx context.Context) (scopes []string, err error) {
 	defer func() { err = while(err, "read the client's scopes") }()
-	if err := c.login.acquire(ctx); err != nil {
-		return nil, err
+	if err := c.login.lock.Acquire(ctx, 1); err != nil {
+		return nil, unavailable("%w", err)
 	}
-	defer c.login.release()
+	defer c.login.lock.Release(1)
 	return c.logIn(ctx)
 }
 

@@ -4,10 +4,14 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"slices"
+	"time"
 
 	boshdirector "github.com/cloudfoundry/bosh-cli/v7/director"
 )
@@ -41,6 +45,9 @@ type Task struct {
 	// Result is cut near 128 characters; [Progress.Reason] is the full text.
 	Result string `json:"result"`
 }
+
+// DryRun reports whether the task is a deploy that only renders.
+func (t Task) DryRun() bool { return t.Description == "create deployment (dry run)" }
 
 // Task returns one task, or [ErrNotFound]. The director prunes old tasks.
 func (c *Client) Task(ctx context.Context, id int) (Task, error) {
@@ -85,15 +92,40 @@ func (c *Client) RunningTasks(ctx context.Context, deployment string) ([]Task, e
 // Deploys returns the deploys that the director still remembers of a deployment, whoever
 // submitted them, oldest first. An operator's restart, recreate, stop or start counts as one.
 func (c *Client) Deploys(ctx context.Context, deployment string) ([]Task, error) {
+	tasks, err := c.DeploysSince(ctx, deployment, time.Time{})
+	return slices.DeleteFunc(tasks, Task.DryRun), err
+}
+
+// DeploysSince is [Client.Deploys] with the dry runs, and without those that had ended by a time.
+func (c *Client) DeploysSince(ctx context.Context, deployment string, since time.Time) ([]Task, error) {
 	listed, err := readPath[[]boshdirector.TaskResp](ctx, c, "/tasks?"+url.Values{"deployment": {deployment}}.Encode())
 	if err != nil {
 		return nil, while(err, "list the deploys of %q", deployment)
 	}
-	return slices.DeleteFunc(oldestFirst(listed), func(t Task) bool { return t.Description != "create deployment" }), nil
+	listed = slices.DeleteFunc(listed, func(t boshdirector.TaskResp) bool { return t.FinishedAt != 0 && t.FinishedAt < since.Unix() })
+	return slices.DeleteFunc(oldestFirst(listed), func(t Task) bool { return t.Description != "create deployment" && !t.DryRun() }), nil
 }
 
-func resultRequest(taskID int) request {
-	return request{method: http.MethodGet, path: fmt.Sprintf("/tasks/%d/output?type=result", taskID)}
+// readResult returns the result of a finished task, which has a JSON value on each line.
+func readResult[T any](ctx context.Context, c *Client, taskID int, accepted ...int) (values []T, _ error) {
+	res, err := c.do(ctx, request{method: http.MethodGet, path: fmt.Sprintf("/tasks/%d/output?type=result", taskID)})
+	if err != nil {
+		return nil, err
+	}
+	if !slices.Contains(accepted, res.StatusCode) {
+		return nil, res.failure()
+	}
+	for decoder := json.NewDecoder(bytes.NewReader(res.body)); ; {
+		var value T
+		err := decoder.Decode(&value)
+		if errors.Is(err, io.EOF) {
+			return values, nil
+		}
+		if err != nil {
+			return nil, unavailable("the task's output is not the JSON that a director sends")
+		}
+		values = append(values, value)
+	}
 }
 
 func newTask(t boshdirector.TaskResp) Task {

@@ -82,7 +82,7 @@ func (s preDelete) Judge(ctx context.Context, claim completion.Report, progress 
 
 func (s onInstance) submitErrand(ctx context.Context, claim completion.Report, contextID string, list record.ErrandList) (int, error) {
 	errand := claim.Step.Name
-	return s.director.RunErrandOn(ctx, contextID, s.i.Deployment(), errand, list.Instances[errand])
+	return s.director.RunErrand(ctx, contextID, s.i.Deployment(), errand, list.Instances[errand]...)
 }
 
 func (s onInstance) judgeErrand(ctx context.Context, claim completion.Report, progress director.Progress) (Verdict, error) {

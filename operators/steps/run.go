@@ -29,7 +29,7 @@ func (s run) Prepare(ctx context.Context, claim completion.Report) (Verdict, err
 }
 
 func (s run) Submit(ctx context.Context, claim completion.Report, contextID string) (int, error) {
-	return s.director.RunErrandOn(ctx, contextID, s.run.Deployment(), claim.Step.Name, nil)
+	return s.director.RunErrand(ctx, contextID, s.run.Deployment(), claim.Step.Name)
 }
 
 func (s run) Judge(ctx context.Context, claim completion.Report, progress director.Progress) (Verdict, error) {
