@@ -56,11 +56,7 @@ func (l *Loop) claimFirstRequest(ctx context.Context, job Job) (time.Time, error
 }
 
 func (l *Loop) recordRefusal(ctx context.Context, job Job, reason string, foreign bool) error {
-	return l.fleet.Commit(ctx, func(v fleet.View) (gitstore.Change, error) {
-		i, err := stillDue(v, job)
-		if i.Record == nil {
-			return gitstore.Change{}, err
-		}
+	return l.fleet.Commit(ctx, ifDue(job, func(v fleet.View, i lifecycle.Instance) (gitstore.Change, error) {
 		return fleet.RecordChange(i.Refused(reason, foreign, v.Now), string(lifecycle.RecordOutcome))
-	})
+	}))
 }

@@ -129,7 +129,8 @@ func (l *Loop) Hold(id string) (release func()) { return l.jobs.hold(id) }
 // is committed, and Run finishes it. So it does not wait for other replicas' turns.
 func (l *Loop) Follow(ctx context.Context, decision lifecycle.Decision) {
 	v, err := l.fleet.Cached()
-	if !decision.Async || err != nil || l.running.Load() && l.fleet.Stores.Secrets.Contended() {
+	leftToRun := l.running.Load() && l.fleet.Stores.Secrets.Contended()
+	if !decision.Async || err != nil || leftToRun {
 		return
 	}
 	i, err := v.Instance(decision.Record.InstanceID)

@@ -29,12 +29,16 @@ func (l *Loop) take(ctx context.Context, job Job, p *progress) error {
 		if told, err := l.callNested(ctx, job, p); !told {
 			return err
 		}
+		return l.recordNested(ctx, job)
 	case lifecycle.Forget:
 		if err := l.purge(ctx, job); err != nil {
 			return fmt.Errorf("%w: %w", errRecordKept, err)
 		}
+		return l.fleet.Commit(ctx, ifDue(job, l.forget))
 	}
-	return l.fleet.Commit(ctx, func(v fleet.View) (gitstore.Change, error) { return l.recordStep(v, job) })
+	return l.fleet.Commit(ctx, ifDue(job, func(v fleet.View, i lifecycle.Instance) (gitstore.Change, error) {
+		return fleet.RecordChange(i.After(job.Step, v.Now), string(job.Step))
+	}))
 }
 
 // errRecordKept says that an expired record stays, for a cause that seldom ends soon.
@@ -62,55 +66,55 @@ func stillDue(v fleet.View, job Job) (lifecycle.Instance, error) {
 	return i, nil
 }
 
-// commitSecrets commits to the secrets repository for a step that is still due.
-//
-// The record is read after the secrets tip on which the commit is built. A delete
-// records its intent and then always moves that tip. So a late enable either
-// sees the intent or loses its compare-and-swap, and a deployment is never
-// enabled without its templates.
-func (l *Loop) commitSecrets(ctx context.Context, job Job, decide func(fleet.View, *record.Record) (gitstore.Change, error)) (wasDue bool, err error) {
-	err = l.fleet.CommitSecrets(ctx, func(v fleet.View) (gitstore.Change, error) {
-		i, err := stillDue(v, job)
-		wasDue = i.Record != nil
-		if !wasDue {
-			return gitstore.Change{}, err
-		}
-		return decide(v, i.Record)
-	})
-	return wasDue && err == nil, err
-}
-
-func (l *Loop) enable(ctx context.Context, job Job) error {
-	_, err := l.commitSecrets(ctx, job, func(v fleet.View, rec *record.Record) (gitstore.Change, error) {
-		paths := l.fleet.Reader.Paths(rec.Deployment)
-		if _, err := fs.Stat(v.Templates, paths.Vars); err != nil {
-			return gitstore.Change{}, fmt.Errorf("not enabling a deployment whose templates are missing: %w", err)
-		}
-		change := fleet.Change(templates.Edits{}, rec, string(rec.Last().Kind))
-		change.Write(paths.Enable, []byte("---\n"), 0o644)
-		return change, nil
-	})
-	return err
-}
-
-func (l *Loop) dismantle(ctx context.Context, job Job, p *progress) error {
-	if !p.disabled {
-		var err error
-		p.disabled, err = l.commitSecrets(ctx, job, func(_ fleet.View, rec *record.Record) (gitstore.Change, error) {
-			change := fleet.Change(templates.Edits{}, rec, string(record.Delete))
-			change.Remove(l.fleet.Reader.Paths(rec.Deployment).Enable)
-			change.Always = true
-			return change, nil
-		})
-		if !p.disabled {
-			return err
-		}
-	}
-	return l.fleet.Commit(ctx, func(v fleet.View) (gitstore.Change, error) {
+// ifDue returns a decision that commits nothing unless a step is still due.
+func ifDue(job Job, decide func(fleet.View, lifecycle.Instance) (gitstore.Change, error)) func(fleet.View) (gitstore.Change, error) {
+	return func(v fleet.View) (gitstore.Change, error) {
 		i, err := stillDue(v, job)
 		if i.Record == nil {
 			return gitstore.Change{}, err
 		}
+		return decide(v, i)
+	}
+}
+
+// enable reads the record after the secrets tip on which its commit is built. A delete
+// records its intent and then always moves that tip. So a late enable either
+// sees the intent or loses its compare-and-swap, and a deployment is never
+// enabled without its templates.
+func (l *Loop) enable(ctx context.Context, job Job) error {
+	return l.fleet.CommitSecrets(ctx, ifDue(job, func(v fleet.View, i lifecycle.Instance) (gitstore.Change, error) {
+		paths := v.Reader.Paths(i.Record.Deployment)
+		if _, err := fs.Stat(v.Templates, paths.Vars); err != nil {
+			return gitstore.Change{}, fmt.Errorf("not enabling a deployment whose templates are missing: %w", err)
+		}
+		change := fleet.Change(templates.Edits{}, i.Record, string(i.Record.Last().Kind))
+		change.Write(paths.Enable, []byte("---\n"), 0o644)
+		return change, nil
+	}))
+}
+
+// disable always makes a commit if the step is still due, and reports whether it has.
+func (l *Loop) disable(ctx context.Context, job Job) (disabled bool, _ error) {
+	err := l.fleet.CommitSecrets(ctx, func(v fleet.View) (gitstore.Change, error) {
+		i, err := stillDue(v, job)
+		if disabled = i.Record != nil; !disabled {
+			return gitstore.Change{}, err
+		}
+		change := fleet.Change(templates.Edits{}, i.Record, string(record.Delete))
+		change.Remove(v.Reader.Paths(i.Record.Deployment).Enable)
+		change.Always = true
+		return change, nil
+	})
+	return disabled && err == nil, err
+}
+
+func (l *Loop) dismantle(ctx context.Context, job Job, p *progress) (err error) {
+	if !p.disabled {
+		if p.disabled, err = l.disable(ctx, job); !p.disabled {
+			return err
+		}
+	}
+	return l.fleet.Commit(ctx, ifDue(job, func(v fleet.View, i lifecycle.Instance) (gitstore.Change, error) {
 		if i.Actual.Enabled {
 			p.disabled = false
 			return gitstore.Change{}, fmt.Errorf("%s was enabled again by somebody else", i.Record.Deployment)
@@ -120,26 +124,23 @@ func (l *Loop) dismantle(ctx context.Context, job Job, p *progress) error {
 			return fleet.Change(edits, i.Record, string(record.Delete)), err
 		}
 		return fleet.Change(edits, i.Record, string(job.Step)), err
+	}))
+}
+
+// recordNested records that the nested broker has acted, even if time has run out since.
+func (l *Loop) recordNested(ctx context.Context, job Job) error {
+	return l.fleet.Commit(ctx, func(v fleet.View) (gitstore.Change, error) {
+		i, err := v.Instance(job.InstanceID)
+		if err != nil || !i.AwaitsNested(job.Token) {
+			return gitstore.Change{}, err
+		}
+		return fleet.RecordChange(i.After(job.Step, v.Now), string(job.Step))
 	})
 }
 
-// recordStep returns the commit of a step that changes only the record.
-func (l *Loop) recordStep(v fleet.View, job Job) (gitstore.Change, error) {
-	i, err := stillDue(v, job)
-	if job.Step == lifecycle.CallNested {
-		// The nested broker has acted, which is worth recording even if time has run out since.
-		if i, err = v.Instance(job.InstanceID); err == nil && !i.AwaitsNested(job.Token) {
-			i.Record = nil
-		}
-	}
-	if err != nil || i.Record == nil {
-		return gitstore.Change{}, err
-	}
-	if job.Step != lifecycle.Forget {
-		return fleet.RecordChange(i.After(job.Step, v.Now), string(job.Step))
-	}
+func (l *Loop) forget(_ fleet.View, i lifecycle.Instance) (gitstore.Change, error) {
 	var edits templates.Edits
-	edits.Forget(job.InstanceID)
-	l.fleet.Forget(job.InstanceID)
-	return fleet.Change(edits, i.Record, string(job.Step)), nil
+	edits.Forget(i.Record.InstanceID)
+	l.fleet.Forget(i.Record.InstanceID)
+	return fleet.Change(edits, i.Record, string(lifecycle.Forget)), nil
 }

@@ -56,12 +56,14 @@ func (c Controller) nextCommit(v fleet.View, name string, q *queue, sealer *secr
 		return change, nil, err
 	}
 	svc := v.ServiceNamed(name)
-	p, steps := q.glance(v, *before), batch{}
+	p, steps, decided := q.glance(v, *before), batch{}, false
 	if p != nil {
 		steps = c.startSteps(v, p, svc, sealer, adding)
+		full := len(p.InFlight) > 0 && !p.hasRoom(v.Now)
+		decided = full || steps.pending != nil || len(steps.messages) > 0
 	}
 	// Only the whole fleet shows that nothing is left to start, or that a stage is over.
-	if p == nil || steps.pending == nil && len(steps.messages) == 0 && (len(p.InFlight) == 0 || p.hasRoom(v.Now)) {
+	if !decided {
 		if _, p, err = progressOf(v, name); err != nil {
 			return change, nil, err
 		}

@@ -99,14 +99,15 @@ func (p *progress) Resume(skipFailed bool) {
 		targets := slices.Collect(maps.Values(p.Target.Versions))
 		p.FailedVersions = slices.DeleteFunc(p.FailedVersions, func(version string) bool { return slices.Contains(targets, version) })
 	}
-	if p.State == record.RolloutStopped || skipFailed {
+	if skipFailed {
 		for _, step := range p.Failed {
-			if skipFailed {
-				p.Leave(step.InstanceID, "it failed, and an operator chose to skip it")
-			}
+			p.Leave(step.InstanceID, "it failed, and an operator chose to skip it")
 		}
-		retries := len(p.Failed) > 0 && !skipFailed
-		if !retries && len(p.Canaries)+len(p.InFlight) == 0 && !slices.ContainsFunc(p.Waiting, p.mayBeCanary) {
+		p.Failed = nil
+	}
+	if p.State == record.RolloutStopped || skipFailed {
+		noCanary := len(p.Canaries)+len(p.InFlight)+len(p.Failed) == 0
+		if noCanary && !slices.ContainsFunc(p.Waiting, p.mayBeCanary) {
 			p.Policy.CanaryOrganization = "" // or it would stop again at once
 		}
 		p.Failed = nil

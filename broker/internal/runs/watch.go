@@ -35,13 +35,15 @@ func outcomesOf(v fleet.View, runs *record.Runs, extension string, depth Depth) 
 	for _, request := range slices.Backward(runs.Requests) {
 		if o.success != nil && (o.failure != nil || depth == ToLastSuccess) {
 			break
-		} else if request.Extension != extension {
+		}
+		if request.Extension != extension {
 			continue
 		}
 		switch run, err := judgeRun(v, runs, request); {
-		case err != nil && o.success == nil:
-			o.unreadable = errors.Join(o.unreadable, err)
 		case err != nil:
+			if o.success == nil {
+				o.unreadable = errors.Join(o.unreadable, err)
+			}
 		case !run.Ended():
 			o.active = &run
 		case run.State == completion.Succeeded && o.success == nil:
@@ -69,7 +71,8 @@ func lastOutcomes(v fleet.View, runs *record.Runs, extension string) (ids []comp
 func Watch(v fleet.View, i lifecycle.Instance, svc *service.Service, depth Depth) (watched []status.Extension, err error) {
 	runs, err := v.Reader.Runs(v.Templates, i.Record.InstanceID)
 	state := i.State(v.Now)
-	if svc == nil || i.Record.Hosted() || state == lifecycle.Deleting || lifecycle.FetchBinding(state) != nil {
+	inUse := state != lifecycle.Deleting && lifecycle.FetchBinding(state) == nil
+	if svc == nil || i.Record.Hosted() || !inUse {
 		return nil, err
 	}
 	unlisted := err != nil
