@@ -40,13 +40,13 @@ type comparer struct {
 	view          fleet.View
 	before, after map[string]lifecycle.Instance
 	unreadable    map[string]bool
-	// passing says that a running broker would soon mend one of the findings.
-	passing bool
+	// temporary says that a running broker would soon fix one of the findings.
+	temporary bool
 }
 
 // Compare reads git and each Cloud Controller afresh, and changes nothing. It leaves
 // out the instances that either side is working on, or that changed in git meanwhile.
-// What a running broker mends counts only if none has within patience.
+// What a running broker fixes counts only if none has within patience.
 func (all Platforms) Compare(ctx context.Context, f *fleet.Fleet, patience time.Duration) (Comparison, error) {
 	if len(all) == 0 {
 		return Comparison{}, nil
@@ -56,7 +56,7 @@ func (all Platforms) Compare(ctx context.Context, f *fleet.Fleet, patience time.
 		if err := c.compare(ctx, all, f); err != nil {
 			return Comparison{}, err
 		}
-		if !c.passing || !time.Now().Before(until) || !background.Sleep(ctx, spacing) {
+		if !c.temporary || !time.Now().Before(until) || !background.Sleep(ctx, spacing) {
 			return c.Comparison, nil
 		}
 	}
@@ -78,18 +78,18 @@ func (c *comparer) compare(ctx context.Context, all Platforms, f *fleet.Fleet) (
 		return err
 	}
 	for _, r := range reports {
-		c.catalog(r)
+		c.compareCatalog(r)
 		for _, id := range slices.Sorted(maps.Keys(r.instances)) {
 			if i, steady := c.steady(id); steady && !r.instances[id].Busy() {
-				c.known(r, r.instances[id], i)
+				c.compareInstance(r, r.instances[id], i)
 			}
 		}
 	}
 	complete := len(f.Platforms) > 0 && !slices.ContainsFunc(f.Platforms, func(name string) bool { return !slices.Contains(c.Compared, name) })
 	for _, id := range slices.Sorted(maps.Keys(c.after)) {
 		if i, steady := c.steady(id); steady && i.State(c.view.Now) != lifecycle.Deleted {
-			c.missing(reports, i.Record, complete)
-			c.contested(reports, i.Record)
+			c.findMissing(reports, i.Record, complete)
+			c.findContested(reports, i.Record)
 		}
 	}
 	return nil
@@ -140,7 +140,8 @@ func (p Platform) report(ctx context.Context, inGit map[string]lifecycle.Instanc
 func (c *comparer) steady(id string) (_ lifecycle.Instance, ok bool) {
 	before, after, now := c.before[id], c.after[id], c.view.Now
 	state := after.State(now)
-	if c.unreadable[id] || before.State(now) != state || state == lifecycle.Creating || state == lifecycle.Updating || state == lifecycle.Deleting {
+	busy := state == lifecycle.Creating || state == lifecycle.Updating || state == lifecycle.Deleting
+	if c.unreadable[id] || before.State(now) != state || busy {
 		return after, false
 	}
 	return after, after.Record == nil || before.Record.Last().Epoq == after.Record.Last().Epoq
@@ -150,32 +151,36 @@ func (c *comparer) add(rec *record.Record, id string, kind assess.Kind, format s
 	c.Findings = append(c.Findings, status.Finding{Deployment: cmp.Or(rec, &record.Record{}).Deployment, InstanceID: id, Kind: kind, Problem: fmt.Sprintf(format, args...)})
 }
 
-func (c *comparer) catalog(r report) {
+func (c *comparer) compareCatalog(r report) {
 	served, err := c.view.Offerings(r.Name)
 	if err != nil {
 		c.add(nil, "", assess.CloudFoundry, "The catalog of %s was not compared: %v", r.Name, lifecycle.Explain(err))
 	} else if found := differences(served, r.offerings); len(found) > 0 {
-		c.passing = true
+		c.temporary = true
 		c.add(nil, "", assess.CloudFoundry, "The Cloud Controller of %s has an old catalog: %s. A running broker has it read again, and logs why if that fails. Or run `epoq register %[1]s`.", r.Name, summary(found))
 	}
 }
 
-// known judges an instance that a Cloud Controller has.
-func (c *comparer) known(r report, known cloudcontroller.Instance, i lifecycle.Instance) {
+// compareInstance judges an instance that a Cloud Controller has.
+func (c *comparer) compareInstance(r report, known cloudcontroller.Instance, i lifecycle.Instance) {
 	add := func(format string, args ...any) {
 		c.add(i.Record, known.GUID, assess.CloudFoundry, "The Cloud Controller of %s has it, as %q, %s", r.Name, known.Name, fmt.Sprintf(format, args...))
 	}
 	plan, ours := r.plans[known.PlanGUID()]
 	now := c.view.Now
-	switch state := i.State(now); {
-	case known.Failed("create") && (state == lifecycle.Absent || state == lifecycle.Deleted || state == lifecycle.CreateFailed):
+	state := i.State(now)
+	doesNotRun := state == lifecycle.Absent || state == lifecycle.Deleted || state == lifecycle.CreateFailed
+	if known.Failed("create") && doesNotRun {
+		return // both sides agree
+	}
+	switch {
 	case state == lifecycle.Absent:
 		add("and git has no record of it. If the templates repository was restored, restore the record. If the director has no deployment for it either, run `cf purge-service-instance`.")
 	case !i.Record.OpenTo(r.Name):
 		add("but it belongs to the platform %s. Check that cloud_foundry.%s.api is the right one, and that its registration has that platform's login.", i.Record.Owner, r.Name)
 	case !ours:
 		add("under another broker than %s. Check broker_name.", r.BrokerName)
-	case state == lifecycle.Deleted && retained(i.Record, now):
+	case state == lifecycle.Deleted && now.Before(i.Record.Deletion.RetainUntil):
 		add("but it is deleted. Have its tenant run `cf delete-service`, or bring it back with `epoq undelete %s`.", known.GUID)
 	case state == lifecycle.Deleted:
 		add("but it is deleted. Have its tenant run `cf delete-service`.")
@@ -184,14 +189,12 @@ func (c *comparer) known(r report, known cloudcontroller.Instance, i lifecycle.I
 	case state == lifecycle.CreateFailed:
 		add("and believes that it was created, though that failed. See `epoq show %s`.", known.GUID)
 	default:
-		c.values(r, known, plan, i)
+		c.compareValues(r, known, plan, i)
 	}
 }
 
-func retained(rec *record.Record, now time.Time) bool { return now.Before(rec.Deletion.RetainUntil) }
-
-// values compares the plan and the version of an instance that both sides have.
-func (c *comparer) values(r report, known cloudcontroller.Instance, plan cloudcontroller.Plan, i lifecycle.Instance) {
+// compareValues compares the plan and the version of an instance that both sides have.
+func (c *comparer) compareValues(r report, known cloudcontroller.Instance, plan cloudcontroller.Plan, i lifecycle.Instance) {
 	current, name := i.Running(c.view.Now), r.Name
 	if current.PlanID != "" && current.PlanID != plan.Catalog.ID { // COAB's oldest files have none
 		runs := current.PlanID
@@ -206,15 +209,15 @@ func (c *comparer) values(r report, known cloudcontroller.Instance, plan cloudco
 	}
 	advice := fmt.Sprintf("It can be told only of the version that its plan offers, and only once that has deployed: `epoq show %s` says what stands in the way of `epoq upgrade %[1]s`.", known.GUID)
 	if runs, ok := settled(i, c.view.Now); ok && r.needsNotice(known, runs) {
-		advice, c.passing = "A running broker tells it so, and logs why if that fails.", true
+		advice, c.temporary = "A running broker tells it so, and logs why if that fails.", true
 	} else if record.CompareVersions(current.Version, plan.MaintenanceInfo.Version) > 0 {
 		advice = "It can be told once its catalog offers that version."
 	}
 	c.add(i.Record, known.GUID, assess.CloudFoundry, "It has %s, and the Cloud Controller of %s has it, as %q, at %s. %s", versionName(current.Version), name, known.Name, versionName(known.MaintenanceInfo.Version), advice)
 }
 
-// contested names an instance with no owner that several Cloud Controllers have.
-func (c *comparer) contested(reports []report, rec *record.Record) {
+// findContested names an instance with no owner that several Cloud Controllers have.
+func (c *comparer) findContested(reports []report, rec *record.Record) {
 	var claimants []string
 	for _, r := range reports {
 		if _, ours := r.plans[r.instances[rec.InstanceID].PlanGUID()]; ours {
@@ -227,9 +230,9 @@ func (c *comparer) contested(reports []report, rec *record.Record) {
 	}
 }
 
-// missing judges whether an instance in git is in no Cloud Controller that should have it.
+// findMissing judges whether an instance in git is in no Cloud Controller that should have it.
 // complete says that every platform with a login has a report.
-func (c *comparer) missing(reports []report, rec *record.Record, complete bool) {
+func (c *comparer) findMissing(reports []report, rec *record.Record, complete bool) {
 	advice := "It may have been purged there, or undeleted here. Nobody can bind or delete it through Cloud Foundry. If nobody needs its data, run `epoq delete " + rec.InstanceID + "`."
 	asked := false
 	for _, r := range reports {

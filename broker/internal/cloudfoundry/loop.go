@@ -46,6 +46,16 @@ func (r retry) failed(now time.Time, longest time.Duration) retry {
 	return retry{r.failures + 1, now.Add(background.Backoff(r.failures+5, longest))} // from 3 s
 }
 
+// try does a round of work. The next is due after a pause, or if this one fails after a backoff.
+func (r *retry) try(f *fleet.Fleet, pause time.Duration, round func() error) error {
+	if err := background.Recover(round); err != nil {
+		*r = r.failed(f.Now(), outagePause)
+		return err
+	}
+	*r = retry{at: f.Now().Add(pause)}
+	return nil
+}
+
 // A keeper has what one replica remembers of one platform. All of it only saves requests.
 type keeper struct {
 	Platform
@@ -69,17 +79,27 @@ func (p Platform) Run(ctx context.Context) {
 	background.Watch(ctx, p.Fleet.Stores, nil, func() time.Duration {
 		start := time.Now()
 		defer func() { p.Failing.Store(k.failing()) }()
-		if v, err := p.Fleet.Cached(); err != nil || k.read(v) != nil || !k.rounds.due(v.Now) || !k.hasWork(v.Now) {
-			return background.Rest(start) // the main loop logs what cannot be read
+		if !k.due() {
+			return background.Rest(start)
 		}
-		err := background.Recover(func() error { return k.round(ctx) })
-		if err == nil {
-			k.rounds = retry{at: p.Fleet.Now().Add(spacing)}
-		} else if k.rounds = k.rounds.failed(p.Fleet.Now(), outagePause); ctx.Err() == nil {
+		if err := k.rounds.try(p.Fleet, spacing, func() error { return k.round(ctx) }); err != nil && ctx.Err() == nil {
 			k.log.Warn("Cloud Controller was not brought in step, and will be tried again", "error", err)
 		}
 		return 0
 	})
+}
+
+// due reports whether to start a round. The main loop logs what cannot be read.
+func (k *keeper) due() bool {
+	v, err := k.Fleet.Cached()
+	if err != nil || k.read(v) != nil {
+		return false
+	}
+	if k.served == nil || !k.rounds.due(v.Now) {
+		return false
+	}
+	unconditional := k.rounds.failures > 0 || !v.Now.Before(k.recheckAt)
+	return unconditional || k.catalogIsDue(v.Now) || len(k.open(v.Now)) > 0
 }
 
 // read notes what a view says, unless that is known.
@@ -97,16 +117,17 @@ func (k *keeper) read(v fleet.View) error {
 		k.catalog, k.catalogAgrees = retry{}, false
 		k.rounds.at = slices.MinFunc([]time.Time{k.rounds.at, v.Now.Add(spacing)}, time.Time.Compare) // creates are refused meanwhile
 	}
-	offered := map[string]*service.Offering{}
-	for n := range served {
-		offered[served[n].ID] = &served[n]
+	offered := map[string][]release{} // by the id of the service
+	for _, offering := range served {
+		for _, plan := range offering.Plans {
+			offered[offering.ID] = append(offered[offering.ID], release{plan.ID, plan.Version()})
+		}
 	}
 	k.commits, k.served, k.runs = commits, served, map[string]release{}
 	for _, i := range list.Instances {
-		rec, offering := i.Record, offered[i.Record.ServiceID]
+		rec := i.Record
 		runs := release{rec.Desired.PlanID, rec.Desired.Version}
-		if offering == nil || v.ServedTo(rec) != k.Name || i.State(v.Now) != lifecycle.Ready ||
-			!slices.ContainsFunc(offering.Plans, func(plan service.Plan) bool { return runs == release{plan.ID, plan.Version()} }) {
+		if !slices.Contains(offered[rec.ServiceID], runs) || v.ServedTo(rec) != k.Name || i.State(v.Now) != lifecycle.Ready {
 			continue
 		}
 		k.runs[rec.InstanceID] = runs
@@ -127,10 +148,6 @@ func (k *keeper) failing() bool {
 		}
 	}
 	return k.rounds.failures+k.catalog.failures > 0
-}
-
-func (k *keeper) hasWork(now time.Time) bool {
-	return k.served != nil && (k.rounds.failures > 0 || !now.Before(k.recheckAt) || k.catalogIsDue(now) || len(k.open(now)) > 0)
 }
 
 func (k *keeper) catalogIsDue(now time.Time) bool { return !k.catalogAgrees && k.catalog.due(now) }

@@ -56,10 +56,7 @@ func (all Platforms) NameOwners(ctx context.Context, f *fleet.Fleet) {
 		if !s.due() {
 			return background.Rest(start)
 		}
-		err := background.Recover(func() error { return s.round(ctx) })
-		if err == nil {
-			s.rounds = retry{at: f.Now().Add(recheck)}
-		} else if s.rounds = s.rounds.failed(f.Now(), outagePause); ctx.Err() == nil {
+		if err := s.rounds.try(f, recheck, func() error { return s.round(ctx) }); err != nil && ctx.Err() == nil {
 			f.Log.Warn("the owners of instances that have none were not found, and will be looked for again", "error", err)
 		}
 		return 0

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/epoq-broker/epoq/broker/internal/outbound"
@@ -68,11 +69,8 @@ func (p Platform) Register(ctx context.Context, address string, move bool) (done
 		return done, fmt.Errorf("it is registered, but the broker at %s served another catalog than git has: %s", address, summary(found))
 	}
 	for _, offering := range held.offerings {
-		for _, plan := range offering.Plans {
-			if plan.Available && plan.Visibility == "admin" {
-				done.Hidden = append(done.Hidden, offering.Name)
-				break
-			}
+		if slices.ContainsFunc(offering.Plans, func(plan cloudcontroller.Plan) bool { return plan.Available && plan.Visibility == "admin" }) {
+			done.Hidden = append(done.Hidden, offering.Name)
 		}
 	}
 	return done, nil

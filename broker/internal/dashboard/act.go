@@ -81,32 +81,38 @@ func (s *Site) record(ctx context.Context, x visit, action record.Action, verb s
 	if err := s.Fleet.Writable(); err != nil {
 		return recorded, err
 	}
+	action.User = x.UserID
 	err = s.Fleet.Commit(ctx, func(v fleet.View) (change gitstore.Change, _ error) {
 		t, err := s.subjectIn(v, x)
 		if err != nil {
 			return change, err
 		}
 		actions, err := v.Reader.Actions(v.Templates, x.id)
-		switch next := actions.Numbered(seen + 1); {
-		case err != nil:
+		if err != nil {
 			return change, err
-		case next != nil && next.User == x.UserID && next.Extension == action.Extension && next.What == action.What:
+		}
+		if next := actions.Numbered(seen + 1); next != nil && isRepeat(action, *next) {
 			recorded = *next
 			return change, nil
-		case actions.Last() != seen:
+		}
+		if actions.Last() != seen {
 			return change, lifecycle.ErrOutdatedForm
 		}
 		var edits templates.Edits
 		if err := decide(t, &edits); err != nil {
 			return change, err
 		}
-		action.At, action.User, action.Login = v.Now.UTC().Truncate(time.Millisecond), x.UserID, v.Caller.String()
+		action.At, action.Login = v.Now.UTC().Truncate(time.Millisecond), v.Caller.String()
 		actions.Add(action)
 		recorded = *actions.Numbered(actions.Last())
 		err = edits.PutActions(actions)
 		return fleet.Change(edits, t.Record, verb), err
 	})
 	return recorded, err
+}
+
+func isRepeat(a, b record.Action) bool {
+	return a.User == b.User && a.Extension == b.Extension && a.What == b.What
 }
 
 // recordAnswer adds a nested broker's status to the action that it answers.

@@ -1,7 +1,6 @@
 package dashboard
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"net/http"
@@ -51,9 +50,7 @@ type cell struct {
 func answerOf(status int, body string) *answer {
 	a := &answer{status: status}
 	var value any
-	decoder := json.NewDecoder(strings.NewReader(body))
-	decoder.UseNumber()
-	if !json.Valid([]byte(body)) || decoder.Decode(&value) != nil {
+	if params.Decode([]byte(body), &value) != nil {
 		a.Text = clip(strings.ToValidUTF8(body, "\uFFFD"), maxText)
 	} else if object, ok := value.(map[string]any); ok {
 		keys := slices.Sorted(maps.Keys(object))

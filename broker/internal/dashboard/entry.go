@@ -51,14 +51,8 @@ func (s *Site) admitting(serve func(visit) error) http.HandlerFunc {
 			return
 		}
 		visitor, err := s.admit(w, r, id)
-		if visitor != nil && r.Method == http.MethodPost && !visitor.Manage {
-			err = onlyReader.linking("Back to the instance", pathOf(id))
-		} else if visitor != nil && err == nil {
-			ctx := fleet.As(r.Context(), fleet.Caller{Platform: visitor.Platform, Username: "dashboard"})
-			if r.Method == http.MethodPost { // a second click drops the first one's connection, and must not cut its work short
-				ctx = context.WithoutCancel(ctx)
-			}
-			err = serve(visit{visitor, w, r.WithContext(ctx), id})
+		if visitor != nil {
+			err = serveVisit(visit{visitor, w, r, id}, serve)
 		}
 		if errors.Is(err, errLoggedOut) {
 			s.Gate.Drop(w, r, visitor.Platform)
@@ -69,13 +63,26 @@ func (s *Site) admitting(serve func(visit) error) http.HandlerFunc {
 	}
 }
 
+// serveVisit acts as the visitor's platform, and takes a form only from one who manages the instance.
+func serveVisit(x visit, serve func(visit) error) error {
+	ctx := fleet.As(x.request.Context(), fleet.Caller{Platform: x.Platform, Username: "dashboard"})
+	if x.request.Method == http.MethodPost {
+		if !x.Manage {
+			return onlyReader.linking("Back to the instance", pathOf(x.id))
+		}
+		ctx = context.WithoutCancel(ctx) // a second click drops the first one's connection, and must not cut its work short
+	}
+	x.request = x.request.WithContext(ctx)
+	return serve(x)
+}
+
 // admit returns a visitor who may see the instance. With neither a visitor nor an error, it has answered the request.
 func (s *Site) admit(w http.ResponseWriter, r *http.Request, id string) (*sso.Visitor, error) {
-	platforms, svc, err := s.entrance(id)
+	platforms, svc, err := s.loginsFor(id)
 	if err != nil {
 		return nil, err
 	}
-	var stranger *sso.Visitor
+	var denied *sso.Visitor // is logged in, and may not see the instance
 	var untried []string
 	var unreachable error
 	for _, platform := range platforms {
@@ -87,7 +94,7 @@ func (s *Site) admit(w http.ResponseWriter, r *http.Request, id string) (*sso.Vi
 		case visitor.Read:
 			return visitor, nil
 		default:
-			stranger = visitor
+			denied = visitor
 		}
 	}
 	chosen := r.URL.Query().Get("platform")
@@ -98,7 +105,7 @@ func (s *Site) admit(w http.ResponseWriter, r *http.Request, id string) (*sso.Vi
 	case len(untried) == 0 && unreachable != nil:
 		return nil, unreachable
 	case len(untried) == 0:
-		notFound.write(w, frameFor(stranger))
+		notFound.write(w, frameFor(denied))
 	case r.Method == http.MethodPost:
 		return nil, sessionEnded.linking("Log in again", r.URL.Path)
 	case slices.Contains(untried, chosen):
@@ -110,14 +117,14 @@ func (s *Site) admit(w http.ResponseWriter, r *http.Request, id string) (*sso.Vi
 		for _, platform := range untried {
 			choice = choice.linking(s.Gate.Controllers[platform].Host(), pathOf(id)+"?platform="+platform)
 		}
-		choice.write(w, frameFor(stranger))
+		choice.write(w, frameFor(denied))
 	}
 	return nil, nil
 }
 
-// entrance returns the platforms at which an instance's users log in, and the service whose client they
+// loginsFor returns the platforms at which an instance's users log in, and the service whose client they
 // use. An id that has no dashboard gets a steady choice among those that others get, and so looks like them.
-func (s *Site) entrance(id string) (platforms []string, svc string, err error) {
+func (s *Site) loginsFor(id string) (platforms []string, svc string, err error) {
 	v, err := s.Fleet.Cached()
 	if err != nil {
 		return nil, "", err
@@ -127,27 +134,27 @@ func (s *Site) entrance(id string) (platforms []string, svc string, err error) {
 		return nil, "", err
 	}
 	dashboards := s.Fleet.Dashboards
-	type door struct{ owner, service string }
-	var doors []door
+	type login struct{ owner, service string }
+	var logins []login
 	for _, svc := range catalog.Services {
 		for _, platform := range dashboards.Platforms {
 			if dashboards.Serves(svc, platform) && len(svc.OfferedTo(platform).Catalog.Plans) > 0 {
-				doors = append(doors, door{platform, svc.Name})
+				logins = append(logins, login{platform, svc.Name})
 			}
 		}
 		if svc.HasDashboard && len(dashboards.Platforms) > 1 {
-			doors = append(doors, door{"", svc.Name}) // an instance from before platforms had names
+			logins = append(logins, login{"", svc.Name}) // an instance from before platforms had names
 		}
 	}
-	if len(doors) == 0 && catalog.Incomplete {
+	if len(logins) == 0 && catalog.Incomplete {
 		return nil, "", brokenService
-	} else if len(doors) == 0 {
+	} else if len(logins) == 0 {
 		return nil, "", notFound
 	}
-	found := doors[s.Gate.Pick(id, len(doors))]
+	found := logins[s.Gate.Pick(id, len(logins))]
 	// Why an instance cannot be read is told once its user has logged in.
 	if i, _ := v.Instance(id); i.Record != nil && dashboards.Serves(v.ServiceOf(i.Record), cmp.Or(i.Record.Owner, dashboards.Platforms[0])) {
-		found = door{i.Record.Owner, v.ServiceOf(i.Record).Name}
+		found = login{i.Record.Owner, v.ServiceOf(i.Record).Name}
 	}
 	if found.owner == "" {
 		return dashboards.Platforms, found.service, nil
@@ -156,14 +163,14 @@ func (s *Site) entrance(id string) (platforms []string, svc string, err error) {
 }
 
 func (s *Site) finishLogin(w http.ResponseWriter, r *http.Request) {
-	var ours error // not the platform's fault
+	var gitErr error // not the platform's fault
 	login, err := s.Gate.Finish(w, r, func(user sso.User) (generation int, _ error) {
-		generation, ours = s.nextGeneration(r.Context(), user)
-		return generation, ours
+		generation, gitErr = s.nextGeneration(r.Context(), user)
+		return generation, gitErr
 	})
 	switch {
-	case ours != nil:
-		s.noticeOf(r, ours).linking("Try again", pathOf(login.InstanceID)).write(w, frame{})
+	case gitErr != nil:
+		s.noticeOf(r, gitErr).linking("Try again", pathOf(login.InstanceID)).write(w, frame{})
 	case err == nil:
 		http.Redirect(w, r, pathOf(login.InstanceID), http.StatusSeeOther)
 	case errors.Is(err, sso.ErrNoLogin):

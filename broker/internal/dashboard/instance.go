@@ -58,7 +58,7 @@ type overview struct {
 	Hold          *hold
 
 	Maintenance *maintenance
-	Extensions  []tool
+	Extensions  []extensionView
 	History     []event
 }
 
@@ -67,8 +67,8 @@ type hold struct {
 	Until  moment
 }
 
-// A tool is an extension for tenants.
-type tool struct {
+// An extensionView is an extension, as tenants see it.
+type extensionView struct {
 	Name, Title, Description string
 	Proxy                    bool
 	// Runs are the recent ones, newest first. SeenRun is the id of the first.
@@ -138,10 +138,10 @@ func (s *Site) writeInstance(x visit, problem *notice) error {
 	}
 	var runsErr error
 	o.Maintenance = maintenanceOf(x, t, actions)
-	o.Extensions, runsErr = toolsOf(x, t)
+	o.Extensions, runsErr = extensionViews(x, t)
 	o.Incomplete = actionsErr != nil || runsErr != nil || refusedErr != nil
 	o.Problem, o.Refresh = problem, idleRefresh
-	if line.InProgress() || slices.ContainsFunc(o.Extensions, func(e tool) bool { return e.Active }) {
+	if line.InProgress() || slices.ContainsFunc(o.Extensions, func(e extensionView) bool { return e.Active }) {
 		o.Refresh = busyRefresh
 	}
 	web.Write(x.w, cmp.Or(problem, &notice{status: http.StatusOK}).status, instancePage, o)
@@ -162,22 +162,22 @@ func parametersOf(v record.Values, svc *service.Service) []status.Setting {
 	return status.Parameters(lifecycle.WithoutWindow(params.WithoutSecrets(v.Parameters, svc.SecretPaths(v.Parameters, v))))
 }
 
-// toolsOf returns what can be told, also with an error.
-func toolsOf(x visit, t subject) (tools []tool, _ error) {
+// extensionViews returns what can be told, also with an error.
+func extensionViews(x visit, t subject) (views []extensionView, _ error) {
 	extensions := t.extensions()
 	if len(extensions) == 0 || t.State(t.view.Now) == lifecycle.CreateFailed {
 		return nil, nil
 	}
 	all, err := runs.List(t.view, x.id)
 	for _, e := range extensions {
-		offered := tool{Name: e.Name(), Title: titleOf(e), Description: e.Description, Proxy: e.Proxy != nil, Next: inUTC(e.NextTick(t.view.Now))}
+		offered := extensionView{Name: e.Name(), Title: titleOf(e), Description: e.Description, Proxy: e.Proxy != nil, Next: inUTC(e.NextTick(t.view.Now))}
 		for _, run := range all {
 			if run.Extension == e.Name() {
 				offered.Runs = append(offered.Runs, eventOfRun(x, t, run))
 				offered.SeenRun, offered.Active = cmp.Or(offered.SeenRun, run.ID), offered.Active || !run.Ended()
 			}
 		}
-		tools = append(tools, offered)
+		views = append(views, offered)
 	}
-	return tools, err
+	return views, err
 }

@@ -35,8 +35,8 @@ type proxy struct {
 	document *openapi.Document
 }
 
-// A workbench is a proxy's page.
-type workbench struct {
+// A proxyView is a proxy's page.
+type proxyView struct {
 	heading
 	Title, Description string
 	// Outcome is what became of the visitor's form, if that may have changed something.
@@ -92,7 +92,7 @@ func (s *Site) writeProxy(x visit, result *outcome, problem *notice) error {
 		return err
 	}
 	e := p.target.Extension
-	page := workbench{heading: s.headingOf(x, p.subject, actions), Title: titleOf(e), Description: e.Description, Outcome: result, Suggestions: map[string][]string{}}
+	page := proxyView{heading: s.headingOf(x, p.subject, actions), Title: titleOf(e), Description: e.Description, Outcome: result, Suggestions: map[string][]string{}}
 	page.Problem = problem
 	ctx, cancel := context.WithTimeout(x.request.Context(), listTimeout)
 	defer cancel()
@@ -106,8 +106,10 @@ func (s *Site) writeProxy(x visit, result *outcome, problem *notice) error {
 				shown.Values[field.Key()] = cmp.Or(sent.Get(field.Key()), field.Default)
 			}
 		}
-		// One that only reads is called at once, unless it lacks a value.
-		if request, err := form.Fill(sent); !form.Changes() && !page.Busy && (err == nil || sent != nil) {
+		// One that only reads is called at once, unless it lacks a value that the visitor has yet to give.
+		request, err := form.Fill(sent)
+		awaitsInput := err != nil && sent == nil
+		if !form.Changes() && !page.Busy && !awaitsInput {
 			shown.Answer = s.read(ctx, x, p, request, err)
 			form.Suggest(shown.Answer.value, page.Suggestions)
 		}
@@ -163,6 +165,13 @@ func (s *Site) call(x visit) error {
 	return nil
 }
 
+// isCalled reports whether what a tenant has typed is the instance's name or id.
+func (t subject) isCalled(typed string) bool {
+	plain := func(text string) string { return norm.NFC.String(strings.TrimSpace(text)) }
+	typed = plain(typed)
+	return typed != "" && (typed == t.Record.InstanceID || typed == plain(t.name()))
+}
+
 // change puts a call on record, and makes it only if this very request has done so. It is never tried again.
 func (s *Site) change(x visit, p proxy, form openapi.Form) (*outcome, error) {
 	ctx, cancel := context.WithTimeout(x.request.Context(), fleet.WriteTimeout)
@@ -174,8 +183,7 @@ func (s *Site) change(x visit, p proxy, form openapi.Form) (*outcome, error) {
 	}
 	mine := record.Action{Extension: p.target.Extension.Name(), What: form.Describe(sent), Claim: rand.Text()}
 	action, err := s.record(ctx, x, mine, "call "+mine.Extension+" of", func(t subject, _ *templates.Edits) (err error) {
-		typed := norm.NFC.String(strings.TrimSpace(sent.Get("confirm")))
-		if typed != x.id && (typed == "" || typed != norm.NFC.String(strings.TrimSpace(t.name()))) {
+		if !t.isCalled(sent.Get("confirm")) {
 			return lifecycle.Refuse(lifecycle.InvalidRequest, "What you typed is not the instance's name. Type the name exactly, or else the id %s.", x.id)
 		}
 		if _, err = t.extension(mine.Extension, true); err != nil {

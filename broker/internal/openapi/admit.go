@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/epoq-broker/epoq/broker/internal/params"
+
 	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/getkin/kin-openapi/openapi3filter"
 	"github.com/getkin/kin-openapi/routers"
@@ -41,22 +43,9 @@ func (d *Document) Admit(ctx context.Context, r Request) (target string, body []
 	if err != nil {
 		return "", nil, err
 	}
-	query, err := url.ParseQuery(r.Query)
+	query, err := parseQuery(route, r.Query)
 	if err != nil {
-		return "", nil, lifecycle.Refuse(lifecycle.InvalidRequest, "The query is malformed.")
-	}
-	for name, given := range query {
-		declared := route.Operation.Parameters.GetByInAndName(openapi3.ParameterInQuery, name)
-		if declared == nil {
-			declared = route.PathItem.Parameters.GetByInAndName(openapi3.ParameterInQuery, name)
-		}
-		if declared == nil {
-			return "", nil, lifecycle.Refuse(lifecycle.InvalidRequest, "The operation has no query parameter %.100q.", name)
-		}
-		// Only the first value would be checked, and a server may use the last.
-		if len(given) > 1 && (declared.Schema == nil || !declared.Schema.Value.Type.Is(openapi3.TypeArray) || declared.Explode != nil && !*declared.Explode) {
-			return "", nil, lifecycle.Refuse(lifecycle.InvalidRequest, "The query parameter %s is given more than once.", name)
-		}
+		return "", nil, err
 	}
 	if mediaType, _, _ := strings.Cut(r.ContentType, ";"); len(r.Body) > 0 && strings.Contains(strings.ToLower(mediaType), "json") {
 		if r.Body, err = rewritten(r.Body); err != nil {
@@ -81,13 +70,33 @@ func (d *Document) Admit(ctx context.Context, r Request) (target string, body []
 	return address.String(), r.Body, nil
 }
 
+// parseQuery refuses the parameters that the validator would pass unchecked.
+func parseQuery(route *routers.Route, text string) (url.Values, error) {
+	query, err := url.ParseQuery(text)
+	if err != nil {
+		return nil, lifecycle.Refuse(lifecycle.InvalidRequest, "The query is malformed.")
+	}
+	parameters := slices.Concat(route.Operation.Parameters, route.PathItem.Parameters)
+	for name, given := range query {
+		declared := parameters.GetByInAndName(openapi3.ParameterInQuery, name)
+		if declared == nil {
+			return nil, lifecycle.Refuse(lifecycle.InvalidRequest, "The operation has no query parameter %.100q.", name)
+		}
+		isList := declared.Schema != nil && declared.Schema.Value.Type.Is(openapi3.TypeArray)
+		mayRepeat := isList && (declared.Explode == nil || *declared.Explode)
+		// Only the first value would be checked, and a server may use the last.
+		if len(given) > 1 && !mayRepeat {
+			return nil, lifecycle.Refuse(lifecycle.InvalidRequest, "The query parameter %s is given more than once.", name)
+		}
+	}
+	return query, nil
+}
+
 // rewritten returns one JSON value in which no key comes twice.
 func rewritten(body []byte) ([]byte, error) {
 	var value any
-	decoder := json.NewDecoder(bytes.NewReader(body))
-	decoder.UseNumber()
-	if !json.Valid(body) || decoder.Decode(&value) != nil {
-		return nil, errors.New("not one JSON value")
+	if err := params.Decode(body, &value); err != nil {
+		return nil, err
 	}
 	return json.Marshal(value)
 }

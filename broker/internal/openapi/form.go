@@ -157,7 +157,8 @@ func fieldOf(in, name string, ref *openapi3.SchemaRef, required bool) Field {
 // hasSecret reports whether a field, or a part of it, is marked as a secret or has a password's name.
 func hasSecret(name string, schema *openapi3.Schema, seen map[*openapi3.Schema]bool) bool {
 	isText := schema.Type.Permits(openapi3.TypeString) && len(schema.Enum) == 0
-	if schema.WriteOnly || schema.Format == "password" || isText && service.IsPasswordName(name) {
+	marked := schema.WriteOnly || schema.Format == "password"
+	if marked || isText && service.IsPasswordName(name) {
 		return true
 	}
 	if seen[schema] {
@@ -221,7 +222,8 @@ func (f Form) Fill(values url.Values) (Request, error) {
 		}
 	}
 	request.Query, request.Body = query.Encode(), body[""]
-	if declared := f.operation.RequestBody; request.Body == nil && (len(body) > 0 || declared != nil && declared.Value.Required) {
+	needsBody := f.operation.RequestBody != nil && f.operation.RequestBody.Value.Required
+	if request.Body == nil && (len(body) > 0 || needsBody) {
 		request.Body, _ = json.Marshal(body) // each value is valid
 	}
 	if request.Body != nil {

@@ -58,7 +58,8 @@ const passedInAStep = 8
 // stepsLeft returns what remains of a budget once a schema has judged a value, or less than zero.
 // It takes every alternative. around are the schemas that have led here on the same value.
 func stepsLeft(budget int, ref *openapi3.SchemaRef, value any, around []*openapi3.Schema) int {
-	if ref == nil || ref.Value == nil || budget < 0 || slices.Contains(around, ref.Value) {
+	noSchema := ref == nil || ref.Value == nil
+	if noSchema || budget < 0 || slices.Contains(around, ref.Value) {
 		return budget
 	}
 	s := ref.Value

@@ -156,8 +156,8 @@ func limitWrites(limit int) func(http.Handler) http.Handler {
 	}
 }
 
-// apart gives the routes that wait for a tenant's machines a limit of their own, so that no change of an instance waits for those.
-func apart(instances, machines func(http.Handler) http.Handler) func(http.Handler) http.Handler {
+// splitByWait gives the routes that wait for a tenant's machines a limit of their own, so that no change of an instance waits for those.
+func splitByWait(instances, machines func(http.Handler) http.Handler) func(http.Handler) http.Handler {
 	return func(next http.Handler) http.Handler {
 		toInstances, toMachines := instances(next), machines(next)
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

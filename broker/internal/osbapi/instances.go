@@ -3,7 +3,6 @@ package osbapi
 import (
 	"cmp"
 	"context"
-	"net/http"
 
 	"github.com/pivotal-cf/brokerapi/v11/domain"
 
@@ -14,10 +13,7 @@ import (
 
 func (o osb) Provision(ctx context.Context, id string, details domain.ProvisionDetails, _ bool) (spec domain.ProvisionedServiceSpec, _ error) {
 	req, err := o.parseRequest(ctx, id, details.RawParameters, details.RawContext)
-	if err == nil && (req.Space == "" || req.Organization == "" && req.Platform != "kubernetes") {
-		err = refuse(http.StatusBadRequest, "The fields organization_guid and space_guid are required.")
-	}
-	if err := cmp.Or(err, requireAsync(ctx)); err != nil {
+	if err := cmp.Or(err, requireTenant(req), requireAsync(ctx)); err != nil {
 		return spec, failure(ctx, err)
 	}
 	accepted, err := o.Instances.Provision(ctx, req)

@@ -1,7 +1,6 @@
 package osbapi
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/base64"
@@ -73,9 +72,7 @@ func parseContext(raw json.RawMessage) (object map[string]any, err error) {
 	if len(raw) > params.MaxBytes {
 		return nil, lifecycle.ErrContextTooLarge
 	}
-	decoder := json.NewDecoder(bytes.NewReader(raw))
-	decoder.UseNumber()
-	if len(raw) > 0 && decoder.Decode(&object) != nil {
+	if len(raw) > 0 && params.Decode(raw, &object) != nil {
 		return nil, lifecycle.Refuse(lifecycle.InvalidRequest, "The field context must be a JSON object.")
 	}
 	// The record indents it, so its size there grows with the square of its depth.
@@ -106,6 +103,14 @@ func originator(header string) (platform, user string) {
 func acceptsIncomplete(ctx context.Context) bool {
 	accepts, _ := strconv.ParseBool(stateOf(ctx).request.URL.Query().Get("accepts_incomplete"))
 	return accepts
+}
+
+func requireTenant(req lifecycle.Request) error {
+	lacksOrganization := req.Organization == "" && req.Platform != "kubernetes"
+	if lacksOrganization || req.Space == "" {
+		return refuse(http.StatusBadRequest, "The fields organization_guid and space_guid are required.")
+	}
+	return nil
 }
 
 func requireAsync(ctx context.Context) error {

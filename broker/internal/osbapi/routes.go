@@ -51,7 +51,7 @@ type osb struct{ *API }
 // drop authentication without a word and put it in front of health checks.
 func (a *API) Router() chi.Router {
 	router := chi.NewRouter()
-	router.Use(mendAddress)
+	router.Use(fixAddress)
 	router.NotFound(func(w http.ResponseWriter, r *http.Request) {
 		refuse(http.StatusNotFound, "There is no such route.").writeFor(w, r)
 	})
@@ -63,7 +63,8 @@ func (a *API) Router() chi.Router {
 		router.Post("/hooks/git", a.gitHook)
 	}
 	router.Group(func(router chi.Router) {
-		router.Use(a.track, authenticate(a.Platform), asPlatform, checkVersion, checkIDs, apart(limitBodies(), limitBodies()), readBody, apart(limitWrites(maxWrites), limitWrites(maxWrites)))
+		router.Use(a.track, authenticate(a.Platform), asPlatform, checkVersion, checkIDs)
+		router.Use(splitByWait(limitBodies(), limitBodies()), readBody, splitByWait(limitWrites(maxWrites), limitWrites(maxWrites)))
 		// The library logs whole requests, parameters included, so it gets no log.
 		brokerapi.AttachRoutes(router, osb{a}, slog.New(slog.DiscardHandler))
 		// Its catalog types lose big numbers and write null for absent schemas.

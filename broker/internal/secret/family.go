@@ -14,8 +14,8 @@ import (
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
-// A holding is what git says of the secrets of one instance.
-type holding struct {
+// An inventory is what git says of the secrets of one instance.
+type inventory struct {
 	deployment string
 	// inGit are the values of secret parameters that have yet to move to CredHub.
 	inGit []any
@@ -28,12 +28,14 @@ type holding struct {
 	manifestUnknown bool
 }
 
-func (h holding) hasVariables() bool { return h.manifestUnknown || len(h.deployed)+len(h.planned) > 0 }
+func (inv inventory) hasVariables() bool {
+	return inv.manifestUnknown || len(inv.deployed)+len(inv.planned) > 0
+}
 
-// reachOf returns the holdings of all the instances whose secrets a text about one may quote: that
+// familyInventories returns the inventories of all the instances whose secrets a text about one may quote: that
 // one's first, then its parent's and its children's. What is said of an instance that lives
 // on its parent is said by the parent's machines, which know its other children too.
-func reachOf(view fleet.View, rec *record.Record, held []byte) ([]holding, error) {
+func familyInventories(view fleet.View, rec *record.Record, manifest []byte) ([]inventory, error) {
 	stored, err := recordOf(view, rec)
 	if err != nil {
 		return nil, err
@@ -60,20 +62,20 @@ func reachOf(view fleet.View, rec *record.Record, held []byte) ([]holding, error
 		return other.InstanceID == rec.InstanceID || !other.Deletion.Gone.IsZero()
 	})
 
-	own, err := holdingOf(view, stored, held)
+	own, err := inventoryOf(view, stored, manifest)
 	if err != nil {
 		return nil, err
 	}
 	own.addParameters(view, rec) // the caller's record may be the older one
-	reach := []holding{own}
+	inventories := []inventory{own}
 	for _, relative := range family {
-		h, err := holdingOf(view, relative, nil)
+		inv, err := inventoryOf(view, relative, nil)
 		if err != nil {
 			return nil, err
 		}
-		reach = append(reach, h)
+		inventories = append(inventories, inv)
 	}
-	return reach, nil
+	return inventories, nil
 }
 
 // recordOf returns the view's record of an instance, which COAB may have made, or else the given one.
@@ -88,24 +90,24 @@ func recordOf(view fleet.View, rec *record.Record) (*record.Record, error) {
 	return i.Record, err
 }
 
-func holdingOf(view fleet.View, rec *record.Record, held []byte) (holding, error) {
-	h := holding{deployment: rec.Deployment}
-	h.addParameters(view, rec)
+func inventoryOf(view fleet.View, rec *record.Record, manifest []byte) (inventory, error) {
+	inv := inventory{deployment: rec.Deployment}
+	inv.addParameters(view, rec)
 	if rec.Hosted() {
-		return h, nil
+		return inv, nil
 	}
-	h.manifestUnknown = true
-	h.addVariables(&h.deployed, held)
+	inv.manifestUnknown = true
+	inv.addVariables(&inv.deployed, manifest)
 	paths := view.Reader.Paths(rec.Deployment)
-	for path, names := range map[string]*[]string{paths.Manifest: &h.deployed, paths.Applied: &h.deployed, paths.Failure: &h.planned} {
-		manifest, err := fs.ReadFile(view.Secrets, path)
+	for path, names := range map[string]*[]string{paths.Manifest: &inv.deployed, paths.Applied: &inv.deployed, paths.Failure: &inv.planned} {
+		stored, err := fs.ReadFile(view.Secrets, path)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return h, err
+			return inv, err
 		}
-		h.addVariables(names, manifest)
+		inv.addVariables(names, stored)
 	}
-	h.addVariables(&h.planned, desiredManifest(view, rec))
-	return h, nil
+	inv.addVariables(&inv.planned, desiredManifest(view, rec))
+	return inv, nil
 }
 
 // desiredManifest returns nil for a record whose templates are gone, or that only COA can render.
@@ -121,13 +123,13 @@ func desiredManifest(view fleet.View, rec *record.Record) []byte {
 	return manifest
 }
 
-func (h *holding) addParameters(view fleet.View, rec *record.Record) {
-	h.parameters = slices.Concat(h.parameters, inForce(rec), rec.Desired.Secrets())
-	h.inGit = append(h.inGit, params.SecretsInGit(rec, view.ServiceOf(rec))...)
+func (inv *inventory) addParameters(view fleet.View, rec *record.Record) {
+	inv.parameters = slices.Concat(inv.parameters, inForce(rec), rec.Desired.Secrets())
+	inv.inGit = append(inv.inGit, params.SecretsInGit(rec, view.ServiceOf(rec))...)
 }
 
 // addVariables adds to names those that a manifest declares or uses. A mere marker tells nothing.
-func (h *holding) addVariables(names *[]string, manifest []byte) {
+func (inv *inventory) addVariables(names *[]string, manifest []byte) {
 	var parsed struct {
 		Groups    yaml.Node `yaml:"instance_groups"`
 		Variables []struct{ Name string }
@@ -135,7 +137,7 @@ func (h *holding) addVariables(names *[]string, manifest []byte) {
 	if yaml.Unmarshal(manifest, &parsed) != nil || parsed.Groups.IsZero() {
 		return
 	}
-	h.manifestUnknown = false
+	inv.manifestUnknown = false
 	used := manifests.Unfilled(manifest)
 	for _, variable := range parsed.Variables {
 		used = append(used, variable.Name)

@@ -7,7 +7,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/epoq-broker/epoq/broker/internal/credhub"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
@@ -19,15 +18,15 @@ var errNoCredHubToSearch = errors.New("its secrets are in the director's CredHub
 
 // SecretsOf returns every secret that a text about an instance may quote: the secret parameters
 // and every version of the director's variables, of the instance, its parent and its children.
-// held is the director's manifest, or nil. It fails unless all that may be in force can be read.
+// manifest is the director's manifest, or nil. It fails unless all that may be in force can be read.
 //
 // The director is not asked which versions it uses, since a client that only reads may not ask.
-func (v *Vault) SecretsOf(ctx context.Context, view fleet.View, rec *record.Record, held []byte) (*record.Redaction, error) {
-	reach, err := reachOf(view, rec, held)
+func (v *Vault) SecretsOf(ctx context.Context, view fleet.View, rec *record.Record, manifest []byte) (*record.Redaction, error) {
+	inventories, err := familyInventories(view, rec, manifest)
 	if err != nil {
 		return nil, err
 	}
-	return v.secretsIn(ctx, reach)
+	return v.secretsIn(ctx, inventories)
 }
 
 // Quotable returns a nested broker's description as it may be kept or passed on.
@@ -48,14 +47,14 @@ func (v *Vault) Showable(ctx context.Context, view fleet.View, rec *record.Recor
 	if v.CredHub != nil {
 		return v.Quotable(ctx, view, rec, result)
 	}
-	reach, err := reachOf(view, rec, nil)
+	inventories, err := familyInventories(view, rec, nil)
 	if err != nil {
 		return v.leftOut(rec, err)
 	}
-	for n, h := range reach {
-		reach[n] = holding{deployment: h.deployment, inGit: h.inGit, parameters: h.parameters}
+	for n, inv := range inventories {
+		inventories[n] = inventory{deployment: inv.deployment, inGit: inv.inGit, parameters: inv.parameters}
 	}
-	secrets, err := v.secretsIn(ctx, reach)
+	secrets, err := v.secretsIn(ctx, inventories)
 	if err != nil {
 		return v.leftOut(rec, err)
 	}
@@ -69,39 +68,30 @@ func (v *Vault) leftOut(rec *record.Record, cause error) string {
 	return record.LeftOut("The service's operator can read it in the nested broker's own log.")
 }
 
-func (v *Vault) secretsIn(ctx context.Context, reach []holding) (*record.Redaction, error) {
+func (v *Vault) secretsIn(ctx context.Context, inventories []inventory) (*record.Redaction, error) {
 	secrets := &record.Redaction{}
-	for _, h := range reach {
-		secrets.AddParameter(h.inGit)
+	for _, inv := range inventories {
+		secrets.AddParameter(inv.inGit)
 	}
-	reach = slices.DeleteFunc(reach, func(h holding) bool { return len(h.parameters) == 0 && !h.hasVariables() })
-	if len(reach) > 0 && v.CredHub == nil {
+	inventories = slices.DeleteFunc(inventories, func(inv inventory) bool { return len(inv.parameters) == 0 && !inv.hasVariables() })
+	if len(inventories) > 0 && v.CredHub == nil {
 		return nil, errNoCredHubToSearch
 	}
-	paths, err := v.pathsOf(ctx, reach)
+	paths, err := v.pathsOf(ctx, inventories)
 	if err != nil {
 		return nil, err
 	}
-	var mu sync.Mutex
-	read := map[string]bool{}
-	err = each(ctx, v, paths, func(ctx context.Context, name string) error {
-		versions, err := v.CredHub.Versions(ctx, name)
-		if errors.Is(err, credhub.ErrAbsent) { // checkRead judges that
-			return nil
-		}
-		mu.Lock()
-		defer mu.Unlock()
+	read, err := fetch(ctx, v, paths, v.CredHub.Versions)
+	if err != nil {
+		return nil, err
+	}
+	for name, versions := range read {
 		for _, version := range versions {
 			addSecrets(secrets, path.Base(name), version)
-			read[name] = true
 		}
-		return err
-	})
-	if err != nil {
-		return nil, err
 	}
-	for _, h := range reach {
-		if err := v.checkRead(h, read); err != nil {
+	for _, inv := range inventories {
+		if err := v.checkRead(inv, read); err != nil {
 			return nil, err
 		}
 	}
@@ -114,48 +104,44 @@ func (v *Vault) lowerPath(deployment, name string) string {
 }
 
 // pathsOf returns what git names, and all else that CredHub has of the deployments, as for an older model.
-func (v *Vault) pathsOf(ctx context.Context, reach []holding) (paths []string, err error) {
+func (v *Vault) pathsOf(ctx context.Context, inventories []inventory) (paths []string, err error) {
 	var prefixes []string
-	for _, h := range reach {
-		for _, name := range slices.Concat(h.parameters, h.deployed, h.planned) {
-			paths = append(paths, v.lowerPath(h.deployment, name))
+	for _, inv := range inventories {
+		for _, name := range slices.Concat(inv.parameters, inv.deployed, inv.planned) {
+			paths = append(paths, v.lowerPath(inv.deployment, name))
 		}
-		prefixes = append(prefixes, v.lowerPath(h.deployment, ""))
+		prefixes = append(prefixes, v.lowerPath(inv.deployment, ""))
 	}
-	var mu sync.Mutex
-	err = each(ctx, v, prefixes, func(ctx context.Context, prefix string) error {
-		found, err := v.CredHub.Find(ctx, prefix)
-		mu.Lock()
-		defer mu.Unlock()
-		for _, name := range found {
+	found, err := fetch(ctx, v, prefixes, v.CredHub.Find)
+	for prefix, names := range found {
+		for _, name := range names {
 			if name = strings.ToLower(name); strings.HasPrefix(name, prefix) {
 				paths = append(paths, name)
 			}
 		}
-		return err
-	})
+	}
 	slices.Sort(paths)
 	return slices.Compact(paths), err
 }
 
 // checkRead fails if a secret may exist that was not read. CredHub gives one answer for what it
 // lacks and what it hides, so a variable counts as not generated yet only beside one that it shows.
-func (v *Vault) checkRead(h holding, read map[string]bool) error {
-	prefix, showsSome := v.lowerPath(h.deployment, ""), false
+func (v *Vault) checkRead(inv inventory, read map[string][]credhub.Version) error {
+	prefix, showsSome := v.lowerPath(inv.deployment, ""), false
 	for name := range read {
 		showsSome = showsSome || strings.HasPrefix(name, prefix)
 	}
-	if h.manifestUnknown && !showsSome {
-		return fmt.Errorf("no manifest tells the variables of %s, and CredHub shows none under %s", h.deployment, prefix)
+	if inv.manifestUnknown && !showsSome {
+		return fmt.Errorf("no manifest tells the variables of %s, and CredHub shows none under %s", inv.deployment, prefix)
 	}
-	needed := slices.Concat(h.parameters, h.deployed)
-	for _, name := range h.planned {
+	needed := slices.Concat(inv.parameters, inv.deployed)
+	for _, name := range inv.planned {
 		if !showsSome || strings.HasPrefix(name, "/") {
 			needed = append(needed, name)
 		}
 	}
 	for _, name := range needed {
-		if name = v.lowerPath(h.deployment, name); !read[name] {
+		if name = v.lowerPath(inv.deployment, name); read[name] == nil {
 			return fmt.Errorf("%s: %w", name, credhub.ErrAbsent)
 		}
 	}

@@ -78,21 +78,33 @@ func (v *Vault) Open(ctx context.Context, rec *record.Record, values record.Valu
 
 // read returns values by name. It leaves out those that CredHub lacks.
 func (v *Vault) read(ctx context.Context, deployment string, names []string) (map[string]any, error) {
-	var mu sync.Mutex
+	stored, err := fetch(ctx, v, names, func(ctx context.Context, name string) (any, error) {
+		return v.CredHub.Get(ctx, v.path(deployment, name))
+	})
 	known := map[string]any{}
+	for name, value := range stored {
+		if object, _ := value.(map[string]any); object["value"] != nil {
+			known[name] = object["value"]
+		}
+	}
+	return known, err
+}
+
+// fetch returns CredHub's answer for each name. It leaves out those that CredHub lacks.
+func fetch[T any](ctx context.Context, v *Vault, names []string, get func(context.Context, string) (T, error)) (map[string]T, error) {
+	var mu sync.Mutex
+	found := map[string]T{}
 	err := each(ctx, v, names, func(ctx context.Context, name string) error {
-		stored, err := v.CredHub.Get(ctx, v.path(deployment, name))
+		answer, err := get(ctx, name)
 		if errors.Is(err, credhub.ErrAbsent) {
 			return nil
 		}
-		if object, _ := stored.(map[string]any); object["value"] != nil {
-			mu.Lock()
-			defer mu.Unlock()
-			known[name] = object["value"]
-		}
+		mu.Lock()
+		defer mu.Unlock()
+		found[name] = answer
 		return err
 	})
-	return known, err
+	return found, err
 }
 
 // each makes a call to CredHub for each item.

@@ -30,7 +30,8 @@ func Functions() template.FuncMap {
 func visible(text string) string {
 	var shown strings.Builder
 	for _, r := range strings.ReplaceAll(text, "\r\n", "\n") {
-		if r == '\n' || r == '\t' || unicode.IsGraphic(r) || unicode.Is(unicode.Join_Control, r) {
+		isLayout := r == '\n' || r == '\t'
+		if isLayout || unicode.IsGraphic(r) || unicode.Is(unicode.Join_Control, r) {
 			shown.WriteRune(r)
 		} else {
 			fmt.Fprintf(&shown, "[%U]", r)
