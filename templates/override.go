@@ -30,11 +30,14 @@ const (
 // be applied is an error, unless it is hidden or a note in Markdown.
 func (r *Reader) Overrides(models fs.FS, id string) (map[string]string, error) {
 	dir := OverridesDir + "/" + id
-	if info, err := fs.Stat(models, dir); err != nil || !info.IsDir() {
-		if found, _ := repofs.Exists(models, dir); found {
-			return nil, fmt.Errorf("%s must be a directory", dir)
-		}
+	if !fs.ValidPath(dir) { // no directory can have that id as its name
 		return nil, nil
+	}
+	if found, err := repofs.Exists(models, dir); !found {
+		return nil, err
+	}
+	if info, err := fs.Stat(models, dir); err != nil || !info.IsDir() {
+		return nil, fmt.Errorf("%s must be a directory", dir)
 	}
 	entries, err := fs.ReadDir(models, dir)
 	if err != nil {

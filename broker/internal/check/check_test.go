@@ -82,3 +82,15 @@ func TestCheckSaysWhatTheSafeDefaultsDecide(t *testing.T) {
 	r.Must(err)
 	r.Lacks(fmt.Sprint(review.Notes), "disk", "is refused")
 }
+
+func TestAWorkingCopyIsCheckedForTheConfiguredDeployer(t *testing.T) {
+	r := brokertest.NewWorld(t).Idle(func(o *broker.Options) { o.Deployer = broker.COA })
+	r.Write(r.Templates, template+"db-vars-tpl.yml", "zone: (( grab secrets.zone ))\n")
+	r.Put("a").Token()
+	review, err := r.Broker.CheckCopy(t.Context(), checkoutOf(r.World).with(t, "overrides/a/tags-operators.yml", "", someOps))
+	r.Must(err)
+	if len(review.Errors) > 0 {
+		t.Errorf("the override of a model that only COA renders gives %q", review.Errors)
+	}
+	r.Contains(fmt.Sprint(review.Warnings), "overrides/a: it cannot be rendered here")
+}

@@ -29,20 +29,22 @@ func (k Checker) doubts(v fleet.View, svc *service.Service) (doubts []error) {
 	if svc.HasSecrets() && !hasCredHub {
 		add("requests that have a secret parameter will be refused: %w", secret.ErrNoCredHub)
 	}
-	for _, platform := range k.Fleet.Platforms {
-		if svc.CredHubRef && k.Bindings.PlatformCredHubs[platform] == nil && len(svc.OfferedTo(platform).Catalog.Plans) > 0 {
+	offered := slices.DeleteFunc(slices.Clone(k.Fleet.Platforms), func(platform string) bool { return len(svc.OfferedTo(platform).Catalog.Plans) == 0 })
+	for _, platform := range offered {
+		if svc.CredHubRef && k.Bindings.PlatformCredHubs[platform] == nil {
 			add("bindings of the platform %s will be refused, since credhub_ref needs its CredHub: add cloud_foundry.%[1]s.credhub to the configuration", platform)
 		}
 	}
 	if !svc.HasDashboard && slices.ContainsFunc(svc.Extensions, func(e service.Extension) bool { return e.Tenants }) {
 		add("an extension says tenants: true, and tenants can use one only on the dashboard: add dashboard: true")
 	}
-	for _, platform := range k.Fleet.Platforms {
-		if dashboards := k.Fleet.Dashboards; svc.HasDashboard && dashboards.URL == "" {
-			add("its instances get no dashboard: add external_url and dashboard to the configuration")
-			break
-		} else if svc.HasDashboard && !dashboards.Serves(svc, platform) && len(svc.OfferedTo(platform).Catalog.Plans) > 0 {
-			add("instances of the platform %s get no dashboard: if it is a Cloud Foundry, add cloud_foundry.%[1]s.api to the configuration", platform)
+	if svc.HasDashboard && k.Fleet.Dashboards.URL == "" {
+		add("its instances get no dashboard: add external_url and dashboard to the configuration")
+	} else if svc.HasDashboard {
+		for _, platform := range offered {
+			if !k.Fleet.Dashboards.Serves(svc, platform) {
+				add("instances of the platform %s get no dashboard: if it is a Cloud Foundry, add cloud_foundry.%[1]s.api to the configuration", platform)
+			}
 		}
 	}
 	for _, plan := range svc.Catalog.Plans {
@@ -58,14 +60,13 @@ func (k Checker) doubts(v fleet.View, svc *service.Service) (doubts []error) {
 // readsVariables reports whether any plan's credentials have one of the director's variables.
 func readsVariables(v fleet.View, svc *service.Service) bool {
 	return slices.ContainsFunc(svc.Catalog.Plans, func(plan service.Plan) bool {
-		rec := sampleOf(svc, &plan)
-		own, _ := svc.For(rec.Desired)
+		own, _ := svc.For(sampleOf(svc, &plan).Desired)
 		if own.Credentials == nil {
 			return false
 		}
 		var supplied map[string]any
-		if model, err := v.Reader.Model(nothingFrozen, v.Models, svc, rec.Desired); err == nil {
-			supplied, _ = binding.Supplied(own, model, rec) // check names either error
+		if sample := sourceOf(v).sample(svc, &plan); sample.Err == nil {
+			supplied, _ = binding.Supplied(own, sample.Model, sample.Record) // check names either error
 		}
 		return len(binding.FromCredHub(own, supplied)) > 0
 	})

@@ -59,28 +59,23 @@ type InstanceChange struct {
 	Difference []string   `json:"difference"`
 }
 
-// A state is one side of a change: service files and models, and where versions are frozen.
-type state struct {
-	reader            *templates.Reader
-	templates, models fs.FS
-}
-
-// Diff compares two copies of the templates repository, unless coa with each plan rendered.
+// Diff compares two copies of the templates repository, with each plan rendered.
 func Diff(base, checkout fs.FS, reader *templates.Reader, deployer lifecycle.Deployer) (Preview, error) {
-	return compare(state{reader, base, base}, state{reader.Apart(), base, checkout}, deployer, false)
+	return compare(source{reader, base, base, deployer}, source{reader.Apart(), base, checkout, deployer}, false)
 }
 
 // compare has fleet set if the frozen versions are the true ones. Otherwise any version may be in use.
-func compare(from, to state, deployer lifecycle.Deployer, fleet bool) (Preview, error) {
+func compare(from, to source, fleet bool) (Preview, error) {
 	p := Preview{Destructive: []Group{}, LeftBehind: []Group{}, Unversioned: []Group{}, Services: []ServiceChange{}, Fleet: fleet}
-	c := examination{reader: to.reader, templates: to.templates, models: to.models, deployer: deployer}
-	_, checkErr := c.run()
-	c.overrides()
-	before, beforeErr := from.reader.Catalog(from.models)
-	after, afterErr := to.reader.Catalog(to.models)
-	if err := cmp.Or(checkErr, beforeErr, afterErr); err != nil {
+	c, err := to.examine()
+	if err != nil {
 		return p, err
 	}
+	before, err := from.reader.Catalog(from.models)
+	if err != nil {
+		return p, err
+	}
+	after := c.catalog
 	p.Errors, p.Overrides = c.Errors, compareOverrides(from, to)
 	var names []string
 	for _, svc := range slices.Concat(before.Services, after.Services) {
@@ -139,16 +134,18 @@ func catalogOf(svc, was *service.Service) ([]byte, error) {
 }
 
 // comparePlans renders a sample of each plan on both sides.
-func (p *Preview) comparePlans(change *ServiceChange, from, to state, was, is *service.Service) {
+func (p *Preview) comparePlans(change *ServiceChange, from, to source, was, is *service.Service) {
 	for n := range is.Catalog.Plans {
 		plan := &is.Catalog.Plans[n]
-		after, afterManifest := to.sample(is, plan)
+		after := to.sample(is, plan)
+		afterManifest := sampleManifest(after)
 		lines := []string{}
 		if was != nil && !was.Hosted() && was.Plan(plan.ID) != nil {
-			before, beforeManifest := from.sample(was, was.Plan(plan.ID))
-			if before.Model == nil || after.Model == nil {
+			before := from.sample(was, was.Plan(plan.ID))
+			if before.Err != nil || after.Err != nil {
 				continue // check has the error, or had it
 			}
+			beforeManifest := sampleManifest(before)
 			lines = render.Between(before, after)
 			for _, loss := range lossesBetween(is, beforeManifest, afterManifest) {
 				p.Destructive = append(p.Destructive, Group{is.Name, fmt.Sprintf("in the plan %s, %s", plan.Name, loss), []Affected{}})
@@ -171,36 +168,33 @@ func (p *Preview) comparePlans(change *ServiceChange, from, to state, was, is *s
 	}
 }
 
-// sample returns a new instance of a plan on the live model. Its manifest is nil if that does not render here.
-func (s state) sample(svc *service.Service, plan *service.Plan) (render.Side, []byte) {
-	rec := sampleOf(svc, plan)
-	model, err := s.reader.Model(nothingFrozen, s.models, svc, rec.Desired)
-	if err != nil {
-		return render.Side{Record: rec}, nil
-	}
-	manifest, _, _ := renderSample(model, rec, false) // check has the error
-	return render.Side{Model: model, Record: rec}, manifest
-}
-
 // checkVersion notes edits that would reach no instance of a plan, because its version stays or goes down.
-func (p *Preview) checkVersion(to state, was, is *service.Service, plan *service.Plan, rendersAnew bool) {
+func (p *Preview) checkVersion(to source, was, is *service.Service, plan *service.Plan, rendersAnew bool) {
+	add := func(format string, args ...any) {
+		reason := fmt.Sprintf(format, args...)
+		if !slices.ContainsFunc(p.Unversioned, func(g Group) bool { return g.Service == is.Name && g.Reason == reason }) {
+			p.Unversioned = append(p.Unversioned, Group{is.Name, reason, []Affected{}})
+		}
+	}
+	old := cmp.Or(was, &service.Service{}).Plan(plan.ID)
+	if old != nil && record.CompareVersions(plan.Version(), old.Version()) < 0 {
+		add("the version goes down from %s to %s, and no instance follows it; give the change a higher one", old.Version(), cmp.Or(plan.Version(), "none"))
+		return
+	}
 	values := is.AtVersion(record.Values{}, plan.Version())
-	edited, _ := to.reader.Edited(to.templates, to.models, is, values) // check has the error
-	var old *service.Plan
-	if was != nil {
-		old = was.Plan(plan.ID)
+	if edited, _ := to.reader.Edited(to.templates, to.models, is, values); len(edited) > 0 { // check has the error
+		add("%s is frozen, so no instance gets the edits to %s; raise maintenance_info.version", values.Frozen, strings.Join(edited, ", "))
+		return
 	}
-	reason := ""
-	switch {
-	case old != nil && record.CompareVersions(plan.Version(), old.Version()) < 0:
-		reason = fmt.Sprintf("the version goes down from %s to %s, and no instance follows it; give the change a higher one", old.Version(), cmp.Or(plan.Version(), "none"))
-	case len(edited) > 0:
-		reason = fmt.Sprintf("%s is frozen, so no instance gets the edits to %s; raise maintenance_info.version", values.Frozen, strings.Join(edited, ", "))
-	case p.Fleet || values.Frozen == "" || old == nil || old.Version() != plan.Version() || to.reader.IsFrozen(to.templates, values.Frozen):
-	case rendersAnew || plan.Version() != "" && !reflect.DeepEqual(was.Describe().Settings[plan.ID], is.Describe().Settings[plan.ID]):
-		reason = fmt.Sprintf("the version stays, so if any instance has used %s, none gets this change; raise maintenance_info.version", values.Frozen)
+	if p.Fleet || values.Frozen == "" || to.reader.IsFrozen(to.templates, values.Frozen) {
+		return // whether the version is in use is known
 	}
-	if reason != "" && !slices.ContainsFunc(p.Unversioned, func(g Group) bool { return g.Service == is.Name && g.Reason == reason }) {
-		p.Unversioned = append(p.Unversioned, Group{is.Name, reason, []Affected{}})
+	if old == nil || old.Version() != plan.Version() {
+		return
+	}
+	// With no version, the settings follow the service file.
+	newSettings := plan.Version() != "" && !reflect.DeepEqual(was.Describe().Settings[plan.ID], is.Describe().Settings[plan.ID])
+	if rendersAnew || newSettings {
+		add("the version stays, so if any instance has used %s, none gets this change; raise maintenance_info.version", values.Frozen)
 	}
 }

@@ -24,7 +24,7 @@ func (k Checker) Diff(ctx context.Context, checkout fs.FS, rollouts rollout.Cont
 		return Preview{}, err
 	}
 	next := live.Trying(checkout)
-	p, err := compare(state{live.Reader, live.Templates, live.Models}, state{next.Reader, next.Templates, next.Models}, k.Fleet.Deployer, true)
+	p, err := compare(sourceOf(live), sourceOf(next), true)
 	if err != nil {
 		return p, err
 	}
@@ -85,11 +85,14 @@ func (t fleetTrial) tryLinked(i lifecycle.Instance, svc *service.Service) {
 	i = new(secret.Sealer).Instance(i, svc) // or the difference could show a secret
 	rec, instance := i.Record, t.affected[i.Record.InstanceID]
 	before, after := render.SideOf(t.live, svc, rec), render.SideOf(t.next, svc, rec)
-	if before.Model == nil || after.Model == nil || maps.EqualFunc(render.Files(before.Model, rec), render.Files(after.Model, rec), bytes.Equal) {
+	if before.Err != nil || after.Err != nil {
 		return // stranded names a model that is gone
 	}
-	_, was, wasErr := render.Prepare(before.Model, rec, false)
-	_, is, isErr := render.Prepare(after.Model, rec, false)
+	if maps.EqualFunc(render.Files(before.Model, rec), render.Files(after.Model, rec), bytes.Equal) {
+		return
+	}
+	was, wasErr := before.Manifest()
+	is, isErr := after.Manifest()
 	if wasErr == nil && isErr != nil {
 		addTo(&t.LeftBehind, svc.Name, "linked instances no longer render: "+isErr.Error(), instance)
 		return

@@ -98,7 +98,7 @@ func tryOverrides(v fleet.View, i lifecycle.Instance, svc *service.Service) (t o
 	var manifest []byte
 	var files manifests.Files
 	if err == nil {
-		if files, manifest, err = render.Prepare(model, &is, false); v.Deployer().RendersForItself() && err != nil {
+		if files, manifest, err = render.Prepare(model, &is, lifecycle.Builtin); v.Deployer().RendersForItself() && err != nil {
 			t.doubts = append(t.doubts, fmt.Errorf("%s: it cannot be rendered here, so what it does under COA is not known: %w", dir, err))
 			return t
 		}
@@ -108,8 +108,8 @@ func tryOverrides(v fleet.View, i lifecycle.Instance, svc *service.Service) (t o
 		return t
 	}
 	t.before, t.after = render.SideOf(v, svc, &was), render.Side{Model: model, Record: &is}
-	if t.before.Model != nil {
-		_, applied, _ := render.Prepare(t.before.Model, &was, false) // lossesBetween says so if there is none
+	if t.before.Err == nil {
+		applied, _ := t.before.Manifest() // lossesBetween says so if there is none
 		t.lost = lossesBetween(svc, applied, manifest)
 	}
 	own, _ := svc.For(is.Desired)
@@ -156,7 +156,7 @@ type OverrideChange struct {
 }
 
 // compareOverrides returns the changes of the files alone.
-func compareOverrides(from, to state) []OverrideChange {
+func compareOverrides(from, to source) []OverrideChange {
 	before, _ := from.reader.Overridden(from.models) // check has the errors, or had them
 	after, _ := to.reader.Overridden(to.models)
 	changes := []OverrideChange{}

@@ -48,7 +48,7 @@ var generatedKeys = map[string][]string{
 }
 
 // references finds the names that lead nowhere: in the manifest, the credentials and the errands.
-func (c *examination) references(t trial) []error {
+func (c serviceCheck) references(t trial) []error {
 	var has offered
 	if err := yaml.Unmarshal(t.manifest, &has); err != nil {
 		return []error{fmt.Errorf("%s, plan %s: the director will refuse the manifest: instance_groups, their jobs and variables must be lists of maps, each with a name", t.model.Dir, t.plan.Name)}
@@ -74,13 +74,13 @@ func (t trial) varKeys() map[string][]string {
 }
 
 // unusedVars names the vars that no plan uses, such as one that is misspelt and so overrides nothing.
-func (c *examination) unusedVars(svc *service.Service) {
-	if slices.ContainsFunc(svc.Catalog.Plans, func(plan service.Plan) bool { return c.manifests[plan.ID] == nil }) {
+func (c serviceCheck) unusedVars() {
+	if slices.ContainsFunc(c.svc.Catalog.Plans, func(plan service.Plan) bool { return c.manifests[plan.ID] == nil }) {
 		return
 	}
 	for _, key := range slices.Sorted(maps.Keys(c.usedVars)) {
 		if !c.usedVars[key] {
-			note(&c.Warnings, svc.Errorf(key, "neither the model nor the credentials use this variable; correct its name, or remove it"))
+			note(&c.Warnings, c.svc.Errorf(key, "neither the model nor the credentials use this variable; correct its name, or remove it"))
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
 	"github.com/epoq-broker/epoq/broker/internal/params"
 	"github.com/epoq-broker/epoq/broker/internal/render"
 	"github.com/epoq-broker/epoq/completion"
@@ -28,10 +29,26 @@ func sampleOf(svc *service.Service, plan *service.Plan) *record.Record {
 	return rec
 }
 
+// sample returns a new instance of a plan on the live model.
+func (s source) sample(svc *service.Service, plan *service.Plan) render.Side {
+	rec := sampleOf(svc, plan)
+	model, err := s.reader.Model(nothingFrozen, s.models, svc, rec.Desired)
+	return render.Side{Model: model, Record: rec, Err: err}
+}
+
+// sampleManifest is nil if a sample does not render here. Check has the error.
+func sampleManifest(sample render.Side) []byte {
+	if sample.Err != nil {
+		return nil
+	}
+	manifest, _, _ := renderSample(sample.Model, sample.Record, lifecycle.Builtin)
+	return manifest
+}
+
 // renderSample gives rec a sample of each parameter that the model turns out to need, and lists those.
-func renderSample(model *templates.Model, rec *record.Record, coa bool) (manifest []byte, sampled []string, err error) {
+func renderSample(model *templates.Model, rec *record.Record, deployer lifecycle.Deployer) (manifest []byte, sampled []string, err error) {
 	for {
-		_, manifest, err = render.Prepare(model, rec, coa)
+		_, manifest, err = render.Prepare(model, rec, deployer)
 		name, _, isParameter := render.ParameterAtFault(err)
 		path := strings.TrimPrefix(name, "parameters.")
 		if _, has := params.At(rec.Desired.Parameters, path); has || !isParameter || slices.Contains(sampled, path) {

@@ -13,7 +13,7 @@ import (
 
 // Scopes asks for the director's scopes only if some service's bindings need them.
 func (k Checker) Scopes(ctx context.Context, v fleet.View, services []*service.Service) error {
-	if !slices.ContainsFunc(services, func(svc *service.Service) bool { return !svc.Hosted() && readsVariables(v, svc) }) {
+	if !slices.ContainsFunc(services, func(svc *service.Service) bool { return readsVariables(v, svc) }) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, fleet.ReadTimeout)

@@ -129,7 +129,9 @@ func (j judge) reasons(i lifecycle.Instance, current record.Values) []string {
 			reasons = append(reasons, fmt.Sprintf("the credentials use ((parameters.%s)), which some instances lack, so binding them fails", path))
 		}
 	}
-	if own, frozen := svc.For(current); frozen && own.NestedBroker != nil && svc.NestedBroker == nil && j.Bindings.Brokers[svc.Name] == nil {
+	own, _ := svc.For(current)
+	onlyInOlderVersion := own.NestedBroker != nil && svc.NestedBroker == nil
+	if onlyInOlderVersion && j.Bindings.Brokers[svc.Name] == nil {
 		reasons = append(reasons, "older versions have a nested broker: keep its login under nested_brokers in the configuration")
 	}
 	return append(reasons, planReasons(svc, current)...)

@@ -74,7 +74,7 @@ func (f *Fleet) view(v repos.View, now time.Time) View {
 
 // Trying returns the view as it would be if a working copy's service files and models were pushed.
 func (v View) Trying(checkout fs.FS) View {
-	f := &Fleet{Stores: v.fleet.Stores, Reader: v.Reader.Apart(), Log: slog.New(slog.DiscardHandler), Now: v.fleet.Now, ReadOnly: true}
+	f := &Fleet{Stores: v.fleet.Stores, Reader: v.Reader.Apart(), Log: slog.New(slog.DiscardHandler), Now: v.fleet.Now, ReadOnly: true, Deployer: v.fleet.Deployer}
 	trial := f.view(v.View, v.Now)
 	trial.Models = checkout
 	return trial

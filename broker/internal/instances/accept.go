@@ -28,9 +28,8 @@ type Desk struct {
 	Brokers nested.Brokers
 	Vault   *secret.Vault
 
-	renders   render.Cache
-	variables render.VariableCache
-	paces     sync.Map // by the service's name, a *pace
+	renders render.Cache
+	paces   sync.Map // by the service's name, a *pace
 }
 
 // Accepted is a decision, with what the answer needs.

@@ -26,7 +26,7 @@ func (d *Desk) facts(v fleet.View, i lifecycle.Instance, svc *service.Service) l
 		if err != nil {
 			return nil, err
 		}
-		return d.variables.Variables(model, values.PlanID, byHand)
+		return d.renders.Variables(model, values.PlanID, byHand)
 	}
 	return facts
 }

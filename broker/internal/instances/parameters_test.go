@@ -1,13 +1,12 @@
 package instances_test
 
 import (
+	"fmt"
 	"net/http"
-	"slices"
 	"testing"
 
 	"github.com/epoq-broker/epoq/broker"
 	"github.com/epoq-broker/epoq/broker/internal/brokertest"
-	"github.com/epoq-broker/epoq/broker/internal/render"
 )
 
 const templateDir = "coab-depls/db/template/"
@@ -30,14 +29,9 @@ func TestWhatReadsAParameter(t *testing.T) {
 	r.Bind("a", "b", brokertest.Parameters(`{"role":"reader"}`)).Is(http.StatusCreated)
 	w.Idle(func(o *broker.Options) { o.Deployer = broker.COA }).Put("c", brokertest.Parameters(`{"sise":2}`)).Token()
 
-	tip := w.Tip(w.Templates)
-	catalog, err := w.Reader.Catalog(tip)
+	review, err := broker.Check(w.Tip(w.Templates), w.Reader, broker.Builtin)
 	w.Must(err)
-	limits, err := render.DefaultLimits(w.Reader, tip, tip, catalog.Services[0], false)
-	w.Must(err)
-	if !slices.Equal(limits.OnlyIncrease, []string{"pgVersion"}) || len(limits.RefuseUnknown) != 4 {
-		t.Errorf("the limits are %+v", limits)
-	}
+	w.Contains(fmt.Sprint(review.Notes), "only be increased: pgVersion;", "nothing reads: small, medium, large, fixed")
 }
 
 func TestARenameWaitsForTheNextDeploy(t *testing.T) {

@@ -50,7 +50,7 @@ func (d *Desk) placeTemplates(v fleet.View, rec *record.Record, svc *service.Ser
 	if err != nil {
 		return templates.Edits{}, lifecycle.SetupError{Cause: err}
 	}
-	files, err := d.renders.Template(model, rec, d.Fleet.Deployer.RendersForItself())
+	files, err := d.renders.Template(model, rec, d.Fleet.Deployer)
 	if name, problem, ok := render.ParameterAtFault(err); ok {
 		return templates.Edits{}, lifecycle.Invalid(fmt.Errorf("%s %s", name, problem))
 	} else if err != nil {

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
 	"github.com/epoq-broker/epoq/broker/internal/params"
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/operators/disks"
@@ -30,6 +31,8 @@ type Cache struct {
 	added  memo[digest, manifests.Files] // by shape, the generated files besides coab-vars.yml
 	shapes memo[[2]digest, shapeAnswer]  // by the shapes before and after
 	lost   memo[[2]digest, disks.Losses] // by the states before and after
+
+	variables memo[digest, []string] // by the files that name them
 }
 
 type digest = [sha256.Size]byte
@@ -40,40 +43,43 @@ type memo[K comparable, V any] struct {
 	values map[K]V
 }
 
-func (m *memo[K, V]) get(key K) (V, bool) {
+// load returns the value of a key, and computes one that is not known. An error is not remembered.
+func (m *memo[K, V]) load(key K, compute func() (V, error)) (V, error) {
 	m.mu.Lock()
-	defer m.mu.Unlock()
 	value, known := m.values[key]
-	return value, known
-}
-
-func (m *memo[K, V]) put(key K, value V) {
+	m.mu.Unlock()
+	if known {
+		return value, nil
+	}
+	value, err := compute()
+	if err != nil {
+		return value, err
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.values == nil || len(m.values) >= maxShapes {
 		m.values = map[K]V{}
 	}
 	m.values[key] = value
+	return value, nil
 }
 
 // Template is Prepare for a caller that needs no manifest.
-func (c *Cache) Template(model *templates.Model, rec *record.Record, coa bool) (manifests.Files, error) {
+func (c *Cache) Template(model *templates.Model, rec *record.Record, deployer lifecycle.Deployer) (manifests.Files, error) {
 	sample := sampleOf(rec, params.Shape)
-	files, shape := Files(model, sample), shapeOf(model, sample)
-	added, known := c.added.get(shape)
-	if !known {
-		var err error
-		if added, _, err = Prepare(model, sample, coa); err != nil {
-			// The real values have the last word, and give the error that fits them.
-			files, _, err = Prepare(model, rec, coa)
-			return files, err
-		}
-		maps.DeleteFunc(added, func(name string, data []byte) bool {
+	files := Files(model, sample)
+	added, err := c.added.load(shapeOf(model, sample), func() (manifests.Files, error) {
+		all, _, err := Prepare(model, sample, deployer)
+		maps.DeleteFunc(all, func(name string, data []byte) bool {
 			return name == record.VarsFile || bytes.Equal(data, files[name])
 		})
-		c.added.put(shape, added)
+		return all, err
+	})
+	if err != nil { // the real values have the last word, and give the error that fits them
+		files, _, err = Prepare(model, rec, deployer)
+		return files, err
 	}
-	vars, _, err := rec.Vars(params.Rules{COA: coa}.Safe)
+	vars, _, err := rec.Vars(params.Rules{COA: deployer.RendersForItself()}.Safe)
 	maps.Copy(files, added)
 	maps.Copy(files, model.OwnVars(rec))
 	files[record.VarsFile] = vars

@@ -1,11 +1,11 @@
 package render
 
 import (
-	"errors"
 	"maps"
 	"strings"
 
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
+	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
 	"github.com/epoq-broker/epoq/operators/manifests"
 	"github.com/epoq-broker/epoq/templates"
 	"github.com/epoq-broker/epoq/templates/record"
@@ -19,17 +19,27 @@ func Difference(v fleet.View, svc *service.Service, rec *record.Record, from rec
 	return Between(sidesOf(v, svc, rec, from))
 }
 
-// A Side is one of two things to compare: a record with its model, which is nil
-// if that cannot be read. The zero Side is nothing at all.
+// A Side is one of two things to compare: a record with its model, or why
+// that cannot be read. The zero Side is nothing at all.
 type Side struct {
 	Model  *templates.Model
 	Record *record.Record
+	Err    error
 }
 
 // SideOf returns a record with the model that a view has for it.
 func SideOf(v fleet.View, svc *service.Service, rec *record.Record) Side {
-	model, _ := v.Reader.Model(v.Templates, v.Models, svc, rec.Desired) // Between says that the difference is unknown
-	return Side{model, rec}
+	model, err := v.Reader.Model(v.Templates, v.Models, svc, rec.Desired)
+	return Side{model, rec, err}
+}
+
+// Manifest renders the side here, whoever deploys it.
+func (s Side) Manifest() ([]byte, error) {
+	if s.Err != nil {
+		return nil, s.Err
+	}
+	_, manifest, err := Prepare(s.Model, s.Record, lifecycle.Builtin)
+	return manifest, err
 }
 
 func sidesOf(v fleet.View, svc *service.Service, rec *record.Record, from record.Values) (before, after Side) {
@@ -43,7 +53,7 @@ func Between(from, to Side) []string {
 	if lines, err := betweenManifests(from, to); err == nil {
 		return lines
 	}
-	if from.lacksModel() || to.lacksModel() {
+	if from.Err != nil || to.Err != nil {
 		return []string{"The present manifest cannot be rendered, so the difference is unknown."}
 	}
 	return manifests.FileChanges(from.files(), to.files()) // only COA can render a model that needs spruce or a hook
@@ -60,8 +70,6 @@ func betweenManifests(from, to Side) ([]string, error) {
 	}
 	return manifests.Changes(before, after)
 }
-
-func (s Side) lacksModel() bool { return s.Record != nil && s.Model == nil }
 
 // files returns the model's files, with nothing of the instance in them.
 func (s Side) files() manifests.Files {
@@ -82,10 +90,7 @@ func (s Side) maskedManifest() ([]byte, error) {
 	if rec == nil {
 		return nil, nil
 	}
-	if s.lacksModel() {
-		return nil, errors.New("the model cannot be read")
-	}
-	_, manifest, err := Prepare(s.Model, rec, false)
+	manifest, err := s.Manifest()
 	if err != nil {
 		return nil, err
 	}

@@ -24,7 +24,7 @@ type Differ struct {
 	View    fleet.View
 	Service *service.Service
 
-	known map[[sha256.Size]byte][]string // nil lines where instances must be rendered themselves
+	known memo[digest, []string]
 }
 
 // Difference returns lines that may be shared, and must not be changed.
@@ -34,19 +34,13 @@ func (d *Differ) Difference(rec *record.Record, from record.Values) []string {
 	}
 	sample, sampleFrom := withStandIns(rec, from)
 	text, _ := json.Marshal([]*record.Record{sample, {Desired: sampleFrom}}) // a record always encodes
-	key := sha256.Sum256(text)
-	lines, known := d.known[key]
-	if !known {
-		var err error
-		before, after := sidesOf(d.View, d.Service, sample, sampleFrom)
-		if lines, err = betweenManifests(before, after); err != nil || slices.ContainsFunc(lines, func(line string) bool { return strings.Contains(line, standIn) }) {
-			lines = nil
+	lines, _ := d.known.load(sha256.Sum256(text), func() ([]string, error) {
+		lines, err := betweenManifests(sidesOf(d.View, d.Service, sample, sampleFrom))
+		if err == nil && !strings.Contains(strings.Join(lines, "\n"), standIn) {
+			return lines, nil
 		}
-		if d.known == nil || len(d.known) >= maxShapes {
-			d.known = map[[sha256.Size]byte][]string{}
-		}
-		d.known[key] = lines
-	}
+		return nil, nil // each instance must be rendered itself
+	})
 	if lines == nil {
 		return Difference(d.View, d.Service, rec, from)
 	}

@@ -40,53 +40,42 @@ func (c *Cache) Losses(change Change, from record.Values) (disks.Losses, error) 
 	}
 	reported, preferred := change.reported(from)
 	key := [2]digest{sha256.Sum256(fmt.Appendf(nil, "%x %t %v %s", change.digest(from), preferred, change.Sizes, reported)), change.digest(change.To)}
-	if lost, known := c.lost.get(key); known {
-		return lost, nil
-	}
-	before, err := change.deployedManifest(from)
-	if err != nil {
-		return nil, fmt.Errorf("its present manifest cannot be rendered: %w", err)
-	}
-	if !disks.MayHoldData(before) {
-		return nil, nil
-	}
-	after, err := change.manifest(change.record(change.To))
-	if err != nil {
-		return nil, fmt.Errorf("its next manifest cannot be rendered: %w", err)
-	}
-	lost := disks.Compare(before, after, disks.Facts{Sizes: change.Sizes})
-	c.lost.put(key, lost)
-	return lost, nil
+	return c.lost.load(key, func() (disks.Losses, error) {
+		before, err := change.deployedManifest(from)
+		if err != nil {
+			return nil, fmt.Errorf("its present manifest cannot be rendered: %w", err)
+		}
+		if !disks.MayHoldData(before) {
+			return nil, nil
+		}
+		after, err := change.side(change.To).Manifest()
+		if err != nil {
+			return nil, fmt.Errorf("its next manifest cannot be rendered: %w", err)
+		}
+		return disks.Compare(before, after, disks.Facts{Sizes: change.Sizes}), nil
+	})
 }
 
 // digest stands for all that the manifest of some values is made from, but for their epoq. It is zero if they have no model.
 func (change Change) digest(v record.Values) digest {
-	model, err := change.View.Reader.Model(change.View.Templates, change.View.Models, change.Service, v)
-	if err != nil {
+	v.Epoq = sampleEpoq
+	side := change.side(v)
+	if side.Err != nil {
 		return digest{}
 	}
-	v.Epoq = sampleEpoq
-	return shapeOf(model, change.record(v))
+	return shapeOf(side.Model, side.Record)
 }
 
-func (change Change) record(v record.Values) *record.Record {
+// side returns the instance as it is with some values.
+func (change Change) side(v record.Values) Side {
 	rec := *change.Instance.Record
 	rec.Desired = v
-	return &rec
+	return SideOf(change.View, change.Service, &rec)
 }
 
 // fromMarker reports whether only the director's marker tells of some values.
 func (change Change) fromMarker(v record.Values) bool {
 	return change.Instance.NeedsMarked() && v.Epoq == change.Instance.Marked.Epoq
-}
-
-func (change Change) manifest(rec *record.Record) ([]byte, error) {
-	model, err := change.View.Reader.Model(change.View.Templates, change.View.Models, change.Service, rec.Desired)
-	if err != nil {
-		return nil, err
-	}
-	_, manifest, err := Prepare(model, rec, false)
-	return manifest, err
 }
 
 // reported returns the pipeline's copy of the manifest for some values, or nil. A linked
@@ -95,8 +84,9 @@ func (change Change) reported(from record.Values) (manifest []byte, preferred bo
 	v, i := change.View, change.Instance
 	paths, path := v.Reader.Paths(i.Record.Deployment), ""
 	succeeded := i.Record.History.Succeeded()
+	isLastSuccess := from.Epoq == succeeded.Epoq && from.COAB == succeeded.COAB
 	switch {
-	case from.Epoq == i.Actual.Holds(), i.Actual.Holds().IsZero() && from.Epoq == succeeded.Epoq && from.COAB == succeeded.COAB:
+	case from.Epoq == i.Actual.Holds(), i.Actual.Holds().IsZero() && isLastSuccess:
 		path = paths.Held(i.Actual)
 	case from.Epoq == i.Actual.Failed:
 		path = paths.Failure
@@ -114,7 +104,7 @@ func (change Change) deployedManifest(from record.Values) ([]byte, error) {
 	if preferred {
 		return reported, nil
 	}
-	manifest, err := change.manifest(change.record(from))
+	manifest, err := change.side(from).Manifest()
 	if err != nil && reported != nil {
 		return reported, nil
 	}
@@ -125,28 +115,21 @@ func (change Change) deployedManifest(from record.Values) ([]byte, error) {
 // is a variable, and another one if it changes. If no disk depends on one that changes, the
 // answer holds for every instance of that shape.
 func (c *Cache) lossesOfShape(change Change, from record.Values) (_ disks.Losses, known bool) {
-	to, v := change.To, change.View
+	to := change.To
 	if from.Frozen == "" || to.Frozen == "" || from.Name != to.Name {
 		return nil, false
 	}
 	if change.Edited || change.fromMarker(from) {
 		return nil, false
 	}
-	var samples [2]*record.Record
-	var key [2]digest
-	for n, values := range [...]record.Values{from, to} {
-		model, err := v.Reader.Model(v.Templates, v.Models, change.Service, values)
-		if err != nil {
-			return nil, false
-		}
-		samples[n] = sampleOf(change.record(values), func(p map[string]any) map[string]any { return params.AsVariables(p, from.Parameters) })
-		key[n] = shapeOf(model, samples[n])
+	before, after := change.side(from), change.side(to)
+	if before.Err != nil || after.Err != nil {
+		return nil, false
 	}
-	answer, cached := c.shapes.get(key)
-	if !cached {
-		answer = change.compareSamples(samples)
-		c.shapes.put(key, answer)
-	}
+	disguise := func(p map[string]any) map[string]any { return params.AsVariables(p, from.Parameters) }
+	before.Record, after.Record = sampleOf(before.Record, disguise), sampleOf(after.Record, disguise)
+	key := [2]digest{shapeOf(before.Model, before.Record), shapeOf(after.Model, after.Record)}
+	answer, _ := c.shapes.load(key, func() (shapeAnswer, error) { return compareSamples(before, after), nil })
 	return answer.lost, answer.holdsForAll
 }
 
@@ -156,9 +139,9 @@ type shapeAnswer struct {
 	lost        disks.Losses
 }
 
-func (change Change) compareSamples(samples [2]*record.Record) (answer shapeAnswer) {
-	before, beforeErr := change.manifest(samples[0])
-	after, afterErr := change.manifest(samples[1])
+func compareSamples(from, to Side) (answer shapeAnswer) {
+	before, beforeErr := from.Manifest()
+	after, afterErr := to.Manifest()
 	if beforeErr != nil || afterErr != nil {
 		return shapeAnswer{}
 	}
@@ -188,11 +171,11 @@ func (change Change) LossesUnrendered(from record.Values) disks.Losses {
 	if from.Frozen != to.Frozen || !maps.Equal(from.Overrides, to.Overrides) {
 		return unknown("the instance's files change")
 	}
-	model, err := v.Reader.Model(v.Templates, v.Models, change.Service, to)
-	if err != nil {
-		return disks.Losses{disks.CannotTell("the model cannot be read: %v", err)}
+	next := change.side(to)
+	if next.Err != nil {
+		return disks.Losses{disks.CannotTell("the model cannot be read: %v", next.Err)}
 	}
-	files, hasNamed := Files(model, change.record(to)), disks.HasNamed(deployed)
+	files, hasNamed := Files(next.Model, next.Record), disks.HasNamed(deployed)
 	for _, name := range files.UsedOutsideProperties() {
 		if change.alters(name, from) && (hasNamed || !change.onlyGrows(name)) {
 			return unknown("((" + name + ")) changes")
@@ -204,8 +187,7 @@ func (change Change) LossesUnrendered(from record.Values) disks.Losses {
 	if hasNamed {
 		return unknown("the plan may change a named disk")
 	}
-	present, err := v.Reader.Model(v.Templates, v.Models, change.Service, from)
-	if err != nil || !Files(present, change.record(from)).KeepsPlacement(files) {
+	if present := change.side(from); present.Err != nil || !Files(present.Model, present.Record).KeepsPlacement(files) {
 		return unknown("the plans may differ in their zones or instance groups")
 	}
 	return disks.Losses{{Kind: disks.UnknownSize, Change: "the new plan may have smaller disks or fewer nodes"}}

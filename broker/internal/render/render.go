@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
 	"github.com/epoq-broker/epoq/broker/internal/params"
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/operators/manifests"
@@ -33,9 +34,15 @@ type blamed struct {
 func (b blamed) Error() string { return b.text }
 func (b blamed) Unwrap() error { return b.cause }
 
-// Prepare returns the top of an instance's template directory. Unless COA is to
-// render it, it also proves that the files give the right manifest, and returns that.
-func Prepare(model *templates.Model, rec *record.Record, coa bool) (manifests.Files, []byte, error) {
+// blame puts an error about a plan's files into the operator's terms.
+func blame(model *templates.Model, planID string, err error) error {
+	return fmt.Errorf("%s, plan %s: %w", model.Dir, planID, blamed{model.AsWritten(err.Error()), err})
+}
+
+// Prepare returns the top of an instance's template directory. Unless the deployer renders
+// for itself, it also proves that the files give the right manifest, and returns that.
+func Prepare(model *templates.Model, rec *record.Record, deployer lifecycle.Deployer) (manifests.Files, []byte, error) {
+	coa := deployer.RendersForItself()
 	vars, keys, err := rec.Vars(params.Rules{COA: coa}.Safe)
 	if err != nil {
 		return nil, nil, err
@@ -59,15 +66,15 @@ func Prepare(model *templates.Model, rec *record.Record, coa bool) (manifests.Fi
 		err = completion.Verify(manifest, rec.Deployment, rec.Desired.Epoq)
 	}
 	if err != nil {
-		return nil, nil, fmt.Errorf("%s, plan %s: %w", model.Dir, rec.Desired.PlanID, blamed{model.AsWritten(err.Error()), err})
+		return nil, nil, blame(model, rec.Desired.PlanID, err)
 	}
 	return files, manifest, nil
 }
 
 // ParameterAtFault reports whether rendering failed on a tenant's parameter.
 func ParameterAtFault(err error) (name, problem string, ok bool) {
-	var variable *manifests.VariableError
-	if !errors.As(err, &variable) || !strings.HasPrefix(variable.Name, "parameters.") {
+	variable, ok := errors.AsType[*manifests.VariableError](err)
+	if !ok || !strings.HasPrefix(variable.Name, "parameters.") {
 		return "", "", false
 	}
 	return variable.Name, variable.Problem, true

@@ -20,23 +20,13 @@ func Variables(model *templates.Model, planID string, byHand manifests.Files) ([
 	maps.Copy(files, byHand)
 	variables, err := files.ForPlan(planID).References(model.Manifest)
 	if err != nil {
-		return nil, fmt.Errorf("%s, plan %s: %w", model.Dir, planID, blamed{model.AsWritten(err.Error()), err})
+		return nil, blame(model, planID, err)
 	}
 	return variables, nil
 }
 
-// A VariableCache remembers the answers of Variables. The zero value is ready.
-type VariableCache struct{ known memo[digest, []string] }
-
 // Variables is the function of that name. Its result is shared.
-func (c *VariableCache) Variables(model *templates.Model, planID string, byHand manifests.Files) ([]string, error) {
+func (c *Cache) Variables(model *templates.Model, planID string, byHand manifests.Files) ([]string, error) {
 	key := sha256.Sum256(fmt.Appendf(nil, "%x %q %q %q", model.Digest(), planID, model.OwnVars(&record.Record{}), byHand))
-	if variables, known := c.known.get(key); known {
-		return variables, nil
-	}
-	variables, err := Variables(model, planID, byHand)
-	if err == nil {
-		c.known.put(key, variables)
-	}
-	return variables, err
+	return c.variables.load(key, func() ([]string, error) { return Variables(model, planID, byHand) })
 }
