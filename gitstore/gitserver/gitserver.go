@@ -31,7 +31,7 @@ func Init(dir string) error {
 		{"init", "--quiet", "--bare", "--template=", "--initial-branch=main", dir},
 		{"config", "--file", filepath.Join(dir, "config"), "receive.fsckObjects", "true"},
 	} {
-		if out, err := git(context.Background(), args...).CombinedOutput(); err != nil {
+		if out, err := Command(context.Background(), args...).CombinedOutput(); err != nil {
 			return fmt.Errorf("create a git repository in %s: %w: %s", dir, err, bytes.TrimSpace(out))
 		}
 	}
@@ -129,20 +129,21 @@ func (f *flushingWriter) Write(p []byte) (int, error) {
 }
 
 func serve(r *http.Request, service string, args ...string) *exec.Cmd {
-	cmd := git(r.Context(), append([]string{service, "--stateless-rpc"}, args...)...)
+	cmd := Command(r.Context(), append([]string{service, "--stateless-rpc"}, args...)...)
 	if protocol := r.Header.Get("Git-Protocol"); protocol != "" {
 		cmd.Env = append(cmd.Env, "GIT_PROTOCOL="+protocol)
 	}
 	return cmd
 }
 
-// git prepares a command that reads no configuration but the repository's.
-func git(ctx context.Context, args ...string) *exec.Cmd {
+// Command prepares a git command that reads no configuration but the repository's, and
+// reaches a server on loopback without a proxy.
+func Command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "git", args...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool {
 		return strings.HasPrefix(v, "GIT_") && !strings.HasPrefix(v, "GIT_EXEC_PATH=")
 	})
-	cmd.Env = append(cmd.Env, "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL="+os.DevNull)
+	cmd.Env = append(cmd.Env, "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL="+os.DevNull, "no_proxy=127.0.0.1,::1")
 	// SIGTERM lets git remove its lock files, which SIGKILL would leave behind.
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.WaitDelay = time.Second

@@ -14,7 +14,7 @@ import (
 
 func run(t *testing.T, dir, stdin string, args ...string) string {
 	t.Helper()
-	cmd := git(t.Context(), append([]string{"-c", "user.name=A", "-c", "user.email=a@example.com"}, args...)...)
+	cmd := Command(t.Context(), append([]string{"-c", "user.name=A", "-c", "user.email=a@example.com"}, args...)...)
 	cmd.Dir, cmd.Stdin = dir, strings.NewReader(stdin)
 	out, err := cmd.CombinedOutput()
 	if err != nil {

@@ -37,12 +37,8 @@ func (l *lab) measureFlood(ctx context.Context) (rows []row, err error) {
 			if err := atOnce(l.floodRequests, func(client int) error {
 				i := instance(l.large + n*l.floodRequests + client)
 				body := strings.Replace(i.createBody(), kind.after, kind.after+`"more":`+kind.value+",", 1)
-				request, err := b.request(ctx, http.MethodPut, i, i.route()+"?accepts_incomplete=true", body)
-				if err != nil {
-					return err
-				}
 				// One that finds no room in time is told to try again.
-				status, reply, err := b.send(request)
+				status, reply, err := b.call(ctx, http.MethodPut, i, i.route()+"?accepts_incomplete=true", body)
 				if err == nil && status != kind.status && status != http.StatusServiceUnavailable {
 					err = fmt.Errorf("a request of %d bytes got %d %.300s", len(body), status, reply)
 				}

@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -15,18 +14,8 @@ import (
 	"github.com/epoq-broker/epoq/gitstore/gitserver"
 )
 
-// gitCommand reads no configuration but the repository's, and uses no proxy.
-func gitCommand(ctx context.Context, dir string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, "git", args...)
-	cmd.Dir = dir
-	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool {
-		return strings.HasPrefix(v, "GIT_") && !strings.HasPrefix(v, "GIT_EXEC_PATH=")
-	}), "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL="+os.DevNull, "no_proxy=127.0.0.1,::1")
-	return cmd
-}
-
 func git(ctx context.Context, dir string, args ...string) (string, error) {
-	out, err := output(gitCommand(ctx, dir, args...))
+	out, err := output(gitserver.Command(ctx, append([]string{"-C", dir}, args...)...))
 	return strings.TrimSpace(string(out)), err
 }
 
@@ -75,7 +64,7 @@ func (r repository) commits(ctx context.Context) (int, error) {
 
 // holds fails unless the repository has each of the files, named as commit:path.
 func (r repository) holds(ctx context.Context, names []string) error {
-	cmd := gitCommand(ctx, r.dir, "cat-file", "--batch-check=%(objecttype)")
+	cmd := gitserver.Command(ctx, "-C", r.dir, "cat-file", "--batch-check=%(objecttype)")
 	cmd.Stdin = strings.NewReader(strings.Join(names, "\n") + "\n")
 	out, err := output(cmd)
 	for line := range strings.Lines(string(out)) {

@@ -13,7 +13,6 @@ import (
 	"os"
 	"os/signal"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -89,14 +88,8 @@ func parseOptions(args []string) (o options, err error) {
 			return o, fmt.Errorf("-measures: %q is not one of %s", name, strings.Join(slices.Sorted(maps.Keys(measures)), ", "))
 		}
 	}
-	fields := strings.Split(*sizes, ",")
-	for i, size := range []*int{&o.small, &o.medium, &o.large} {
-		if len(fields) == 3 {
-			*size, err = strconv.Atoi(fields[i])
-		}
-		if err != nil || *size < 1 {
-			return o, errors.New("-fleets takes three positive numbers, as in 10,100,1000")
-		}
+	if _, err := fmt.Sscanf(*sizes, "%d,%d,%d\n", &o.small, &o.medium, &o.large); err != nil || min(o.small, o.medium, o.large) < 1 {
+		return o, errors.New("-fleets takes three positive numbers, as in 10,100,1000")
 	}
 	return o, nil
 }

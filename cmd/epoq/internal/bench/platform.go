@@ -31,6 +31,15 @@ func (b *broker) request(ctx context.Context, method string, i instance, route, 
 	return request, nil
 }
 
+// call sends an OSB request, and returns the answer.
+func (b *broker) call(ctx context.Context, method string, i instance, route, body string) (status int, reply []byte, err error) {
+	request, err := b.request(ctx, method, i, route, body)
+	if err != nil {
+		return 0, nil, err
+	}
+	return b.send(request)
+}
+
 func (b *broker) send(request *http.Request) (status int, body []byte, err error) {
 	response, err := b.client.Do(request)
 	if err != nil {
@@ -43,11 +52,7 @@ func (b *broker) send(request *http.Request) (status int, body []byte, err error
 
 // begin sends a request that must get 202, and returns the operation's token.
 func (b *broker) begin(ctx context.Context, method string, i instance, body string) (string, error) {
-	request, err := b.request(ctx, method, i, i.route()+"?accepts_incomplete=true", body)
-	if err != nil {
-		return "", err
-	}
-	status, reply, err := b.send(request)
+	status, reply, err := b.call(ctx, method, i, i.route()+"?accepts_incomplete=true", body)
 	if err != nil {
 		return "", err
 	}
@@ -64,11 +69,7 @@ func (b *broker) create(ctx context.Context, i instance) (string, error) {
 
 // repeatCreate fails unless the broker answers that the instance is ready.
 func (b *broker) repeatCreate(ctx context.Context, i instance) error {
-	request, err := b.request(ctx, http.MethodPut, i, i.route()+"?accepts_incomplete=true", i.createBody())
-	if err != nil {
-		return err
-	}
-	status, reply, err := b.send(request)
+	status, reply, err := b.call(ctx, http.MethodPut, i, i.route()+"?accepts_incomplete=true", i.createBody())
 	if err == nil && status != http.StatusOK {
 		err = fmt.Errorf("%s is not ready: a repeated PUT got %d %s", i.id(), status, reply)
 	}
@@ -79,11 +80,7 @@ func (b *broker) repeatCreate(ctx context.Context, i instance) error {
 func (b *broker) pollEach(ctx context.Context, operations []string) error {
 	for n, operation := range operations {
 		i := instance(n)
-		request, err := b.request(ctx, http.MethodGet, i, i.pollRoute(operation), "")
-		if err != nil {
-			return err
-		}
-		status, reply, err := b.send(request)
+		status, reply, err := b.call(ctx, http.MethodGet, i, i.pollRoute(operation), "")
 		if err != nil {
 			return err
 		}

@@ -1,11 +1,11 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // waitTimeout is how long anything may take before the run fails.
@@ -30,13 +30,11 @@ func await(ctx context.Context, what string, done func() (bool, error)) error {
 
 // atOnce makes n calls concurrently, waits for them all, and returns one of their errors.
 func atOnce(n int, call func(int) error) error {
-	errs := make([]error, n)
-	var running sync.WaitGroup
+	var group errgroup.Group
 	for i := range n {
-		running.Go(func() { errs[i] = call(i) })
+		group.Go(func() error { return call(i) })
 	}
-	running.Wait()
-	return cmp.Or(errs...)
+	return group.Wait()
 }
 
 func both(first, second func() error) error {

@@ -45,8 +45,6 @@ func (s *environment) createThroughCF(ctx context.Context, parameters json.RawMe
 
 // awaitCF waits until Cloud Controller has some instances at a version, with or without an upgrade on offer.
 func (s *environment) awaitCF(ctx context.Context, version string, upgrade bool, instances ...*instance) error {
-	ctx, cancel := context.WithTimeout(ctx, waitTimeout)
-	defer cancel()
 	for _, i := range instances {
 		var known foundation.Instance
 		if !until(ctx, func() bool {
@@ -60,8 +58,10 @@ func (s *environment) awaitCF(ctx context.Context, version string, upgrade bool,
 	return nil
 }
 
-// until reports whether a condition came true before ctx ended.
+// until reports whether a condition came true within waitTimeout, and before ctx ended.
 func until(ctx context.Context, condition func() bool) bool {
+	ctx, cancel := context.WithTimeout(ctx, waitTimeout)
+	defer cancel()
 	for !condition() {
 		if ctx.Err() != nil {
 			return false

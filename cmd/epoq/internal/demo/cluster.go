@@ -8,10 +8,8 @@ import (
 	"io/fs"
 	"net/http"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
-	"time"
 
 	"github.com/epoq-broker/epoq/docs/examples"
 	"github.com/epoq-broker/epoq/operators/director/simulator"
@@ -52,12 +50,7 @@ func (t clusterStory) offer(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		path := filepath.Join(clone, "services", "mysql-cluster.yml")
-		text, err := os.ReadFile(path)
-		if err != nil {
-			return err
-		}
-		return os.WriteFile(path, []byte(strings.Replace(string(text), "https://mysql-brokers.example.com", t.director.BrokerURL(), 1)), 0o600)
+		return editFiles(clone, strings.NewReplacer("https://mysql-brokers.example.com", t.director.BrokerURL()), "services/mysql-cluster.yml")
 	})
 }
 
@@ -115,11 +108,8 @@ func (t clusterStory) backUp(ctx context.Context) error {
 		return err
 	}
 	t.say("POST → 202 Accepted, run %s", run.ID)
-	for deadline := time.Now().Add(waitTimeout); (run.State == "pending" || run.State == "in progress") && time.Now().Before(deadline); {
-		time.Sleep(100 * time.Millisecond)
-		if run, err = t.call(ctx, http.MethodGet, runs+"/"+run.ID, "", http.StatusOK); err != nil {
-			return err
-		}
+	if run, err = t.poll(ctx, runs+"/"+run.ID, func(run answer) bool { return run.State != "pending" && run.State != "in progress" }); err != nil {
+		return err
 	}
 	if run.State != "succeeded" || run.ExitCode == nil {
 		return fmt.Errorf("the backup should have succeeded, but is %s: %s", run.State, run.Description)

@@ -4,8 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 )
 
@@ -19,17 +17,7 @@ func (s *environment) offerDashboards(ctx context.Context) error {
 	s.heading("The operator turns on the dashboards")
 	edit := strings.NewReplacer("\ncatalog:\n", "\ndashboard: true\nmaintenance_windows: true\n\ncatalog:\n", "\n  path: /", "\n  tenants: true\n  path: /")
 	return s.commit(ctx, "Give tenants dashboards", func(clone string) error {
-		for _, p := range []product{redis, mysql} {
-			path := filepath.Join(clone, "services", p.service+".yml")
-			text, err := os.ReadFile(path)
-			if err == nil {
-				err = os.WriteFile(path, []byte(edit.Replace(string(text))), 0o600)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
+		return editFiles(clone, edit, "services/redis.yml", "services/mysql-cluster.yml")
 	})
 }
 

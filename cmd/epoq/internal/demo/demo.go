@@ -10,6 +10,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -65,11 +66,9 @@ func Run(ctx context.Context, o Options) (err error) {
 	if err := scaffold.Repositories(ctx, s.dir); err != nil {
 		return err
 	}
-	stopGit, err := s.startGit()
-	if err != nil {
-		return err
-	}
-	defer stopGit()
+	gitServer := serveGit(s.dir)
+	defer gitServer.Close()
+	s.gitURL = gitServer.URL
 	if s.director, err = simulator.Start(directorOptions); err != nil {
 		return err
 	}
@@ -102,26 +101,20 @@ var directorOptions = simulator.Options{
 	Name:         "demo",
 	UAA:          true,
 	TaskDuration: 400 * time.Millisecond,
-	Stemcells: []simulator.Stemcell{
-		{Name: "bosh-warden-boshlite-ubuntu-jammy-go_agent", OS: "ubuntu-jammy", Version: oldStemcell},
-		{Name: "bosh-warden-boshlite-ubuntu-jammy-go_agent", OS: "ubuntu-jammy", Version: newStemcell},
-	},
-	Releases: []simulator.Release{{Name: "redis", Version: "15.3.5"}, {Name: "bpm", Version: "1.2.17"}},
+	Stemcells:    []simulator.Stemcell{jammy(oldStemcell), jammy(newStemcell)},
+	Releases:     []simulator.Release{{Name: "redis", Version: "15.3.5"}, {Name: "bpm", Version: "1.2.17"}},
 }
 
-func (s *environment) startGit() (stop func(), err error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil, err
-	}
-	// The directory may be the user's, and hold other repositories.
-	mux, git := http.NewServeMux(), gitserver.Handler(s.dir)
+func jammy(version string) simulator.Stemcell {
+	return simulator.Stemcell{Name: "bosh-warden-boshlite-ubuntu-jammy-go_agent", OS: "ubuntu-jammy", Version: version}
+}
+
+// serveGit serves only the demo's repositories: the directory may be the user's, and hold others.
+func serveGit(dir string) *httptest.Server {
+	mux, git := http.NewServeMux(), gitserver.Handler(dir)
 	mux.Handle("/"+scaffold.Templates+"/", git)
 	mux.Handle("/"+scaffold.Secrets+"/", git)
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
-	go func() { _ = server.Serve(listener) }() // if it fails, so does the first step
-	s.gitURL = "http://" + listener.Addr().String()
-	return func() { _ = server.Shutdown(context.Background()) }, nil
+	return httptest.NewServer(mux)
 }
 
 func (s *environment) startBroker(ctx context.Context, o Options) (stop func() error, err error) {

@@ -43,11 +43,7 @@ func (t clusterStory) rollOut(ctx context.Context) error {
 
 func (t clusterStory) refuseShrink(ctx context.Context) error {
 	t.heading("cf update-service db -c '%s'", shrunkDisk)
-	refusal, err := t.call(ctx, http.MethodPatch, t.cluster.path()+"?accepts_incomplete=true", t.cluster.updateBody(clusterPlan, shrunkDisk, ""), http.StatusBadRequest)
-	if err == nil {
-		t.say("PATCH → 400, at once: %s", refusal.Description)
-	}
-	return err
+	return t.refused(ctx, t.cluster, t.cluster.updateBody(clusterPlan, shrunkDisk, ""), http.StatusBadRequest)
 }
 
 func (t clusterStory) checkDisk(stemcell string) error {

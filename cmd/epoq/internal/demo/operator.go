@@ -6,19 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/epoq-broker/epoq/cmd/epoq/internal/scaffold"
+	"github.com/epoq-broker/epoq/gitstore/gitserver"
 )
 
 // git runs the git program, free of the user's own settings, such as signing and hooks.
 func git(ctx context.Context, dir string, args ...string) (string, error) {
-	command := exec.CommandContext(ctx, "git", append([]string{"-C", dir, "-c", "user.name=Operator", "-c", "user.email=operator@localhost"}, args...)...)
-	command.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "GIT_") && !strings.HasPrefix(v, "GIT_EXEC_PATH=") })
-	command.Env = append(command.Env, "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1", "no_proxy=127.0.0.1")
+	command := gitserver.Command(ctx, append([]string{"-C", dir, "-c", "user.name=Operator", "-c", "user.email=operator@localhost"}, args...)...)
 	var stderr bytes.Buffer
 	command.Stderr = &stderr
 	out, err := command.Output()
@@ -64,14 +61,8 @@ var redis, mysql = product{"redis", "redis"}, product{"mysql-cluster", "mysql"}
 func (s *environment) release(ctx context.Context, p product, oldStemcell, newStemcell, oldVersion, newVersion string) error {
 	edit := strings.NewReplacer(`version: "`+oldStemcell, `version: "`+newStemcell, "jammy "+oldStemcell, "jammy "+newStemcell, "version: "+oldVersion, "version: "+newVersion)
 	return s.commit(ctx, "Move "+p.service+" to stemcell "+newStemcell, func(clone string) error {
-		for _, name := range []string{"services/" + p.service + ".yml", "coab-depls/" + p.model + "/template/" + p.model + ".yml"} {
-			data, err := os.ReadFile(filepath.Join(clone, name))
-			if err == nil {
-				err = os.WriteFile(filepath.Join(clone, name), []byte(edit.Replace(string(data))), 0o600)
-			}
-			if err != nil {
-				return err
-			}
+		if err := editFiles(clone, edit, "services/"+p.service+".yml", "coab-depls/"+p.model+"/template/"+p.model+".yml"); err != nil {
+			return err
 		}
 		diff, err := git(ctx, clone, "diff", "--unified=0")
 		for line := range strings.Lines(diff) {
@@ -83,6 +74,20 @@ func (s *environment) release(ctx context.Context, p product, oldStemcell, newSt
 		}
 		return err
 	})
+}
+
+func editFiles(dir string, edit *strings.Replacer, names ...string) error {
+	for _, name := range names {
+		path := filepath.Join(dir, name)
+		text, err := os.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		if err := os.WriteFile(path, []byte(edit.Replace(string(text))), 0o600); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // commit pushes what change does to a working copy of the templates, as an operator would.

@@ -145,22 +145,36 @@ func (s *environment) operate(ctx context.Context, method string, i *instance, b
 		return answer{}, err
 	}
 	s.say("%s → 202 Accepted, operation %s", method, accepted.Operation)
-	poll := i.path() + "/last_operation?operation=" + url.QueryEscape(accepted.Operation) + "&" + i.ids()
 	shown := ""
-	for deadline := time.Now().Add(waitTimeout); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
-		last, err := s.call(ctx, http.MethodGet, poll, "", http.StatusOK)
-		if err != nil {
-			return last, err
-		}
+	last, err := s.poll(ctx, i.path()+"/last_operation?operation="+url.QueryEscape(accepted.Operation)+"&"+i.ids(), func(last answer) bool {
 		if line := last.State + ": " + last.Description; line != shown {
 			s.say("  %s", line)
 			shown = line
 		}
-		if last.State == want {
-			return last, nil
-		} else if last.State != "in progress" {
-			break
-		}
+		return last.State != "in progress"
+	})
+	if err == nil && last.State != want {
+		err = fmt.Errorf("the operation should have %s, but its last state is %s", want, shown)
 	}
-	return answer{}, fmt.Errorf("the operation should have %s, but its last state is %s", want, shown)
+	return last, err
+}
+
+// poll fetches a path until its answer is done.
+func (s *environment) poll(ctx context.Context, path string, done func(answer) bool) (last answer, err error) {
+	if !until(ctx, func() bool {
+		last, err = s.call(ctx, http.MethodGet, path, "", http.StatusOK)
+		return err != nil || done(last)
+	}) {
+		err = fmt.Errorf("after %s, the last state of %s is %s: %s", waitTimeout, path, last.State, last.Description)
+	}
+	return last, err
+}
+
+// refused sends an update that must be refused with a status.
+func (s *environment) refused(ctx context.Context, i *instance, body string, status int) error {
+	refusal, err := s.call(ctx, http.MethodPatch, i.path()+"?accepts_incomplete=true", body, status)
+	if err == nil {
+		s.say("PATCH → %d, at once: %s", status, refusal.Description)
+	}
+	return err
 }

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"strings"
-	"time"
 
 	"github.com/epoq-broker/epoq/operators/director/simulator"
 )
@@ -29,7 +27,7 @@ func (t story) rollout(ctx context.Context) error {
 		{"c47e0a93-7b15-4d62-9f3c-6a8d2e5b1c70", "search", "small", "1.1.0"},
 	}}
 	for _, version := range []string{badStemcell, goodStemcell} {
-		t.director.AddStemcell(simulator.Stemcell{Name: "bosh-warden-boshlite-ubuntu-jammy-go_agent", OS: "ubuntu-jammy", Version: version})
+		t.director.AddStemcell(jammy(version))
 	}
 	return steps(ctx, f.provision, f.stopBadStemcell, f.rollBack, f.rollGoodStemcell, f.inStep)
 }
@@ -40,19 +38,6 @@ func (f fleet) provision(ctx context.Context) error {
 		return err
 	}
 	return f.checkStemcells(newStemcell)
-}
-
-// awaitSuccess waits until an instance's latest operation has succeeded.
-func (f fleet) awaitSuccess(ctx context.Context, i *instance) error {
-	for deadline := time.Now().Add(waitTimeout); ; time.Sleep(50 * time.Millisecond) {
-		last, err := f.call(ctx, http.MethodGet, i.path()+"/last_operation", "", http.StatusOK)
-		if err != nil || last.State == "succeeded" {
-			return err
-		}
-		if time.Now().After(deadline) {
-			return fmt.Errorf("the operation on %s should have succeeded, but its last state is %s: %s", i.name, last.State, last.Description)
-		}
-	}
 }
 
 func (f fleet) checkStemcells(stemcell string) error {
@@ -100,7 +85,7 @@ func (f fleet) rollBack(ctx context.Context) error {
 	if _, err := f.operatorRuns(ctx, 0, "rollback "+canary.id); err != nil {
 		return err
 	}
-	if err := f.awaitSuccess(ctx, canary); err != nil {
+	if _, err := f.poll(ctx, canary.path()+"/last_operation", func(last answer) bool { return last.State == "succeeded" }); err != nil {
 		return err
 	}
 	return f.checkDeployed(canary, deployed{1, 64, newStemcell})

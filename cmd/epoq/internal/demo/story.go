@@ -127,11 +127,7 @@ func (t story) changePlan(ctx context.Context) error {
 
 func (t story) refusePlan(ctx context.Context) error {
 	t.heading("cf update-service orders -p small")
-	refusal, err := t.call(ctx, http.MethodPatch, t.orders.path()+"?accepts_incomplete=true", t.orders.updateBody("small", "{}", "1.0.0"), http.StatusUnprocessableEntity)
-	if err == nil {
-		t.say("PATCH → 422, at once: %s", refusal.Description)
-	}
-	return err
+	return t.refused(ctx, t.orders, t.orders.updateBody("small", "{}", "1.0.0"), http.StatusUnprocessableEntity)
 }
 
 func (t story) newStemcell(ctx context.Context) error {
