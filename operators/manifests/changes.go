@@ -17,6 +17,7 @@ func Changes(before, after []byte) ([]string, error) {
 		return nil, err
 	}
 	whole.added, whole.removed = whole.before == nil, whole.after == nil
+	whole.literal = true
 	c := changes{lines: []string{}, quoteAll: json.Valid(before) || json.Valid(after)}
 	c.add(whole)
 	return c.lines, nil

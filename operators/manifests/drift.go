@@ -21,9 +21,21 @@ func (d Difference) String() string {
 	return fmt.Sprintf("%s is %s there and %s in git", d.path, d.theirs, d.ours)
 }
 
-// Overlaps reports whether one of the two places is within the other.
+// Overlaps reports whether one of the two places may be within the other.
 func (d Difference) Overlaps(other Difference) bool {
-	return strings.HasPrefix(d.path+"/", other.path+"/") || strings.HasPrefix(other.path+"/", d.path+"/")
+	a, b := strings.Split(d.path, "/"), strings.Split(other.path, "/")
+	shared := min(len(a), len(b))
+	return slices.EqualFunc(a[:shared], b[:shared], mayBeSameStep)
+}
+
+var indexStep, nameStep = regexp.MustCompile(`^\d+$`), regexp.MustCompile(`^(name|alias)=`)
+
+// mayBeSameStep allows for a list whose items go by name in one comparison, and by index in the other.
+func mayBeSameStep(a, b string) bool {
+	if indexStep.MatchString(a) && nameStep.MatchString(b) {
+		return true
+	}
+	return a == b || nameStep.MatchString(a) && indexStep.MatchString(b)
 }
 
 // Drift compares a manifest that was deployed with the director's. It allows for

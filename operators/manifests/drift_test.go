@@ -2,6 +2,7 @@ package manifests
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -52,6 +53,21 @@ func TestAValueInThePlaceOfAVariableIsFound(t *testing.T) {
 	} {
 		if FillsIn([]byte(source), []byte(manifest)) != want {
 			t.Errorf("FillsIn is not %t for %s", want, manifest)
+		}
+	}
+}
+
+func TestAPlaceOverlapsItselfWhetherItGoesByNameOrByIndex(t *testing.T) {
+	held := []byte("groups: [{name: a, disk: 20}, {name: b, disk: 1}]")
+	changed := Drift([]byte("groups: [{name: a, disk: 10}, {name: b, disk: 1}]"), held)[0]
+	for next, want := range map[string]bool{
+		"groups: [{name: a, disk: 10}, {name: b, disk: 1}, {name: ((x))}]": true,
+		"groups: [{name: a, disk: 10}, {name: b, disk: 1}]":                true,
+		"groups: [{name: a, disk: 20}, {name: b, disk: 2}]":                false,
+		"groups: [{name: a, disk: 20, vm: x}, {name: b, disk: 1}]":         false,
+	} {
+		if got := slices.ContainsFunc(Drift([]byte(next), held), changed.Overlaps); got != want {
+			t.Errorf("%s: got %t", next, got)
 		}
 	}
 }

@@ -21,6 +21,8 @@ type place struct {
 	before, after yamlValue
 	// These tell a value that is absent from one that is null.
 	added, removed bool
+	// literal says that a variable is a text like any other. Otherwise the other side may have its value.
+	literal bool
 }
 
 // wholeOf returns the place at the top of two documents.
@@ -40,7 +42,7 @@ func (p place) within() (places []place) {
 		slices.Sort(steps)
 	}
 	for _, step := range steps {
-		inner := place{p.path + "/" + step, was.values[step], is.values[step], !was.has(step), !is.has(step)}
+		inner := place{p.path + "/" + step, was.values[step], is.values[step], !was.has(step), !is.has(step), p.literal}
 		if inner.added || inner.removed || !reflect.DeepEqual(inner.before, inner.after) {
 			places = append(places, inner)
 		}
@@ -63,15 +65,11 @@ func (m members) has(step string) bool {
 func (p place) members() (was, is members) {
 	was, wasNamed := byName(p.before)
 	is, isNamed := byName(p.after)
-	if !wasNamed || !isNamed || was.mayBeRenamedIn(is) || is.mayBeRenamedIn(was) {
+	mayBeFilledIn := !p.literal && slices.ContainsFunc(slices.Concat(was.steps, is.steps), variableText.MatchString)
+	if !wasNamed || !isNamed || mayBeFilledIn {
 		return byKeyOrIndex(p.before), byKeyOrIndex(p.after)
 	}
 	return was, is
-}
-
-// mayBeRenamedIn reports whether a name has a variable that may have been filled in on the other side.
-func (m members) mayBeRenamedIn(other members) bool {
-	return len(other.steps) > 0 && slices.ContainsFunc(m.steps, func(step string) bool { return variableText.MatchString(step) && !other.has(step) })
 }
 
 // byName reports false for a map, and for a list in which an item has no name of its own.
