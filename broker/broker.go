@@ -15,6 +15,7 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/binding"
 	"github.com/epoq-broker/epoq/broker/internal/check"
 	"github.com/epoq-broker/epoq/broker/internal/cloudfoundry"
+	"github.com/epoq-broker/epoq/broker/internal/console"
 	"github.com/epoq-broker/epoq/broker/internal/credhub"
 	"github.com/epoq-broker/epoq/broker/internal/dashboard"
 	"github.com/epoq-broker/epoq/broker/internal/doctor"
@@ -203,7 +204,7 @@ func New(options Options) (*Broker, error) {
 	api := &osbapi.API{
 		Fleet: f, Instances: b.instances, Bindings: binder, Runs: b.runs, Brokers: b.brokers, Rules: params.Rules{COA: options.Deployer.RendersForItself()},
 		Platform: options.Platform, Operator: options.Operator, HookSecret: options.HookSecret, CloudFoundry: b.platforms,
-		Console: b.doctor.Console(options.PollInterval), Dashboards: dashboards, Metrics: measures, Count: measures.Count,
+		Console: console.New(f, options.PollInterval), Dashboards: dashboards, Metrics: measures, Count: measures.Count,
 	}
 	b.handler = api.Router()
 	return b, nil

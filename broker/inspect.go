@@ -7,6 +7,7 @@ import (
 
 	"github.com/epoq-broker/epoq/broker/internal/assess"
 	"github.com/epoq-broker/epoq/broker/internal/check"
+	"github.com/epoq-broker/epoq/broker/internal/doctor"
 	"github.com/epoq-broker/epoq/broker/internal/status"
 	"github.com/epoq-broker/epoq/templates"
 )
@@ -15,9 +16,9 @@ type (
 	// An InstanceStatus is one line of the fleet's list. It holds no parameters.
 	InstanceStatus = status.Instance
 	// An InstanceDetail is all that git shows of one instance, parameters included.
-	InstanceDetail = status.Detail
+	InstanceDetail = doctor.Detail
 	// An InstanceFilter selects instances. The zero value selects all but the deleted.
-	InstanceFilter = status.Filter
+	InstanceFilter = doctor.Filter
 	// A Finding is something that needs an operator. It quotes no parameter.
 	Finding = status.Finding
 	// A FindingKind is a kind of finding, as doctor and the metrics spell it.

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/epoq-broker/epoq/broker/internal/rollout"
-	"github.com/epoq-broker/epoq/broker/internal/status"
 )
 
 type (
@@ -19,9 +18,9 @@ type (
 	// RolloutResumption says how a rollout goes on.
 	RolloutResumption = rollout.Resumption
 	// A RolloutStatus says how far a service's latest rollout has come. It quotes no parameter's value.
-	RolloutStatus = status.Rollout
+	RolloutStatus = rollout.Status
 	// RolloutCounts are a rollout's instances. The others add up to Total.
-	RolloutCounts = status.RolloutCounts
+	RolloutCounts = rollout.Counts
 )
 
 // StartRollout tries every instance's upgrade without making it, and then writes

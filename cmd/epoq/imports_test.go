@@ -80,8 +80,8 @@ func TestPackagesImportOnlyWhatTheyMay(t *testing.T) {
 func TestTheBrokersPackagesImportOnlyFromAbove(t *testing.T) {
 	t.Parallel()
 	rows := [][]string{
-		{"params", "outbound", "background", "web"}, {"lifecycle", "credhub", "cloudcontroller"}, {"assess"}, {"fleet", "status", "openapi", "sso"}, {"render", "nested", "console", "secret"},
-		{"cloudfoundry", "reconcile", "binding", "extension"}, {"runs"}, {"instances"}, {"rollout"}, {"check", "osbapi", "dashboard"}, {"doctor"}, {"metrics"},
+		{"params", "outbound", "background", "web"}, {"lifecycle", "credhub", "cloudcontroller"}, {"assess"}, {"fleet", "status", "openapi", "sso"}, {"render", "nested", "secret"},
+		{"cloudfoundry", "reconcile", "binding", "extension"}, {"runs"}, {"instances"}, {"rollout"}, {"check", "osbapi", "dashboard"}, {"doctor"}, {"console", "metrics"},
 	}
 	const internal = module + "broker/internal/"
 	rowOf := func(path string) int {

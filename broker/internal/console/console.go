@@ -13,24 +13,10 @@ import (
 	"time"
 
 	"github.com/epoq-broker/epoq/broker/internal/assess"
-	"github.com/epoq-broker/epoq/broker/internal/status"
+	"github.com/epoq-broker/epoq/broker/internal/doctor"
+	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/web"
 )
-
-// A Fleet is one reading of git. Requests share it, and change nothing in it.
-// Its functions put off work that most requests do not need.
-type Fleet struct {
-	Instances []*status.Instance // in the order of status.Sort
-	// Incomplete says that a service is missing from the catalog.
-	Incomplete bool
-	Detail     func(ref string) (status.Detail, error)
-	Overview   func() status.Overview
-	Findings   func() []status.Finding
-	Rollouts   func() []status.NamedRollout
-}
-
-// A Source returns the fleet, and when git last confirmed it.
-type Source func() (fleet *Fleet, confirmed time.Time, err error)
 
 //go:embed pages assets
 var files embed.FS
@@ -42,22 +28,21 @@ const (
 )
 
 type console struct {
-	source Source
-	now    func() time.Time
-	poll   time.Duration
-	mux    *http.ServeMux
+	reader
+	poll time.Duration
+	mux  *http.ServeMux
 }
 
 // New returns the handler of /ui, /ui/ and /api/v1/. poll is how often git is read.
-func New(source Source, now func() time.Time, poll time.Duration) http.Handler {
-	c := &console{source, now, poll, http.NewServeMux()}
+func New(f *fleet.Fleet, poll time.Duration) http.Handler {
+	c := &console{reader: reader{fleet: f}, poll: poll, mux: http.NewServeMux()}
 	route(c, "overview", "/ui/{$}", "/api/v1/overview", overviewOf)
 	route(c, "instances", "/ui/instances", "/api/v1/instances", listOf)
-	route(c, "instance", "/ui/instances/{ref}", "/api/v1/instances/{ref}", func(fleet *Fleet, r *http.Request) (status.Detail, error) {
-		return fleet.Detail(r.PathValue("ref"))
+	route(c, "instance", "/ui/instances/{ref}", "/api/v1/instances/{ref}", func(latest *reading, r *http.Request) (doctor.Detail, error) {
+		return latest.Show(r.PathValue("ref"))
 	})
-	route(c, "rollouts", "/ui/rollouts", "/api/v1/rollouts", func(fleet *Fleet, _ *http.Request) ([]status.NamedRollout, error) {
-		return fleet.Rollouts(), nil
+	route(c, "rollouts", "/ui/rollouts", "/api/v1/rollouts", func(latest *reading, _ *http.Request) ([]namedRollout, error) {
+		return latest.rollouts(), nil
 	})
 	for _, name := range []string{"console.css", "live.js", "icon.svg"} {
 		c.mux.HandleFunc("GET /ui/assets/"+name, func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, files, "assets/"+name) })
@@ -77,16 +62,16 @@ func (c *console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // route serves what load returns, both as the named page and as JSON.
-func route[T any](c *console, name, pagePath, apiPath string, load func(*Fleet, *http.Request) (T, error)) {
+func route[T any](c *console, name, pagePath, apiPath string, load func(*reading, *http.Request) (T, error)) {
 	read := func(w http.ResponseWriter, r *http.Request) (p page[T], err error) {
-		fleet, confirmed, err := c.source()
+		latest, confirmed, err := c.read()
 		if err != nil {
 			return p, failure{http.StatusServiceUnavailable, err.Error()}
 		}
 		w.Header().Set("Epoq-Confirmed-At", confirmed.UTC().Format(time.RFC3339))
-		p = page[T]{Name: name, Now: c.now(), Confirmed: confirmed, Status: http.StatusOK}
+		p = page[T]{Name: name, Now: c.fleet.Now(), Confirmed: confirmed, Status: http.StatusOK}
 		p.Stale = p.Now.Sub(confirmed) > c.poll+patience
-		p.Data, err = load(fleet, r)
+		p.Data, err = load(latest, r)
 		return p, err
 	}
 	layout := layoutOf(name)
@@ -161,9 +146,9 @@ func failureOf(err error) (f failure) {
 	switch {
 	case errors.As(err, &f):
 		return f
-	case errors.Is(err, status.ErrNotFound):
+	case errors.Is(err, doctor.ErrNotFound):
 		return failure{http.StatusNotFound, err.Error()}
-	case errors.Is(err, status.ErrAmbiguous):
+	case errors.Is(err, doctor.ErrAmbiguous):
 		return failure{http.StatusConflict, err.Error()}
 	}
 	return failure{http.StatusInternalServerError, err.Error()}

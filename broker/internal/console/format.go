@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/epoq-broker/epoq/broker/internal/assess"
-	"github.com/epoq-broker/epoq/broker/internal/status"
+	"github.com/epoq-broker/epoq/broker/internal/rollout"
 )
 
 // None of these returns markup: html/template escapes all that they make.
@@ -15,7 +15,7 @@ var functions = template.FuncMap{
 	"words":      func(text string) string { return strings.ReplaceAll(text, "-", " ") },
 	"heading":    heading,
 	"number":     number,
-	"steps":      excerptOf[status.RolloutStep],
+	"steps":      excerptOf[namedStep],
 	"campaigns":  campaignsOf,
 	"rolloutBar": rolloutBar,
 }
@@ -47,7 +47,7 @@ func bar(whole int, parts ...segment) (drawn []segment) {
 	return drawn
 }
 
-func rolloutBar(n status.RolloutCounts) []segment {
+func rolloutBar(n rollout.Counts) []segment {
 	return bar(n.Total, segment{Tone: "bad", count: n.Failed}, segment{Tone: "old", count: n.LeftBehind},
 		segment{Tone: "good", count: n.Done}, segment{Tone: "idle", count: n.Skipped}, segment{Tone: "busy", count: n.InFlight})
 }

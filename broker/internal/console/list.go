@@ -2,6 +2,7 @@ package console
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -10,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/epoq-broker/epoq/broker/internal/doctor"
 	"github.com/epoq-broker/epoq/broker/internal/status"
 )
 
@@ -26,14 +28,14 @@ type list struct {
 	PerPage   int                `json:"per_page"`
 	Instances []*status.Instance `json:"instances"`
 
-	Filter status.Filter `json:"-"`
-	fleet  *Fleet
+	Filter doctor.Filter `json:"-"`
+	fleet  *reading
 	query  url.Values
 }
 
-func listOf(fleet *Fleet, r *http.Request) (list, error) {
+func listOf(fleet *reading, r *http.Request) (list, error) {
 	query := r.URL.Query()
-	l := list{fleet: fleet, query: query, Filter: status.Filter{
+	l := list{fleet: fleet, query: query, Filter: doctor.Filter{
 		Service: query.Get("service"), State: strings.ReplaceAll(query.Get("state"), " ", "-"), Version: query.Get("version"), Search: query.Get("q"),
 	}}
 	var err error
@@ -46,13 +48,13 @@ func listOf(fleet *Fleet, r *http.Request) (list, error) {
 	if l.PerPage, err = strconv.Atoi(cmp.Or(query.Get("per_page"), strconv.Itoa(defaultPerPage))); err != nil || l.PerPage < 1 || l.PerPage > maxPerPage {
 		return l, failure{http.StatusBadRequest, fmt.Sprintf("per_page must be a number from 1 to %d", maxPerPage)}
 	}
-	if err := l.Filter.Check(); err != nil {
+	selected, err := fleet.Select(l.Filter)
+	if errors.Is(err, doctor.ErrOutdatedUnknown) {
+		return l, failure{http.StatusServiceUnavailable, err.Error()}
+	}
+	if err != nil {
 		return l, failure{http.StatusBadRequest, err.Error()}
 	}
-	if l.Filter.Outdated && fleet.Incomplete {
-		return l, failure{http.StatusServiceUnavailable, status.ErrOutdatedUnknown.Error()}
-	}
-	selected := l.Filter.Select(fleet.Instances)
 	l.Total, l.Pages = len(selected), max((len(selected)+l.PerPage-1)/l.PerPage, 1)
 	l.Instances = []*status.Instance{}
 	if l.Page <= l.Pages {
@@ -65,7 +67,7 @@ func listOf(fleet *Fleet, r *http.Request) (list, error) {
 func (l list) From() int { return (l.Page-1)*l.PerPage + 1 }
 func (l list) To() int   { return l.From() + len(l.Instances) - 1 }
 
-func (l list) Filtered() bool { return l.Filter != status.Filter{} }
+func (l list) Filtered() bool { return l.Filter != doctor.Filter{} }
 
 // Previous and Next are addresses, and empty at the ends.
 func (l list) Previous() string { return l.link(min(l.Page-1, l.Pages)) }
@@ -82,21 +84,21 @@ func (l list) link(page int) string {
 
 // Services and Versions are the form's choices, which include the present one.
 func (l list) Services() []string {
-	return l.choices(l.Filter.Service, func(v *status.Version) string { return v.Service })
+	return l.choices(l.Filter.Service, func(v *version) string { return v.Service })
 }
 
 func (l list) Versions() []string {
-	return l.choices(l.Filter.Version, func(v *status.Version) string { return v.Version })
+	return l.choices(l.Filter.Version, func(v *version) string { return v.Version })
 }
 
-func (l list) choices(chosen string, of func(*status.Version) string) (choices []string) {
+func (l list) choices(chosen string, of func(*version) string) (choices []string) {
 	add := func(choice string) {
 		if choice != "" && !slices.Contains(choices, choice) {
 			choices = append(choices, choice)
 		}
 	}
-	for _, version := range l.fleet.Overview().Versions {
-		add(of(version))
+	for _, v := range l.fleet.tally().Versions {
+		add(of(v))
 	}
 	add(chosen)
 	return choices

@@ -12,64 +12,78 @@ import (
 const shown = 8
 
 type overview struct {
-	status.Overview
+	tally
 	Findings []status.Finding `json:"findings"`
 
-	fleet *Fleet
+	fleet *reading
 }
 
-func overviewOf(fleet *Fleet, _ *http.Request) (overview, error) {
-	return overview{fleet.Overview(), append([]status.Finding{}, fleet.Findings()...), fleet}, nil
+func overviewOf(fleet *reading, _ *http.Request) (overview, error) {
+	return overview{fleet.tally(), append([]status.Finding{}, fleet.findings()...), fleet}, nil
+}
+
+// those returns the instances that pass a test, in a list of their own.
+func (o overview) those(test func(*status.Instance) bool) []*status.Instance {
+	return slices.DeleteFunc(slices.Clone(o.fleet.Instances), func(i *status.Instance) bool { return !test(i) })
 }
 
 // Failures returns the latest ones.
 func (o overview) Failures() []*status.Instance {
-	failed := status.Filter{State: "failed"}.Select(o.fleet.Instances)
+	failed := o.those((*status.Instance).Failed)
 	slices.SortStableFunc(failed, func(a, b *status.Instance) int { return b.Since.Compare(a.Since) })
 	return failed[:min(len(failed), shown)]
 }
 
 // Others returns the findings that the list of failed instances does not stand for.
-func (o overview) Others() (others excerpt[status.Finding]) {
-	failed := map[[2]string]bool{}
-	for _, i := range (status.Filter{State: "failed"}).Select(o.fleet.Instances) {
-		failed[[2]string{i.InstanceID, i.Deployment}] = true
-		failed[[2]string{string(assess.BrokenFile), status.CannotRead(i.Description)}] = true
-		failed[[2]string{string(assess.Restore), status.Vanished(i.Description)}] = true
+func (o overview) Others() excerpt[status.Finding] {
+	type about struct {
+		instanceID, deployment string
+		kind                   assess.Kind
 	}
-	findings := slices.DeleteFunc(slices.Clone(o.Findings), func(f status.Finding) bool {
-		return failed[[2]string{string(f.Kind), f.Problem}] || (f.Kind == assess.Stuck || f.Kind == assess.Superseded) && failed[[2]string{f.InstanceID, f.Deployment}]
-	})
+	listed := map[about]bool{}
+	for _, i := range o.those((*status.Instance).Failed) {
+		if i.Ref() == "" {
+			continue // it would stand for every finding that has no subject
+		}
+		kinds := []assess.Kind{assess.Stuck, assess.Superseded}
+		if i.State == status.Unreadable {
+			kinds = []assess.Kind{assess.BrokenFile, assess.Restore}
+		}
+		for _, kind := range kinds {
+			listed[about{i.InstanceID, i.Deployment, kind}] = true
+		}
+	}
 	// Each kind's first comes before any kind's second, or a thousand late backups would hide one drift.
+	var rounds [][]status.Finding
 	seen := map[assess.Kind]int{}
-	places := make(map[status.Finding]int, len(findings))
-	for _, f := range findings {
-		places[f] = seen[f.Kind]
+	for _, f := range o.Findings {
+		if listed[about{f.InstanceID, f.Deployment, f.Kind}] {
+			continue
+		}
+		round := seen[f.Kind]
+		if round == len(rounds) {
+			rounds = append(rounds, nil)
+		}
+		rounds[round] = append(rounds[round], f)
 		seen[f.Kind]++
 	}
-	slices.SortStableFunc(findings, func(a, b status.Finding) int { return places[a] - places[b] })
-	return excerptOf(findings)
+	return excerptOf(slices.Concat(rounds...))
 }
 
 func (o overview) Campaigns() []campaign {
-	return slices.DeleteFunc(campaignsOf(o.fleet.Rollouts()), func(c campaign) bool { return !c.needsWatching() })
+	return slices.DeleteFunc(campaignsOf(o.fleet.rollouts()), func(c campaign) bool { return !c.needsWatching() })
 }
 
 func (o overview) Held() excerpt[*status.Instance] {
-	return excerptOf(status.Filter{State: "held"}.Select(o.fleet.Instances))
+	return excerptOf(o.those(func(i *status.Instance) bool { return i.Hold != nil }))
 }
 
 // Subject returns the instance that a finding is about, or nil.
-func (o overview) Subject(f status.Finding) *status.Instance {
-	if n := slices.IndexFunc(o.fleet.Instances, func(i *status.Instance) bool { return i.InstanceID == f.InstanceID }); n >= 0 && f.InstanceID != "" {
-		return o.fleet.Instances[n]
-	}
-	return nil
-}
+func (o overview) Subject(f status.Finding) *status.Instance { return o.fleet.Line(f.InstanceID) }
 
 // Bar draws a version's instances to the scale of the version with the most.
-func (o overview) Bar(v *status.Version) []segment {
-	most := slices.MaxFunc(o.Versions, func(a, b *status.Version) int { return a.Total - b.Total }).Total
+func (o overview) Bar(v *version) []segment {
+	most := slices.MaxFunc(o.Versions, func(a, b *version) int { return a.Total - b.Total }).Total
 	rest := "good"
 	if v.Outdated > 0 {
 		rest = "old"

@@ -1,9 +1,12 @@
 // Package doctor presents the accounts of all instances, with what belongs to none:
-// as status, show, doctor's findings and the console's data. It changes nothing.
+// as a list, as the detail of one, and as findings.
 package doctor
 
 import (
+	"cmp"
 	"context"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/epoq-broker/epoq/broker/internal/assess"
@@ -22,74 +25,92 @@ type Doctor struct {
 	Checker check.Checker
 }
 
-// Instances reads git afresh and lists the instances that pass a filter, the
-// failed first. One that cannot be read is listed, in the state "unreadable".
-func (d Doctor) Instances(ctx context.Context, filter status.Filter) ([]*status.Instance, error) {
-	if err := filter.Check(); err != nil {
-		return nil, err
-	}
+// Instances is Census.Select on a fresh reading of git.
+func (d Doctor) Instances(ctx context.Context, filter Filter) ([]*status.Instance, error) {
 	c, err := d.freshCensus(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if filter.Outdated && c.catalog.Incomplete {
-		return nil, status.ErrOutdatedUnknown
-	}
-	return filter.Select(c.lines), nil
+	return c.Select(filter)
 }
 
-// Show reads git afresh and describes the instance that ref names: by its id,
-// its deployment's name, or a prefix of either that no other instance has.
-func (d Doctor) Show(ctx context.Context, ref string) (status.Detail, error) {
+// Show is Census.Show on a fresh reading of git.
+func (d Doctor) Show(ctx context.Context, ref string) (Detail, error) {
 	c, err := d.freshCensus(ctx)
 	if err != nil {
-		return status.Detail{}, err
+		return Detail{}, err
 	}
-	return c.detail(ref)
+	return c.Show(ref)
 }
 
-// A census is the whole fleet as one view shows it. It is never changed once made.
-type census struct {
-	view    fleet.View
-	catalog *service.Catalog
-	// lines are in the order of status.Sort. All but the unreadable have an account.
-	lines    []*status.Instance
-	accounts map[*status.Instance]assess.Assessment
-	lost     []*status.Instance // the unreadable whose record has vanished
-	rollouts func() []status.Rollout
-	omitted  []string // the deployments of the instances that were not wanted
+// A Census is the whole fleet as one view shows it. It is never changed once made.
+type Census struct {
+	// Instances has the most urgent first. One that cannot be read is in the state "unreadable".
+	Instances []*status.Instance
+	// Rollouts returns the latest of each service.
+	Rollouts func() []rollout.Status
+
+	view     fleet.View
+	catalog  *service.Catalog
+	accounts map[*status.Instance]assess.Assessment // of all but the unreadable
+	lost     []*status.Instance                     // the unreadable whose record has vanished
+	// deployments has the names of all that belong to an instance.
+	deployments map[string]bool
+}
+
+// Line returns the instance with an id, or nil.
+func (c *Census) Line(id string) *status.Instance {
+	n := slices.IndexFunc(c.Instances, func(i *status.Instance) bool { return i.InstanceID == id })
+	if id == "" || n < 0 {
+		return nil
+	}
+	return c.Instances[n]
 }
 
 // instance returns the instance of a line, unless that is unreadable.
-func (c *census) instance(line *status.Instance) (_ lifecycle.Instance, readable bool) {
+func (c *Census) instance(line *status.Instance) (_ lifecycle.Instance, readable bool) {
 	account, readable := c.accounts[line]
 	return account.Instance(), readable
 }
 
-func (d Doctor) freshCensus(ctx context.Context) (*census, error) {
+func (d Doctor) freshCensus(ctx context.Context) (*Census, error) {
 	v, err := d.Fleet.Fresh(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return takeCensus(v, &templates.Stemcells{})
+	return TakeCensus(v, &templates.Stemcells{})
 }
 
-// takeCensus leaves out the stemcells if that argument is nil.
-func takeCensus(v fleet.View, stemcells *templates.Stemcells) (*census, error) {
-	return takeCensusOf(v, stemcells, func(assess.Assessment) bool { return true })
+// TakeCensus leaves out the stemcells if that argument is nil.
+func TakeCensus(v fleet.View, stemcells *templates.Stemcells) (*Census, error) {
+	accounts := map[*status.Instance]assess.Assessment{}
+	var lines []*status.Instance
+	c, err := assessEach(v, func(line *status.Instance, account assess.Assessment) {
+		if i := account.Instance(); i.Actual.HasManifest && stemcells != nil {
+			line.Stemcell = stemcells.Of(v.Secrets, v.Reader.Paths(i.Record.Deployment).Held(i.Actual))
+		}
+		lines, accounts[line] = append(lines, line), account
+	})
+	if err != nil {
+		return nil, err
+	}
+	c.Instances, c.accounts = append(lines, c.Instances...), accounts
+	slices.SortFunc(c.Instances, byUrgency)
+	c.Rollouts = sync.OnceValue(func() []rollout.Status {
+		statuses, _ := rollout.Statuses(v) // an unreadable one is among the findings
+		return statuses
+	})
+	return c, nil
 }
 
-// takeCensusOf keeps only the wanted instances, since a whole census takes 3 KB for each.
-func takeCensusOf(v fleet.View, stemcells *templates.Stemcells, wanted func(assess.Assessment) bool) (*census, error) {
+// assessEach visits the instances that can be read, and returns a census of the others.
+// It keeps no account, since each takes 3 KB.
+func assessEach(v fleet.View, visit func(*status.Instance, assess.Assessment)) (*Census, error) {
 	catalog, err := v.Reader.Catalog(v.Models)
 	if err != nil {
 		return nil, err
 	}
-	c := &census{view: v, catalog: catalog, accounts: map[*status.Instance]assess.Assessment{}}
-	c.rollouts = sync.OnceValue(func() []status.Rollout {
-		statuses, _ := rollout.Statuses(v) // an unreadable one is among the findings
-		return statuses
-	})
+	c := &Census{view: v, catalog: catalog, deployments: map[string]bool{}}
 	var unobserved []lifecycle.Unreadable
 	models := modelErrors{}
 	unreadable, err := v.Each(func(i lifecycle.Instance) {
@@ -104,26 +125,53 @@ func takeCensusOf(v fleet.View, stemcells *templates.Stemcells, wanted func(asse
 			Instance: i, Service: svc, Platforms: v.Platforms(), ModelErr: models.of(v, i, svc),
 			HasTemplates: isIn(v.Templates, v.Reader.Paths(rec.Deployment).Vars),
 		}, v.Now)
-		if !wanted(account) {
-			c.omitted = append(c.omitted, rec.Deployment)
-			return
-		}
 		line := new(status.Summarise(account))
-		if i.Actual.HasManifest && stemcells != nil {
-			line.Stemcell = stemcells.Of(v.Secrets, v.Reader.Paths(rec.Deployment).Held(i.Actual))
-		}
-		c.lines, c.accounts[line] = append(c.lines, line), account
+		c.deployments[line.Deployment] = true
+		visit(line, account)
 	})
 	if err != nil {
 		return nil, err
 	}
 	for _, u := range append(unreadable, unobserved...) {
-		line := &status.Instance{InstanceID: u.InstanceID, Deployment: u.Deployment, Service: u.Service, State: status.Unreadable, Description: u.Err.Error()}
-		c.lines = append(c.lines, line)
-		if u.Lost {
-			c.lost = append(c.lost, line)
-		}
+		c.addUnreadable(u)
 	}
-	status.Sort(c.lines)
 	return c, nil
+}
+
+func (c *Census) addUnreadable(u lifecycle.Unreadable) {
+	line := &status.Instance{InstanceID: u.InstanceID, Deployment: u.Deployment, Service: u.Service, State: status.Unreadable, Description: u.Err.Error()}
+	c.Instances, c.deployments[u.Deployment] = append(c.Instances, line), true
+	if u.Lost {
+		c.lost = append(c.lost, line)
+		return
+	}
+	if u.InstanceID == "" {
+		return
+	}
+	for _, svc := range c.catalog.Services { // it may be of any
+		c.deployments[svc.DeploymentName(u.InstanceID)] = true
+	}
+}
+
+// byUrgency puts the failed first, then those in progress, the outdated, the ready
+// and the deleted. Each group is in order of service and name.
+func byUrgency(a, b *status.Instance) int {
+	if order := urgency(a) - urgency(b); order != 0 {
+		return order
+	}
+	return cmp.Or(strings.Compare(a.Service, b.Service), strings.Compare(a.Name, b.Name), strings.Compare(a.InstanceID, b.InstanceID))
+}
+
+func urgency(i *status.Instance) int {
+	switch {
+	case i.Failed():
+		return 0
+	case i.InProgress():
+		return 1
+	case i.Outdated:
+		return 2
+	case i.State == lifecycle.Ready:
+		return 3
+	}
+	return 4
 }

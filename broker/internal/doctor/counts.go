@@ -15,7 +15,7 @@ type Counts struct {
 
 // Count takes a census of a view.
 func Count(v fleet.View) (Counts, error) {
-	c, err := takeCensus(v, nil)
+	c, err := TakeCensus(v, nil)
 	if err != nil {
 		return Counts{}, err
 	}
@@ -23,7 +23,7 @@ func Count(v fleet.View) (Counts, error) {
 	for _, kind := range assess.Kinds() {
 		findings[kind] = 0
 	}
-	for _, finding := range c.allFindings() {
+	for _, finding := range c.Findings() {
 		if _, known := findings[finding.Kind]; known {
 			findings[finding.Kind]++
 		}

@@ -1,101 +1,103 @@
 package doctor
 
 import (
-	"errors"
 	"fmt"
-	"slices"
+	"strings"
+	"time"
 
 	"github.com/epoq-broker/epoq/broker/internal/assess"
-	"github.com/epoq-broker/epoq/broker/internal/fleet"
-	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
+	"github.com/epoq-broker/epoq/broker/internal/rollout"
 	"github.com/epoq-broker/epoq/broker/internal/runs"
 	"github.com/epoq-broker/epoq/broker/internal/status"
+	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
-func (c *census) detail(ref string) (status.Detail, error) {
-	v := c.view
-	line, err := status.Find(c.lines, ref)
-	if errors.Is(err, status.ErrNotFound) && record.ValidID(ref) {
-		// The list cannot tell whose a broken record is when a digest names its file.
-		if _, unreadable := v.Reader.Record(v.Templates, ref); unreadable != nil {
-			line, err = &status.Instance{InstanceID: ref, State: status.Unreadable, Description: unreadable.Error()}, nil
-		}
-	}
-	if err != nil {
-		return status.Detail{}, err
-	}
-	i, readable := c.instance(line)
-	d := status.Outline(*line)
-	if slices.Contains(c.lost, line) {
-		d.Advice = "" // it has no file to mend, and its description says what to do
-	} else if readable {
-		d = status.Describe(*line, c.accounts[line], v.ServiceOf(i.Record), v.Reader.Paths(i.Record.Deployment), v.Now)
-	}
-	if line.InstanceID == "" {
-		return d, nil
-	}
-	if parent, err := status.Find(c.lines, line.ParentID); err == nil && parent.InstanceID == line.ParentID {
-		d.ParentName = parent.Name
-	}
-	for _, r := range c.rollouts() {
-		if r.Service == line.Service {
-			d.Rollout = r.PartOf(line.InstanceID)
-		}
-	}
-	childrenErr := c.addChildren(&d)
-	bindings, bindingsErr := v.Reader.Bindings(v.Templates, line.InstanceID)
-	for _, binding := range bindings {
-		d.Bindings = append(d.Bindings, status.Binding{BindingID: binding.BindingID, Created: binding.Created, CredHubRef: binding.CredHubRef, Pending: binding.Pending})
-	}
-	recent, runsErr := runs.List(v, line.InstanceID)
-	for _, run := range recent {
-		d.Runs = append(d.Runs, *run.Status())
-	}
-	if readable {
-		extensions, _ := c.extensions(line, runs.ToLastFailure) // runsErr names the same files
-		d.Extensions = append(d.Extensions, extensions...)
-		d.Findings = c.findingsBeside(d.Advice, line)
-		d.HideSecrets(i.Record, v.ServiceOf(i.Record))
-	}
-	actions, actionsErr := v.Reader.Actions(v.Templates, line.InstanceID)
-	for _, action := range slices.Backward(actions.List) {
-		d.Actions = append(d.Actions, status.Action{Action: action})
-	}
-	for _, problem := range fleet.EachError(errors.Join(i.Actual.Unreadable, childrenErr, bindingsErr, runsErr, actionsErr)) {
-		d.Problems = append(d.Problems, problem.Error())
-	}
-	return d, nil
+// A Detail is all that git shows of one instance. It holds the tenant's
+// parameters, but for the secret ones.
+type Detail struct {
+	status.Instance
+	// Adopted says that COAB made the instance, and Epoq has not changed it yet.
+	Adopted bool `json:"adopted,omitempty"`
+	// Advice says what the operator can do next, with commands between backquotes.
+	Advice string `json:"advice,omitempty"`
+	// Commands are those of Epoq's that Advice offers, each of which would be accepted now.
+	Commands   []string      `json:"commands,omitempty"`
+	Failure    *Failure      `json:"failure,omitempty"`
+	Rollout    *rollout.Part `json:"rollout,omitempty"`
+	ParentName string        `json:"parent_name,omitempty"`
+
+	// Deployed is what the director holds, even if its deploy failed. It is nil if
+	// there is nothing, and both are for an unreadable record.
+	Desired  *status.Values `json:"desired"`
+	Deployed *status.Values `json:"deployed"`
+	// Attempts are the failed deploys since that may be in force on some machines, oldest first.
+	Attempts []Attempt `json:"attempts,omitempty"`
+	// Settings compare the two, value by value.
+	Settings  []status.Setting      `json:"settings"`
+	Overrides []assess.OverrideFile `json:"overrides,omitempty"`
+
+	Operations []status.Operation `json:"operations"` // newest first
+	Children   []*status.Instance `json:"children"`
+	// Bindings are those on record. A nested broker may have more.
+	Bindings     []Binding      `json:"bindings"`
+	NestedBroker bool           `json:"nested_broker"`
+	Runs         []runs.Summary `json:"runs"` // newest first
+	// Extensions say how the runs of each errand stand.
+	Extensions []runs.Extension `json:"extensions"`
+	// Actions are what tenants did on the dashboard that is no operation or run, newest first.
+	Actions []Action `json:"actions,omitempty"`
+	// Findings are doctor's about this instance, as far as git shows them, but for those that Advice or Problems stand for.
+	Findings []status.Finding `json:"findings,omitempty"`
+	// Problems name the instance's files that cannot be read.
+	Problems []string `json:"problems"`
 }
 
-// findingsBeside returns an instance's findings, but for those that its advice or its list of unreadable files stands for.
-func (c *census) findingsBeside(advice string, line *status.Instance) []status.Finding {
-	account, undeployable := c.accounts[line], c.overrideFindingsOf(line)
-	conditions := slices.DeleteFunc(account.Conditions(), func(c assess.Condition) bool {
-		if c.Kind == assess.Override && len(c.Remedies) > 0 {
-			return len(undeployable) > 0 // only rendering shows that its redeploy would be refused
-		}
-		return advice != "" && c.Advice.String() == advice
-	})
-	findings := slices.Concat(undeployable, line.Findings(conditions...), c.extensionFindings(line))
-	return slices.DeleteFunc(findings, func(f status.Finding) bool { return f.Kind == assess.BrokenFile })
+// An Attempt is a failed deploy that may be in force on some machines.
+type Attempt struct {
+	*status.Values
+	// Changes compare it, as Desired, with what is deployed.
+	Changes []status.Setting `json:"changes"`
 }
 
-// addChildren adds the children that are not deleted, other brokers' included.
-func (c *census) addChildren(d *status.Detail) error {
-	children, _, err := c.view.Children(d.InstanceID) // the list has the unreadable
-	if err != nil {
-		return fmt.Errorf("reading the children: %w", err)
+// A Failure is why the latest operation failed.
+type Failure struct {
+	Cause  completion.Cause `json:"cause,omitempty"`
+	Reason string           `json:"reason"` // as the tenant is told
+	// Extent says how far a deploy got.
+	Extent completion.Extent `json:"extent,omitempty"`
+	// Obstacle is what the check before the task found, such as drift.
+	Obstacle completion.Obstacle `json:"obstacle,omitempty"`
+	Task     int                 `json:"task,omitempty"`
+	Detail   string              `json:"detail,omitempty"` // the director's full text
+	// Manifest is where the secrets repository has the manifest that failed.
+	Manifest string `json:"manifest,omitempty"`
+}
+
+// A Binding is one binding, without its credentials.
+type Binding struct {
+	BindingID  string    `json:"binding_id"`
+	Created    time.Time `json:"created_at"`
+	CredHubRef string    `json:"credhub_ref,omitempty"`
+	// Pending is "bind" or "unbind" while a nested broker is at work on that.
+	Pending string `json:"pending,omitempty"`
+}
+
+// An Action is what a tenant did on the dashboard.
+type Action struct{ record.Action }
+
+// Answer says what became of a call through a proxy, and is empty for a window.
+func (a Action) Answer() string {
+	switch {
+	case a.Extension == "":
+		return ""
+	case a.Status == 0:
+		return "no answer is on record, so it may or may not have been done"
 	}
-	for _, child := range children {
-		line, err := status.Find(c.lines, child.Record.InstanceID)
-		if err != nil || line.InstanceID != child.Record.InstanceID {
-			line = new(status.Summarise(assess.Assess(assess.Observed{Instance: child}, c.view.Now)))
-		}
-		if line.State != lifecycle.Deleted {
-			d.Children = append(d.Children, line)
-		}
-	}
-	status.Sort(d.Children)
-	return nil
+	return fmt.Sprint("the nested broker answered ", a.Status)
+}
+
+// AdviceQuotesFailure reports whether Advice has all of the failure's Detail.
+func (d Detail) AdviceQuotesFailure() bool {
+	return d.Failure != nil && d.Failure.Obstacle != "" && strings.Contains(d.Advice, strings.Join(strings.Fields(d.Failure.Detail), " "))
 }

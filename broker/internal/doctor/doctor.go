@@ -58,7 +58,7 @@ func confirmed(first, second []status.Finding) []status.Finding {
 }
 
 // diagnose takes one look at the deployments and their records.
-func (d Doctor) diagnose(ctx context.Context) (*census, []status.Finding, error) {
+func (d Doctor) diagnose(ctx context.Context) (*Census, []status.Finding, error) {
 	c, err := d.freshCensus(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -75,8 +75,8 @@ func (d Doctor) diagnose(ctx context.Context) (*census, []status.Finding, error)
 	return c, findings, nil
 }
 
-// allFindings returns what one look at memory shows, with no model rendered.
-func (c *census) allFindings() []status.Finding {
+// Findings returns what one look at memory shows, with no model rendered.
+func (c *Census) Findings() []status.Finding {
 	var problems []string
 	for _, err := range c.catalog.Problems {
 		problems = append(problems, strings.Split(err.Error(), "\n")...)
@@ -92,7 +92,7 @@ func serviceFindings(problems []string) (findings []status.Finding) {
 }
 
 // editedModels compares each version that the catalog offers with its frozen model.
-func (c *census) editedModels() (findings []status.Finding) {
+func (c *Census) editedModels() (findings []status.Finding) {
 	for _, svc := range c.catalog.Services {
 		var compared []string
 		for _, plan := range svc.Catalog.Plans {
@@ -113,27 +113,15 @@ func (c *census) editedModels() (findings []status.Finding) {
 }
 
 // findings returns what a census shows to be wrong, but for steps that are due.
-func (c *census) findings() (findings []status.Finding) {
-	judged := make(map[string]bool, len(c.lines))
-	for _, name := range c.omitted {
-		judged[name] = true
-	}
-	for _, line := range c.lines {
-		judged[line.Deployment] = true
+func (c *Census) findings() (findings []status.Finding) {
+	for _, line := range c.Instances {
 		if account, readable := c.accounts[line]; readable {
 			findings = append(findings, line.Findings(account.Conditions()...)...)
 			findings = append(findings, c.extensionFindings(line)...)
-			continue
-		}
-		if slices.Contains(c.lost, line) {
+		} else if slices.Contains(c.lost, line) {
 			findings = append(findings, line.Finding(assess.Restore, status.Vanished(line.Description)))
-			continue
-		}
-		findings = append(findings, line.Finding(assess.BrokenFile, status.CannotRead(line.Description)))
-		for _, svc := range c.catalog.Services {
-			if line.InstanceID != "" {
-				judged[svc.DeploymentName(line.InstanceID)] = true
-			}
+		} else {
+			findings = append(findings, line.Finding(assess.BrokenFile, status.CannotRead(line.Description)))
 		}
 	}
 	_, unreadable := c.view.Reader.Rollouts(c.view.Templates)
@@ -143,7 +131,7 @@ func (c *census) findings() (findings []status.Finding) {
 	for _, problem := range check.UnclaimedOverrides(c.view) {
 		findings = append(findings, status.Finding{Kind: assess.Override, Problem: problem + "."})
 	}
-	return append(findings, c.strays(judged)...)
+	return append(findings, c.strays()...)
 }
 
 // modelErrors has, for each frozen model and plan that was tried, why it cannot be read.
@@ -151,7 +139,9 @@ type modelErrors map[[2]string]error
 
 // of tries the frozen models that an instance runs with. The checker tries only those on offer.
 func (tried modelErrors) of(v fleet.View, i lifecycle.Instance, svc *service.Service) error {
-	if state := i.State(v.Now); svc == nil || i.Record.Hosted() || state != lifecycle.Ready && state != lifecycle.UpdateFailed {
+	state := i.State(v.Now)
+	serves := state == lifecycle.Ready || state == lifecycle.UpdateFailed
+	if svc == nil || i.Record.Hosted() || !serves {
 		return nil
 	}
 	for _, values := range i.InForce(v.Now) {
@@ -168,12 +158,12 @@ func (tried modelErrors) of(v fleet.View, i lifecycle.Instance, svc *service.Ser
 }
 
 // strays judges the deployments under our services' aliases that are no instance of ours.
-func (c *census) strays(judged map[string]bool) (findings []status.Finding) {
+func (c *Census) strays() (findings []status.Finding) {
 	v := c.view
 	// Snapshots are in memory, so a listing fails only if the root is no directory.
 	inTemplates, _ := v.Reader.Deployments(v.Templates)
 	inSecrets, _ := v.Reader.Deployments(v.Secrets)
-	names := slices.DeleteFunc(slices.Concat(inTemplates, inSecrets), func(name string) bool { return judged[name] })
+	names := slices.DeleteFunc(slices.Concat(inTemplates, inSecrets), func(name string) bool { return c.deployments[name] })
 	for _, name := range v.Orphans(v.Reader, c.catalog, names) {
 		if kind, problem := stray(v, name); kind != "" {
 			findings = append(findings, status.Finding{Deployment: name, Kind: kind, Problem: problem})

@@ -1,6 +1,10 @@
 package doctor
 
 import (
+	"fmt"
+	"strings"
+	"time"
+
 	"github.com/epoq-broker/epoq/broker/internal/assess"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/runs"
@@ -8,41 +12,67 @@ import (
 )
 
 // extensions judges the errands of an instance that can be read.
-func (c *census) extensions(line *status.Instance, depth runs.Depth) ([]status.Extension, error) {
+func (c *Census) extensions(line *status.Instance, depth runs.Depth) ([]runs.Extension, error) {
 	i := c.accounts[line].Instance()
 	return runs.Watch(c.view, i, c.catalog.ByID(i.Record.ServiceID), depth)
 }
 
-func (c *census) extensionFindings(line *status.Instance) (findings []status.Finding) {
+func (c *Census) extensionFindings(line *status.Instance) (findings []status.Finding) {
 	extensions, unreadable := c.extensions(line, runs.ToLastSuccess)
 	for _, err := range fleet.EachError(unreadable) {
 		findings = append(findings, line.Finding(assess.BrokenFile, status.CannotRead(err.Error())))
 	}
 	for _, e := range extensions {
-		if finding, found := e.Finding(*line); found {
+		if finding, found := findingAbout(e, line); found {
 			findings = append(findings, finding)
 		}
 	}
 	return findings
 }
 
+// findingAbout returns the finding about an extension that is failing or overdue.
+func findingAbout(e runs.Extension, line *status.Instance) (_ status.Finding, found bool) {
+	stamp := func(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+	success := "It has no success on record"
+	if e.LastSuccess != nil {
+		success = "Its last success was at " + stamp(e.LastSuccess.Finished)
+	}
+	again := fmt.Sprintf("Run `epoq action run %s %s --wait`", line.InstanceID, e.Name)
+	switch { // either would refuse a run
+	case e.Active != nil:
+		again = fmt.Sprintf("The run %s is %s: see that the pipeline finishes it", e.Active.ID, e.Active.State)
+	case line.InProgress():
+		again += " once it is no longer " + string(line.State)
+	}
+	switch e.Health {
+	case runs.Failing:
+		finding := line.Finding(assess.RunFailed, fmt.Sprintf("The latest run of %s, %s, ended at %s. %s. %s. Mend the cause. %s.",
+			e.Name, e.LastFailure.ID, stamp(e.LastFailure.Finished), strings.TrimSuffix(e.LastFailure.Description, "."), success, again))
+		finding.Output = e.Output
+		return finding, true
+	case runs.Overdue:
+		return line.Finding(assess.RunOverdue, fmt.Sprintf("A successful run of %s is overdue. %s. %s. Check that a broker which is not read-only was up at its ticks.", e.Name, success, again)), true
+	}
+	return status.Finding{}, false
+}
+
 // countExtensions counts instances by service, extension and health. Only service files give the labels.
-func (c *census) countExtensions() map[[3]string]int {
+func (c *Census) countExtensions() map[[3]string]int {
 	counts := map[[3]string]int{}
 	for _, svc := range c.catalog.Services {
 		for _, e := range svc.Extensions {
-			for _, health := range status.Healths() {
+			for _, health := range runs.Healths() {
 				if e.Proxy == nil {
 					counts[[3]string{svc.Name, e.Name(), string(health)}] = 0
 				}
 			}
 		}
 	}
-	for _, line := range c.lines {
+	for _, line := range c.Instances {
 		i, readable := c.instance(line)
 		if !readable {
 			for labels := range counts {
-				if labels[2] == string(status.Unknown) && (line.Service == "" || line.Service == labels[0]) {
+				if labels[2] == string(runs.Unknown) && (line.Service == "" || line.Service == labels[0]) {
 					counts[labels]++
 				}
 			}

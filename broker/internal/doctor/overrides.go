@@ -8,14 +8,14 @@ import (
 )
 
 // overrideFindings are those that take too long for each look at memory: they read or render an instance's files.
-func (c *census) overrideFindings() (findings []status.Finding) {
-	for _, line := range c.lines {
+func (c *Census) overrideFindings() (findings []status.Finding) {
+	for _, line := range c.Instances {
 		findings = append(findings, c.overrideFindingsOf(line)...)
 	}
 	return findings
 }
 
-func (c *census) overrideFindingsOf(line *status.Instance) (findings []status.Finding) {
+func (c *Census) overrideFindingsOf(line *status.Instance) (findings []status.Finding) {
 	v := c.view
 	i, readable := c.instance(line)
 	if !readable || i.Record.Hosted() {

@@ -27,12 +27,12 @@ func (d Doctor) LogRestores(ctx context.Context) {
 			continue
 		}
 		start := time.Now()
-		signs := d.signsIn(v)
+		signs := signsIn(v)
 		rest = max(pause, slowdown*time.Since(start))
 		// Memory may have one repository from before a commit, and the other from after.
 		for look := 0; look < 2 && err == nil && slices.ContainsFunc(signs, func(f status.Finding) bool { return !logged[f] }); look++ {
 			if v, err = d.Fleet.Fresh(ctx); err == nil {
-				signs = confirmed(signs, d.signsIn(v))
+				signs = confirmed(signs, signsIn(v))
 			}
 		}
 		if err != nil {
@@ -51,13 +51,15 @@ func (d Doctor) LogRestores(ctx context.Context) {
 
 func commitsOf(v repos.View) [2]string { return [2]string{v.Templates.Commit(), v.Secrets.Commit()} }
 
-func (d Doctor) signsIn(v fleet.View) []status.Finding {
-	isSign := func(f status.Finding) bool { return slices.Contains(signsOfRestore, f.Kind) }
-	c, err := takeCensusOf(v, nil, func(account assess.Assessment) bool {
-		return slices.ContainsFunc(account.Conditions(), func(c assess.Condition) bool { return slices.Contains(signsOfRestore, c.Kind) })
+func signsIn(v fleet.View) (signs []status.Finding) {
+	onlySigns := func(findings []status.Finding) []status.Finding {
+		return slices.DeleteFunc(findings, func(f status.Finding) bool { return !slices.Contains(signsOfRestore, f.Kind) })
+	}
+	rest, err := assessEach(v, func(line *status.Instance, account assess.Assessment) {
+		signs = append(signs, onlySigns(line.Findings(account.Conditions()...))...)
 	})
 	if err != nil {
 		return nil // the other loops log what cannot be read
 	}
-	return slices.DeleteFunc(c.findings(), func(f status.Finding) bool { return !isSign(f) })
+	return append(signs, onlySigns(rest.findings())...)
 }

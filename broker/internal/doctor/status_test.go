@@ -11,7 +11,7 @@ import (
 
 	"github.com/epoq-broker/epoq/broker"
 	"github.com/epoq-broker/epoq/broker/internal/brokertest"
-	"github.com/epoq-broker/epoq/broker/internal/status"
+	"github.com/epoq-broker/epoq/broker/internal/doctor"
 	"github.com/epoq-broker/epoq/completion"
 )
 
@@ -126,7 +126,7 @@ func TestShowGivesDesiredAgainstDeployed(t *testing.T) {
 	for _, diff := range []string{
 		cmp.Diff([]string{"plan small>large", `parameters."a.b" >"1"`, "parameters.size 2>3", "parameters.tls.on true>"}, differences),
 		cmp.Diff([]string{"update failed by u1", "update succeeded by epoq redeploy", "create succeeded by u1"}, operations),
-		cmp.Diff(&status.Failure{
+		cmp.Diff(&doctor.Failure{
 			Cause: completion.Reported, Reason: "The deployment failed: db/0 did not start. The change may be partly applied.",
 			Extent: completion.Partial, Task: 42, Detail: "no disk", Manifest: r.Paths("i1").Failure,
 		}, d.Failure),

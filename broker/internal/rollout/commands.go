@@ -6,19 +6,18 @@ import (
 	"time"
 
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
-	"github.com/epoq-broker/epoq/broker/internal/status"
 	"github.com/epoq-broker/epoq/gitstore"
 	"github.com/epoq-broker/epoq/templates"
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
 // Pause keeps a service's rollout from starting upgrades. Those in flight go on.
-func (c Controller) Pause(ctx context.Context, svc string) (status.Rollout, error) {
+func (c Controller) Pause(ctx context.Context, svc string) (Status, error) {
 	return c.control(ctx, svc, "pause", (*progress).Pause)
 }
 
 // Abort ends a service's rollout. Upgrades in flight go on, and none is undone.
-func (c Controller) Abort(ctx context.Context, svc string) (status.Rollout, error) {
+func (c Controller) Abort(ctx context.Context, svc string) (Status, error) {
 	return c.control(ctx, svc, "abort", (*progress).Abort)
 }
 
@@ -33,7 +32,7 @@ type Resumption struct {
 }
 
 // Resume lets a service's paused or stopped rollout go on.
-func (c Controller) Resume(ctx context.Context, svc string, how Resumption) (status.Rollout, error) {
+func (c Controller) Resume(ctx context.Context, svc string, how Resumption) (Status, error) {
 	return c.control(ctx, svc, "resume", func(p *progress) {
 		p.Resume(how.SkipFailed)
 		p.Policy.IgnoreTenantWindows = p.Policy.IgnoreTenantWindows || how.IgnoreTenantWindows
@@ -44,7 +43,7 @@ func (c Controller) Resume(ctx context.Context, svc string, how Resumption) (sta
 	})
 }
 
-func (c Controller) control(ctx context.Context, svc, verb string, act func(*progress)) (result status.Rollout, err error) {
+func (c Controller) control(ctx context.Context, svc, verb string, act func(*progress)) (result Status, err error) {
 	if c.Fleet.ReadOnly {
 		return result, fleet.ErrReadOnly
 	}

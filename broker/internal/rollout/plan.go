@@ -18,7 +18,7 @@ type Plan struct {
 	Service string `json:"service"`
 	// ID is empty unless the rollout has started.
 	ID       string               `json:"id,omitempty"`
-	Version  string               `json:"version,omitempty"` // as in status.Rollout
+	Version  string               `json:"version,omitempty"` // as in Status
 	Redeploy bool                 `json:"redeploy"`
 	Recreate bool                 `json:"recreate,omitempty"`
 	Policy   record.RolloutPolicy `json:"policy"`

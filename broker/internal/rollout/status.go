@@ -7,16 +7,85 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
-	"github.com/epoq-broker/epoq/broker/internal/status"
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
+// A Status says how far a service's latest rollout has come. It quotes no parameter's value.
+type Status struct {
+	Service string `json:"service"`
+	ID      string `json:"id"`
+	// Version is the target. It lists several when plans have their own, and is empty for a redeploy.
+	Version   string `json:"version,omitempty"`
+	Redeploy  bool   `json:"redeploy"`
+	Recreate  bool   `json:"recreate,omitempty"`
+	Automatic bool   `json:"automatic"`
+	// Together names the services whose rollouts were started as one, this one's included.
+	Together []string `json:"together,omitempty"`
+
+	State record.RolloutState `json:"state"`
+	// Reason says why a rollout is stopped, or why a running one starts nothing, and Until for how long.
+	Reason  string    `json:"reason,omitempty"`
+	Until   time.Time `json:"until,omitzero"`
+	Started time.Time `json:"started"`
+	Ended   time.Time `json:"ended,omitzero"`
+
+	// RefusedVersions are those in the catalog that tenants may not upgrade to, since a canary failed.
+	RefusedVersions []string `json:"refused_versions,omitempty"`
+
+	Scope  record.RolloutScope  `json:"scope,omitzero"`
+	Policy record.RolloutPolicy `json:"policy"`
+	Counts Counts               `json:"counts"`
+
+	InFlight   []record.RolloutStep `json:"in_flight"`
+	Failed     []record.RolloutStep `json:"failed"`
+	LeftBehind []record.RolloutStep `json:"left_behind"`
+	Waiting    []string             `json:"waiting,omitzero"`
+}
+
+// StartedWith reports whether two rollouts are the same, or were started as one.
+func (r Status) StartedWith(other Status) bool {
+	return r.Started.Equal(other.Started) && (r.Service == other.Service || slices.Contains(r.Together, other.Service))
+}
+
+// Counts are a rollout's instances. The others add up to Total.
+type Counts struct {
+	Total      int `json:"total"`
+	Done       int `json:"done"`
+	InFlight   int `json:"in_flight"`
+	Waiting    int `json:"waiting"`
+	Failed     int `json:"failed"`
+	LeftBehind int `json:"left_behind"`
+	Skipped    int `json:"skipped"` // deleted before their turn
+}
+
+// Plus returns the counts of two rollouts together.
+func (c Counts) Plus(d Counts) Counts {
+	return Counts{c.Total + d.Total, c.Done + d.Done, c.InFlight + d.InFlight, c.Waiting + d.Waiting, c.Failed + d.Failed, c.LeftBehind + d.LeftBehind, c.Skipped + d.Skipped}
+}
+
+// Outcome is the rollout's state, but "finished" only if every instance that is left was moved.
+func (r Status) Outcome() string {
+	switch n := r.Counts; {
+	case r.State != record.RolloutFinished:
+	case n.Failed > 0 && n.Done == 0 && n.LeftBehind == 0:
+		return "all failed"
+	case n.Failed > 0:
+		return "finished with failures"
+	case n.LeftBehind > 0 && n.Done == 0:
+		return "all left behind"
+	case n.LeftBehind > 0:
+		return "finished, some left behind"
+	}
+	return string(r.State)
+}
+
 // List returns the latest rollout of each service. Records that cannot be
 // read are named in the error, so use the result in any case.
-func (c Controller) List(ctx context.Context) ([]status.Rollout, error) {
+func (c Controller) List(ctx context.Context) ([]Status, error) {
 	v, err := c.Fleet.Fresh(ctx)
 	if err != nil {
 		return nil, err
@@ -25,7 +94,7 @@ func (c Controller) List(ctx context.Context) ([]status.Rollout, error) {
 }
 
 // Statuses is List on a view. It lists the fleet only while a rollout has not ended, or may refuse a version.
-func Statuses(v fleet.View) ([]status.Rollout, error) {
+func Statuses(v fleet.View) ([]Status, error) {
 	records, unreadable := v.Reader.Rollouts(v.Templates)
 	var list lifecycle.List
 	if slices.ContainsFunc(records, func(r *record.Rollout) bool { return r.Ended.IsZero() || lifecycle.MayRefuseVersions(*r) }) {
@@ -34,7 +103,7 @@ func Statuses(v fleet.View) ([]status.Rollout, error) {
 			return nil, errors.Join(err, unreadable)
 		}
 	}
-	statuses := make([]status.Rollout, len(records))
+	statuses := make([]Status, len(records))
 	for n, r := range records {
 		p := observeIn(v, *r, list)
 		statuses[n] = statusOf(v, p)
@@ -53,8 +122,8 @@ func refusedOnOffer(v fleet.View, r record.Rollout, list lifecycle.List) []strin
 	return slices.DeleteFunc(lifecycle.RefusedVersions(r, list.Instances, v.Now), func(version string) bool { return !slices.Contains(offered, version) })
 }
 
-func statusOf(v fleet.View, p *progress) status.Rollout {
-	s := status.Rollout{
+func statusOf(v fleet.View, p *progress) Status {
+	s := Status{
 		Service: p.Service, ID: p.ID.String(), Redeploy: p.Redeploy, Recreate: p.Recreate, Automatic: p.Automatic, Together: p.Together,
 		Version: strings.Join(slices.Compact(slices.Sorted(maps.Values(p.Target.Versions))), ", "),
 		State:   p.State, Started: p.Started, Ended: p.Ended, Scope: p.Scope, Policy: p.Policy,
@@ -81,7 +150,7 @@ func statusOf(v fleet.View, p *progress) status.Rollout {
 		s.Waiting[n] = w.InstanceID
 	}
 	slices.Sort(s.Waiting)
-	c := status.RolloutCounts{InFlight: len(s.InFlight), Waiting: len(s.Waiting), Failed: len(s.Failed), LeftBehind: len(s.LeftBehind), Skipped: p.Deleted}
+	c := Counts{InFlight: len(s.InFlight), Waiting: len(s.Waiting), Failed: len(s.Failed), LeftBehind: len(s.LeftBehind), Skipped: p.Deleted}
 	others := c.InFlight + c.Waiting + c.Failed + c.LeftBehind + c.Skipped
 	c.Total = max(p.Total, others) // an instance that is brought back joins late
 	c.Done = c.Total - others

@@ -7,7 +7,6 @@ import (
 
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
-	"github.com/epoq-broker/epoq/broker/internal/status"
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/templates/record"
 	"github.com/epoq-broker/epoq/templates/service"
@@ -68,7 +67,7 @@ func lastOutcomes(v fleet.View, runs *record.Runs, extension string) (ids []comp
 
 // Watch judges each errand that an instance's plan has as an extension, unless the instance was never
 // deployed or is going. svc may be nil. The error names the files that cannot be read, so use the result in any case.
-func Watch(v fleet.View, i lifecycle.Instance, svc *service.Service, depth Depth) (watched []status.Extension, err error) {
+func Watch(v fleet.View, i lifecycle.Instance, svc *service.Service, depth Depth) (watched []Extension, err error) {
 	runs, err := v.Reader.Runs(v.Templates, i.Record.InstanceID)
 	state := i.State(v.Now)
 	inUse := state != lifecycle.Deleting && lifecycle.FetchBinding(state) == nil
@@ -81,7 +80,7 @@ func Watch(v fleet.View, i lifecycle.Instance, svc *service.Service, depth Depth
 		switch {
 		case e.Proxy != nil || !svc.Offers(e, i.Running(v.Now).PlanID):
 		case unlisted:
-			watched = append(watched, status.Extension{Name: e.Name(), Health: status.Unknown})
+			watched = append(watched, Extension{Name: e.Name(), Health: Unknown})
 		default:
 			o := outcomesOf(v, runs, e.Name(), depth)
 			watched, err = append(watched, o.judge(e, created(i, v.Now), v.Now)), errors.Join(err, o.unreadable)
@@ -90,11 +89,11 @@ func Watch(v fleet.View, i lifecycle.Instance, svc *service.Service, depth Depth
 	return watched, err
 }
 
-func (o outcomes) judge(e *service.Extension, created, now time.Time) status.Extension {
-	judged := status.Extension{Name: e.Name(), Health: status.NeverRun, LastSuccess: o.success.Status(), LastFailure: o.failure.Status(), Active: o.active.Status()}
+func (o outcomes) judge(e *service.Extension, created, now time.Time) Extension {
+	judged := Extension{Name: e.Name(), Health: NeverRun, LastSuccess: o.success.Summary(), LastFailure: o.failure.Summary(), Active: o.active.Summary()}
 	since := created
 	if o.success != nil {
-		judged.Health, since = status.Healthy, o.success.Finished
+		judged.Health, since = Healthy, o.success.Finished
 		// The end is by the pipeline's clock, and a wrong one must not put off the next success.
 		if since.After(now.Add(lifecycle.SkewTolerance)) || since.Before(o.success.Requested) {
 			since = o.success.Requested
@@ -108,11 +107,11 @@ func (o outcomes) judge(e *service.Extension, created, now time.Time) status.Ext
 	awaited := e.MaxAge == 0 && o.active != nil && o.active.Requested.Before(due)
 	switch {
 	case o.unreadable != nil:
-		judged.Health = status.Unknown
+		judged.Health = Unknown
 	case o.failing:
-		judged.Health, judged.Output = status.Failing, o.failure.Output
+		judged.Health, judged.Output = Failing, o.failure.Output
 	case !due.IsZero() && now.After(due) && !awaited:
-		judged.Health = status.Overdue
+		judged.Health = Overdue
 	}
 	return judged
 }
@@ -133,15 +132,4 @@ func created(i lifecycle.Instance, now time.Time) time.Time {
 		}
 	}
 	return longAgo
-}
-
-// Status returns a run without its output. It returns nil for nil.
-func (r *Run) Status() *status.Run {
-	if r == nil {
-		return nil
-	}
-	return &status.Run{
-		ID: r.ID, Extension: r.Extension, Scheduled: r.Scheduled, User: r.User,
-		State: r.State, Description: r.Description, Requested: r.Requested, Finished: r.Finished,
-	}
 }

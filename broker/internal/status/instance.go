@@ -5,8 +5,6 @@ package status
 
 import (
 	"cmp"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/epoq-broker/epoq/broker/internal/assess"
@@ -120,8 +118,16 @@ func (i Instance) Tenant() string {
 	return organization + "/" + space
 }
 
+const guidLength = 36
+
+// EndsInGUID reports whether an id is a GUID, perhaps after a prefix.
+func EndsInGUID(id string) bool {
+	guid := id[max(len(id)-guidLength, 0):]
+	return len(guid) == guidLength && guid[8] == '-' && guid[13] == '-'
+}
+
 func shortGUID(id string) string {
-	if isGUID(id) {
+	if EndsInGUID(id) && len(id) == guidLength {
 		return id[:8]
 	}
 	return id
@@ -133,29 +139,4 @@ func (i Instance) Age(now time.Time) string {
 		return ""
 	}
 	return assess.Span(now.Sub(i.Since))
-}
-
-func (i *Instance) urgency() int {
-	switch {
-	case i.Failed():
-		return 0
-	case i.InProgress():
-		return 1
-	case i.Outdated:
-		return 2
-	case i.State == lifecycle.Ready:
-		return 3
-	}
-	return 4
-}
-
-// Sort puts the failed first, then those in progress, the outdated, the ready
-// and the deleted. Each group is in order of service and name.
-func Sort(instances []*Instance) {
-	slices.SortFunc(instances, func(a, b *Instance) int {
-		if order := a.urgency() - b.urgency(); order != 0 {
-			return order
-		}
-		return cmp.Or(strings.Compare(a.Service, b.Service), strings.Compare(a.Name, b.Name), strings.Compare(a.InstanceID, b.InstanceID))
-	})
 }

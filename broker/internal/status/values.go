@@ -33,7 +33,8 @@ type Setting struct {
 	Differs  bool   `json:"differs"`
 }
 
-func valuesOf(v record.Values, svc *service.Service) *Values {
+// ValuesOf hides the secret parameters. It returns nil for zero values.
+func ValuesOf(v record.Values, svc *service.Service) *Values {
 	if v.Epoq.IsZero() {
 		return nil
 	}
@@ -48,7 +49,7 @@ func valuesOf(v record.Values, svc *service.Service) *Values {
 
 // Differences returns the settings in which two states differ, apart from their epoqs.
 func Differences(from, to record.Values, svc *service.Service) []Setting {
-	return slices.DeleteFunc(compare(valuesOf(from, svc), valuesOf(to, svc)), func(s Setting) bool { return !s.Differs || s.Name == "epoq" })
+	return slices.DeleteFunc(Compare(ValuesOf(from, svc), ValuesOf(to, svc)), func(s Setting) bool { return !s.Differs || s.Name == "epoq" })
 }
 
 // Parameters returns each value of some parameters as Deployed, by its dotted path.
@@ -61,7 +62,8 @@ func Parameters(parameters map[string]any) (settings []Setting) {
 	return settings
 }
 
-func compare(deployed, desired *Values) []Setting {
+// Compare returns each setting that either side has. Either may be nil.
+func Compare(deployed, desired *Values) []Setting {
 	before, after := deployed.spelled(), desired.spelled()
 	both := maps.Clone(before)
 	maps.Copy(both, after)

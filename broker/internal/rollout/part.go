@@ -1,26 +1,10 @@
-package status
+package rollout
 
 import (
 	"slices"
 
 	"github.com/epoq-broker/epoq/templates/record"
 )
-
-// Outcome is the rollout's state, but "finished" only if every instance that is left was moved.
-func (r Rollout) Outcome() string {
-	switch n := r.Counts; {
-	case r.State != record.RolloutFinished:
-	case n.Failed > 0 && n.Done == 0 && n.LeftBehind == 0:
-		return "all failed"
-	case n.Failed > 0:
-		return "finished with failures"
-	case n.LeftBehind > 0 && n.Done == 0:
-		return "all left behind"
-	case n.LeftBehind > 0:
-		return "finished, some left behind"
-	}
-	return string(r.State)
-}
 
 // A Part is an instance's place in its service's latest rollout.
 type Part struct {
@@ -34,7 +18,7 @@ type Part struct {
 }
 
 // PartOf returns nil for an instance that the rollout has moved, or does not concern.
-func (r Rollout) PartOf(id string) *Part {
+func (r Status) PartOf(id string) *Part {
 	for place, steps := range map[string][]record.RolloutStep{"in flight": r.InFlight, "failed": r.Failed, "left behind": r.LeftBehind} {
 		if n := slices.IndexFunc(steps, func(step record.RolloutStep) bool { return step.InstanceID == id }); n >= 0 {
 			return &Part{r.ID, r.Outcome(), place, steps[n].Canary, steps[n].Reason}

@@ -1,16 +1,17 @@
-package status
+package console
 
 import (
 	"cmp"
 	"slices"
 
 	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
+	"github.com/epoq-broker/epoq/broker/internal/status"
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
-// Counts are instances that are not deleted. Failed, InProgress and Ready add up
+// counts are instances that are not deleted. Failed, InProgress and Ready add up
 // to Total; an instance in any of them may also be Outdated.
-type Counts struct {
+type counts struct {
 	Total      int `json:"total"`
 	Failed     int `json:"failed"`
 	InProgress int `json:"in_progress"`
@@ -20,7 +21,7 @@ type Counts struct {
 	OutdatedUnknown int `json:"outdated_unknown,omitempty"`
 }
 
-func (c *Counts) add(i *Instance) {
+func (c *counts) add(i *status.Instance) {
 	c.Total++
 	switch {
 	case i.Failed():
@@ -38,48 +39,48 @@ func (c *Counts) add(i *Instance) {
 	}
 }
 
-// An Overview is the fleet by state and by version.
-type Overview struct {
-	Counts
+// A tally is the fleet by state and by version.
+type tally struct {
+	counts
 	States map[lifecycle.State]int `json:"states"` // with the deleted
 	// Versions are by service, and the newest first. They leave out the unreadable.
-	Versions []*Version `json:"versions"`
+	Versions []*version `json:"versions"`
 }
 
-// A Version is the instances of one service that run one version.
-type Version struct {
+// A version is the instances of one service that run one version.
+type version struct {
 	Service   string   `json:"service"`
 	Version   string   `json:"version"`
 	Stemcells []string `json:"stemcells"`
-	Counts
+	counts
 }
 
-// Tally counts a fleet.
-func Tally(instances []*Instance) Overview {
-	o := Overview{States: map[lifecycle.State]int{}, Versions: []*Version{}}
-	versions := map[[2]string]*Version{}
+// tallyOf counts a fleet.
+func tallyOf(instances []*status.Instance) tally {
+	o := tally{States: map[lifecycle.State]int{}, Versions: []*version{}}
+	versions := map[[2]string]*version{}
 	for _, i := range instances {
 		o.States[i.State]++
 		if i.State == lifecycle.Deleted {
 			continue
 		}
 		o.add(i)
-		if i.State == Unreadable {
+		if i.State == status.Unreadable {
 			continue
 		}
 		key := [2]string{i.Service, i.Version}
 		if versions[key] == nil {
-			versions[key] = &Version{Service: i.Service, Version: i.Version, Stemcells: []string{}}
+			versions[key] = &version{Service: i.Service, Version: i.Version, Stemcells: []string{}}
 			o.Versions = append(o.Versions, versions[key])
 		}
-		version := versions[key]
-		version.add(i)
-		if i.Stemcell != "" && !slices.Contains(version.Stemcells, i.Stemcell) {
-			version.Stemcells = append(version.Stemcells, i.Stemcell)
-			slices.Sort(version.Stemcells)
+		counted := versions[key]
+		counted.add(i)
+		if i.Stemcell != "" && !slices.Contains(counted.Stemcells, i.Stemcell) {
+			counted.Stemcells = append(counted.Stemcells, i.Stemcell)
+			slices.Sort(counted.Stemcells)
 		}
 	}
-	slices.SortFunc(o.Versions, func(a, b *Version) int {
+	slices.SortFunc(o.Versions, func(a, b *version) int {
 		return cmp.Or(cmp.Compare(a.Service, b.Service), record.CompareVersions(b.Version, a.Version), cmp.Compare(b.Version, a.Version))
 	})
 	return o

@@ -1,4 +1,4 @@
-package status
+package doctor
 
 import (
 	"errors"
@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
+	"github.com/epoq-broker/epoq/broker/internal/status"
 )
 
 // A Filter selects instances. The zero Filter selects all but the deleted.
@@ -40,22 +41,40 @@ func (f Filter) Check() error {
 	return nil
 }
 
-// Select returns the instances that pass, in their order but for the best matches
-// of a search, which come first. It is never nil.
-func (f Filter) Select(instances []*Instance) []*Instance {
-	state, words := strings.ReplaceAll(f.State, "-", " "), searchFor(f.Search)
-	selected := []*Instance{}
-	for _, i := range instances {
-		// A record that cannot be read may be of any service.
-		if i.isIn(state) && (f.Service == "" || f.Service == i.Service || i.Service == "") && (f.Version == "" || f.Version == i.Version) &&
-			(!f.Outdated || i.Outdated) && words.finds(i) {
+// Select returns the instances that pass a filter, the failed first, or the best matches
+// of a search. The list is never nil.
+func (c *Census) Select(f Filter) ([]*status.Instance, error) {
+	if err := f.Check(); err != nil {
+		return nil, err
+	}
+	if f.Outdated && c.catalog.Incomplete {
+		return nil, ErrOutdatedUnknown
+	}
+	words, selected := searchFor(f.Search), []*status.Instance{}
+	for _, i := range c.Instances {
+		if f.admits(i) && words.finds(i) {
 			selected = append(selected, i)
 		}
 	}
-	return words.rank(selected)
+	return words.rank(selected), nil
 }
 
-func (i *Instance) isIn(state string) bool {
+// admits judges all but the search.
+func (f Filter) admits(i *status.Instance) bool {
+	// A record that cannot be read may be of any service.
+	if f.Service != "" && i.Service != "" && f.Service != i.Service {
+		return false
+	}
+	if f.Version != "" && f.Version != i.Version {
+		return false
+	}
+	if f.Outdated && !i.Outdated {
+		return false
+	}
+	return hasState(i, strings.ReplaceAll(f.State, "-", " "))
+}
+
+func hasState(i *status.Instance, state string) bool {
 	switch state {
 	case "":
 		return i.State != lifecycle.Deleted
@@ -71,24 +90,24 @@ func (i *Instance) isIn(state string) bool {
 	return string(i.State) == state
 }
 
-// The errors of Find wrap one of these.
+// The errors of Show wrap one of these.
 var (
 	ErrNotFound  = errors.New("there is no such instance")
 	ErrAmbiguous = errors.New("more than one instance matches")
 )
 
-// Find returns the instance with an id, else the one with that deployment name,
+// find returns the instance with an id, else the one with that deployment name,
 // else the only one whose id or deployment name starts so.
-func Find(instances []*Instance, ref string) (*Instance, error) {
+func find(instances []*status.Instance, ref string) (*status.Instance, error) {
 	const listed = 5
-	for _, matches := range []func(*Instance) bool{
-		func(i *Instance) bool { return i.InstanceID == ref },
-		func(i *Instance) bool { return i.Deployment == ref },
-		func(i *Instance) bool {
+	for _, matches := range []func(*status.Instance) bool{
+		func(i *status.Instance) bool { return i.InstanceID == ref },
+		func(i *status.Instance) bool { return i.Deployment == ref },
+		func(i *status.Instance) bool {
 			return strings.HasPrefix(i.InstanceID, ref) || strings.HasPrefix(i.Deployment, ref)
 		},
 	} {
-		var found *Instance
+		var found *status.Instance
 		var refs []string
 		for _, i := range instances {
 			if ref != "" && matches(i) {

@@ -1,4 +1,4 @@
-package status
+package doctor
 
 import (
 	"slices"
@@ -7,6 +7,8 @@ import (
 
 	"golang.org/x/text/cases"
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/epoq-broker/epoq/broker/internal/status"
 )
 
 // A short word would be found by chance in one GUID or another.
@@ -28,34 +30,43 @@ func fold(text string) string {
 	return norm.NFKC.String(cases.Fold().String(norm.NFKD.String(text)))
 }
 
-func (s search) finds(i *Instance) bool {
+func (s search) finds(i *status.Instance) bool {
 	if len(s) == 0 {
 		return true
 	}
 	texts := []string{i.Name, i.Service, i.Plan, i.OrganizationName + "/" + i.SpaceName, i.Version, i.Stemcell}
 	var guids []string
 	for _, id := range []string{i.InstanceID, i.Deployment, i.Organization, i.Space} {
-		if len(id) >= guidLength && isGUID(id[len(id)-guidLength:]) {
+		if status.EndsInGUID(id) {
 			guids = append(guids, fold(id))
 		} else {
 			texts = append(texts, id)
 		}
 	}
 	text := fold(strings.Join(texts, " "))
-	return !slices.ContainsFunc(s, func(word string) bool {
-		return !strings.Contains(text, word) && !slices.ContainsFunc(guids, func(id string) bool {
-			return len(word) >= shortestStartOfGUID && strings.HasPrefix(id, word) || len(word) >= shortestPartOfGUID && strings.Contains(id, word)
-		})
-	})
+	for _, word := range s {
+		inGUID := slices.ContainsFunc(guids, func(guid string) bool { return matchesGUID(word, guid) })
+		if !inGUID && !strings.Contains(text, word) {
+			return false
+		}
+	}
+	return true
+}
+
+func matchesGUID(word, guid string) bool {
+	if len(word) >= shortestPartOfGUID {
+		return strings.Contains(guid, word)
+	}
+	return len(word) >= shortestStartOfGUID && strings.HasPrefix(guid, word)
 }
 
 // rank puts first the instances whose name or id is what was searched for, then those whose name has it.
-func (s search) rank(found []*Instance) []*Instance {
+func (s search) rank(found []*status.Instance) []*status.Instance {
 	if len(s) == 0 {
 		return found
 	}
 	whole := strings.Join(s, " ")
-	var exact, named, rest []*Instance
+	var exact, named, rest []*status.Instance
 	for _, i := range found {
 		switch name := fold(i.Name); {
 		case name == whole || strings.EqualFold(i.InstanceID, whole):
@@ -68,7 +79,3 @@ func (s search) rank(found []*Instance) []*Instance {
 	}
 	return append(found[:0], slices.Concat(exact, named, rest)...)
 }
-
-const guidLength = 36
-
-func isGUID(id string) bool { return len(id) == guidLength && id[8] == '-' && id[13] == '-' }

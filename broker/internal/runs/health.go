@@ -1,0 +1,68 @@
+package runs
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/epoq-broker/epoq/completion"
+)
+
+// A Health is how an extension's errand stands on one instance.
+type Health string
+
+// The healths. Only the last three need an operator.
+const (
+	Healthy  Health = "ok"
+	NeverRun Health = "new" // it has had no success, and none is due yet
+	Failing  Health = "failed"
+	Overdue  Health = "overdue"
+	Unknown  Health = "unknown" // a file cannot be read
+)
+
+// Healths lists them.
+func Healths() []Health { return []Health{Healthy, NeverRun, Failing, Overdue, Unknown} }
+
+// An Extension is what is known of one errand's runs on one instance.
+type Extension struct {
+	Name        string   `json:"name"`
+	Health      Health   `json:"state"`
+	LastSuccess *Summary `json:"last_success"`
+	LastFailure *Summary `json:"last_failure"`
+	// Active is the run that has not ended, if there is one.
+	Active *Summary `json:"active,omitempty"`
+	// Due is by when the next success is needed, if one is.
+	Due time.Time `json:"success_due_at,omitzero"`
+	// Output is the end of what the errand printed, while it is Failing. It may hold any character.
+	Output string `json:"output,omitempty"`
+}
+
+// A Summary is a Run without its output.
+type Summary struct {
+	ID          string           `json:"id"`
+	Extension   string           `json:"extension"`
+	Scheduled   bool             `json:"scheduled"`
+	User        string           `json:"user,omitempty"` // who asked, as the platform identified them
+	State       completion.State `json:"state"`
+	Description string           `json:"description"`
+	Requested   time.Time        `json:"requested_at"`
+	Finished    time.Time        `json:"finished_at,omitzero"`
+}
+
+// Asker says who asked for the run.
+func (r Summary) Asker() string {
+	if r.Scheduled {
+		return "schedule"
+	}
+	return cmp.Or(r.User, "request")
+}
+
+// Summary returns a run without its output. It returns nil for nil.
+func (r *Run) Summary() *Summary {
+	if r == nil {
+		return nil
+	}
+	return &Summary{
+		ID: r.ID, Extension: r.Extension, Scheduled: r.Scheduled, User: r.User,
+		State: r.State, Description: r.Description, Requested: r.Requested, Finished: r.Finished,
+	}
+}

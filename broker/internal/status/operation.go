@@ -1,0 +1,66 @@
+package status
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
+	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/templates/record"
+)
+
+// An Operation is one accepted request.
+type Operation struct {
+	Kind record.Kind     `json:"kind"`
+	Epoq completion.Epoq `json:"epoq"`
+	// Origin is "platform", "dashboard", "rollout", or the operator's command: "upgrade",
+	// "redeploy", "rollback" or "undelete". User is who asked, as the platform identified them.
+	Origin      string           `json:"origin"`
+	User        string           `json:"user"`
+	State       completion.State `json:"state"`
+	Description string           `json:"description"`
+	Started     time.Time        `json:"started_at,omitzero"`
+	Deadline    time.Time        `json:"deadline,omitzero"`
+	Finished    time.Time        `json:"finished_at,omitzero"`
+	// Login is the one that sent the request, as "platform/username".
+	Login string `json:"login,omitempty"`
+	// Task and Detail are those of an earlier failure. The latest operation's are in Failure.
+	Task   int    `json:"task,omitempty"`
+	Detail string `json:"detail,omitempty"`
+}
+
+// Asker says who asked for the operation.
+func (o Operation) Asker() string {
+	switch o.Origin {
+	case record.ByPlatform.String():
+		return cmp.Or(o.User, "the platform")
+	case record.ByRollout.String():
+		return "a rollout"
+	case record.ByDashboard.String():
+		return o.User + " on the dashboard"
+	}
+	return "epoq " + o.Origin
+}
+
+// Took is empty unless both ends of the operation are known.
+func (o Operation) Took() string {
+	if o.Started.IsZero() || o.Finished.IsZero() {
+		return ""
+	}
+	return o.Finished.Sub(o.Started).Round(time.Second).String()
+}
+
+// Operations returns an instance's recent ones, newest first.
+func Operations(i lifecycle.Instance, now time.Time) (operations []Operation) {
+	for _, op := range slices.Backward(i.Record.Operations) {
+		operations = append(operations, Operation{op.Kind, op.Epoq, op.Origin.String(), op.User, op.Outcome, op.Description, op.Started, op.Deadline, op.Finished, op.Login, op.Task, op.Detail})
+	}
+	// The latest outcome is seldom on record unless it is a success.
+	last, latest := &operations[0], i.Status(now)
+	last.State, last.Description = latest.State, latest.Description
+	if ended := since(i, latest); latest.State != completion.InProgress && ended.After(last.Started) {
+		last.Finished = ended
+	}
+	return operations
+}
