@@ -17,7 +17,10 @@ type Platforms map[string]Platform
 // IsNotice reports whether a platform's PATCH is one that Epoq itself has caused.
 func (all Platforms) IsNotice(platform string, req lifecycle.Request) bool {
 	p, known := all[platform]
-	return known && req.User == p.Client.ID() && req.Version != "" && req.PlanID == req.PreviousPlanID && len(req.Parameters) == 0
+	if !known || req.User != p.Client.ID() {
+		return false
+	}
+	return req.Version != "" && req.PlanID == req.PreviousPlanID && len(req.Parameters) == 0
 }
 
 // Confirm answers a notice for an instance that runs a version. It may have been rolled back since.
@@ -42,7 +45,10 @@ func settled(i lifecycle.Instance, now time.Time) (_ release, ok bool) {
 
 // needsNotice reports whether Cloud Controller offers an instance an upgrade to what it runs.
 func (r registration) needsNotice(known cloudcontroller.Instance, runs release) bool {
+	if known.Failed("create") || known.Failed("delete") {
+		return false
+	}
 	plan := r.plans[known.PlanGUID()]
-	return plan.Available && runs.version != "" && runs == release{plan.Catalog.ID, plan.MaintenanceInfo.Version} &&
-		known.MaintenanceInfo.Version != runs.version && !known.Failed("create") && !known.Failed("delete")
+	onOffer := plan.Available && runs == release{plan.Catalog.ID, plan.MaintenanceInfo.Version}
+	return onOffer && runs.version != "" && known.MaintenanceInfo.Version != runs.version
 }

@@ -35,7 +35,7 @@ func who(x visit, user, otherwise string) string {
 	switch user {
 	case "":
 		return otherwise
-	case x.UserID:
+	case x.User.ID:
 		return "you"
 	}
 	return "user " + user

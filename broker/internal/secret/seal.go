@@ -226,13 +226,13 @@ func (s *Sealer) replaceLost(i lifecycle.Instance, held map[string][]string, kno
 	}
 	for _, location := range slices.Sorted(maps.Keys(held)) {
 		for _, name := range held[location] {
-			switch {
-			case known[name] != nil, !slices.Contains(needed, name):
-			case sent[location] == nil:
-				return lifecycle.Refuse(lifecycle.InvalidRequest, "The stored value of %.200s has been lost. Send it again, with any other change.", location)
-			default:
-				s.resent[name], err = sentValue{location, sent[location]}, ErrPending
+			if known[name] != nil || !slices.Contains(needed, name) {
+				continue
 			}
+			if sent[location] == nil {
+				return lifecycle.Refuse(lifecycle.InvalidRequest, "The stored value of %.200s has been lost. Send it again, with any other change.", location)
+			}
+			s.resent[name], err = sentValue{location, sent[location]}, ErrPending
 		}
 	}
 	return err

@@ -40,7 +40,9 @@ func (v *Vault) Sweep(ctx context.Context, f *fleet.Fleet) {
 			looked, resting = view.Templates.Commit(), withSecrets(view)
 		}
 		released, rest := v.releasedNow(), background.Rest(start)
-		if len(released) == 0 && maps.Equal(resting, swept) && (len(resting) == 0 && !offersSecrets(view) || time.Since(last) < sweepInterval) {
+		changed := len(released) > 0 || !maps.Equal(resting, swept)
+		overdue := time.Since(last) >= sweepInterval && (len(resting) > 0 || offersSecrets(view))
+		if !changed && !overdue {
 			return rest
 		}
 		if err := background.Recover(func() error { return v.sweep(ctx, f, released) }); err != nil {
@@ -158,31 +160,44 @@ func mentions(view fleet.View, rec *record.Record, name string) bool {
 		return bytes.Contains(data, []byte(name)) || err != nil && !errors.Is(err, fs.ErrNotExist)
 	}
 	paths := view.Reader.Paths(rec.Deployment)
-	return slices.Contains(rec.Secrets(), name) || has(view.Templates, paths.Vars) || has(view.Secrets, paths.Manifest) || has(view.Secrets, paths.Applied)
+	deployed := has(view.Secrets, paths.Manifest) || has(view.Secrets, paths.Applied)
+	return deployed || slices.Contains(rec.Secrets(), name) || has(view.Templates, paths.Vars)
 }
 
 // abandoned returns those of the released values whose commit has not landed, and now never will.
 func abandoned(ctx context.Context, f *fleet.Fleet, view fleet.View, released map[variable]string) ([]variable, error) {
-	unmentioned := func(view fleet.View) (unused []variable) {
+	unusedIn := func(view fleet.View) (unused []variable) {
 		for s, id := range released {
-			switch rec, err := view.Reader.Record(view.Templates, id); {
-			case err != nil, rec == nil && view.KnownLost(id) != nil, rec != nil && wentBack(view, id):
-			// After a later operation the value may have been in use, and is judged like any other.
-			case rec == nil, counterIn(s.name) == ownerOf(rec).counter && !mentions(view, rec, s.name):
+			if hasNotLanded(view, id, s.name) {
 				unused = append(unused, s)
 			}
 		}
 		return unused
 	}
-	unused := unmentioned(view)
+	unused := unusedIn(view)
 	if len(unused) == 0 {
 		return nil, nil
 	}
 	err := f.Fence(ctx, "Confirm that a request has not landed", func(view fleet.View) error {
-		unused = unmentioned(view)
+		unused = unusedIn(view)
 		return nil
 	})
 	return unused, err
+}
+
+// hasNotLanded reports whether a view shows that an instance has never referred to a name.
+func hasNotLanded(view fleet.View, id, name string) bool {
+	rec, err := view.Reader.Record(view.Templates, id)
+	switch {
+	case err != nil:
+		return false
+	case rec == nil:
+		return view.KnownLost(id) == nil
+	case wentBack(view, id):
+		return false
+	}
+	// After a later operation the value may have been in use, and is judged like any other.
+	return counterIn(name) == ownerOf(rec).counter && !mentions(view, rec, name)
 }
 
 // wentBack reports whether a restore may have taken an instance's latest operation, which may run.
