@@ -139,7 +139,7 @@ func TestImportKeepsTextAsTextAndSecretsOut(t *testing.T) {
 		"from=now-1d", "q='{'a''b'}'")
 	in.contains(said, "TEMPLATES_USERNAME", "to the password in git.paas-template.url", "SECRETS_PASSWORD", "read-only mode",
 		"CATALOG_YML: services[0].dashboard_client", "CATALOG_YML: services[0].colour", "supportedFromTo[gone][0]")
-	in.contains(in.written("out")["services/cache.yml"], `tags: ["1.10", "null"]`, `?q={a'b}"`)
+	in.contains(in.written("out")["services/cache.yml"], "tags:\n    - \"1.10\"\n    - \"null\"\n", `?q={a'b}"`)
 
 	// With the references gone, the file loads in any environment.
 	in.edit("out/epoq.yml", "${PLATFORM_PASSWORD}", "p", "${TEMPLATES_USERNAME}", "u", "${TEMPLATES_PASSWORD}", "p", "${SECRETS_PASSWORD}", "p", "${NESTED_BROKER_PASSWORD}", "p")
@@ -210,6 +210,7 @@ func TestImportWritesNothingOnError(t *testing.T) {
 		"one setting with two values":          {"JAVA_OPTS: \"\"", "SPRING_SECURITY_USER_PASSWORD: other-hunter2"},
 		`separator is neither "_" nor "-"`:     {"JAVA_OPTS", "deployment.model-deployment-separator"},
 		"a placeholder that COAB does not":     {"c_{0}", "c_{1}"},
+		"both with brackets and without":       {"type: object", "type: object\n                      \"[type]\": string"},
 		"CATALOG_YML is required":              {"CATALOG_YML", "CATALOG"},
 		"CATALOG_YML has no services":          {"servicebroker:", "broker:"},
 		"services[0].plans[1].id is required":  {"id: plan-large", "id:"},

@@ -80,7 +80,7 @@ type Offering struct {
 	InstancesRetrievable *bool            `yaml:"instances_retrievable" json:"instances_retrievable"`
 	BindingsRetrievable  *bool            `yaml:"bindings_retrievable" json:"bindings_retrievable"`
 	AllowContextUpdates  *bool            `yaml:"allow_context_updates" json:"allow_context_updates"`
-	PlanUpdateable       bool             `yaml:"plan_updateable" json:"plan_updateable"`
+	PlanUpdateable       *bool            `yaml:"plan_updateable" json:"plan_updateable"`
 	Metadata             map[string]any   `yaml:"metadata" json:"metadata,omitempty"`
 	DashboardClient      *DashboardClient `yaml:"dashboard_client" json:"dashboard_client,omitempty"`
 	Plans                []Plan           `yaml:"plans" json:"plans"`
@@ -168,7 +168,7 @@ func (s *Service) Bindable(planID string) bool {
 // A plan that has left the catalog goes by the service.
 func (s *Service) Targets(fromID string) []*Plan {
 	from := cmp.Or(s.Plan(fromID), &Plan{})
-	if !*cmp.Or(from.PlanUpdateable, &s.Catalog.PlanUpdateable) {
+	if !*cmp.Or(from.PlanUpdateable, s.Catalog.PlanUpdateable) {
 		return nil
 	}
 	var targets []*Plan

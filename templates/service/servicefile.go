@@ -67,6 +67,7 @@ func (s *Service) fillDefaults() {
 	s.MaintenanceWindows = s.WindowBounds != nil
 	o := &s.Catalog
 	o.InstancesRetrievable = cmp.Or(o.InstancesRetrievable, new(true))
+	o.PlanUpdateable = cmp.Or(o.PlanUpdateable, new(false))
 	o.AllowContextUpdates = cmp.Or(o.AllowContextUpdates, new(true))
 	o.BindingsRetrievable = cmp.Or(o.BindingsRetrievable, new(s.NestedBroker != nil || s.hasCredentials()))
 	for i := range o.Plans {

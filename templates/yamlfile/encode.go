@@ -1,7 +1,9 @@
 package yamlfile
 
 import (
+	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -11,7 +13,13 @@ import (
 )
 
 // Encode writes a struct that Decode can fill, without the fields that are zero.
-func Encode[T any](value T) ([]byte, error) { return yaml.Marshal(nodeOf(reflect.ValueOf(value))) }
+func Encode[T any](value T) ([]byte, error) {
+	var text bytes.Buffer
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	err := errors.Join(encoder.Encode(nodeOf(reflect.ValueOf(value))), encoder.Close())
+	return text.Bytes(), err
+}
 
 func nodeOf(value reflect.Value) *yaml.Node {
 	node := &yaml.Node{Kind: yaml.MappingNode}
@@ -54,6 +62,9 @@ func scalarOf(value reflect.Value) *yaml.Node {
 		return document.Content[0]
 	case value.Kind() == reflect.String && value.Type() != reflect.TypeFor[json.Number]():
 		node.Tag = "!!str"
+		if strings.Contains(node.Value, "\n") { // block scalars lose leading white space
+			node.Style = yaml.DoubleQuotedStyle
+		}
 	}
 	return node
 }

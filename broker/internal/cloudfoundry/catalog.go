@@ -97,7 +97,7 @@ func offeringFields(served service.Offering, held cloudcontroller.Offering) map[
 		"metadata":    sameJSON(served.Metadata, held.Catalog.Metadata),
 	}
 	for name, value := range map[string]*bool{
-		"bindable": served.Bindable, "plan_updateable": &served.PlanUpdateable, "allow_context_updates": served.AllowContextUpdates,
+		"bindable": served.Bindable, "plan_updateable": served.PlanUpdateable, "allow_context_updates": served.AllowContextUpdates,
 		"instances_retrievable": served.InstancesRetrievable, "bindings_retrievable": served.BindingsRetrievable,
 	} {
 		fields[name] = (value != nil && *value) == held.Catalog.Features[name]
@@ -115,7 +115,7 @@ func planFields(offering service.Offering, served service.Plan, held cloudcontro
 		"description":              served.Description == held.Description,
 		"free":                     *cmp.Or(served.Free, new(true)) == held.Free,
 		"bindable":                 *cmp.Or(served.Bindable, offering.Bindable) == held.Catalog.Features["bindable"],
-		"plan_updateable":          *cmp.Or(served.PlanUpdateable, &offering.PlanUpdateable) == held.Catalog.Features["plan_updateable"],
+		"plan_updateable":          *cmp.Or(served.PlanUpdateable, offering.PlanUpdateable) == held.Catalog.Features["plan_updateable"],
 		"maximum_polling_duration": served.MaximumPollingDuration == held.Catalog.MaximumPollingDuration,
 		"maintenance_info":         cmp.Or(served.MaintenanceInfo, &service.MaintenanceInfo{}).Description == held.MaintenanceInfo.Description,
 		"metadata":                 sameJSON(served.Metadata, held.Catalog.Metadata),

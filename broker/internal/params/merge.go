@@ -38,7 +38,10 @@ func Removes(base, patch any) bool {
 			return true
 		}
 	}
-	return base != nil && patch == nil || len(object) > 0 && !isObject
+	if patch == nil {
+		return base != nil
+	}
+	return len(object) > 0 && !isObject
 }
 
 // Equal reports whether two sets of parameters are the same.

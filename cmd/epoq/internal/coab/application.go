@@ -49,8 +49,8 @@ func (c *conversion) note(format string, args ...any) {
 }
 
 func (c *conversion) convert(serviceNames names) {
-	settings, service := c.configuration(), c.service()
-	if service.NestedURL != "" {
+	settings, file := c.configuration(), c.serviceFile()
+	if file.NestedURL != "" {
 		settings.Nested = c.nestedLogin()
 	}
 	offerings := c.catalog()
@@ -62,8 +62,9 @@ func (c *conversion) convert(serviceNames names) {
 	for _, o := range offerings {
 		name := serviceNames.unique(o.Name)
 		settings.Services = append(settings.Services, name)
-		service.Changes, service.Catalog = c.allow(o, changes), o
-		c.addService(name, service)
+		file.Changes = c.allow(o, changes)
+		file.Catalog = *o
+		c.addService(name, file)
 	}
 	c.addConfiguration(settings)
 }
@@ -159,13 +160,13 @@ func (c *conversion) nestedLogin() *nestedLogin {
 	return nested
 }
 
-func (c *conversion) service() service {
+func (c *conversion) serviceFile() serviceFile {
 	const (
 		instance = "((instance_id))"
 		brokered = "((parameters.x-osb-cmdb.labels.brokered_service_instance_guid))"
 	)
 	env := c.env
-	s := service{
+	s := serviceFile{
 		Model:       cmp.Or(env.text("deployment.model-deployment"), "cassandravarsops"),
 		Alias:       cmp.Or(env.text("deployment.model-deployment-short-alias"), "c"),
 		Separator:   "_",

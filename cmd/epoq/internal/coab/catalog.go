@@ -1,49 +1,15 @@
 package coab
 
 import (
-	"encoding/json"
 	"maps"
-	"slices"
 	"strings"
 
-	"gopkg.in/yaml.v3"
+	"github.com/epoq-broker/epoq/templates/service"
 )
-
-// An offering is a service file's catalog, with only the keys that were given.
-type offering struct {
-	ID                   string   `yaml:"id"`
-	Name                 string   `yaml:"name"`
-	Description          string   `yaml:"description"`
-	Bindable             bool     `yaml:"bindable"`
-	PlanUpdateable       *bool    `yaml:"plan_updateable,omitempty"`
-	InstancesRetrievable *bool    `yaml:"instances_retrievable,omitempty"`
-	BindingsRetrievable  *bool    `yaml:"bindings_retrievable,omitempty"`
-	AllowContextUpdates  *bool    `yaml:"allow_context_updates,omitempty"`
-	Tags                 []string `yaml:"tags,omitempty,flow"`
-	Requires             []string `yaml:"requires,omitempty,flow"`
-	Plans                []plan   `yaml:"plans"`
-	Metadata             object   `yaml:"metadata,omitempty"`
-}
-
-type plan struct {
-	ID                     string `yaml:"id"`
-	Name                   string `yaml:"name"`
-	Description            string `yaml:"description"`
-	Free                   *bool  `yaml:"free,omitempty"`
-	Bindable               *bool  `yaml:"bindable,omitempty"`
-	PlanUpdateable         *bool  `yaml:"plan_updateable,omitempty"`
-	MaximumPollingDuration int    `yaml:"maximum_polling_duration,omitempty"`
-	MaintenanceInfo        struct {
-		Version     string `yaml:"version"`
-		Description string `yaml:"description,omitempty"`
-	} `yaml:"maintenance_info,omitempty"`
-	Metadata object `yaml:"metadata,omitempty"`
-	Schemas  object `yaml:"schemas,omitempty"`
-}
 
 const catalogKey = "CATALOG_YML"
 
-func (c *conversion) catalog() (offerings []*offering) {
+func (c *conversion) catalog() (offerings []*service.Offering) {
 	text, _ := c.env.take(catalogKey).(string)
 	if strings.TrimSpace(text) == "" {
 		c.env.fail(catalogKey, "is required, as text: it is the only place where the import looks for the catalog")
@@ -79,11 +45,11 @@ func flatten(into map[string]any, prefix string, values map[string]any) {
 	}
 }
 
-func readOffering(s section) *offering {
+func readOffering(s section) *service.Offering {
 	defer s.finish()
-	o := &offering{
+	o := &service.Offering{
 		ID: s.required("id"), Name: s.required("name"), Description: s.required("description"),
-		Bindable:             s.on("bindable"),
+		Bindable:             new(s.on("bindable")),
 		PlanUpdateable:       s.flag("plan_updateable"),
 		InstancesRetrievable: s.flag("instances_retrievable"),
 		BindingsRetrievable:  s.flag("bindings_retrievable"),
@@ -98,9 +64,9 @@ func readOffering(s section) *offering {
 	return o
 }
 
-func readPlan(s section) plan {
+func readPlan(s section) service.Plan {
 	defer s.finish()
-	p := plan{
+	p := service.Plan{
 		ID: s.required("id"), Name: s.required("name"), Description: s.required("description"),
 		Free:                   s.flag("free"),
 		Bindable:               s.flag("bindable"),
@@ -110,15 +76,17 @@ func readPlan(s section) plan {
 		Schemas:                readSchemas(s.inner("schemas")),
 	}
 	info := s.inner("maintenance_info")
-	p.MaintenanceInfo.Version, p.MaintenanceInfo.Description = info.text("version"), info.text("description")
+	if given := (service.MaintenanceInfo{Version: info.text("version"), Description: info.text("description")}); given != (service.MaintenanceInfo{}) {
+		p.MaintenanceInfo = &given
+	}
 	info.finish()
 	return p
 }
 
 // readMetadata spells the conventional keys as platforms expect them. The keys
 // under properties are Spring's way to give any other.
-func readMetadata(s section) object {
-	metadata := object{}
+func readMetadata(s section) map[string]any {
+	metadata := map[string]any{}
 	if extra := s.inner("properties"); len(extra.values) > 0 {
 		maps.Copy(extra.values, s.values)
 		s.values = extra.values
@@ -131,27 +99,22 @@ func readMetadata(s section) object {
 	}
 	maps.Copy(metadata, s.values)
 	maps.DeleteFunc(metadata, func(_ string, value any) bool { return value == nil })
-	return metadata
+	return s.asObject(metadata)
 }
 
-func readSchemas(s section) object {
+func readSchemas(s section) (schemas service.Schemas) {
 	defer s.finish()
-	schemas := object{}
-	for _, subject := range [][]string{{"service_instance", "create", "update"}, {"service_binding", "create"}} {
-		methods, found := s.inner(subject[0]), map[string]any{}
-		for _, method := range subject[1:] {
-			if parameters := readSchema(methods.inner(method)); len(parameters) > 0 {
-				found[method], schemas[subject[0]] = map[string]any{"parameters": parameters}, found
-				s.c.note("COAB only publishes the plans' schemas. Epoq also refuses parameters that break them, and fills in their defaults.")
-			}
-		}
-		methods.finish()
-	}
+	instance, binding := s.inner("service_instance"), s.inner("service_binding")
+	schemas.Instance.Create = readSchema(instance.inner("create"))
+	schemas.Instance.Update = readSchema(instance.inner("update"))
+	instance.finish()
+	schemas.Binding.Create = readSchema(binding.inner("create"))
+	binding.finish()
 	return schemas
 }
 
 // readSchema joins parameters with keys such as parameters[$schema] beside it.
-func readSchema(s section) map[string]any {
+func readSchema(s section) service.Schema {
 	defer s.finish()
 	parameters := map[string]any{}
 	maps.Copy(parameters, s.inner("parameters").values)
@@ -160,48 +123,41 @@ func readSchema(s section) map[string]any {
 			parameters["["+name] = s.take(key)
 		}
 	}
-	return parameters
+	if len(parameters) > 0 {
+		s.c.note("COAB only publishes the plans' schemas. Epoq also refuses parameters that break them, and fills in their defaults.")
+	}
+	return service.Schema{Parameters: s.asObject(parameters)}
 }
 
-// An object is JSON data of the catalog.
-type object map[string]any
+// asObject returns JSON data of the catalog, or nil if there is none.
+func (s section) asObject(values map[string]any) map[string]any {
+	if len(values) == 0 {
+		return nil
+	}
+	return s.withoutBrackets(values).(map[string]any)
+}
 
-// MarshalYAML keeps numbers as they were written, and drops the brackets that
-// guard a key's special characters from Spring.
-func (o object) MarshalYAML() (any, error) { return nodeOf(map[string]any(o)) }
-
-func nodeOf(value any) (*yaml.Node, error) {
-	node := &yaml.Node{Kind: yaml.SequenceNode}
-	items, isList := value.([]any)
+// withoutBrackets drops those that guard a key's special characters from Spring.
+func (s section) withoutBrackets(value any) any {
 	switch v := value.(type) {
-	case json.Number:
-		return &yaml.Node{Kind: yaml.ScalarNode, Value: v.String()}, nil
-	case string:
-		node.SetString(v)
-		if strings.Contains(v, "\n") { // block scalars lose leading white space
-			node.Style = yaml.DoubleQuotedStyle
+	case []any:
+		items := make([]any, len(v))
+		for n, item := range v {
+			items[n] = s.withoutBrackets(item)
 		}
-		return node, nil
+		return items
 	case map[string]any:
-		node.Kind = yaml.MappingNode
-		for _, key := range slices.Sorted(maps.Keys(v)) {
-			name := key
+		object := map[string]any{}
+		for key, item := range v {
 			if strings.HasPrefix(key, "[") && strings.Index(key, "]") == len(key)-1 {
-				name = key[1 : len(key)-1]
+				key = key[1 : len(key)-1]
 			}
-			items = append(items, name, v[key])
+			if _, repeated := object[key]; repeated {
+				s.fail(key, "is given both with brackets and without; remove one")
+			}
+			object[key] = s.withoutBrackets(item)
 		}
-	default:
-		if !isList {
-			return node, node.Encode(value)
-		}
+		return object
 	}
-	for _, item := range items {
-		inner, err := nodeOf(item)
-		if err != nil {
-			return nil, err
-		}
-		node.Content = append(node.Content, inner)
-	}
-	return node, nil
+	return value
 }

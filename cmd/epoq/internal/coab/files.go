@@ -2,6 +2,7 @@ package coab
 
 import (
 	"bytes"
+	"cmp"
 	"embed"
 	"errors"
 	"fmt"
@@ -11,15 +12,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"testing/fstest"
 	"text/template"
 	"time"
 
-	"gopkg.in/yaml.v3"
-
-	"github.com/epoq-broker/epoq/cmd/epoq/internal/config"
-	"github.com/epoq-broker/epoq/templates"
-	servicefile "github.com/epoq-broker/epoq/templates/service"
+	"github.com/epoq-broker/epoq/templates/service"
+	"github.com/epoq-broker/epoq/templates/yamlfile"
 )
 
 // A configuration is what epoq.yml is made from.
@@ -51,14 +48,14 @@ type nestedLogin struct {
 // literal keeps epoq.yml from reading text as a reference to the environment.
 func literal(text string) string { return strings.ReplaceAll(text, "${", "$${") }
 
-// A service is what a service file is made from.
-type service struct {
+// A serviceFile is what a service file is made from.
+type serviceFile struct {
 	Model, Alias, Separator, DisplayName string
 	Timeout                              time.Duration
 	Dashboard, NestedURL                 string
 	SkipDeprovision                      bool
 	Changes                              map[string][]string
-	Catalog                              *offering
+	Catalog                              service.Offering
 	// Public would be secret, and Unordered only_increase, with no key that says otherwise.
 	Public, Unordered []string
 }
@@ -84,7 +81,7 @@ func (c *conversion) addConfiguration(settings configuration) {
 }
 
 // addService also reads the file back as the broker will, to find what its safe defaults would refuse.
-func (c *conversion) addService(name string, s service) {
+func (c *conversion) addService(name string, s serviceFile) {
 	path := "services/" + name + ".yml"
 	file, svc, err := s.encode(path)
 	if err == nil {
@@ -100,21 +97,15 @@ func (c *conversion) addService(name string, s service) {
 	c.Files = append(c.Files, File{path, file})
 }
 
-func (s service) encode(path string) ([]byte, *servicefile.Service, error) {
+func (s serviceFile) encode(path string) ([]byte, *service.Service, error) {
 	var file bytes.Buffer
-	encoder := yaml.NewEncoder(&file)
-	encoder.SetIndent(2)
-	if err := errors.Join(forms.ExecuteTemplate(&file, "service.yml.tmpl", s), encoder.Encode(map[string]*offering{"catalog": s.Catalog}), encoder.Close()); err != nil {
+	catalog, err := yamlfile.Encode(service.Service{Catalog: s.Catalog})
+	if err := cmp.Or(err, forms.ExecuteTemplate(&file, "service.yml.tmpl", s)); err != nil {
 		return nil, nil, err
 	}
-	catalog, err := templates.NewReader(config.DefaultRoot, nil).Catalog(fstest.MapFS{path: {Data: file.Bytes()}})
-	if err != nil {
-		return nil, nil, err
-	}
-	if len(catalog.Problems) > 0 {
-		return nil, nil, errors.Join(catalog.Problems...)
-	}
-	return file.Bytes(), catalog.Services[0], nil
+	file.Write(catalog)
+	svc, err := service.Parse(path, file.Bytes())
+	return file.Bytes(), svc, err
 }
 
 // Write writes all the files under dir, or none. It overwrites nothing.

@@ -1,8 +1,11 @@
 package coab
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
+
+	"github.com/epoq-broker/epoq/templates/service"
 )
 
 // changeKey matches a key of COAB's allow-list. The plan's name is exact inside
@@ -13,10 +16,10 @@ var changeKey = regexp.MustCompile(`(?i)^plans[._]upgrade[._]supported[-_]?from[
 var envIndex = regexp.MustCompile(`_\d+_?$`)
 
 // planChanges returns, by plan name, the plans that an instance may move to.
-func (c *conversion) planChanges(offerings []*offering) map[string][]string {
+func (c *conversion) planChanges(offerings []*service.Offering) map[string][]string {
 	var names []string
 	for _, o := range offerings {
-		names = append(names, o.planNames()...)
+		names = append(names, planNames(o)...)
 	}
 	changes := map[string][]string{}
 	for _, key := range c.env.keys() {
@@ -56,7 +59,7 @@ func findPlanName(names []string, spellings ...string) string {
 	return ""
 }
 
-func (o *offering) planNames() (names []string) {
+func planNames(o *service.Offering) (names []string) {
 	for _, p := range o.Plans {
 		names = append(names, p.Name)
 	}
@@ -65,8 +68,8 @@ func (o *offering) planNames() (names []string) {
 
 // allow returns an offering's part of the list. COAB goes by the list alone, but
 // Epoq also needs plan_updateable, so that is set where the catalog is silent.
-func (c *conversion) allow(o *offering, changes map[string][]string) map[string][]string {
-	names, own := o.planNames(), map[string][]string{}
+func (c *conversion) allow(o *service.Offering, changes map[string][]string) map[string][]string {
+	names, own := planNames(o), map[string][]string{}
 	for _, p := range o.Plans {
 		for _, to := range changes[p.Name] {
 			if slices.Contains(names, to) {
@@ -82,11 +85,7 @@ func (c *conversion) allow(o *offering, changes map[string][]string) map[string]
 		c.note("plan_updateable was added to %s, or platforms and Epoq would refuse the plan changes that COAB's list allows.", o.Name)
 	}
 	for _, p := range o.Plans {
-		updateable := p.PlanUpdateable
-		if updateable == nil {
-			updateable = o.PlanUpdateable
-		}
-		if len(own[p.Name]) > 0 && !*updateable {
+		if len(own[p.Name]) > 0 && !*cmp.Or(p.PlanUpdateable, o.PlanUpdateable) {
 			c.note("The plan %s of %s cannot be changed, whatever the list says, while its plan_updateable is false.", p.Name, o.Name)
 		}
 	}

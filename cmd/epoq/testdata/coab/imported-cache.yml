@@ -17,22 +17,25 @@ catalog:
   id: cache-service
   name: cache
   description: A dedicated cache
+  tags:
+    - cache
   bindable: true
   plan_updateable: true
-  tags: [cache]
+  metadata:
+    displayName: Cache
   plans:
     - id: plan-small
       name: small
       description: One node
-      free: false
-      maintenance_info:
-        version: 2.0.0
-        description: A newer stemcell
       metadata:
         costs:
           - amount:
               eur: 9.5
             unit: Monthly
+      free: false
+      maintenance_info:
+        version: 2.0.0
+        description: A newer stemcell
       schemas:
         service_instance:
           create:
@@ -49,5 +52,3 @@ catalog:
       maintenance_info:
         version: 2.0.0
         description: A newer stemcell
-  metadata:
-    displayName: Cache
