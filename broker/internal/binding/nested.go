@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
+	"github.com/epoq-broker/epoq/broker/lifecycle"
 
 	"github.com/pivotal-cf/brokerapi/v11/domain"
 

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/epoq-broker/epoq/broker/internal/cloudcontroller"
-	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
+	"github.com/epoq-broker/epoq/broker/lifecycle"
 )
 
 // Cloud Controller takes an instance's version only from an upgrade that it has asked the

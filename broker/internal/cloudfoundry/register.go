@@ -11,7 +11,7 @@ import (
 
 	"github.com/epoq-broker/epoq/broker/internal/background"
 	"github.com/epoq-broker/epoq/broker/internal/cloudcontroller"
-	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
+	"github.com/epoq-broker/epoq/broker/lifecycle"
 )
 
 // A Registered says what Register has done.

@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/epoq-broker/epoq/broker/internal/assess"
+	"github.com/epoq-broker/epoq/broker/assess"
 	"github.com/epoq-broker/epoq/broker/internal/status"
 )
 

@@ -8,10 +8,10 @@ import (
 	"slices"
 
 	"github.com/epoq-broker/epoq/broker/internal/cloudcontroller"
-	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
 	"github.com/epoq-broker/epoq/broker/internal/secret"
 	"github.com/epoq-broker/epoq/broker/internal/sso"
 	"github.com/epoq-broker/epoq/broker/internal/web"
+	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/gitstore"
 )
 

@@ -1,7 +1,7 @@
 package doctor
 
 import (
-	"github.com/epoq-broker/epoq/broker/internal/assess"
+	"github.com/epoq-broker/epoq/broker/assess"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 )
 

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/epoq-broker/epoq/broker"
-	"github.com/epoq-broker/epoq/broker/internal/assess"
+	"github.com/epoq-broker/epoq/broker/assess"
 	"github.com/epoq-broker/epoq/broker/internal/brokertest"
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/gitstore"

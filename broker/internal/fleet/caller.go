@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
+	"github.com/epoq-broker/epoq/broker/lifecycle"
 )
 
 // A Caller is the login that has sent a request. The zero value stands for an

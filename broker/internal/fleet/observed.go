@@ -1,6 +1,6 @@
 package fleet
 
-import "github.com/epoq-broker/epoq/broker/internal/lifecycle"
+import "github.com/epoq-broker/epoq/broker/lifecycle"
 
 // WithActual adds what List leaves out for an instance at rest. Its record may
 // say that all is well while something else is deployed.

@@ -1,6 +1,6 @@
 package fleet
 
-import "github.com/epoq-broker/epoq/broker/internal/lifecycle"
+import "github.com/epoq-broker/epoq/broker/lifecycle"
 
 // RefusedVersions returns the versions of a service that tenants may not upgrade to, since a canary failed.
 func (v View) RefusedVersions(service string) ([]string, error) {

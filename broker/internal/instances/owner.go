@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
-	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
+	"github.com/epoq-broker/epoq/broker/lifecycle"
 )
 
 // An OwnerOrder is an operator's word on which platform some instances belong to.

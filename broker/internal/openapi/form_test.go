@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
 	"github.com/epoq-broker/epoq/broker/internal/openapi"
+	"github.com/epoq-broker/epoq/broker/lifecycle"
 )
 
 const document = `openapi: 3.0.3

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
 	"github.com/epoq-broker/epoq/broker/internal/openapi"
+	"github.com/epoq-broker/epoq/broker/lifecycle"
 )
 
 // withBody returns a document whose one operation takes the schema top.

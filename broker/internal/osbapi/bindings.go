@@ -7,8 +7,8 @@ import (
 	"github.com/pivotal-cf/brokerapi/v11/domain"
 
 	"github.com/epoq-broker/epoq/broker/internal/binding"
-	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
 	"github.com/epoq-broker/epoq/broker/internal/params"
+	"github.com/epoq-broker/epoq/broker/lifecycle"
 )
 
 func refOf(ctx context.Context, id, bindingID string) binding.Ref {

@@ -7,7 +7,7 @@ import (
 	"github.com/pivotal-cf/brokerapi/v11/domain"
 
 	"github.com/epoq-broker/epoq/broker/internal/cloudfoundry"
-	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
+	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/templates/service"
 )
 

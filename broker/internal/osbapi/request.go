@@ -12,8 +12,8 @@ import (
 
 	"github.com/pivotal-cf/brokerapi/v11/domain"
 
-	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
 	"github.com/epoq-broker/epoq/broker/internal/params"
+	"github.com/epoq-broker/epoq/broker/lifecycle"
 )
 
 const identityHeader = "X-Broker-Api-Originating-Identity"

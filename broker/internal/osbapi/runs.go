@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/epoq-broker/epoq/broker/internal/extension"
-	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
 	"github.com/epoq-broker/epoq/broker/internal/openapi"
 	"github.com/epoq-broker/epoq/broker/internal/runs"
+	"github.com/epoq-broker/epoq/broker/lifecycle"
 )
 
 func (a *API) serveRuns(w http.ResponseWriter, r *http.Request, t extension.Target, request openapi.Request) error {

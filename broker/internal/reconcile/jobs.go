@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/epoq-broker/epoq/broker/internal/background"
-	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
+	"github.com/epoq-broker/epoq/broker/lifecycle"
 )
 
 // A Job is one step of one operation.

@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
 	"github.com/epoq-broker/epoq/broker/internal/params"
+	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/operators/disks"
 	"github.com/epoq-broker/epoq/operators/manifests"

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/epoq-broker/epoq/broker/internal/extension"
-	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
+	"github.com/epoq-broker/epoq/broker/lifecycle"
 )
 
 // An Action is an extension that one instance has.

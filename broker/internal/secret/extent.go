@@ -3,7 +3,7 @@ package secret
 import (
 	"time"
 
-	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
+	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/completion"
 )
 

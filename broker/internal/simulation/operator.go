@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/epoq-broker/epoq/broker"
-	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
+	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/gitstore"
 	"github.com/epoq-broker/epoq/templates/record"
 )

@@ -1,6 +1,6 @@
 package status
 
-import "github.com/epoq-broker/epoq/broker/internal/assess"
+import "github.com/epoq-broker/epoq/broker/assess"
 
 // A Finding is something that needs an operator. It quotes no parameter.
 type Finding struct {

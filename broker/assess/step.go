@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
+	"github.com/epoq-broker/epoq/broker/lifecycle"
 )
 
 // nestedPatience is how long a nested broker may take to start, or to work, unremarked.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/epoq-broker/epoq/broker/internal/lifecycle"
+	"github.com/epoq-broker/epoq/broker/lifecycle"
 )
 
 // clock finds a record whose last writer's clock is ahead of ours.
