@@ -47,6 +47,8 @@ type Report struct {
 
 	// Obstacle is what the check before a task found, if that is why the work failed.
 	Obstacle Obstacle `json:"obstacle,omitempty"`
+	// LosesData says that a deploy over the obstacle would be destructive as well.
+	LosesData bool `json:"loses_data,omitempty"`
 	// Director is the UUID of the director that has the deployment. Each report
 	// takes it over from the one before.
 	Director string `json:"director,omitempty"`

@@ -22,6 +22,15 @@ func (r *Reader) Loss(templates fs.FS, id string) (*record.Loss, error) {
 	return loss, err
 }
 
+// StandingLoss is Loss, if the instance's record, which may be nil, is still as the loss left it.
+func (r *Reader) StandingLoss(templates fs.FS, id string, rec *record.Record) (*record.Loss, error) {
+	loss, err := r.Loss(templates, id)
+	if loss == nil || !loss.Stands(rec) {
+		return nil, err
+	}
+	return loss, err
+}
+
 // Losses returns the notes about the reader's services. Those that cannot be
 // read are left out and named in the error, so use the result in any case.
 func (r *Reader) Losses(templates fs.FS) ([]*record.Loss, error) {

@@ -1,6 +1,6 @@
 // Package assess gives the one account of an instance: its phase, the values that it
 // runs with, what is wrong with it, and the commands that would help. Doctor, show,
-// the console and the metrics only present it. It does no I/O.
+// the console and the metrics only present it, and the pipeline and rollouts go by it. It asks no server.
 package assess
 
 import (
@@ -24,6 +24,9 @@ type Observed struct {
 	ModelErr error
 	// Platforms are those that have a login, in order. A pipeline's configuration has none.
 	Platforms []string
+	// Losses says what a deploy of some values would destroy. That takes a rendering,
+	// so it is nil where no remedy is shown.
+	Losses func(record.Values) []string
 }
 
 // An Assessment is the account of one instance.

@@ -129,7 +129,23 @@ func TestAssess(t *testing.T) {
 			s.OverridesErr = errors.New("not YAML")
 		}, account{lifecycle.UpdateFailed, []Kind{Override}, nil}},
 		{"timed out, and may yet succeed", "", func(s *story) { s.upgrades(); s.now = start.Add(2 * time.Hour) }, account{lifecycle.UpdateFailed, []Kind{Stuck}, []string{redeploy}}},
-		{"stopped by the pipeline", "", func(s *story) { s.upgrades(); s.fails(completion.Drift) }, account{lifecycle.UpdateFailed, []Kind{Kind(completion.Drift)}, nil}},
+		{"stopped by the pipeline", "", func(s *story) { s.upgrades(); s.fails(completion.Drift) }, account{lifecycle.UpdateFailed, []Kind{Kind(completion.Drift)}, []string{redeploy + " --overwrite-drift"}}},
+		{"drift that has grown a disk", "", func(s *story) {
+			s.upgrades()
+			s.fails(completion.Drift)
+			s.Actual.Report.LosesData = true
+		}, account{lifecycle.UpdateFailed, []Kind{Kind(completion.Drift)}, []string{redeploy + " --overwrite-drift --force"}}},
+		{"a second obstacle", "", func(s *story) {
+			s.upgrades()
+			lifecycle.Decision{Record: s.Record}.Allow(record.Allowances{OtherDirector: true})
+			s.fails(completion.MissingDeployment)
+		}, account{lifecycle.UpdateFailed, []Kind{Kind(completion.MissingDeployment)}, []string{redeploy + " --accept-director --rebuild-missing"}}},
+		{"a stopped machine", "", func(s *story) { s.upgrades(); s.fails(completion.StoppedInstances) }, account{lifecycle.UpdateFailed, []Kind{Kind(completion.StoppedInstances)}, []string{redeploy}}},
+		{"a rollback that would lose a disk", "", func(s *story) {
+			s.upgrades()
+			s.fails("")
+			s.Losses = func(to record.Values) []string { return map[string][]string{"1.0.0": {"a disk goes"}}[to.Version] }
+		}, account{lifecycle.UpdateFailed, nil, []string{redeploy, rollback + " --force"}}},
 		{"templates lost", "", func(s *story) { s.HasTemplates = false }, account{lifecycle.Ready, []Kind{NoTemplates}, []string{redeploy}}},
 		{"enable file lost", "", func(s *story) { s.Actual.Enabled = false }, account{lifecycle.Ready, []Kind{Disabled}, []string{redeploy}}},
 		{"all its secrets lost", "", func(s *story) { s.Actual = completion.Actual{} }, account{lifecycle.Ready, []Kind{Restore}, []string{redeploy}}},
@@ -167,11 +183,11 @@ func TestAHeldUpgradeIsTriedAgainOnlyAfterUnhold(t *testing.T) {
 	s.upgrades()
 	s.fails("")
 	s.Record.Hold = &record.Hold{Reason: "an audit"}
-	unhold := map[record.Origin]bool{}
+	unhold := map[Command]bool{}
 	for _, remedy := range Assess(s.Observed, s.now).NextStep().Remedies {
 		unhold[remedy.Command] = remedy.Unhold
 	}
-	if diff := cmp.Diff(map[record.Origin]bool{record.ByRedeploy: true, record.ByRollback: false}, unhold); diff != "" {
+	if diff := cmp.Diff(map[Command]bool{Redeploy: true, Rollback: false}, unhold); diff != "" {
 		t.Error(diff)
 	}
 }

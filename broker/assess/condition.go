@@ -37,6 +37,8 @@ const (
 	Unfinished   Kind = "unfinished"
 	CloudFoundry Kind = "cloud-foundry"
 	Credentials  Kind = "credentials"
+	Marker       Kind = "marker"  // the director has another epoq than git
+	Foreign      Kind = "foreign" // the director's deployment of that name is not the instance's
 )
 
 // Kinds returns those that git shows, with what a pipeline has met and reported.
@@ -73,7 +75,7 @@ func (a Advice) String() string {
 		texts = append(texts, remedy.String())
 	}
 	if slices.ContainsFunc(a.Remedies, Remedy.deploys) {
-		texts = append(texts, "A command needs --force if data could be lost, and with --dry-run only shows the differences.")
+		texts = append(texts, "With --dry-run, a command only shows the differences.")
 	}
 	return sentences(texts...)
 }

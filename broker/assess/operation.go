@@ -9,7 +9,6 @@ import (
 
 	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/completion"
-	"github.com/epoq-broker/epoq/templates/record"
 )
 
 // This file judges the latest operation: whether it needs an operator, and what can come next.
@@ -72,10 +71,13 @@ func (a Assessment) afterDelete() Advice {
 		if a.seen.Service == nil {
 			return advise(sentences(kept, fixService))
 		}
-		return advise(kept, a.offer(record.ByUndelete, "To bring it back until then"))
+		return advise(kept, a.Offer(Undelete, "To bring it back until then"))
 	}
 	if a.awaitsApproval() {
 		return a.approve()
+	}
+	if a.obstructed() {
+		return a.pastObstacle()
 	}
 	if a.seen.PreDeleteFailed() {
 		return advise("Its deployment still exists, and the pipeline keeps trying to delete it.", a.offerSkipping())
@@ -97,7 +99,7 @@ func (a Assessment) afterFailedDeploy() Advice {
 	case a.seen.Service == nil:
 		return advise(fixService)
 	case a.Latest.Cause == completion.Superseded:
-		onwards := a.offerOr(record.ByRedeploy, "To go on from what is deployed", "It cannot go on from what is deployed")
+		onwards := a.offerOr(Redeploy, "To go on from what is deployed", "It cannot go on from what is deployed")
 		return advise(sentences("The templates repository may have been rewound: restore its lost commits.", onwards.ByHand), onwards.Remedies)
 	case a.obstructed():
 		return a.pastObstacle()
@@ -106,11 +108,11 @@ func (a Assessment) afterFailedDeploy() Advice {
 	case a.Phase == lifecycle.CreateFailed:
 		return advise(sentences(a.findCause(), "Then have the tenant delete the instance and create it again."))
 	}
-	again := a.offer(record.ByRedeploy, "To try the update again")
+	again := a.Offer(Redeploy, "To try the update again")
 	if a.Latest.Cause == completion.TimedOut { // it may yet succeed
 		return advise(a.findCause(), again)
 	}
-	return advise(a.findCause(), again, a.offer(record.ByRollback, "To go back to what last succeeded"))
+	return advise(a.findCause(), again, a.Offer(Rollback, "To go back to what last succeeded"))
 }
 
 // findCause says where to look after a failure.
@@ -141,21 +143,8 @@ func (a Assessment) upgrade() Advice {
 	if a.seen.Record.Hosted() {
 		return byHandf("%s It lives in its parent's deployment, so only its tenant can upgrade it, with `cf upgrade-service NAME`.", offered)
 	}
-	now := a.offerOr(record.ByUpgrade, "The tenant can upgrade. To do it now", "It cannot be upgraded as it is")
+	now := a.offerOr(Upgrade, "The tenant can upgrade. To do it now", "It cannot be upgraded as it is")
 	return advise(sentences(offered, now.ByHand), now.Remedies)
-}
-
-func (a Assessment) obstructed() bool {
-	return a.report().Obstacle != "" && a.report().Says(a.last().Epoq, completion.Failed)
-}
-
-// pastObstacle returns what the pipeline has written for the operator, since only it has seen the director.
-func (a Assessment) pastObstacle() Advice {
-	text := a.seen.Record.Redact(strings.Join(strings.Fields(a.report().Detail), " "))
-	if a.holdStopsRetry() {
-		text += fmt.Sprintf(" Its upgrade is held, so another try needs `epoq unhold %s` first.", a.id())
-	}
-	return advise(text)
 }
 
 // awaitsApproval reports whether all that a deleted instance's deployment waits for is a person.

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/epoq-broker/epoq/broker/lifecycle"
-	"github.com/epoq-broker/epoq/templates/record"
 )
 
 // An OverrideFile is one of the operator's files for an instance.
@@ -71,7 +70,7 @@ func (a Assessment) overrides() Condition {
 	}
 	c := Condition{Kind: Override, Detail: fmt.Sprintf("Of its overrides, %s. Its next deploy takes that up, whoever asks for it.", strings.Join(differing, ", and "))}
 	if a.Phase == lifecycle.Ready { // after a failure, a redeploy would also try that update again
-		c.Remedies = a.offer(record.ByRedeploy, "To do it now")
+		c.Remedies = a.Offer(Redeploy, "To do it now")
 	}
 	return c
 }

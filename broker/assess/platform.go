@@ -3,8 +3,6 @@ package assess
 import (
 	"fmt"
 	"slices"
-
-	"github.com/epoq-broker/epoq/templates/record"
 )
 
 // planOfPlatform finds a platform that believes in another plan, as after a late success or a rollback.
@@ -13,7 +11,7 @@ func (a Assessment) planOfPlatform() Condition {
 	if !a.serves() || running == "" || believed == running {
 		return Condition{}
 	}
-	back := slices.DeleteFunc(a.offer(record.ByRollback, "To go back instead"), func(r Remedy) bool { return r.To.PlanID != believed })
+	back := slices.DeleteFunc(a.Offer(Rollback, "To go back instead"), func(r Remedy) bool { return r.To.PlanID != believed })
 	return Condition{
 		Platform, fmt.Sprintf("It runs on the plan %s, and the platform may still have it on another.", a.PlanName()),
 		advise(fmt.Sprintf("Have its tenant run `cf update-service NAME -p %s`.", a.PlanName()), back),

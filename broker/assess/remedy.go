@@ -6,37 +6,58 @@ import (
 	"time"
 
 	"github.com/epoq-broker/epoq/broker/lifecycle"
+	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/templates/record"
 	"github.com/epoq-broker/epoq/templates/service"
 )
 
-// A Remedy is one of the operator's commands. One is offered only if the decision behind it
-// accepts it now. What it does to disks shows only in a manifest, so it may still need --force.
+// A Command is one of the operator's, as it is typed after `epoq`.
+type Command string
+
+// The commands that can be a remedy.
+const (
+	Redeploy      Command = "redeploy"
+	Rollback      Command = "rollback"
+	Upgrade       Command = "upgrade"
+	Undelete      Command = "undelete"
+	Delete        Command = "delete"
+	ReportDeleted Command = "report"
+)
+
+// A Remedy is a command on one instance. One is Offered only if the decision behind it accepts it now.
 type Remedy struct {
-	// Command is named as the origin of the operation that it begins.
-	Command    record.Origin
+	Command    Command
 	InstanceID string
 	// Purpose starts its sentence, as in "To try the update again".
 	Purpose string
 	// Unhold says that the instance's hold must be lifted first.
 	Unhold bool
-	// Objections are the limits that it passes. With any, it needs --force.
-	Objections    []string
+	// Objections are the limits that it passes, and what it loses. With any, it needs --force.
+	Objections []string
+	// Allow is what the pipeline must let it pass.
+	Allow         record.Allowances
 	SkipPreDelete bool
+	// Epoq is that of the delete to report.
+	Epoq completion.Epoq
 	// To are the values that it deploys.
 	To record.Values
 }
 
 // CommandLine returns the command as it is typed.
 func (r Remedy) CommandLine() string {
-	line := fmt.Sprintf("epoq %s %s", r.Command, r.InstanceID)
-	if len(r.Objections) > 0 {
-		line += " --force"
+	words := []string{"epoq", string(r.Command), r.InstanceID}
+	add := func(flag string, needed bool) {
+		if needed {
+			words = append(words, flag)
+		}
 	}
-	if r.SkipPreDelete {
-		line += " --skip-pre-delete"
-	}
-	return line
+	add("--accept-director", r.Allow.OtherDirector)
+	add("--rebuild-missing", r.Allow.Missing)
+	add("--overwrite-drift", r.Allow.Drift)
+	add("--force", r.Allow.Destructive || len(r.Objections) > 0)
+	add("--skip-pre-delete", r.SkipPreDelete)
+	add("--epoq "+r.Epoq.String()+" --deleted", r.Command == ReportDeleted)
+	return strings.Join(words, " ")
 }
 
 func (r Remedy) String() string {
@@ -50,18 +71,18 @@ func (r Remedy) String() string {
 	return r.Purpose + ", " + text + "."
 }
 
-func (r Remedy) deploys() bool { return r.Command != record.ByDelete }
+func (r Remedy) deploys() bool { return deployDecisions[r.Command] != nil }
 
 // deployDecisions are those behind the commands that deploy.
-var deployDecisions = map[record.Origin]func(lifecycle.Instance, *service.Service, time.Time) (lifecycle.Decision, error){
-	record.ByRedeploy: lifecycle.Redeploy,
-	record.ByRollback: lifecycle.Rollback,
-	record.ByUpgrade:  lifecycle.UpgradeNow,
-	record.ByUndelete: lifecycle.Undelete,
+var deployDecisions = map[Command]func(lifecycle.Instance, *service.Service, time.Time) (lifecycle.Decision, error){
+	Redeploy: lifecycle.Redeploy,
+	Rollback: lifecycle.Rollback,
+	Upgrade:  lifecycle.UpgradeNow,
+	Undelete: lifecycle.Undelete,
 }
 
-// offer returns a command that deploys, or none if it would be refused.
-func (a Assessment) offer(command record.Origin, purpose string) []Remedy {
+// Offer returns a command that deploys, or none if it would be refused.
+func (a Assessment) Offer(command Command, purpose string) []Remedy {
 	remedy, err := a.try(command, purpose)
 	if err != nil {
 		return nil
@@ -69,8 +90,8 @@ func (a Assessment) offer(command record.Origin, purpose string) []Remedy {
 	return []Remedy{remedy}
 }
 
-// offerOr is offer, with a sentence in its place that ends with the refusal.
-func (a Assessment) offerOr(command record.Origin, purpose, cannot string) Advice {
+// offerOr is Offer, with a sentence in its place that ends with the refusal.
+func (a Assessment) offerOr(command Command, purpose, cannot string) Advice {
 	remedy, err := a.try(command, purpose)
 	if err != nil {
 		return byHandf("%s: %s.", cannot, strings.TrimSuffix(lifecycle.Explain(err).Error(), "."))
@@ -78,7 +99,7 @@ func (a Assessment) offerOr(command record.Origin, purpose, cannot string) Advic
 	return Advice{Remedies: []Remedy{remedy}}
 }
 
-func (a Assessment) try(command record.Origin, purpose string) (Remedy, error) {
+func (a Assessment) try(command Command, purpose string) (Remedy, error) {
 	i, svc := a.seen.Instance, a.seen.Service
 	if svc == nil {
 		return Remedy{}, errNoService
@@ -86,7 +107,7 @@ func (a Assessment) try(command record.Origin, purpose string) (Remedy, error) {
 	if i.OverridesErr != nil {
 		return Remedy{}, i.OverridesErr
 	}
-	remedy := Remedy{Command: command, InstanceID: a.id(), Purpose: purpose, Unhold: command == record.ByRedeploy && a.holdStopsRetry()}
+	remedy := Remedy{Command: command, InstanceID: a.id(), Purpose: purpose, Unhold: command == Redeploy && a.holdStopsRetry()}
 	if remedy.Unhold {
 		unheld, err := lifecycle.Unhold(i)
 		if err != nil {
@@ -100,6 +121,9 @@ func (a Assessment) try(command record.Origin, purpose string) (Remedy, error) {
 	}
 	remedy.To = decision.Record.Desired
 	remedy.Objections = lifecycle.Objections(i, svc, remedy.To, a.now)
+	if a.seen.Losses != nil {
+		remedy.Objections = append(remedy.Objections, a.seen.Losses(remedy.To)...)
+	}
 	return remedy, nil
 }
 
@@ -109,12 +133,12 @@ func (a Assessment) holdStopsRetry() bool {
 	return a.Phase == lifecycle.UpdateFailed && a.Hold != nil && isUpgrade
 }
 
-// offerDelete is offer for the operator's delete.
+// offerDelete is Offer for the operator's delete.
 func (a Assessment) offerDelete(purpose string, skipPreDelete bool) []Remedy {
 	if _, err := lifecycle.Delete(a.seen.Instance, a.seen.Service, skipPreDelete, a.seen.Record.Deletion.Approval, a.now); err != nil {
 		return nil
 	}
-	return []Remedy{{Command: record.ByDelete, InstanceID: a.id(), Purpose: purpose, SkipPreDelete: skipPreDelete}}
+	return []Remedy{{Command: Delete, InstanceID: a.id(), Purpose: purpose, SkipPreDelete: skipPreDelete}}
 }
 
 // offerSkipping offers to delete without the pre_delete errands, if one of them may be what stops a delete.

@@ -38,7 +38,7 @@ func (a Assessment) repositories() Condition {
 	case rewind == lifecycle.LostAfterDelete:
 		return Condition{
 			Restore, sign + " to a delete. Nothing is deleted meanwhile.",
-			advise(restoreCommits+" Or remove "+note+" to let the delete go on.", a.offer(record.ByUndelete, "To keep the instance")),
+			advise(restoreCommits+" Or remove "+note+" to let the delete go on.", a.Offer(Undelete, "To keep the instance")),
 		}
 	case rewind == lifecycle.LostDelete:
 		return Condition{
@@ -50,7 +50,7 @@ func (a Assessment) repositories() Condition {
 	case rewind != lifecycle.NotRewound:
 		return Condition{
 			Restore, sign + ". Updates and rollouts leave it alone.",
-			advise(restoreCommits+" Or check it on the director.", a.offer(record.ByRedeploy, "To go on from the record")),
+			advise(restoreCommits+" Or check it on the director.", a.Offer(Redeploy, "To go on from the record")),
 		}
 	case a.serves() && a.secretsAreBehind():
 		return Condition{
@@ -86,7 +86,7 @@ func (a Assessment) lostFiles() Condition {
 	}
 	return Condition{
 		NoTemplates, "It is enabled, but its templates are missing. " + BreaksCOA,
-		advise("Restore them from git's history.", a.offer(record.ByRedeploy, "To write them anew")),
+		advise("Restore them from git's history.", a.Offer(Redeploy, "To write them anew")),
 	}
 }
 
@@ -96,6 +96,6 @@ func (a Assessment) disabled() Condition {
 	}
 	return Condition{
 		Disabled, "It is not enabled, though no record asks for its deletion, and COA would offer to delete it.",
-		advise("If it is wanted, restore its enable-deployment.yml.", a.offer(record.ByRedeploy, "To have that written anew")),
+		advise("If it is wanted, restore its enable-deployment.yml.", a.Offer(Redeploy, "To have that written anew")),
 	}
 }

@@ -102,7 +102,7 @@ func (s *system) diagnose(ctx context.Context, repair bool) (result diagnosis) {
 		result.err = errors.Join(result.err, fmt.Errorf("comparing git with the director: %w", err))
 	}
 	for _, d := range differences {
-		result.add([]broker.Finding{{Deployment: d.Deployment, InstanceID: d.InstanceID, Kind: broker.FindingKind(d.Kind), Problem: d.Problem}})
+		result.add([]broker.Finding{{Deployment: d.Deployment, InstanceID: d.InstanceID, Kind: d.Kind, Problem: d.String()}})
 	}
 	return result
 }

@@ -33,25 +33,28 @@ func imports(t *testing.T) map[string][]string {
 // all, the broker and the pipeline meet only in git.
 func TestPackagesImportOnlyWhatTheyMay(t *testing.T) {
 	t.Parallel()
-	shared := []string{"gitstore", "operators/manifests", "operators/disks", "completion", "templates/record", "templates/service", "templates", "templates/repos"}
+	shared := []string{"gitstore", "operators/manifests", "operators/disks", "completion", "templates/record", "templates/service", "templates", "templates/repos", "broker/lifecycle", "broker/assess"}
 	allowed := map[string][]string{
-		"gitstore":            nil,
-		"operators/manifests": nil,
-		"operators/disks":     {"operators/manifests"},
-		"completion":          nil,
-		"operators/director":  nil,
-		"templates/internal":  {"completion"},
-		"templates/yamlfile":  nil,
-		"templates/record":    {"completion", "templates/internal", "templates/yamlfile"},
-		"templates/service":   {"completion", "templates/internal", "templates/yamlfile", "templates/record"},
-		"templates":           {"completion", "templates/internal", "templates/yamlfile", "templates/record", "templates/service"},
-		"templates/repos":     {"gitstore", "completion", "templates/record", "templates/service", "templates"},
-		"broker":              shared,
-		"operators/work":      shared,
-		"operators/checks":    slices.Concat(shared, []string{"operators/director", "operators/work"}),
-		"operators/ci":        slices.Concat(shared, []string{"operators/work", "operators/checks"}),
-		"operators/steps":     slices.Concat(shared, []string{"operators/director", "operators/work", "operators/checks"}),
-		"operators/pipeline":  slices.Concat(shared, []string{"operators/director", "operators/work", "operators/checks", "operators/steps"}),
+		"gitstore":               nil,
+		"operators/manifests":    nil,
+		"operators/disks":        {"operators/manifests"},
+		"completion":             nil,
+		"operators/director":     nil,
+		"templates/internal":     {"completion"},
+		"templates/yamlfile":     nil,
+		"templates/record":       {"completion", "templates/internal", "templates/yamlfile"},
+		"templates/service":      {"completion", "templates/internal", "templates/yamlfile", "templates/record"},
+		"templates":              {"completion", "templates/internal", "templates/yamlfile", "templates/record", "templates/service"},
+		"templates/repos":        {"gitstore", "completion", "templates/record", "templates/service", "templates"},
+		"broker/lifecycle":       {"completion", "templates/record", "templates/service", "broker/internal/params"},
+		"broker/assess":          {"completion", "templates/record", "templates/service", "templates", "broker/lifecycle"},
+		"broker/internal/params": {"templates/record", "templates/service", "operators/manifests"},
+		"broker":                 append(slices.Clip(shared), "broker/internal/params"),
+		"operators/work":         shared,
+		"operators/checks":       slices.Concat(shared, []string{"operators/director", "operators/work"}),
+		"operators/ci":           slices.Concat(shared, []string{"operators/work", "operators/checks"}),
+		"operators/steps":        slices.Concat(shared, []string{"operators/director", "operators/work", "operators/checks"}),
+		"operators/pipeline":     slices.Concat(shared, []string{"operators/director", "operators/work", "operators/checks", "operators/steps"}),
 	}
 	partOf := func(path string) (part string) {
 		for name := range allowed {
@@ -67,6 +70,7 @@ func TestPackagesImportOnlyWhatTheyMay(t *testing.T) {
 			switch {
 			case part != "" && strings.HasPrefix(path, module) && partOf(path) != part && !slices.Contains(allowed[part], partOf(path)),
 				strings.Contains(path, "/bosh-cli/") && (!strings.HasPrefix(part, "operators") || strings.HasSuffix(importer, "/simulator")),
+				path == "net/http" && (part == "broker/lifecycle" || part == "broker/assess"),
 				path == module+"gitstore/memgit", path == module+"gitstore/gittest",
 				strings.Contains(path, "/go-git/") && part != "gitstore",
 				strings.Contains(path, "/simulator") && !strings.HasSuffix(importer, "/demo") && !strings.HasSuffix(importer, "/bench"):
@@ -80,7 +84,7 @@ func TestPackagesImportOnlyWhatTheyMay(t *testing.T) {
 func TestTheBrokersPackagesImportOnlyFromAbove(t *testing.T) {
 	t.Parallel()
 	rows := [][]string{
-		{"params", "outbound", "background", "web"}, {"lifecycle", "credhub", "cloudcontroller"}, {"assess"}, {"fleet", "status", "openapi", "sso"}, {"render", "nested", "secret"},
+		{"params", "outbound", "background", "web"}, {"credhub", "cloudcontroller"}, {"fleet", "status", "openapi", "sso"}, {"render", "nested", "secret"},
 		{"cloudfoundry", "reconcile", "binding", "extension"}, {"runs"}, {"instances"}, {"rollout"}, {"check", "osbapi", "dashboard"}, {"doctor"}, {"console", "metrics"},
 	}
 	const internal = module + "broker/internal/"
@@ -97,7 +101,7 @@ func TestTheBrokersPackagesImportOnlyFromAbove(t *testing.T) {
 		for _, path := range paths {
 			switch {
 			case strings.HasPrefix(path, internal) && (rowOf(path) < 0 || rowOf(path) >= rowOf(importer)),
-				path == "net/http" && slices.Contains([]string{"lifecycle", "assess", "fleet", "instances", "reconcile", "binding", "runs", "rollout"}, strings.TrimPrefix(importer, internal)):
+				path == "net/http" && slices.Contains([]string{"fleet", "instances", "reconcile", "binding", "runs", "rollout"}, strings.TrimPrefix(importer, internal)):
 				t.Errorf("%s must not import %s", importer, path)
 			}
 		}

@@ -38,7 +38,7 @@ func TestAnotherDirectorIsLeftAlone(t *testing.T) {
 	d.connect()
 	d.untouched(func() {
 		d.update(`{"connections":70}`, `"failed"`, "not connected to the director")
-		d.finds("director", first.UUID(), d.director.UUID(), "epoq redeploy a --accept-director")
+		d.finds("director", first.UUID(), d.director.UUID(), "epoq redeploy a --accept-director --rebuild-missing")
 		d.counts("director")
 	})
 	d.repair("redeploy", "--accept-director", "--rebuild-missing")

@@ -14,8 +14,8 @@ func TestOnlyEpoqsOwnDeploymentIsAdvisedToGo(t *testing.T) {
 		"coab_completion_marker: {instance_id: a}":       false,
 		`coab_completion_marker: {epoq: "1.1798190000"}`: true,
 	} {
-		if finding := unrecorded("service-instance_a", work.MarkerOf([]byte(manifest))); strings.Contains(finding.Problem, "delete") != want {
-			t.Errorf("%q gets: %s", manifest, finding.Problem)
+		if finding := unrecorded("service-instance_a", work.MarkerOf([]byte(manifest))); strings.Contains(finding.Detail, "delete") != want {
+			t.Errorf("%q gets: %s", manifest, finding.Detail)
 		}
 	}
 }

@@ -49,29 +49,17 @@ func (c *Checker) guardData(ctx context.Context, i work.Instance, held, next []b
 	if lost = append(lost, ofCloudConfig...); len(lost) == 0 {
 		return Failure{}, nil
 	}
-	return destructive(i, lost.WithoutValues(), allow), nil
-}
-
-func destructive(i work.Instance, lost disks.Losses, allow record.Allowances) Failure {
-	flags := "--force"
-	if allow.Drift {
-		flags = "--overwrite-drift --force"
-	}
+	lost = lost.WithoutValues()
 	return Failure{
 		Obstacle: completion.DestructiveChange,
 		Reason:   "the change could lose data, and was not deployed: " + lost.ForTenant() + "." + AskOperator,
-		Detail: "The deploy is destructive: " + lost.String() + ". Remove the cause, and try again. " +
-			"`disposable: true` in the service file says that its data may be lost. " + remedy(i, flags, "To deploy it anyway"),
-	}
+		Detail:   "The deploy is destructive: " + lost.String() + ". Remove the cause, and try again. `disposable: true` in the service file says that its data may be lost.",
+	}, nil
 }
 
 // disposable reports whether the service file says so. One that cannot be read does not.
 func (c *Checker) disposable(i work.Instance) bool {
-	catalog, err := c.Source.Reader.Catalog(i.Models)
-	if err != nil {
-		return false
-	}
-	svc := catalog.Named(i.Record.Service)
+	svc := c.Source.Service(i)
 	return svc != nil && svc.Disposable
 }
 

@@ -81,11 +81,9 @@ func drifted(i work.Instance, held, next []byte) Failure {
 	default:
 		return Failure{}
 	}
-	flags := "--overwrite-drift"
-	if len(lost) > 0 {
+	if f.LosesData = len(lost) > 0; f.LosesData {
 		f.Detail += " Deploying over it is destructive: " + lost.String() + "."
-		flags += " --force"
 	}
-	f.Detail += " Make the model, an override or the parameters say the same. " + remedy(i, flags, "To undo the change instead")
+	f.Detail += " To keep the change, make the model, an override or the parameters say the same."
 	return f
 }

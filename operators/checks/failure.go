@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/epoq-broker/epoq/broker/assess"
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/operators/manifests"
 	"github.com/epoq-broker/epoq/operators/work"
-	"github.com/epoq-broker/epoq/templates/record"
 )
 
 // A Failure says why work failed, or must not start. The director's text can quote secrets,
@@ -20,6 +20,7 @@ type Failure struct {
 	Output      string // an errand's, for the report alone
 	Superseding string // the director's manifest, when its epoq supersedes ours
 	Obstacle    completion.Obstacle
+	LosesData   bool // a deploy over the obstacle would be destructive as well
 	// ForgottenTask says that the evidence is a task, which the director will prune.
 	ForgottenTask bool
 }
@@ -54,19 +55,25 @@ func LacksScope(err error) Failure {
 	return Failure{
 		Obstacle: completion.MissingScope,
 		Reason:   "the service lacks a permission on the director." + AskOperator,
-		Detail:   "The director refused to " + err.Error() + ". Give the client one of them, and try again.",
+		Detail:   "The director refused to " + err.Error() + ". Give the client one of them.",
 	}
 }
 
-// remedy says how an operator gets past an obstacle, given a condition.
-func remedy(i work.Instance, flag, condition string) string {
-	switch last := i.Record.Last(); {
-	case last.Kind == record.Create && !i.EverDeployed():
-		return condition + ", have its tenant delete it, and follow doctor's advice on that delete."
-	case last.Kind == record.Delete:
-		return fmt.Sprintf("%s, make sure that the deployment is gone and run `epoq report %s --epoq %s --deleted`.", condition, i.Record.InstanceID, last.Epoq)
+// Condition returns a failure as one of an instance's conditions, with what can be done.
+func (f Failure) Condition(account assess.Assessment) assess.Condition {
+	if f.Obstacle == "" {
+		return assess.Condition{Detail: f.Detail}
 	}
-	return fmt.Sprintf("%s, run `epoq redeploy %s %s`.", condition, i.Record.InstanceID, flag)
+	return account.Obstructed(assess.Obstruction{Obstacle: f.Obstacle, Detail: f.Detail, LosesData: f.LosesData})
+}
+
+// Explain returns a failure's detail for an operator, with what can be done.
+func (c *Checker) Explain(i work.Instance, f Failure) string {
+	account, err := c.Source.Assess(i)
+	if err != nil {
+		return fmt.Sprintf("%s There is no advice, since the instance cannot be read: %v.", f.Detail, err)
+	}
+	return f.Condition(account).String()
 }
 
 // listed joins the first few of some items.

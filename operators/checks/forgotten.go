@@ -33,11 +33,11 @@ func (c *Checker) forgottenAttempt(ctx context.Context, i work.Instance, claimed
 			remembered = true
 		case !progress.Changing:
 		case work.IsOurs(progress.ContextID):
-			return forgottenTask(i, progress.ID, "a restore may have taken its commits. Push them again"), nil
+			return forgottenTask(progress.ID, "a restore may have taken its commits. Push them again"), nil
 		case failedInScripts(progress): // so its manifest is saved
 			return Failure{}, nil
 		default:
-			return forgottenTask(i, progress.ID, "it was not this pipeline's. Repeat it until it passes"), nil
+			return forgottenTask(progress.ID, "it was not this pipeline's. Repeat it until it passes"), nil
 		}
 	}
 	if remembered {
@@ -74,8 +74,8 @@ func knows(i work.Instance, task director.Task) bool {
 	return i.FailedTask() == task.ID || slices.ContainsFunc(i.Record.Operations, func(op record.Operation) bool { return op.Task == task.ID })
 }
 
-func forgottenTask(i work.Instance, task int, advice string) Failure {
-	f := partlyApplied(i, fmt.Sprintf("A deploy has failed among the machines. That was task %d, and %s, or compare the machines and their disks with `epoq render`.", task, advice))
+func forgottenTask(task int, advice string) Failure {
+	f := partlyApplied(fmt.Sprintf("A deploy has failed among the machines. That was task %d, and %s, or compare the machines and their disks with `epoq render`.", task, advice))
 	f.ForgottenTask = true
 	return f
 }

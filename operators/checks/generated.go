@@ -36,8 +36,7 @@ func staleVariables(i work.Instance, held, next []byte, allow record.Allowances)
 			return f
 		}
 		if stale := wanted.StaleAfter(generated); len(stale) > 0 {
-			f.Detail = "The deploy was refused, as " + listed(stale) + ". Make that change in the model or in an override, and try again. " +
-				remedy(i, "--force", "To deploy it with the values that CredHub has")
+			f.Detail = "The deploy was refused, as " + listed(stale) + ". Make that change in the model or in an override, and try again."
 			return f
 		}
 	}

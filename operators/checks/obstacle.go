@@ -49,8 +49,7 @@ func otherDirector(i work.Instance, uuid string) Failure {
 	return Failure{
 		Obstacle: completion.OtherDirector,
 		Reason:   "the service is not connected to the director that has the instance." + AskOperator,
-		Detail: fmt.Sprintf("The director %s has it, and the configuration names the director %s. Correct director.url. %s",
-			report.Director, uuid, remedy(i, "--accept-director", "If the director was rebuilt")),
+		Detail:   fmt.Sprintf("The director %s has it, and the configuration names the director %s. Correct director.url.", report.Director, uuid),
 	}
 }
 
@@ -94,14 +93,13 @@ func missing(i work.Instance, action completion.Action) Failure {
 		return Failure{
 			Obstacle: completion.OtherDirector,
 			Reason:   "the instance's deployment cannot be found, so it is not known to be gone." + AskOperator,
-			Detail:   "The director has no such deployment, and has never been seen to have it. Check director.url. " + remedy(i, "", "If that is right"),
+			Detail:   "The director has no such deployment, and has never been seen to have it. Check director.url.",
 		}
 	}
 	return Failure{
 		Obstacle: completion.MissingDeployment,
 		Reason:   "the instance's deployment cannot be found, and no empty one was built in its place." + AskOperator,
-		Detail: "Git says that it is deployed, but the director has no such deployment. Check that this is the right director. " +
-			remedy(i, "--rebuild-missing", "To build it anew with empty disks, on which its data must be restored"),
+		Detail:   "Git says that it is deployed, but the director has no such deployment. Check that this is the right director.",
 	}
 }
 
@@ -117,10 +115,10 @@ func Unreachable(deployment string, instances []director.Instance) (failures []F
 		}
 	}
 	if len(ignored) > 0 {
-		failures = append(failures, Ignored(fmt.Sprintf("The director ignores %s. Run `bosh -d %s unignore %s`, and try again.", listed(ignored), deployment, ignored[0])))
+		failures = append(failures, Ignored(fmt.Sprintf("The director ignores %s. Run `bosh -d %s unignore %s`.", listed(ignored), deployment, ignored[0])))
 	}
 	if len(stopped) > 0 {
-		failures = append(failures, Stopped(fmt.Sprintf("An operator has stopped %s. Run `bosh -d %s start`, and try again.", listed(stopped), deployment)))
+		failures = append(failures, Stopped(fmt.Sprintf("An operator has stopped %s. Run `bosh -d %s start`.", listed(stopped), deployment)))
 	}
 	return failures
 }

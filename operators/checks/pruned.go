@@ -48,7 +48,7 @@ func changedUnseen(i work.Instance, manifest []byte, machines []director.Instanc
 	if sign == "" {
 		return Failure{}
 	}
-	return partlyApplied(i, "The director has pruned the deployment's tasks, and "+sign+". Compare the machines and their disks with `epoq render`.")
+	return partlyApplied("The director has pruned the deployment's tasks, and " + sign + ". Compare the machines and their disks with `epoq render`.")
 }
 
 // signOfChange returns "" if the machines show no deploy since the disks were noted.
@@ -66,10 +66,10 @@ func signOfChange(noted, found string, machines []director.Instance) string {
 	return ""
 }
 
-func partlyApplied(i work.Instance, detail string) Failure {
+func partlyApplied(detail string) Failure {
 	return Failure{
 		Obstacle: completion.Drift,
 		Reason:   "an earlier change may be partly applied, and the broker cannot tell how far." + AskOperator,
-		Detail:   detail + " " + remedy(i, "--overwrite-drift", "To deploy all the same"),
+		Detail:   detail,
 	}
 }

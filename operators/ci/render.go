@@ -54,7 +54,7 @@ func (c *Commands) render(ctx context.Context, id string, check func(work.Instan
 		return nil, err
 	}
 	if f.Fails() {
-		return nil, fmt.Errorf("%s must not be deployed. %s", i.Deployment(), f.Detail)
+		return nil, fmt.Errorf("%s must not be deployed. %s", i.Deployment(), c.checks.Explain(i, f))
 	}
 	return manifest, nil
 }

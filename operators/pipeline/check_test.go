@@ -17,7 +17,7 @@ func (s *site) failsWith(obstacle completion.Obstacle, parts ...string) {
 	s.contains("error", s.once(), "failed")
 	report := s.actual("a").Report
 	s.equal("state and obstacle", []string{string(report.State), string(report.Obstacle)}, []string{"failed", string(obstacle)})
-	s.contains("report", report.Reason+" "+report.Detail, parts...)
+	s.contains("report and log", report.Reason+" "+report.Detail+s.log.String(), parts...)
 }
 
 func TestAnOlderInstanceIsNotCalledDeletedUntilItsDirectorIsKnown(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/epoq-broker/epoq/operators/checks"
+	"github.com/epoq-broker/epoq/broker/assess"
 	"github.com/epoq-broker/epoq/operators/director/simulator"
 	"github.com/epoq-broker/epoq/templates"
 	"github.com/epoq-broker/epoq/templates/record"
@@ -25,7 +25,7 @@ func TestCompare(t *testing.T) {
 		findings, err := p.checks.Compare(t.Context())
 		s.must(err)
 		for _, f := range findings {
-			found = append(found, f.Deployment+" "+f.InstanceID+" "+f.Kind)
+			found = append(found, f.Deployment+" "+f.InstanceID+" "+string(f.Kind))
 		}
 		return found
 	}
@@ -53,5 +53,5 @@ func TestCompare(t *testing.T) {
 	s.sim.Inject(simulator.Fault{At: simulator.DirectorRequest, Match: "GET /deployments/", Status: 502})
 	findings, err := p.checks.Compare(t.Context())
 	s.contains("error", err, "director unavailable")
-	s.equal("findings", findings, []checks.Finding{})
+	s.equal("findings", findings, []assess.Finding{})
 }

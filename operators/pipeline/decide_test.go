@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/operators/work"
 	"github.com/epoq-broker/epoq/templates/record"
@@ -57,7 +58,7 @@ func TestPending(t *testing.T) {
 		"retry after many":        {deleting(succeeded), actual{Report: says(completion.Delete, completion.Failed, time.Hour, 500)}, ""},
 	} {
 		rec := newRecord("a", func(r *record.Record) { r.Desired.Epoq, lastOf(r).Epoq = ours, ours }, c.record)
-		if got := (work.Instance{Record: rec, Actual: c.actual}).Pending(time.Now()); got.Action != c.want || c.want != "" && got.Epoq != ours {
+		if got := (work.Instance{Instance: lifecycle.Instance{Record: rec, Actual: c.actual}}).Pending(time.Now()); got.Action != c.want || c.want != "" && got.Epoq != ours {
 			t.Errorf("%s: got %v, want %q", name, got, c.want)
 		}
 	}

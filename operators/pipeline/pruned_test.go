@@ -29,7 +29,7 @@ func (s *site) doctorFinds(kinds ...string) {
 	s.must(err)
 	var found []string
 	for _, f := range findings {
-		found = append(found, f.Kind)
+		found = append(found, string(f.Kind))
 	}
 	s.equal("findings", found, kinds)
 }

@@ -54,21 +54,27 @@ func (j *job) conclude(ctx context.Context, s work.Subject, v steps.Verdict) err
 		return nil
 	}
 	j.log.Error(string(result.Action)+" failed", "epoq", result.Epoq, "task", result.Task,
-		"reason", work.Redact(s, f.Reason), "detail", work.Clip(work.Redact(s, f.Detail), maxDetail))
+		"reason", work.Redact(s, f.Reason), "detail", work.Clip(work.Redact(s, j.withAdvice(s, f)), maxDetail))
 	return nil
 }
 
+// withAdvice returns a failure's detail, and the way past its obstacle.
+func (j *job) withAdvice(s work.Subject, f checks.Failure) string {
+	if i, isInstance := s.(work.Instance); isInstance {
+		return j.p.checks.Explain(i, f)
+	}
+	return f.Detail
+}
+
 func (j *job) failedEntry(ctx context.Context, s work.Subject, e work.Entry, f checks.Failure) work.Entry {
-	e.State, e.Reason, e.Detail, e.Obstacle = completion.Failed, f.Reason, work.Clip(f.Detail, maxDetail), f.Obstacle
+	e.State, e.Reason, e.Detail = completion.Failed, f.Reason, work.Clip(f.Detail, maxDetail)
+	e.Obstacle, e.LosesData = f.Obstacle, f.LosesData
 	if e.Step.Kind == completion.PreUpgradeTask && e.Task != 0 {
 		e.Detail += "\nIt is a pre_upgrade errand, and runs on the version that is deployed. An operator's command goes without it, given --skip-pre-upgrade."
 	}
 	if i, isInstance := s.(work.Instance); isInstance {
 		if e.Action == completion.Deploy {
 			e.Extent, e.Manifest = j.extent(ctx, i, e.Report), j.steps.Tried(i, e.Report)
-		}
-		if advice := i.SkipAdvice(e.Report); advice != "" {
-			e.Detail += "\n" + strings.TrimSpace(advice)
 		}
 		e.Superseding = j.p.source.Committable(ctx, i, []byte(f.Superseding))
 	}

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/epoq-broker/epoq/broker/assess"
 	"github.com/epoq-broker/epoq/completion"
-	"github.com/epoq-broker/epoq/operators/checks"
 	"github.com/epoq-broker/epoq/operators/ci"
 	"github.com/epoq-broker/epoq/operators/director/simulator"
 	"github.com/epoq-broker/epoq/operators/work"
@@ -212,5 +212,5 @@ func TestHostedChildrenAreNoWork(t *testing.T) {
 	c.amend("child", overdue)
 	findings, err := c.worker().checks.Compare(t.Context())
 	c.must(err)
-	c.equal("findings", findings, []checks.Finding{})
+	c.equal("findings", findings, []assess.Finding{})
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/gitstore/gittest"
 	"github.com/epoq-broker/epoq/operators/work"
@@ -24,7 +25,7 @@ func (s *site) settle(p *Pipeline, n int, edits ...edit) repos.View {
 	s.must(err)
 	var files []string
 	for _, r := range records {
-		manifest, err := p.source.Render(work.Instance{View: v, Record: r})
+		manifest, err := p.source.Render(work.Instance{View: v, Instance: lifecycle.Instance{Record: r}})
 		s.must(err)
 		report, err := completion.Report{Epoq: r.Desired.Epoq, Action: completion.Deploy, State: completion.Succeeded, Digest: work.DigestOf(manifest, nil)}.Encode()
 		s.must(err)

@@ -6,11 +6,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/epoq-broker/epoq/broker/assess"
+	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/gitstore"
 	"github.com/epoq-broker/epoq/templates"
 	"github.com/epoq-broker/epoq/templates/record"
 	"github.com/epoq-broker/epoq/templates/repos"
+	"github.com/epoq-broker/epoq/templates/service"
 )
 
 // The waits before a delete that the tenant takes for done is tried again.
@@ -22,11 +25,8 @@ const (
 // An Instance is what a view shows of a service instance.
 type Instance struct {
 	repos.View
-	Record *record.Record
-	Actual completion.Actual
-	Paths  templates.Paths
-	// deleteLost says that the record asks for a delete, and a restore has taken what came after that.
-	deleteLost bool
+	lifecycle.Instance
+	Paths templates.Paths
 }
 
 // An UnknownError says that an id is not that of one of our instances.
@@ -54,7 +54,7 @@ func (s *Source) InstanceOf(v repos.View, rec *record.Record) (Instance, error) 
 	if err != nil {
 		return Instance{}, err
 	}
-	i := Instance{View: v, Record: rec, Actual: actual, Paths: s.Reader.Paths(rec.Deployment)}
+	i := Instance{View: v, Instance: lifecycle.Instance{Record: rec, Actual: actual}, Paths: s.Reader.Paths(rec.Deployment)}
 	// A broken manifest is replaced by the next result. A broken report may be a
 	// newer Epoq's claim.
 	brokenReport := actual.Report.Epoq.IsZero() && Exists(v.Secrets, i.Paths.Report)
@@ -62,13 +62,24 @@ func (s *Source) InstanceOf(v repos.View, rec *record.Record) (Instance, error) 
 		return Instance{}, fmt.Errorf("%w; correct or remove the report", actual.Unreadable)
 	}
 	if rec.Last().Kind == record.Delete {
-		loss, err := s.Reader.Loss(v.Templates, rec.InstanceID)
-		if err != nil {
-			return Instance{}, err
-		}
-		i.deleteLost = loss != nil && loss.Stands(rec)
+		i.Loss, err = s.Reader.StandingLoss(v.Templates, rec.InstanceID, rec)
 	}
-	return i, nil
+	return i, err
+}
+
+// Service returns an instance's service, or nil if that is broken or gone.
+func (s *Source) Service(i Instance) *service.Service {
+	catalog, err := s.Reader.Catalog(i.Models)
+	if err != nil {
+		return nil
+	}
+	return s.Reader.WithVersions(i.Templates, catalog.Named(i.Record.Service))
+}
+
+// Assess returns the account of an instance, as the broker gives it.
+func (s *Source) Assess(i Instance) (assess.Assessment, error) {
+	seen, err := assess.Files{Reader: s.Reader, Templates: i.Templates, Secrets: i.Secrets, Models: i.Models}.WithValues(i.Instance)
+	return assess.Assess(assess.Observed{Instance: seen, Service: s.Service(i)}, s.Now()), err
 }
 
 // Exists reports whether a snapshot has a path.
@@ -99,7 +110,7 @@ func (i Instance) Asked(now time.Time) (g Goal) {
 }
 
 func (i Instance) deletionRequested(now time.Time) bool {
-	return i.Record.DeletionRequested(now) && !i.Actual.Enabled && !i.deleteLost
+	return i.Record.DeletionRequested(now) && !i.Actual.Enabled && i.Rewind() != lifecycle.LostAfterDelete
 }
 
 // NewerThan returns an epoq in the secrets repository that supersedes e, if any does.
@@ -173,11 +184,6 @@ func (i Instance) Prune() gitstore.Change {
 	change := gitstore.Change{Message: "Remove the report of " + i.Deployment()}
 	change.Remove(i.Paths.Report)
 	return change
-}
-
-// EverDeployed reports whether the instance has had a deployment that may hold its tenant's data.
-func (i Instance) EverDeployed() bool {
-	return i.Actual.HasManifest || len(i.Record.History) > 0
 }
 
 // Steps lists the work of a deploy or a delete.
@@ -257,12 +263,4 @@ func (i Instance) FailedTask() int {
 		return cmp.Or(report.Task, report.FailedTask)
 	}
 	return report.FailedTask
-}
-
-// SkipAdvice returns a sentence to append to a failed report, if a pre_delete errand may be its cause.
-func (i Instance) SkipAdvice(report completion.Report) string {
-	if !report.MayBlameErrand() || len(i.Errands(completion.Delete).Errands) == 0 {
-		return ""
-	}
-	return fmt.Sprintf(" If a pre_delete errand cannot pass, `epoq delete %s --skip-pre-delete` deletes the instance without it.", i.Record.InstanceID)
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/templates/record"
 )
@@ -38,7 +39,7 @@ func TestATextAboutValuesThatTheRecordLacksIsLeftOut(t *testing.T) {
 		"the record has gone back":   {first, completion.Actual{Report: claim}, "[Left out"},
 		"they are deployed and lost": {first, completion.Actual{Deployed: second}, "[Left out"},
 	} {
-		i := Instance{Record: &record.Record{Desired: record.Values{Epoq: c.desired}}, Actual: c.actual}
+		i := Instance{Instance: lifecycle.Instance{Record: &record.Record{Desired: record.Values{Epoq: c.desired}}, Actual: c.actual}}
 		if got := sourceWith(nil).Reported(t.Context(), i, "it refused"); !strings.HasPrefix(got, c.want) {
 			t.Errorf("when %s, the text is %q", name, got)
 		}
@@ -46,7 +47,7 @@ func TestATextAboutValuesThatTheRecordLacksIsLeftOut(t *testing.T) {
 }
 
 func TestWithNoCredHubOnlyAReasonInStockWordsIsKept(t *testing.T) {
-	i := Instance{Record: &record.Record{Terms: record.ServiceSettings{Errands: record.Errands{PostDeploy: []string{"warm-up"}}}}}
+	i := Instance{Instance: lifecycle.Instance{Record: &record.Record{Terms: record.ServiceSettings{Errands: record.Errands{PostDeploy: []string{"warm-up"}}}}}}
 	for reason, kept := range map[string]bool{"The errand warm-up failed.": true, "bosh deploy failed.": true, "bosh deploy failed: hunter": false} {
 		if got := sourceWith(errors.New("there is no CredHub")).Reported(t.Context(), i, reason); (got == reason) != kept {
 			t.Errorf("%q became %q", reason, got)

@@ -69,6 +69,13 @@ type Allowances struct {
 	FewerNodes    bool `json:"fewer_nodes,omitempty"`
 }
 
+// With returns what either allows an operator's deploy.
+func (a Allowances) With(b Allowances) Allowances {
+	a.OtherDirector, a.Missing = a.OtherDirector || b.OtherDirector, a.Missing || b.Missing
+	a.Drift, a.Destructive = a.Drift || b.Drift, a.Destructive || b.Destructive
+	return a
+}
+
 // Deletion is the progress of a delete. Its steps come in this order.
 type Deletion struct {
 	// A delete does not wait for the deployment to go when a person must approve

@@ -54,7 +54,10 @@ func (f follower) follows(path, command string) {
 // run does what the command does. The tests of cmd/epoq follow advice through the program itself.
 func (f follower) run(words []string) (err error) {
 	ctx, b := f.T.Context(), f.Broker
-	options := broker.RepairOptions{Force: slices.Contains(words, "--force"), Allow: record.Allowances{Drift: slices.Contains(words, "--overwrite-drift")}}
+	has := func(flag string) bool { return slices.Contains(words, flag) }
+	options := broker.RepairOptions{
+		Force: has("--force"), Allow: record.Allowances{Drift: has("--overwrite-drift"), Missing: has("--rebuild-missing"), OtherDirector: has("--accept-director")},
+	}
 	switch words[1] {
 	case "redeploy":
 		_, err = b.Redeploy(ctx, words[2], options)

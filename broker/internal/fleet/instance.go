@@ -3,6 +3,7 @@ package fleet
 import (
 	"fmt"
 
+	"github.com/epoq-broker/epoq/broker/assess"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/templates/record"
 )
@@ -59,35 +60,29 @@ func (v View) InstanceWithValues(id string) (lifecycle.Instance, error) {
 	if err != nil {
 		return i, err
 	}
-	if i.Record == nil && record.ValidID(id) {
-		return v.withOverrides(i, id), nil
+	if i.Record == nil && record.ValidID(id) && v.Models != nil { // for a create
+		i.Overrides, i.OverridesErr = v.Reader.Overrides(v.Models, id)
 	}
 	return v.WithValues(i)
 }
 
-func (v View) withOverrides(i lifecycle.Instance, id string) lifecycle.Instance {
-	if v.Models != nil {
-		i.Overrides, i.OverridesErr = v.Reader.Overrides(v.Models, id)
-	}
-	return i
-}
-
-// WithValues adds what an instance's record does not know of the values that it runs
-// with: those of the director's marker, that a restore has taken later ones, and its overrides.
-func (v View) WithValues(i lifecycle.Instance) (_ lifecycle.Instance, err error) {
+// WithValues is assess.Files.WithValues, for an instance that may be absent.
+func (v View) WithValues(i lifecycle.Instance) (lifecycle.Instance, error) {
 	if i.Record == nil {
 		return i, nil
 	}
-	if i.NeedsMarked() {
-		if i.Marked, err = v.Reader.Marked(v.Secrets, i.Record.Deployment, i.Record.Desired); err != nil {
+	return assess.Files{Reader: v.Reader, Templates: v.Templates, Secrets: v.Secrets, Models: v.Models}.WithValues(i)
+}
+
+// WithActual adds to that what List leaves out for an instance at rest. Its record may
+// say that all is well while something else is deployed.
+func (v View) WithActual(i lifecycle.Instance) (_ lifecycle.Instance, err error) {
+	if !i.Adopted && lifecycle.AtRest(i.Record, v.Now) {
+		if i, err = v.Observe(i.Record); err != nil {
 			return i, err
 		}
 	}
-	loss, err := v.notedLoss(i.Record.InstanceID, i.Record)
-	if loss != nil {
-		i.Loss = loss
-	}
-	return v.withOverrides(i, i.Record.InstanceID), err
+	return v.WithValues(i)
 }
 
 // Parent returns a child's parent, even one that another broker serves.

@@ -96,7 +96,7 @@ func (v View) LossOf(before *record.Record) (*record.Loss, error) {
 		adopted, _ := v.adopt(id) // one that cannot be read counts as gone
 		rec = adopted.Record
 	}
-	if noted, err := v.notedLoss(id, rec); err != nil || noted != nil {
+	if noted, err := v.Reader.StandingLoss(v.Templates, id, rec); err != nil || noted != nil {
 		return nil, err
 	}
 	loss := &record.Loss{InstanceID: id, Deployment: before.Deployment, Service: before.Service, Kind: last.Kind, Epoq: last.Epoq, Noticed: v.Now.UTC()}
@@ -106,18 +106,9 @@ func (v View) LossOf(before *record.Record) (*record.Loss, error) {
 	return loss, nil
 }
 
-// notedLoss returns git's note of a loss, if an instance's record, which may be nil, is still as that left it.
-func (v View) notedLoss(id string, rec *record.Record) (*record.Loss, error) {
-	noted, err := v.Reader.Loss(v.Templates, id)
-	if noted == nil || !noted.Stands(rec) {
-		return nil, err
-	}
-	return noted, err
-}
-
 // lossBehind returns the loss that has left a record as it is, whether or not git has a note of it yet.
 func (v View) lossBehind(rec *record.Record) (*record.Loss, error) {
-	if noted, err := v.notedLoss(rec.InstanceID, rec); err != nil || noted != nil {
+	if noted, err := v.Reader.StandingLoss(v.Templates, rec.InstanceID, rec); err != nil || noted != nil {
 		return noted, err
 	}
 	if before := v.fleet.seen.last(rec.InstanceID); before != nil {

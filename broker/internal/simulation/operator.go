@@ -201,7 +201,7 @@ func (o *operator) doctor() (findings []broker.Finding, err error) {
 		findings, err = o.broker.Doctor(o.alive, 0)
 		differences, compareErr := o.pipeline.Checker().Compare(o.alive)
 		for _, d := range differences {
-			findings = append(findings, broker.Finding{Deployment: d.Deployment, InstanceID: d.InstanceID, Kind: broker.FindingKind(d.Kind), Problem: d.Problem})
+			findings = append(findings, broker.Finding{Deployment: d.Deployment, InstanceID: d.InstanceID, Kind: d.Kind, Problem: d.String()})
 		}
 		return errors.Join(err, compareErr)
 	})
