@@ -3,7 +3,6 @@ package binding
 import (
 	"bytes"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/epoq-broker/epoq/broker/internal/params"
@@ -18,7 +17,7 @@ import (
 func FromCredHub(svc *service.Service, supplied map[string]any) (names []string) {
 	for _, name := range svc.CredentialNames() {
 		first, _, _ := strings.Cut(name, ".")
-		if _, known := supplied[first]; !known && !slices.Contains(record.VarsKeys(), first) {
+		if _, known := supplied[first]; !known && !service.FromBroker(first) {
 			names = append(names, first)
 		}
 	}
