@@ -132,15 +132,17 @@ func (c CredHub) client(section string, transport http.RoundTripper) (*credhub.C
 // A Broker serves the OSB API. The caller keeps its Stores fresh with
 // Store.Watch, and calls Run for as long as it serves.
 type Broker struct {
+	// The operator's commands are methods of these.
+	Instances *instances.Desk
+	Rollouts  rollout.Controller
+	Runs      runs.Runner
+	Checker   check.Checker
+	Doctor    doctor.Doctor
+
 	fleet     *fleet.Fleet
 	brokers   nested.Brokers
 	vault     *secret.Vault
 	loop      *reconcile.Loop
-	instances *instances.Desk
-	runs      runs.Runner
-	rollouts  rollout.Controller
-	checker   check.Checker
-	doctor    doctor.Doctor
 	platforms cloudfoundry.Platforms
 	site      *dashboard.Site // nil without dashboards
 	handler   http.Handler
@@ -167,7 +169,7 @@ func New(options Options) (*Broker, error) {
 	if f.Now == nil {
 		f.Now = time.Now
 	}
-	b := &Broker{fleet: f, brokers: nested.Brokers{}, vault: &secret.Vault{Log: f.Log}, runs: runs.Runner{Fleet: f}}
+	b := &Broker{fleet: f, brokers: nested.Brokers{}, vault: &secret.Vault{Log: f.Log}, Runs: runs.Runner{Fleet: f}}
 	var err error
 	for name, login := range options.NestedBrokers {
 		route := outbound.Route{CACert: login.CACert, SkipVerify: login.SkipTLSVerify, Proxy: login.Proxy, Transport: options.Transport}
@@ -192,17 +194,17 @@ func New(options Options) (*Broker, error) {
 		return nil, err
 	}
 	b.loop = reconcile.New(f, b.brokers, b.vault)
-	b.instances = &instances.Desk{Fleet: f, Loop: b.loop, Brokers: b.brokers, Vault: b.vault}
-	b.rollouts = rollout.Controller{Fleet: f, Instances: b.instances}
-	b.checker = check.Checker{Fleet: f, Bindings: binder}
-	b.doctor = doctor.Doctor{Fleet: f, Checker: b.checker}
+	b.Instances = &instances.Desk{Fleet: f, Loop: b.loop, Brokers: b.brokers, Vault: b.vault}
+	b.Rollouts = rollout.Controller{Fleet: f, Instances: b.Instances}
+	b.Checker = check.Checker{Fleet: f, Bindings: binder}
+	b.Doctor = doctor.Doctor{Fleet: f, Loop: b.loop, Platforms: b.platforms, Checker: b.Checker}
 	dashboards, err := b.openDashboards(options)
 	if err != nil {
 		return nil, err
 	}
 	measures := metrics.New(f, b.platforms)
 	api := &osbapi.API{
-		Fleet: f, Instances: b.instances, Bindings: binder, Runs: b.runs, Brokers: b.brokers, Rules: params.Rules{COA: options.Deployer.RendersForItself()},
+		Fleet: f, Instances: b.Instances, Bindings: binder, Runs: b.Runs, Brokers: b.brokers, Rules: params.Rules{COA: options.Deployer.RendersForItself()},
 		Platform: options.Platform, Operator: options.Operator, HookSecret: options.HookSecret, CloudFoundry: b.platforms,
 		Console: console.New(f, options.PollInterval), Dashboards: dashboards, Metrics: measures, Count: measures.Count,
 	}
@@ -222,11 +224,11 @@ func (b *Broker) Run(ctx context.Context) {
 	b.fleet.StartServing()
 	running.Go(func() { reconcile.WatchRecords(ctx, b.fleet) })
 	running.Go(func() { reconcile.WatchClock(ctx, b.fleet) })
-	running.Go(func() { b.doctor.LogRestores(ctx) })
-	running.Go(func() { b.checker.LogConfiguration(ctx) })
+	running.Go(func() { b.Doctor.LogRestores(ctx) })
+	running.Go(func() { b.Checker.LogConfiguration(ctx) })
 	if !b.fleet.ReadOnly {
-		running.Go(func() { b.rollouts.Run(ctx) })
-		running.Go(func() { b.runs.RunSchedules(ctx) })
+		running.Go(func() { b.Rollouts.Run(ctx) })
+		running.Go(func() { b.Runs.RunSchedules(ctx) })
 		for _, platform := range b.platforms {
 			running.Go(func() { platform.Run(ctx) })
 		}

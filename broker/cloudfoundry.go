@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"sync/atomic"
-	"time"
 
 	"github.com/epoq-broker/epoq/broker/internal/cloudcontroller"
 	"github.com/epoq-broker/epoq/broker/internal/cloudfoundry"
@@ -24,12 +23,8 @@ type CloudFoundry struct {
 	BrokerName string
 }
 
-type (
-	// A Registered says what Register has done.
-	Registered = cloudfoundry.Registered
-	// A Comparison is how the Cloud Controllers differ from git.
-	Comparison = cloudfoundry.Comparison
-)
+// A Registered says what Register has done.
+type Registered = cloudfoundry.Registered
 
 // keptInStep returns the platforms that have a client.
 func keptInStep(f *fleet.Fleet, options Options) (cloudfoundry.Platforms, error) {
@@ -58,11 +53,4 @@ func (b *Broker) Register(ctx context.Context, platform, address string, move bo
 		return Registered{}, fmt.Errorf("the platform %s needs a login, and a client of its Cloud Controller", platform)
 	}
 	return p.Register(ctx, address, move)
-}
-
-// CompareCloudFoundry compares git with each Cloud Controller that is kept in step, and
-// changes nothing. One that cannot be read is a finding. What a running broker mends counts
-// only if none has within patience.
-func (b *Broker) CompareCloudFoundry(ctx context.Context, patience time.Duration) (Comparison, error) {
-	return b.platforms.Compare(ctx, b.fleet, patience)
 }

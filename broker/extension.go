@@ -15,22 +15,9 @@ import (
 	"github.com/epoq-broker/epoq/gitstore"
 )
 
-type (
-	// An Action is an extension that one instance has.
-	Action = runs.Action
-	// A Run is one run of an extension's errand on one instance.
-	Run = runs.Run
-)
-
-// Actions reads git afresh and returns an instance's extensions. The list is
-// valid even when the error names a document or a report that cannot be read.
-func (b *Broker) Actions(ctx context.Context, id string) ([]Action, error) {
-	return b.runs.Actions(ctx, id)
-}
-
 // StartRun asks for a run of an extension's errand.
 func (b *Broker) StartRun(ctx context.Context, id, name string) (Run, error) {
-	run, err := b.runs.Start(ctx, runs.Order{InstanceID: id, Extension: name})
+	run, err := b.Runs.Start(ctx, runs.Order{InstanceID: id, Extension: name})
 	return run, lifecycle.About(id, err)
 }
 
@@ -40,7 +27,7 @@ func (b *Broker) AwaitRun(ctx context.Context, id string, run Run, interval time
 		if !background.Sleep(ctx, interval) {
 			return run, ctx.Err()
 		}
-		actions, err := b.runs.Actions(ctx, id)
+		actions, err := b.Runs.Actions(ctx, id)
 		var recent []Run
 		for _, action := range actions {
 			recent = append(recent, action.Runs...)
@@ -58,7 +45,7 @@ func (b *Broker) AwaitRun(ctx context.Context, id string, run Run, interval time
 func (b *Broker) CancelRun(ctx context.Context, id, name, runID string) (run Run, err error) {
 	t, err := extension.LookUp(ctx, b.fleet, id, name)
 	if err == nil {
-		run, err = b.runs.Cancel(ctx, t, runID)
+		run, err = b.Runs.Cancel(ctx, t, runID)
 	}
 	return run, lifecycle.About(id, err)
 }

@@ -36,7 +36,7 @@ func (c *cli) actionListCommand() *cobra.Command {
 		Example: `  epoq action list "$id" --json | jq -r '.[].runs[0].output // empty'`,
 		Args:    takes("an instance ID"),
 		RunE: c.withSystem(func(ctx context.Context, s *system, args []string) error {
-			actions, err := s.broker.Actions(ctx, args[0])
+			actions, err := s.broker.Runs.Actions(ctx, args[0])
 			switch {
 			case actions == nil:
 				return err

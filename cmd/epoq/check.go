@@ -55,7 +55,7 @@ func (c *cli) review(ctx context.Context, flags checkFlags) (review broker.Revie
 		if err != nil {
 			return review, err
 		}
-		return s.broker.Check(ctx)
+		return s.broker.Checker.Check(ctx, nil)
 	}
 	dir, err := flags.open()
 	if err != nil {
@@ -69,7 +69,7 @@ func (c *cli) review(ctx context.Context, flags checkFlags) (review broker.Revie
 	if err != nil {
 		return review, err
 	}
-	return s.broker.CheckCopy(ctx, dir.FS())
+	return s.broker.Checker.Check(ctx, dir.FS())
 }
 
 func (c *cli) printReview(review broker.Review, flags checkFlags) error {

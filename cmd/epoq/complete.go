@@ -65,6 +65,6 @@ func (c *cli) fleetToComplete(ctx context.Context) []*broker.InstanceStatus {
 	if err != nil {
 		return nil
 	}
-	instances, _ := s.broker.Instances(ctx, broker.InstanceFilter{State: "all"})
+	instances, _ := s.broker.Doctor.Instances(ctx, broker.InstanceFilter{State: "all"})
 	return instances
 }

@@ -31,7 +31,7 @@ still has the instance, its own delete succeeds later.`,
 		Example: "  epoq delete 7c1d6f0e-2b4a-4c57-9d3e-5a8b1f0c9e21\n  epoq delete \"$id\" --skip-pre-delete --yes --wait",
 		Args:    takes("an instance ID"),
 		RunE: c.withSystem(func(ctx context.Context, s *system, args []string) error {
-			deletion, err := s.broker.PlanDelete(ctx, args[0], skipPreDelete)
+			deletion, err := s.broker.Instances.PlanDelete(ctx, args[0], skipPreDelete)
 			if err != nil {
 				return err
 			}
@@ -39,7 +39,7 @@ still has the instance, its own delete succeeds later.`,
 				return err
 			}
 			return s.await(ctx, "delete", deletion.InstanceID, c.stdout, func() (completion.Status, error) {
-				return s.broker.DeleteOutcome(ctx, deletion.InstanceID, deletion.Epoq)
+				return s.broker.Instances.DeleteOutcome(ctx, deletion.InstanceID, deletion.Epoq)
 			})
 		}),
 	}
@@ -65,7 +65,7 @@ func (c *cli) delete(ctx context.Context, s *system, plan broker.Deletion, yes b
 			return plan, errors.New("nothing was deleted")
 		}
 	}
-	deletion, err := s.broker.Delete(ctx, plan)
+	deletion, err := s.broker.Instances.Delete(ctx, plan)
 	if err == nil {
 		fmt.Fprintf(c.stdout, "The delete is accepted, as epoq %s.\n", deletion.Epoq)
 	}

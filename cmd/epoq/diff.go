@@ -89,7 +89,7 @@ func (c *cli) compare(ctx context.Context, flags diffFlags) (result comparison, 
 			return result, err
 		}
 		result.Base = cmp.Or(s.config.Git.Templates.ModelsBranch, s.config.Git.Templates.Branch)
-		result.Preview, err = s.broker.Diff(ctx, dir.FS())
+		result.Preview, err = s.broker.Checker.Diff(ctx, dir.FS(), s.broker.Rollouts)
 		return result, err
 	}
 	base, err := revision.Base(ctx, flags.dir, flags.base)

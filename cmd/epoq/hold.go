@@ -36,7 +36,7 @@ A new hold takes the place of an earlier one.`,
 		if err != nil {
 			return err
 		}
-		h, err := s.broker.Hold(ctx, args[0], reason, until)
+		h, err := s.broker.Instances.Hold(ctx, args[0], reason, until)
 		switch {
 		case err != nil:
 			return err
@@ -71,7 +71,7 @@ up, and so does auto_upgrade if its latest rollout left the instance behind.`,
 		Example: `  epoq unhold "$id"`,
 		Args:    takes("an instance ID"),
 		RunE: c.withSystem(func(ctx context.Context, s *system, args []string) error {
-			h, err := s.broker.Unhold(ctx, args[0])
+			h, err := s.broker.Instances.Unhold(ctx, args[0])
 			switch {
 			case err != nil:
 				return err

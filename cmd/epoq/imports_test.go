@@ -84,7 +84,7 @@ func TestPackagesImportOnlyWhatTheyMay(t *testing.T) {
 func TestTheBrokersPackagesImportOnlyFromAbove(t *testing.T) {
 	t.Parallel()
 	rows := [][]string{
-		{"params", "outbound", "background", "web"}, {"credhub", "cloudcontroller"}, {"fleet", "status", "openapi", "sso"}, {"render", "nested", "secret"},
+		{"params", "outbound", "background", "web"}, {"credhub", "cloudcontroller"}, {"fleet", "describe", "openapi", "sso"}, {"render", "nested", "secret"},
 		{"cloudfoundry", "reconcile", "binding", "extension"}, {"runs"}, {"instances"}, {"rollout"}, {"check", "osbapi", "dashboard"}, {"doctor"}, {"console", "metrics"},
 	}
 	const internal = module + "broker/internal/"

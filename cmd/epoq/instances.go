@@ -37,7 +37,7 @@ failed, in-progress, held or all. Without it, deleted instances are left out.`,
 			return nil
 		},
 		RunE: c.withSystem(func(ctx context.Context, s *system, _ []string) error {
-			instances, err := s.broker.Instances(ctx, filter)
+			instances, err := s.broker.Doctor.Instances(ctx, filter)
 			switch {
 			case err != nil:
 				return err

@@ -28,7 +28,7 @@ All are named in one commit, or none is. Nothing is deployed.`,
 			return checkOwnerOrder(order)
 		},
 		RunE: c.withSystem(func(ctx context.Context, s *system, _ []string) error {
-			named, err := s.broker.NameOwner(ctx, order)
+			named, err := s.broker.Instances.NameOwner(ctx, order)
 			if err != nil {
 				return err
 			}

@@ -31,7 +31,7 @@ not told. Going back a version needs "layout: pinned".`,
 		Example: "  epoq rollback 7c1d6f0e-2b4a-4c57-9d3e-5a8b1f0c9e21 --dry-run",
 	}
 	command.Flags().BoolVar(&options.VersionOnly, "version-only", false, "undo the last upgrade, and keep what the tenant has changed since")
-	return c.repairCommand(command, "rolled back", &options, (*broker.Broker).Rollback)
+	return c.repairCommand(command, "rolled back", &options, func(b *broker.Broker) repairFunc { return b.Instances.Rollback })
 }
 
 func (c *cli) redeployCommand() *cobra.Command {
@@ -50,7 +50,7 @@ For a whole service, use "epoq rollout start --redeploy".`,
 	flags.BoolVar(&options.Allow.OtherDirector, "accept-director", false, "deploy although the director is not the one that deployed it")
 	flags.BoolVar(&options.Allow.Missing, "rebuild-missing", false, "build it anew, with empty disks, if the director lacks the deployment")
 	flags.BoolVar(&options.Allow.Drift, "overwrite-drift", false, "undo the changes that someone has made to the director's manifest, or by hand in a pinned instance's directory")
-	return c.repairCommand(command, "deployed again", &options, (*broker.Broker).Redeploy)
+	return c.repairCommand(command, "deployed again", &options, func(b *broker.Broker) repairFunc { return b.Instances.Redeploy })
 }
 
 func (c *cli) upgradeCommand() *cobra.Command {
@@ -61,7 +61,7 @@ func (c *cli) upgradeCommand() *cobra.Command {
 		Long: `Upgrade one instance to the version in its service file, as a rollout would, but
 now: its maintenance window does not count. A held instance is refused.`,
 		Example: "  epoq upgrade 7c1d6f0e-2b4a-4c57-9d3e-5a8b1f0c9e21 --dry-run\n  epoq upgrade \"$id\" --wait",
-	}, "upgraded", &options, (*broker.Broker).Upgrade)
+	}, "upgraded", &options, func(b *broker.Broker) repairFunc { return b.Instances.Upgrade })
 	command.Flag("force").Usage = "go ahead even if that is destructive"
 	return command
 }
@@ -76,17 +76,17 @@ func (c *cli) undeleteCommand() *cobra.Command {
 It is deployed again with its last values and keeps its data. The platform has
 forgotten it, and is not told.`,
 		Example: "  epoq undelete 7c1d6f0e-2b4a-4c57-9d3e-5a8b1f0c9e21",
-	}, "brought back and deployed again", &options, (*broker.Broker).Undelete)
+	}, "brought back and deployed again", &options, func(b *broker.Broker) repairFunc { return b.Instances.Undelete })
 }
 
-type repairFunc func(*broker.Broker, context.Context, string, broker.RepairOptions) (broker.Repair, error)
+type repairFunc func(context.Context, string, broker.RepairOptions) (broker.Repair, error)
 
 // repairCommand gives command the argument, flags and body with which it repairs one instance.
-func (c *cli) repairCommand(command *cobra.Command, done string, options *broker.RepairOptions, act repairFunc) *cobra.Command {
+func (c *cli) repairCommand(command *cobra.Command, done string, options *broker.RepairOptions, repairOf func(*broker.Broker) repairFunc) *cobra.Command {
 	var wait bool
 	command.Args = takes("an instance ID")
 	command.RunE = c.withSystem(func(ctx context.Context, s *system, args []string) error {
-		r, err := act(s.broker, ctx, args[0], *options)
+		r, err := repairOf(s.broker)(ctx, args[0], *options)
 		lacksForce := len(r.NeedsForce) > 0 && !options.Force && !options.DryRun
 		switch {
 		case err != nil && !lacksForce:
@@ -100,7 +100,7 @@ func (c *cli) repairCommand(command *cobra.Command, done string, options *broker
 			return err
 		}
 		return s.await(ctx, "deploy", r.InstanceID, c.textOutput(), func() (completion.Status, error) {
-			return s.broker.Outcome(ctx, r.InstanceID, r.Epoq)
+			return s.broker.Instances.Outcome(ctx, r.InstanceID, r.Epoq)
 		})
 	})
 	command.Flags().BoolVar(&wait, "wait", false, "watch until the deploy has ended; exit 1 unless it succeeds")

@@ -47,7 +47,7 @@ func serviceFlag(command *cobra.Command, services *[]string) {
 // namedRollouts returns the latest rollouts of some services, or of all if none is named.
 // One unreadable record makes an error, but does not hide the rest.
 func (s *system) namedRollouts(ctx context.Context, services []string) ([]broker.RolloutStatus, error) {
-	all, err := s.broker.Rollouts(ctx)
+	all, err := s.broker.Rollouts.List(ctx)
 	for _, name := range services {
 		if !slices.ContainsFunc(all, func(r broker.RolloutStatus) bool { return r.Service == name }) {
 			return nil, cmp.Or(err, fmt.Errorf("%s has had no rollout", name))
@@ -121,7 +121,7 @@ func inStates(all []broker.RolloutStatus, states []record.RolloutState) []broker
 }
 
 // A rolloutChange pauses, resumes or aborts a service's rollout.
-type rolloutChange func(b *broker.Broker, ctx context.Context, service string) (broker.RolloutStatus, error)
+type rolloutChange func(ctx context.Context, b *broker.Broker, service string) (broker.RolloutStatus, error)
 
 // rolloutChangeCommand gives command the flags and body with which it applies act to rollouts.
 // Without --service it picks them by the given states. wait may be nil.
@@ -144,7 +144,7 @@ func (c *cli) rolloutChangeCommand(command *cobra.Command, act rolloutChange, wa
 			if open > 0 && (r.State == record.RolloutFinished || r.State == record.RolloutAborted) {
 				continue
 			}
-			if changed, err := act(s.broker, ctx, r.Service); err != nil {
+			if changed, err := act(ctx, s.broker, r.Service); err != nil {
 				errs = append(errs, err)
 			} else {
 				chosen[n] = changed
@@ -168,12 +168,15 @@ func (c *cli) rolloutChangeCommand(command *cobra.Command, act rolloutChange, wa
 }
 
 func (c *cli) rolloutPauseCommand() *cobra.Command {
+	pause := func(ctx context.Context, b *broker.Broker, service string) (broker.RolloutStatus, error) {
+		return b.Rollouts.Pause(ctx, service)
+	}
 	return c.rolloutChangeCommand(&cobra.Command{
 		Use:     "pause",
 		Short:   "Start no further upgrade until the rollout is resumed",
 		Long:    "Start no further upgrade until the rollout is resumed. Those in flight go on.",
 		Example: "  epoq rollout pause --service redis",
-	}, (*broker.Broker).PauseRollout, nil, record.RolloutRunning)
+	}, pause, nil, record.RolloutRunning)
 }
 
 func (c *cli) rolloutResumeCommand() *cobra.Command {
@@ -193,17 +196,20 @@ starts anew. To roll out a mended version instead, use "epoq rollout start".`,
 	command.Flags().DurationVar(&how.Deadline, "deadline", 0, "wait for tenants' windows only for this `DURATION` from now")
 	command.Flags().BoolVar(&wait, "wait", false, waitUsage)
 	command.PreRunE = func(*cobra.Command, []string) error { return checkDeadline(command, how.Deadline) }
-	resume := func(b *broker.Broker, ctx context.Context, service string) (broker.RolloutStatus, error) {
-		return b.ResumeRollout(ctx, service, how)
+	resume := func(ctx context.Context, b *broker.Broker, service string) (broker.RolloutStatus, error) {
+		return b.Rollouts.Resume(ctx, service, how)
 	}
 	return c.rolloutChangeCommand(command, resume, &wait, record.RolloutPaused, record.RolloutStopped)
 }
 
 func (c *cli) rolloutAbortCommand() *cobra.Command {
+	abort := func(ctx context.Context, b *broker.Broker, service string) (broker.RolloutStatus, error) {
+		return b.Rollouts.Abort(ctx, service)
+	}
 	return c.rolloutChangeCommand(&cobra.Command{
 		Use:     "abort",
 		Short:   "End a rollout for good",
 		Long:    `End a rollout for good. Upgrades in flight go on, and none is undone: see "epoq rollback".`,
 		Example: "  epoq rollout abort --service redis",
-	}, (*broker.Broker).AbortRollout, nil, record.RolloutRunning, record.RolloutPaused, record.RolloutStopped)
+	}, abort, nil, record.RolloutRunning, record.RolloutPaused, record.RolloutStopped)
 }

@@ -114,7 +114,7 @@ func (c *cli) startRollouts(ctx context.Context, s *system, start rolloutStart) 
 	if len(start.choice.Only)+len(start.choice.Exclude) > 0 {
 		start.Scope.Instances = &start.choice
 	}
-	plans, err := s.broker.StartRollouts(ctx, start.services, start.RolloutRequest)
+	plans, err := s.broker.Rollouts.StartTogether(ctx, start.services, start.RolloutRequest)
 	started, leftBehind := map[string]string{}, 0
 	for _, plan := range plans {
 		for _, warning := range plan.Warnings {

@@ -40,7 +40,7 @@ func (c *cli) watchRollouts(ctx context.Context, s *system, ids map[string]strin
 		}
 	}
 	for {
-		all, err := s.broker.Rollouts(ctx)
+		all, err := s.broker.Rollouts.List(ctx)
 		var ended []broker.RolloutStatus
 		for i, w := range watches {
 			switch n := slices.IndexFunc(all, func(r broker.RolloutStatus) bool { return r.Service == services[i] }); {

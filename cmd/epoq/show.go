@@ -26,7 +26,7 @@ instance has it. The output has the tenant's parameters, which may be passwords.
 		Example: "  epoq show 7c1d\n  epoq show r_7c1d6f0e-2b4a-4c57-9d3e-5a8b1f0c9e21\n  epoq show 7c1d --json | jq .failure",
 		Args:    takes("an instance ID"),
 		RunE: c.withSystem(func(ctx context.Context, s *system, args []string) error {
-			detail, err := s.broker.Show(ctx, args[0])
+			detail, err := s.broker.Doctor.Show(ctx, args[0])
 			if err != nil {
 				return err
 			}
@@ -190,7 +190,7 @@ func printProblems(out io.Writer, d broker.InstanceDetail) {
 	}
 	var findings []string
 	for _, finding := range d.Findings {
-		findings = append(findings, string(finding.Kind)+": "+finding.Problem)
+		findings = append(findings, string(finding.Kind)+": "+finding.String())
 	}
 	printParagraph(out, "Needs attention", findings)
 }

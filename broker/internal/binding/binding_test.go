@@ -88,7 +88,7 @@ func TestWithNoDirectorOnlyAPasswordThatNeverChangedIsGiven(t *testing.T) {
 	r.Bind("i1", "b1").Is(http.StatusCreated, "first-value")
 	d.SetCredential("/simulator/d_i1/admin", "password", "second-value")
 	r.Bind("i1", "b2").Is(http.StatusUnprocessableEntity, "no director")
-	findings, err := r.Broker.ExamineBindings(t.Context())
+	findings, err := r.Broker.Doctor.ExamineBindings(t.Context())
 	w.Must(err)
 	w.Contains(fmt.Sprint(findings), "i1 credentials", "Add director")
 	w.Lacks(fmt.Sprint(findings)+w.Log.String(), "-value")
@@ -173,7 +173,7 @@ func TestReferencesGoToThePlatformsOwnCredHub(t *testing.T) {
 	early := w.Idle(withPlatformCredHub(directors)).Bind("i1", "early").Is(http.StatusCreated, "credhub-ref")
 	w.Edit(strings.TrimSpace(w.Git(brokertest.TemplatesRepo, "log", "--all", "--format=", "--name-only", "--", "*/early.json")), `"default"`, `""`)
 	before.Send(http.MethodGet, brokertest.BindingPath("i1", "early"), "").Is(http.StatusOK, early.Text)
-	review, err := before.Broker.Check(t.Context())
+	review, err := before.Broker.Checker.Check(t.Context(), nil)
 	w.Must(err)
 	w.Contains(strings.Join(review.Warnings, "\n"), "will be refused", "add cloud_foundry.default.credhub")
 

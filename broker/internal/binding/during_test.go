@@ -14,27 +14,27 @@ import (
 func TestAnOperatorsOperationIsHiddenFromThePlatform(t *testing.T) {
 	for name, begin := range map[string]func(*brokertest.Replica) error{
 		"redeploy": func(r *brokertest.Replica) error {
-			_, err := r.Broker.Redeploy(r.T.Context(), "i1", broker.RepairOptions{})
+			_, err := r.Broker.Instances.Redeploy(r.T.Context(), "i1", broker.RepairOptions{})
 			return err
 		},
 		"rollback": func(r *brokertest.Replica) error {
-			_, err := r.Broker.Rollback(r.T.Context(), "i1", broker.RepairOptions{})
+			_, err := r.Broker.Instances.Rollback(r.T.Context(), "i1", broker.RepairOptions{})
 			return err
 		},
 		"upgrade": func(r *brokertest.Replica) error {
 			r.Release("1.1.0", "1.20")
-			_, err := r.Broker.Upgrade(r.T.Context(), "i1", broker.RepairOptions{})
+			_, err := r.Broker.Instances.Upgrade(r.T.Context(), "i1", broker.RepairOptions{})
 			return err
 		},
 		"recreate": func(r *brokertest.Replica) error {
-			_, err := r.Broker.StartRollout(r.T.Context(), broker.RolloutRequest{Service: "db", Recreate: true, Policy: record.RolloutPolicy{MaxInFlight: 1}})
+			_, err := r.Broker.Rollouts.Start(r.T.Context(), broker.RolloutRequest{Service: "db", Recreate: true, Policy: record.RolloutPolicy{MaxInFlight: 1}})
 			r.Run()
 			return err
 		},
 		"rollout": func(r *brokertest.Replica) error {
 			r.Edit(brokertest.ServiceFile, "credentials: {", "credentials: {port: 2, ")
 			r.Release("1.1.0", "1.20")
-			_, err := r.Broker.StartRollout(r.T.Context(), broker.RolloutRequest{Service: "db", Policy: record.RolloutPolicy{MaxInFlight: 1}})
+			_, err := r.Broker.Rollouts.Start(r.T.Context(), broker.RolloutRequest{Service: "db", Policy: record.RolloutPolicy{MaxInFlight: 1}})
 			r.Run()
 			return err
 		},
@@ -71,7 +71,7 @@ func TestAnOperatorsSuccessIsNotThePlatforms(t *testing.T) {
 	r.Ready("i1")
 	r.Patch("i1", brokertest.Plan("large")).Token()
 	r.Report("i1", completion.Failed, "no disk")
-	_, err := r.Broker.Rollback(t.Context(), "i1", broker.RepairOptions{Force: true})
+	_, err := r.Broker.Instances.Rollback(t.Context(), "i1", broker.RepairOptions{Force: true})
 	r.Must(err)
 	r.Deploy("i1")
 	r.Poll("i1", "another-brokers", completion.Failed, "no disk")
@@ -80,14 +80,14 @@ func TestAnOperatorsSuccessIsNotThePlatforms(t *testing.T) {
 func TestANestedBrokerBindsDuringARedeployButNotARebuild(t *testing.T) {
 	n := brokertest.NewNesting(t, simulator.Options{}, "")
 	n.Ready("i1")
-	_, err := n.Broker.Redeploy(t.Context(), "i1", broker.RepairOptions{})
+	_, err := n.Broker.Instances.Redeploy(t.Context(), "i1", broker.RepairOptions{})
 	n.Must(err)
 	n.Bind("i1", "b1").Is(http.StatusCreated, "credentials")
 	n.Unbind("i1", "b1").Is(http.StatusOK)
 	n.Deploy("i1")
 	n.Recorded("i1")
 
-	_, err = n.Broker.Redeploy(t.Context(), "i1", broker.RepairOptions{Allow: record.Allowances{Missing: true}})
+	_, err = n.Broker.Instances.Redeploy(t.Context(), "i1", broker.RepairOptions{Allow: record.Allowances{Missing: true}})
 	n.Must(err)
 	n.Bind("i1", "b2").Is(http.StatusUnprocessableEntity, "ConcurrencyError")
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/credhub"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/secret"
-	"github.com/epoq-broker/epoq/broker/internal/status"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/completion"
 )
@@ -21,7 +20,7 @@ import (
 const examinedAtOnce = 4
 
 // Examine reads the variables that a bind would, and finds the instances for which it would be refused.
-func (b Binder) Examine(ctx context.Context, v fleet.View) ([]status.Finding, error) {
+func (b Binder) Examine(ctx context.Context, v fleet.View) ([]assess.Finding, error) {
 	if b.Vault.CredHub == nil {
 		return nil, nil
 	}
@@ -29,7 +28,7 @@ func (b Binder) Examine(ctx context.Context, v fleet.View) ([]status.Finding, er
 	if err != nil {
 		return nil, err
 	}
-	findings := make([]status.Finding, len(list.Instances))
+	findings := make([]assess.Finding, len(list.Instances))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(examinedAtOnce)
 	for n, listed := range list.Instances {
@@ -43,11 +42,11 @@ func (b Binder) Examine(ctx context.Context, v fleet.View) ([]status.Finding, er
 		})
 	}
 	err = group.Wait()
-	return slices.DeleteFunc(findings, func(f status.Finding) bool { return f.Kind == "" }), err
+	return slices.DeleteFunc(findings, func(f assess.Finding) bool { return f.Kind == "" }), err
 }
 
 // examine returns the zero Finding if all is well, or an error if a server does not answer.
-func (t target) examine(ctx context.Context) (status.Finding, error) {
+func (t target) examine(ctx context.Context) (assess.Finding, error) {
 	deployed := t.Vault.VariablesOf(t.Instance, t.view.Now)
 	for _, name := range t.variablesAtRest() {
 		_, err := deployed.Running(ctx, name)
@@ -55,14 +54,14 @@ func (t target) examine(ctx context.Context) (status.Finding, error) {
 			continue // its failed update is the problem
 		}
 		if kind, advice := remedy(err, t.Record.InstanceID); kind != "" {
-			problem := fmt.Sprintf("Binds fail: %v. %s", err, advice)
-			return status.Finding{Deployment: t.Record.Deployment, InstanceID: t.Record.InstanceID, Kind: kind, Problem: problem}, nil
+			fails := assess.Condition{Kind: kind, Detail: fmt.Sprintf("Binds fail: %v. %s", err, advice)}
+			return assess.Finding{Deployment: t.Record.Deployment, InstanceID: t.Record.InstanceID, Condition: fails}, nil
 		}
 		if err != nil && !t.lacksDeployment(ctx) {
-			return status.Finding{}, fmt.Errorf("%s: %w", t.Record.Deployment, err)
+			return assess.Finding{}, fmt.Errorf("%s: %w", t.Record.Deployment, err)
 		}
 	}
-	return status.Finding{}, nil
+	return assess.Finding{}, nil
 }
 
 // lacksDeployment reports whether the instance has a finding of the director's own.

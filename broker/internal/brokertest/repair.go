@@ -8,7 +8,7 @@ import (
 func (r *Replica) RefusesRollback(id, why string) {
 	r.T.Helper()
 	before := r.Tips()
-	_, err := r.Broker.Rollback(r.T.Context(), id, broker.RepairOptions{})
+	_, err := r.Broker.Instances.Rollback(r.T.Context(), id, broker.RepairOptions{})
 	r.FailsWith(err, why)
 	if r.Tips() != before {
 		r.T.Fatal("a refusal wrote to git")

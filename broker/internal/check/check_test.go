@@ -33,7 +33,7 @@ func TestCheckFindsDocumentsThatCannotBeUsed(t *testing.T) {
 func TestCheck(t *testing.T) {
 	r := brokertest.NewWorld(t).Idle()
 	review := func() (plans, errors, warnings string) {
-		review, err := r.Broker.Check(t.Context())
+		review, err := r.Broker.Checker.Check(t.Context(), nil)
 		r.Must(err)
 		return strings.Join(review.Plans, " "), strings.Join(review.Errors, "\n"), strings.Join(review.Warnings, "\n")
 	}
@@ -64,7 +64,7 @@ func TestCheckSaysWhatTheSafeDefaultsDecide(t *testing.T) {
 	r := brokertest.NewWorld(t).Idle()
 	r.Edit(brokertest.ModelFile, "  stemcell: default\n", "  stemcell: default\n  persistent_disk: 10\n")
 	r.Set("parameter_rules: {sise: only_increase}")
-	review, err := r.Broker.Check(t.Context())
+	review, err := r.Broker.Checker.Check(t.Context(), nil)
 	r.Must(err)
 	notes := fmt.Sprint(review.Notes)
 	r.Contains(fmt.Sprint(review.Warnings), "parameter_rules.sise")
@@ -73,12 +73,12 @@ func TestCheckSaysWhatTheSafeDefaultsDecide(t *testing.T) {
 
 	r.Edit(brokertest.ModelFile, "persistent_disk: 10", "persistent_disk: ((/disk))\n  vm_type: ((parameters.osVersion))")
 	r.Edit(brokertest.ServiceFile, "description: Large, schemas: *schemas", "description: Large, schemas: {service_instance: {create: {parameters: {properties: {size: {default: 9}}}}}}")
-	review, err = r.Broker.Check(t.Context())
+	review, err = r.Broker.Checker.Check(t.Context(), nil)
 	r.Must(err)
 	r.Contains(fmt.Sprint(review.Notes), "only be increased: osVersion;", "depend on ((/disk))", "chosen a value: size")
 
 	r.Set("disposable: true")
-	review, err = r.Broker.Check(t.Context())
+	review, err = r.Broker.Checker.Check(t.Context(), nil)
 	r.Must(err)
 	r.Lacks(fmt.Sprint(review.Notes), "disk", "is refused")
 }
@@ -87,7 +87,7 @@ func TestAWorkingCopyIsCheckedForTheConfiguredDeployer(t *testing.T) {
 	r := brokertest.NewWorld(t).Idle(func(o *broker.Options) { o.Deployer = broker.COA })
 	r.Write(r.Templates, template+"db-vars-tpl.yml", "zone: (( grab secrets.zone ))\n")
 	r.Put("a").Token()
-	review, err := r.Broker.CheckCopy(t.Context(), checkoutOf(r.World).with(t, "overrides/a/tags-operators.yml", "", someOps))
+	review, err := r.Broker.Checker.Check(t.Context(), checkoutOf(r.World).with(t, "overrides/a/tags-operators.yml", "", someOps))
 	r.Must(err)
 	if len(review.Errors) > 0 {
 		t.Errorf("the override of a model that only COA renders gives %q", review.Errors)

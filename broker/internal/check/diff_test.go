@@ -13,7 +13,7 @@ import (
 func diff(r *brokertest.Replica, edits ...[]string) broker.Preview {
 	r.T.Helper()
 	before := r.Tips()
-	p, err := r.Broker.Diff(r.T.Context(), checkoutOf(r.World).with(r.T, all(edits...)...))
+	p, err := r.Broker.Checker.Diff(r.T.Context(), checkoutOf(r.World).with(r.T, all(edits...)...), r.Broker.Rollouts)
 	r.Must(err)
 	if r.Tips() != before {
 		r.T.Error("git changed")

@@ -157,7 +157,7 @@ func TestCheckNamesTheInstancesThatAChangeWouldStrand(t *testing.T) {
 		"since parameters.owner is required":                                                  all(inService("version: 1.0.0", "version: 1.1.0"), inService("            properties:\n", "            required: [owner]\n            properties:\n")),
 		"no instance until you raise maintenance_info.version: the key vars, the key errands": set("vars: {nodes: 2}\nerrands: {post_deploy: [db]}"),
 	} {
-		review, err := r.Broker.CheckCopy(t.Context(), sound.with(t, edits...))
+		review, err := r.Broker.Checker.Check(t.Context(), sound.with(t, edits...))
 		r.Must(err)
 		if got := strings.Join(review.Warnings, "\n"); !strings.Contains(got, want) || want == "" && got != "" {
 			t.Errorf("%q gives:\n%s\nwant %q", edits, got, want)

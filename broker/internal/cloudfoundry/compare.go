@@ -13,14 +13,13 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/background"
 	"github.com/epoq-broker/epoq/broker/internal/cloudcontroller"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
-	"github.com/epoq-broker/epoq/broker/internal/status"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
 // A Comparison is how the Cloud Controllers differ from git.
 type Comparison struct {
-	Findings []status.Finding
+	Findings []assess.Finding
 	// Compared names the platforms that were read to the end. Any other has a finding.
 	Compared []string
 	// Unplaced counts the instances with no platform that none of those has, while some platform was not compared.
@@ -148,7 +147,8 @@ func (c *comparer) steady(id string) (_ lifecycle.Instance, ok bool) {
 }
 
 func (c *comparer) add(rec *record.Record, id string, kind assess.Kind, format string, args ...any) {
-	c.Findings = append(c.Findings, status.Finding{Deployment: cmp.Or(rec, &record.Record{}).Deployment, InstanceID: id, Kind: kind, Problem: fmt.Sprintf(format, args...)})
+	condition := assess.Condition{Kind: kind, Detail: fmt.Sprintf(format, args...)}
+	c.Findings = append(c.Findings, assess.Finding{Deployment: cmp.Or(rec, &record.Record{}).Deployment, InstanceID: id, Condition: condition})
 }
 
 func (c *comparer) compareCatalog(r report) {

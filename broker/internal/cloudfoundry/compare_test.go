@@ -28,7 +28,7 @@ func TestDifferencesBetweenInstances(t *testing.T) {
 	l.Must(l.cf.Delete(t.Context(), "gone"))
 	l.Finish("moved", l.Patch("moved", brokertest.Plan("large")))
 	l.deploying("undone", func() error { return l.cf.Upgrade(t.Context(), "undone") })
-	_, err := l.Broker.Rollback(t.Context(), "undone", broker.RepairOptions{})
+	_, err := l.Broker.Instances.Rollback(t.Context(), "undone", broker.RepairOptions{})
 	l.Must(err)
 	l.Deploy("undone")
 	l.Garble("garbled")
@@ -61,7 +61,7 @@ func TestPlatformsAreComparedApart(t *testing.T) {
 	if findings := l.findings(); !strings.HasPrefix(findings, "old cloud-foundry: It has no platform on record") || strings.Count(findings, "\n") != 1 {
 		t.Error(findings)
 	}
-	c, err := w.Idle(both, paris.as("paris")).Broker.CompareCloudFoundry(t.Context(), 0)
+	c, err := w.Idle(both, paris.as("paris")).Broker.Doctor.CompareCloudFoundry(t.Context(), 0)
 	if err != nil || len(c.Findings) > 0 || c.Unplaced != 1 {
 		t.Errorf("without tokyo: %+v, %v", c, err)
 	}
@@ -80,7 +80,7 @@ func TestARunningBrokerIsGivenTimeToMendADifference(t *testing.T) {
 		}
 		return false
 	}))
-	if c, err := l.Broker.CompareCloudFoundry(t.Context(), time.Minute); err != nil || len(c.Findings) > 0 || len(c.Compared) != 1 {
+	if c, err := l.Broker.Doctor.CompareCloudFoundry(t.Context(), time.Minute); err != nil || len(c.Findings) > 0 || len(c.Compared) != 1 {
 		t.Errorf("got %+v, %v", c, err)
 	}
 }

@@ -112,7 +112,7 @@ func (l lab) create(ids ...string) {
 // upgrade begins an upgrade to 1.1.0 that Cloud Controller does not hear of.
 func (l lab) upgrade(id string) {
 	l.T.Helper()
-	_, err := l.Broker.Upgrade(l.T.Context(), id, broker.RepairOptions{})
+	_, err := l.Broker.Instances.Upgrade(l.T.Context(), id, broker.RepairOptions{})
 	l.Must(err)
 }
 
@@ -138,11 +138,11 @@ func (l lab) logs(text string) func() bool {
 // findings returns the comparison's, one to a line.
 func (l lab) findings() string {
 	l.T.Helper()
-	c, err := l.Broker.CompareCloudFoundry(l.T.Context(), 0)
+	c, err := l.Broker.Doctor.CompareCloudFoundry(l.T.Context(), 0)
 	l.Must(err)
 	var lines strings.Builder
 	for _, f := range c.Findings {
-		lines.WriteString(f.InstanceID + " " + string(f.Kind) + ": " + f.Problem + "\n")
+		lines.WriteString(f.InstanceID + " " + string(f.Kind) + ": " + f.String() + "\n")
 	}
 	return lines.String()
 }
@@ -220,10 +220,10 @@ func TestOnlyAnUpgradeThatHasHappenedIsTold(t *testing.T) {
 	for _, id := range []string{"undone", "done", "too"} {
 		l.Deploy(id)
 	}
-	_, err := l.Broker.Rollback(t.Context(), "undone", broker.RepairOptions{})
+	_, err := l.Broker.Instances.Rollback(t.Context(), "undone", broker.RepairOptions{})
 	l.Must(err)
 	l.Deploy("undone")
-	_, err = l.Broker.Hold(t.Context(), "undone", "a slow query", time.Time{})
+	_, err = l.Broker.Instances.Hold(t.Context(), "undone", "a slow query", time.Time{})
 	l.Must(err)
 	l.Contains(l.findings(), "done cloud-foundry: It has version 1.1.0, and the Cloud Controller of default has it, as \"my-done\", at version 1.0.0")
 
@@ -275,7 +275,7 @@ func TestANoticeThatARollbackOvertakesUpgradesNothing(t *testing.T) {
 	}))
 	l.Run()
 	l.until("the notice is on its way", func() bool { return l.cf.count("PATCH /v3/service_instances/i1") > 0 })
-	_, err := l.Broker.Rollback(t.Context(), "i1", broker.RepairOptions{})
+	_, err := l.Broker.Instances.Rollback(t.Context(), "i1", broker.RepairOptions{})
 	l.Must(err)
 	l.Deploy("i1")
 	close(release)

@@ -11,8 +11,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/epoq-broker/epoq/broker/internal/describe"
 	"github.com/epoq-broker/epoq/broker/internal/doctor"
-	"github.com/epoq-broker/epoq/broker/internal/status"
 )
 
 const (
@@ -22,11 +22,11 @@ const (
 
 // A list is one page of the instances that pass a filter.
 type list struct {
-	Total     int                `json:"total"`
-	Page      int                `json:"page"`
-	Pages     int                `json:"pages"`
-	PerPage   int                `json:"per_page"`
-	Instances []*status.Instance `json:"instances"`
+	Total     int                  `json:"total"`
+	Page      int                  `json:"page"`
+	Pages     int                  `json:"pages"`
+	PerPage   int                  `json:"per_page"`
+	Instances []*describe.Instance `json:"instances"`
 
 	Filter doctor.Filter `json:"-"`
 	fleet  *reading
@@ -56,7 +56,7 @@ func listOf(fleet *reading, r *http.Request) (list, error) {
 		return l, failure{http.StatusBadRequest, err.Error()}
 	}
 	l.Total, l.Pages = len(selected), max((len(selected)+l.PerPage-1)/l.PerPage, 1)
-	l.Instances = []*status.Instance{}
+	l.Instances = []*describe.Instance{}
 	if l.Page <= l.Pages {
 		l.Instances = selected[l.From()-1 : min(l.Page*l.PerPage, l.Total)]
 	}

@@ -5,7 +5,8 @@ import (
 	"slices"
 
 	"github.com/epoq-broker/epoq/broker/assess"
-	"github.com/epoq-broker/epoq/broker/internal/status"
+	"github.com/epoq-broker/epoq/broker/internal/describe"
+	"github.com/epoq-broker/epoq/broker/internal/doctor"
 )
 
 // shown is how many of one kind a page lists where it has no paging.
@@ -13,40 +14,40 @@ const shown = 8
 
 type overview struct {
 	tally
-	Findings []status.Finding `json:"findings"`
+	Findings []doctor.Finding `json:"findings"`
 
 	fleet *reading
 }
 
 func overviewOf(fleet *reading, _ *http.Request) (overview, error) {
-	return overview{fleet.tally(), append([]status.Finding{}, fleet.findings()...), fleet}, nil
+	return overview{fleet.tally(), append([]doctor.Finding{}, fleet.findings()...), fleet}, nil
 }
 
 // those returns the instances that pass a test, in a list of their own.
-func (o overview) those(test func(*status.Instance) bool) []*status.Instance {
-	return slices.DeleteFunc(slices.Clone(o.fleet.Instances), func(i *status.Instance) bool { return !test(i) })
+func (o overview) those(test func(*describe.Instance) bool) []*describe.Instance {
+	return slices.DeleteFunc(slices.Clone(o.fleet.Instances), func(i *describe.Instance) bool { return !test(i) })
 }
 
 // Failures returns the latest ones.
-func (o overview) Failures() []*status.Instance {
-	failed := o.those((*status.Instance).Failed)
-	slices.SortStableFunc(failed, func(a, b *status.Instance) int { return b.Since.Compare(a.Since) })
+func (o overview) Failures() []*describe.Instance {
+	failed := o.those((*describe.Instance).Failed)
+	slices.SortStableFunc(failed, func(a, b *describe.Instance) int { return b.Since.Compare(a.Since) })
 	return failed[:min(len(failed), shown)]
 }
 
 // Others returns the findings that the list of failed instances does not stand for.
-func (o overview) Others() excerpt[status.Finding] {
+func (o overview) Others() excerpt[doctor.Finding] {
 	type about struct {
 		instanceID, deployment string
 		kind                   assess.Kind
 	}
 	listed := map[about]bool{}
-	for _, i := range o.those((*status.Instance).Failed) {
+	for _, i := range o.those((*describe.Instance).Failed) {
 		if i.Ref() == "" {
 			continue // it would stand for every finding that has no subject
 		}
 		kinds := []assess.Kind{assess.Stuck, assess.Superseded}
-		if i.State == status.Unreadable {
+		if i.State == describe.Unreadable {
 			kinds = []assess.Kind{assess.BrokenFile, assess.Restore}
 		}
 		for _, kind := range kinds {
@@ -54,7 +55,7 @@ func (o overview) Others() excerpt[status.Finding] {
 		}
 	}
 	// Each kind's first comes before any kind's second, or a thousand late backups would hide one drift.
-	var rounds [][]status.Finding
+	var rounds [][]doctor.Finding
 	seen := map[assess.Kind]int{}
 	for _, f := range o.Findings {
 		if listed[about{f.InstanceID, f.Deployment, f.Kind}] {
@@ -74,12 +75,12 @@ func (o overview) Campaigns() []campaign {
 	return slices.DeleteFunc(campaignsOf(o.fleet.rollouts()), func(c campaign) bool { return !c.needsWatching() })
 }
 
-func (o overview) Held() excerpt[*status.Instance] {
-	return excerptOf(o.those(func(i *status.Instance) bool { return i.Hold != nil }))
+func (o overview) Held() excerpt[*describe.Instance] {
+	return excerptOf(o.those(func(i *describe.Instance) bool { return i.Hold != nil }))
 }
 
 // Subject returns the instance that a finding is about, or nil.
-func (o overview) Subject(f status.Finding) *status.Instance { return o.fleet.Line(f.InstanceID) }
+func (o overview) Subject(f doctor.Finding) *describe.Instance { return o.fleet.Line(f.InstanceID) }
 
 // Bar draws a version's instances to the scale of the version with the most.
 func (o overview) Bar(v *version) []segment {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/epoq-broker/epoq/broker/internal/doctor"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
-	"github.com/epoq-broker/epoq/broker/internal/status"
 	"github.com/epoq-broker/epoq/templates"
 )
 
@@ -21,7 +20,7 @@ type reading struct {
 	*doctor.Census
 	commits  [3]string
 	tally    func() tally
-	findings func() []status.Finding
+	findings func() []doctor.Finding
 	rollouts func() []namedRollout
 }
 

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/epoq-broker/epoq/broker/internal/describe"
 	"github.com/epoq-broker/epoq/broker/internal/doctor"
 	"github.com/epoq-broker/epoq/broker/internal/rollout"
-	"github.com/epoq-broker/epoq/broker/internal/status"
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
@@ -33,14 +33,14 @@ type namedStep struct {
 }
 
 func namedRollouts(c *doctor.Census) []namedRollout {
-	lines := make(map[string]*status.Instance, len(c.Instances))
+	lines := make(map[string]*describe.Instance, len(c.Instances))
 	for _, line := range c.Instances {
 		lines[line.InstanceID] = line
 	}
 	named := func(steps []record.RolloutStep) []namedStep {
 		list := make([]namedStep, len(steps))
 		for n, step := range steps {
-			line := cmp.Or(lines[step.InstanceID], &status.Instance{})
+			line := cmp.Or(lines[step.InstanceID], &describe.Instance{})
 			list[n] = namedStep{InstanceID: step.InstanceID, Name: line.Name, Canary: step.Canary, Reason: cmp.Or(step.Reason, line.Description), Hold: line.Hold, stillFailed: line.Failed()}
 		}
 		return list

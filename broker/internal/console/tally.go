@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/epoq-broker/epoq/broker/internal/status"
+	"github.com/epoq-broker/epoq/broker/internal/describe"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/templates/record"
 )
@@ -21,7 +21,7 @@ type counts struct {
 	OutdatedUnknown int `json:"outdated_unknown,omitempty"`
 }
 
-func (c *counts) add(i *status.Instance) {
+func (c *counts) add(i *describe.Instance) {
 	c.Total++
 	switch {
 	case i.Failed():
@@ -56,7 +56,7 @@ type version struct {
 }
 
 // tallyOf counts a fleet.
-func tallyOf(instances []*status.Instance) tally {
+func tallyOf(instances []*describe.Instance) tally {
 	o := tally{States: map[lifecycle.State]int{}, Versions: []*version{}}
 	versions := map[[2]string]*version{}
 	for _, i := range instances {
@@ -65,7 +65,7 @@ func tallyOf(instances []*status.Instance) tally {
 			continue
 		}
 		o.add(i)
-		if i.State == status.Unreadable {
+		if i.State == describe.Unreadable {
 			continue
 		}
 		key := [2]string{i.Service, i.Version}

@@ -59,7 +59,7 @@ func (s *Site) setWindow(ctx context.Context, x visit) (err error) {
 		if window, err = weeklyIn(form).window(); err != nil {
 			return err
 		}
-		action.What = "Maintenance window: " + describe(window)
+		action.What = "Maintenance window: " + describeWindow(window)
 	}
 	_, err = s.record(ctx, x, action, "set the maintenance window of", func(t subject, edits *templates.Edits) error {
 		rec, err := lifecycle.SetWindow(t.Instance, t.service, window, t.view.Now)

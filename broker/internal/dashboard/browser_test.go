@@ -43,9 +43,9 @@ func TestTheDashboardInABrowser(t *testing.T) {
 	b.Press("Sat" + kb.Tab + "03" + kb.Tab + kb.Tab + kb.Enter)
 	b.Sees("Saturdays at 03:00 (America/New_York), for 4 hours")
 	s.Contains(b.Text(), ", 03:00 GMT-")
-	_, err := s.Broker.StartRollout(t.Context(), broker.RolloutRequest{Service: "db", Policy: record.RolloutPolicy{MaxInFlight: 1}})
+	_, err := s.Broker.Rollouts.Start(t.Context(), broker.RolloutRequest{Service: "db", Policy: record.RolloutPolicy{MaxInFlight: 1}})
 	s.Must(err)
-	_, err = s.Broker.PauseRollout(t.Context(), "db")
+	_, err = s.Broker.Rollouts.Pause(t.Context(), "db")
 	s.Must(err)
 
 	// A run ends with no reload, and what is being typed stays.

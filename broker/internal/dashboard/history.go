@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/epoq-broker/epoq/broker/internal/describe"
 	"github.com/epoq-broker/epoq/broker/internal/openapi"
 	"github.com/epoq-broker/epoq/broker/internal/runs"
-	"github.com/epoq-broker/epoq/broker/internal/status"
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/templates/record"
 	"github.com/epoq-broker/epoq/templates/service"
@@ -42,13 +42,13 @@ func who(x visit, user, otherwise string) string {
 }
 
 // isMaintenance reports whether an operation is the operator's.
-func isMaintenance(op status.Operation) bool {
+func isMaintenance(op describe.Operation) bool {
 	return op.Origin != record.ByPlatform.String() && op.Origin != record.ByDashboard.String()
 }
 
 // historyOf returns the latest operations and actions, newest first.
 func historyOf(x visit, t subject, actions *record.Actions) (events []event) {
-	for _, op := range status.Operations(t.Instance, t.view.Now) {
+	for _, op := range describe.Operations(t.Instance, t.view.Now) {
 		e := event{What: openapi.Label(string(op.Kind)), State: string(op.State), At: inUTC(op.Started), By: who(x, op.User, "the platform")}
 		if isMaintenance(op) {
 			e.What, e.By = "Maintenance", byOperator

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/epoq-broker/epoq/broker/assess"
+	"github.com/epoq-broker/epoq/broker/internal/describe"
 	"github.com/epoq-broker/epoq/broker/internal/params"
 	"github.com/epoq-broker/epoq/broker/internal/runs"
-	"github.com/epoq-broker/epoq/broker/internal/status"
 	"github.com/epoq-broker/epoq/broker/internal/web"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/completion"
@@ -47,7 +47,7 @@ type overview struct {
 	Failed      bool
 	// Incomplete says that a file cannot be read, which the console names.
 	Incomplete bool
-	Parameters []status.Setting
+	Parameters []describe.Setting
 
 	Offer *service.MaintenanceInfo
 	// Retry says that an upgrade to the version on offer has failed.
@@ -120,7 +120,7 @@ func (s *Site) writeInstance(x visit, problem *notice) error {
 	}
 	actions, actionsErr := t.view.Reader.Actions(t.view.Templates, x.id)
 	now, rec := t.view.Now, t.Record
-	line, current := status.Summarise(assess.Assess(assess.Observed{Instance: t.Instance, Service: t.service}, now)), t.Running(now)
+	line, current := describe.Summarise(assess.Assess(assess.Observed{Instance: t.Instance, Service: t.service}, now)), t.Running(now)
 	o := overview{
 		heading: s.headingOf(x, t, actions),
 		Plan:    line.Plan, Version: line.Version, Tenant: line.Tenant(), Description: line.Description, Failed: line.Failed(),
@@ -158,8 +158,8 @@ func (t subject) isRefused(offer *service.MaintenanceInfo) (bool, error) {
 }
 
 // parametersOf leaves out the secrets, and the window, which has its own place.
-func parametersOf(v record.Values, svc *service.Service) []status.Setting {
-	return status.Parameters(lifecycle.WithoutWindow(params.WithoutSecrets(v.Parameters, svc.SecretPaths(v.Parameters, v))))
+func parametersOf(v record.Values, svc *service.Service) []describe.Setting {
+	return describe.Parameters(lifecycle.WithoutWindow(params.WithoutSecrets(v.Parameters, svc.SecretPaths(v.Parameters, v))))
 }
 
 // extensionViews returns what can be told, also with an error.

@@ -25,7 +25,7 @@ func TestOnlyAPlatformThatCanLogInIsGivenDashboards(t *testing.T) {
 	s.Lacks(tokyo.Send(http.MethodGet, "/v2/catalog", "").Is(http.StatusOK).Text+tokyo.Put("i2").Is(http.StatusAccepted).Text, "dashboard")
 	s.Lacks(s.Objects(), "with+signs")
 	for r, want := range map[*brokertest.Replica]string{s.Replica: "add cloud_foundry.tokyo.api", s.Idle(): "add external_url and dashboard"} {
-		review, err := r.Broker.Check(t.Context())
+		review, err := r.Broker.Checker.Check(t.Context(), nil)
 		s.Must(err)
 		s.Contains(strings.Join(review.Warnings, "\n"), want)
 	}

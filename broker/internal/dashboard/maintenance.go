@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/epoq-broker/epoq/broker/internal/describe"
 	"github.com/epoq-broker/epoq/broker/internal/rollout"
-	"github.com/epoq-broker/epoq/broker/internal/status"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/templates/record"
 	"github.com/epoq-broker/epoq/templates/service"
@@ -47,7 +47,7 @@ func maintenanceOf(x visit, t subject, actions *record.Actions) *maintenance {
 	}
 	m := &maintenance{}
 	if state == lifecycle.Updating {
-		m.Running = isMaintenance(status.Operations(t.Instance, now)[0])
+		m.Running = isMaintenance(describe.Operations(t.Instance, now)[0])
 		if version := t.Record.Desired.Version; record.CompareVersions(version, t.Running(now).Version) > 0 {
 			m.Upgrading = version
 		}
@@ -55,7 +55,7 @@ func maintenanceOf(x visit, t subject, actions *record.Actions) *maintenance {
 	var window record.Window
 	if t.service.WindowBounds != nil {
 		window, _ = lifecycle.WindowOf(t.Running(now).Parameters) // one that makes no sense is as good as none
-		m.Window, m.Form = describe(window), formFor(window, *t.service.WindowBounds)
+		m.Window, m.Form = describeWindow(window), formFor(window, *t.service.WindowBounds)
 		if sent := x.request.PostForm; sent.Get("do") == "window" {
 			m.Form.weekly = weeklyIn(sent)
 		}
@@ -125,7 +125,7 @@ func zoneOf(w record.Window) *time.Location {
 }
 
 // describe is as in "Saturdays at 02:00 (Europe/Paris), for 4 hours", and empty for no window.
-func describe(window record.Window) string {
+func describeWindow(window record.Window) string {
 	length := spell(time.Duration(window.Length))
 	switch w, ok := weeklyOf(window); {
 	case window == record.Window{}:

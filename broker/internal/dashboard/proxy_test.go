@@ -80,7 +80,7 @@ func TestARestoreIsSentOnce(t *testing.T) {
 	s.restores(1)
 	s.Contains(s.nesting.Calls(http.MethodPost), `{"backup_id":"b1"}`, base64.StdEncoding.EncodeToString([]byte(`{"user_id":"`+foundation.Developer.UserID()+`"}`)))
 	u.open("i1").Is(http.StatusOK, "Replace the data with that of a backup (Backup id: b1)", "by you")
-	detail, err := s.Broker.Show(t.Context(), "i1")
+	detail, err := s.Broker.Doctor.Show(t.Context(), "i1")
 	s.Must(err)
 	if a := detail.Actions; len(a) != 1 || a[0].User != foundation.Developer.UserID() || a[0].Status != http.StatusOK {
 		t.Fatalf("the operator sees %+v", a)

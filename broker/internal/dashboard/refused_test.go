@@ -18,7 +18,7 @@ func TestAVersionWhoseCanaryFailedCannotBeInstalled(t *testing.T) {
 	u := s.as(foundation.Developer, "i1")
 	upgrade := u.open("i1").form("Upgrade now")
 
-	_, err := s.Broker.StartRollout(t.Context(), broker.RolloutRequest{Service: "db", Policy: record.RolloutPolicy{Canaries: 1, MaxInFlight: 1}})
+	_, err := s.Broker.Rollouts.Start(t.Context(), broker.RolloutRequest{Service: "db", Policy: record.RolloutPolicy{Canaries: 1, MaxInFlight: 1}})
 	s.Must(err)
 	s.Must(s.Rollouts().Advance(t.Context(), "db"))
 	s.FailDeploy("canary")

@@ -17,7 +17,7 @@ import (
 func (f follower) resize() { f.Patch("i1", brokertest.Parameters(`{"size":2}`)).Token() }
 
 func (f follower) hold() {
-	_, err := f.Broker.Hold(f.T.Context(), "i1", "an audit", time.Time{})
+	_, err := f.Broker.Instances.Hold(f.T.Context(), "i1", "an audit", time.Time{})
 	f.Must(err)
 }
 
@@ -104,7 +104,7 @@ func TestAdviceOnAFailedUpdateWorks(t *testing.T) {
 			f.Replica = f.Idle(withConsole)
 			f.Lacks(f.reads(firstPage, "Mend or restore that first: `epoq check`"), "epoq redeploy")
 			f.reads("/ui/", "Mend or restore it", brokertest.ServiceFile)
-			review, err := f.Broker.Check(f.T.Context())
+			review, err := f.Broker.Checker.Check(f.T.Context(), nil)
 			f.Must(err)
 			f.Contains(review.Errors[0], brokertest.ServiceFile)
 			restore()

@@ -11,9 +11,11 @@ import (
 
 	"github.com/epoq-broker/epoq/broker/assess"
 	"github.com/epoq-broker/epoq/broker/internal/check"
+	"github.com/epoq-broker/epoq/broker/internal/cloudfoundry"
+	"github.com/epoq-broker/epoq/broker/internal/describe"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
+	"github.com/epoq-broker/epoq/broker/internal/reconcile"
 	"github.com/epoq-broker/epoq/broker/internal/rollout"
-	"github.com/epoq-broker/epoq/broker/internal/status"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/templates"
 	"github.com/epoq-broker/epoq/templates/service"
@@ -23,10 +25,13 @@ import (
 type Doctor struct {
 	Fleet   *fleet.Fleet
 	Checker check.Checker
+	// Loop takes the steps of a repair. Nothing else here changes anything.
+	Loop      *reconcile.Loop
+	Platforms cloudfoundry.Platforms
 }
 
 // Instances is Census.Select on a fresh reading of git.
-func (d Doctor) Instances(ctx context.Context, filter Filter) ([]*status.Instance, error) {
+func (d Doctor) Instances(ctx context.Context, filter Filter) ([]*describe.Instance, error) {
 	c, err := d.freshCensus(ctx)
 	if err != nil {
 		return nil, err
@@ -46,21 +51,21 @@ func (d Doctor) Show(ctx context.Context, ref string) (Detail, error) {
 // A Census is the whole fleet as one view shows it. It is never changed once made.
 type Census struct {
 	// Instances has the most urgent first. One that cannot be read is in the state "unreadable".
-	Instances []*status.Instance
+	Instances []*describe.Instance
 	// Rollouts returns the latest of each service.
 	Rollouts func() []rollout.Status
 
 	view     fleet.View
 	catalog  *service.Catalog
-	accounts map[*status.Instance]assess.Assessment // of all but the unreadable
-	lost     []*status.Instance                     // the unreadable whose record has vanished
+	accounts map[*describe.Instance]assess.Assessment // of all but the unreadable
+	lost     []*describe.Instance                     // the unreadable whose record has vanished
 	// deployments has the names of all that belong to an instance.
 	deployments map[string]bool
 }
 
 // Line returns the instance with an id, or nil.
-func (c *Census) Line(id string) *status.Instance {
-	n := slices.IndexFunc(c.Instances, func(i *status.Instance) bool { return i.InstanceID == id })
+func (c *Census) Line(id string) *describe.Instance {
+	n := slices.IndexFunc(c.Instances, func(i *describe.Instance) bool { return i.InstanceID == id })
 	if id == "" || n < 0 {
 		return nil
 	}
@@ -68,7 +73,7 @@ func (c *Census) Line(id string) *status.Instance {
 }
 
 // instance returns the instance of a line, unless that is unreadable.
-func (c *Census) instance(line *status.Instance) (_ lifecycle.Instance, readable bool) {
+func (c *Census) instance(line *describe.Instance) (_ lifecycle.Instance, readable bool) {
 	account, readable := c.accounts[line]
 	return account.Instance(), readable
 }
@@ -83,9 +88,9 @@ func (d Doctor) freshCensus(ctx context.Context) (*Census, error) {
 
 // TakeCensus leaves out the stemcells if that argument is nil.
 func TakeCensus(v fleet.View, stemcells *templates.Stemcells) (*Census, error) {
-	accounts := map[*status.Instance]assess.Assessment{}
-	var lines []*status.Instance
-	c, err := assessEach(v, func(line *status.Instance, account assess.Assessment) {
+	accounts := map[*describe.Instance]assess.Assessment{}
+	var lines []*describe.Instance
+	c, err := assessEach(v, func(line *describe.Instance, account assess.Assessment) {
 		if i := account.Instance(); i.Actual.HasManifest && stemcells != nil {
 			line.Stemcell = stemcells.Of(v.Secrets, v.Reader.Paths(i.Record.Deployment).Held(i.Actual))
 		}
@@ -105,7 +110,7 @@ func TakeCensus(v fleet.View, stemcells *templates.Stemcells) (*Census, error) {
 
 // assessEach visits the instances that can be read, and returns a census of the others.
 // It keeps no account, since each takes 3 KB.
-func assessEach(v fleet.View, visit func(*status.Instance, assess.Assessment)) (*Census, error) {
+func assessEach(v fleet.View, visit func(*describe.Instance, assess.Assessment)) (*Census, error) {
 	catalog, err := v.Reader.Catalog(v.Models)
 	if err != nil {
 		return nil, err
@@ -125,7 +130,7 @@ func assessEach(v fleet.View, visit func(*status.Instance, assess.Assessment)) (
 			Instance: i, Service: svc, Platforms: v.Platforms(), ModelErr: models.of(v, i, svc),
 			HasTemplates: isIn(v.Templates, v.Reader.Paths(rec.Deployment).Vars),
 		}, v.Now)
-		line := new(status.Summarise(account))
+		line := new(describe.Summarise(account))
 		c.deployments[line.Deployment] = true
 		visit(line, account)
 	})
@@ -139,7 +144,7 @@ func assessEach(v fleet.View, visit func(*status.Instance, assess.Assessment)) (
 }
 
 func (c *Census) addUnreadable(u lifecycle.Unreadable) {
-	line := &status.Instance{InstanceID: u.InstanceID, Deployment: u.Deployment, Service: u.Service, State: status.Unreadable, Description: u.Err.Error()}
+	line := &describe.Instance{InstanceID: u.InstanceID, Deployment: u.Deployment, Service: u.Service, State: describe.Unreadable, Description: u.Err.Error()}
 	c.Instances, c.deployments[u.Deployment] = append(c.Instances, line), true
 	if u.Lost {
 		c.lost = append(c.lost, line)
@@ -155,14 +160,14 @@ func (c *Census) addUnreadable(u lifecycle.Unreadable) {
 
 // byUrgency puts the failed first, then those in progress, the outdated, the ready
 // and the deleted. Each group is in order of service and name.
-func byUrgency(a, b *status.Instance) int {
+func byUrgency(a, b *describe.Instance) int {
 	if order := urgency(a) - urgency(b); order != 0 {
 		return order
 	}
 	return cmp.Or(strings.Compare(a.Service, b.Service), strings.Compare(a.Name, b.Name), strings.Compare(a.InstanceID, b.InstanceID))
 }
 
-func urgency(i *status.Instance) int {
+func urgency(i *describe.Instance) int {
 	switch {
 	case i.Failed():
 		return 0

@@ -45,13 +45,13 @@ func busyFleet(r *brokertest.Replica, upgraded int) (inFlight string) {
 	r.Put(sampleID(-2), `"context":{"instance_name":"analytics","organization_name":"retail","space_name":"dev"}`).Token()
 	r.Report(sampleID(-2), completion.Failed, "the errand smoke-tests exited with code 1.")
 
-	_, err = r.Broker.StartRollout(r.T.Context(), broker.RolloutRequest{Service: "db", Policy: record.RolloutPolicy{MaxInFlight: 3, MaxFailures: 2}})
+	_, err = r.Broker.Rollouts.Start(r.T.Context(), broker.RolloutRequest{Service: "db", Policy: record.RolloutPolicy{MaxInFlight: 3, MaxFailures: 2}})
 	r.Must(err)
 	r.Run()
 	for done := 0; ; done += 3 {
 		var rollout broker.RolloutStatus
 		r.Eventually("three more are in flight", func() bool {
-			rollouts, err := r.Broker.Rollouts(r.T.Context())
+			rollouts, err := r.Broker.Rollouts.List(r.T.Context())
 			r.Must(err)
 			rollout = rollouts[0]
 			return rollout.Counts.Done == done && rollout.Counts.InFlight == 3
@@ -126,7 +126,7 @@ func TestTheConsoleInABrowser(t *testing.T) {
 	r.Write(r.Templates, "overrides/hostile/all-vars.yml", "all: ((parameters))\n")
 	r.Put("hostile", brokertest.Named(markup+`\u202e`+strings.Repeat("w", 150)), brokertest.Parameters(fmt.Sprintf(`{%q:%q}`, markup, markup+strings.Repeat("w", 150)))).Token()
 	r.Report("hostile", completion.Failed, markup)
-	_, err := r.Broker.Hold(t.Context(), sampleID(0), markup+strings.Repeat("w", 150), time.Time{})
+	_, err := r.Broker.Instances.Hold(t.Context(), sampleID(0), markup+strings.Repeat("w", 150), time.Time{})
 	r.Must(err)
 	r.Write(r.Templates, "overrides/"+sampleID(0)+"/"+strings.Repeat("w", 80)+"-vars.yml", "nodes: 5\n")
 	r.Patch(sampleID(0), brokertest.Parameters(`{"size":90}`)).Token()

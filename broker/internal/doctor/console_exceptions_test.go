@@ -19,7 +19,7 @@ func TestAHoldShowsWhereverItsInstanceDoes(t *testing.T) {
 	f.Ready("parent", brokertest.Named("cluster"))
 	f.Finish("i1", f.PutChild("i1", "parent"))
 	until := f.Now().Add(48 * time.Hour).UTC()
-	_, err := f.Broker.Hold(t.Context(), "i1", "an <b>audit</b> of `orders`", until)
+	_, err := f.Broker.Instances.Hold(t.Context(), "i1", "an <b>audit</b> of `orders`", until)
 	f.Must(err)
 	for _, path := range []string{"/ui/", "/ui/instances", "/ui/instances?state=held", firstPage} {
 		f.reads(path, "an <b>audit</b> of `orders`", until.Format("2006-01-02 15:04"))
@@ -28,7 +28,7 @@ func TestAHoldShowsWhereverItsInstanceDoes(t *testing.T) {
 	f.reads("/ui/instances/parent", "orders held")
 	visit(f.Replica, "/api/v1/instances?state=held").Is(http.StatusOK, `"total":1,`, `"hold":{"reason":"an `)
 
-	f.ago(2*time.Hour, func() { _, err = f.Broker.Hold(t.Context(), "i1", "an audit", f.Now().Add(time.Hour)) })
+	f.ago(2*time.Hour, func() { _, err = f.Broker.Instances.Hold(t.Context(), "i1", "an audit", f.Now().Add(time.Hour)) })
 	f.Must(err)
 	for _, path := range []string{"/ui/", "/ui/instances", firstPage} {
 		f.Lacks(f.reads(path), "audit", "unhold")
@@ -54,7 +54,7 @@ func TestRolloutsThatWereStartedTogetherShowAsOne(t *testing.T) {
 	f.hold()
 	f.Release("1.1.0", "1.11")
 	f.Edit(brokertest.ChildFile, "1.0.0", "1.2.0")
-	_, err := f.Broker.StartRollouts(t.Context(), broker.RolloutServices{All: true}, broker.RolloutRequest{Policy: record.RolloutPolicy{MaxInFlight: 2}})
+	_, err := f.Broker.Rollouts.StartTogether(t.Context(), broker.RolloutServices{All: true}, broker.RolloutRequest{Policy: record.RolloutPolicy{MaxInFlight: 2}})
 	f.Must(err)
 	for _, path := range []string{"/ui/", "/ui/rollouts"} {
 		f.reads(path, "2 services together", "0 of 3 done", "db to 1.1.0", "child to 1.2.0", "1 left behind")
@@ -68,7 +68,7 @@ func TestManyFindingsOfOneKindHideNoOther(t *testing.T) {
 	addSample(f.World, 30)
 	f.Write(f.Secrets, f.Paths("stray").Enable, "---\n")
 	page := f.reads("/ui/", "d_stray")
-	findings, err := f.Broker.Doctor(t.Context(), 0)
+	findings, err := f.Broker.Doctor.Examine(t.Context(), 0)
 	f.Must(err)
 	f.Contains(page, fmt.Sprintf("`epoq doctor` lists %d more", len(findings)-1-strings.Count(page, "is overdue")))
 }

@@ -119,11 +119,11 @@ func failRollout(r *brokertest.Replica, policy record.RolloutPolicy) {
 	r.Ready("i1")
 	r.Ready("i2")
 	r.Release("1.1.0", "1.11")
-	_, err := r.Broker.StartRollout(r.T.Context(), broker.RolloutRequest{Service: "db", Policy: policy})
+	_, err := r.Broker.Rollouts.Start(r.T.Context(), broker.RolloutRequest{Service: "db", Policy: policy})
 	r.Must(err)
 	r.Run()
 	r.Eventually("the rollout is over", func() bool {
-		rollouts, err := r.Broker.Rollouts(r.T.Context())
+		rollouts, err := r.Broker.Rollouts.List(r.T.Context())
 		r.Must(err)
 		for _, step := range rollouts[0].InFlight {
 			r.Report(step.InstanceID, completion.Failed, "it did not start.")

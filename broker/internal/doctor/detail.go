@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/epoq-broker/epoq/broker/assess"
+	"github.com/epoq-broker/epoq/broker/internal/describe"
 	"github.com/epoq-broker/epoq/broker/internal/rollout"
 	"github.com/epoq-broker/epoq/broker/internal/runs"
-	"github.com/epoq-broker/epoq/broker/internal/status"
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/templates/record"
 )
@@ -16,7 +16,7 @@ import (
 // A Detail is all that git shows of one instance. It holds the tenant's
 // parameters, but for the secret ones.
 type Detail struct {
-	status.Instance
+	describe.Instance
 	// Adopted says that COAB made the instance, and Epoq has not changed it yet.
 	Adopted bool `json:"adopted,omitempty"`
 	// Advice says what the operator can do next, with commands between backquotes.
@@ -29,16 +29,16 @@ type Detail struct {
 
 	// Deployed is what the director holds, even if its deploy failed. It is nil if
 	// there is nothing, and both are for an unreadable record.
-	Desired  *status.Values `json:"desired"`
-	Deployed *status.Values `json:"deployed"`
+	Desired  *describe.Values `json:"desired"`
+	Deployed *describe.Values `json:"deployed"`
 	// Attempts are the failed deploys since that may be in force on some machines, oldest first.
 	Attempts []Attempt `json:"attempts,omitempty"`
 	// Settings compare the two, value by value.
-	Settings  []status.Setting      `json:"settings"`
+	Settings  []describe.Setting    `json:"settings"`
 	Overrides []assess.OverrideFile `json:"overrides,omitempty"`
 
-	Operations []status.Operation `json:"operations"` // newest first
-	Children   []*status.Instance `json:"children"`
+	Operations []describe.Operation `json:"operations"` // newest first
+	Children   []*describe.Instance `json:"children"`
 	// Bindings are those on record. A nested broker may have more.
 	Bindings     []Binding      `json:"bindings"`
 	NestedBroker bool           `json:"nested_broker"`
@@ -48,16 +48,16 @@ type Detail struct {
 	// Actions are what tenants did on the dashboard that is no operation or run, newest first.
 	Actions []Action `json:"actions,omitempty"`
 	// Findings are doctor's about this instance, as far as git shows them, but for those that Advice or Problems stand for.
-	Findings []status.Finding `json:"findings,omitempty"`
+	Findings []Finding `json:"findings,omitempty"`
 	// Problems name the instance's files that cannot be read.
 	Problems []string `json:"problems"`
 }
 
 // An Attempt is a failed deploy that may be in force on some machines.
 type Attempt struct {
-	*status.Values
+	*describe.Values
 	// Changes compare it, as Desired, with what is deployed.
-	Changes []status.Setting `json:"changes"`
+	Changes []describe.Setting `json:"changes"`
 }
 
 // A Failure is why the latest operation failed.

@@ -13,7 +13,6 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/background"
 	"github.com/epoq-broker/epoq/broker/internal/check"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
-	"github.com/epoq-broker/epoq/broker/internal/status"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/templates/record"
 	"github.com/epoq-broker/epoq/templates/service"
@@ -24,16 +23,16 @@ import (
 // The repositories are not read at one instant, and running brokers are at work
 // on them. So a finding counts only if a second look confirms it, and a step that
 // is due only if nobody takes it within patience.
-func (d Doctor) Examine(ctx context.Context, patience time.Duration) ([]status.Finding, error) {
+func (d Doctor) Examine(ctx context.Context, patience time.Duration) ([]Finding, error) {
 	const between = 500 * time.Millisecond
-	c, findings, err := d.diagnose(ctx)
+	c, findings, err := d.look(ctx)
 	for until := time.Now().Add(patience); err == nil && len(findings) > 0; {
-		var again []status.Finding
-		if c, again, err = d.diagnose(ctx); err != nil {
+		var again []Finding
+		if c, again, err = d.look(ctx); err != nil {
 			break
 		}
 		findings = confirmed(findings, again)
-		if !time.Now().Before(until) || !slices.ContainsFunc(findings, func(f status.Finding) bool { return f.Kind == assess.Unfinished }) {
+		if !time.Now().Before(until) || !slices.ContainsFunc(findings, func(f Finding) bool { return f.Kind == assess.Unfinished }) {
 			break
 		}
 		background.Sleep(ctx, between)
@@ -49,16 +48,16 @@ func (d Doctor) Examine(ctx context.Context, patience time.Duration) ([]status.F
 	return slices.Concat(serviceFindings(broken), c.editedModels(), findings, c.overrideFindings()), nil
 }
 
-func confirmed(first, second []status.Finding) []status.Finding {
-	seen := map[status.Finding]bool{}
+func confirmed(first, second []Finding) []Finding {
+	seen := map[findingKey]bool{}
 	for _, finding := range first {
-		seen[finding] = true
+		seen[keyOf(finding)] = true
 	}
-	return slices.DeleteFunc(second, func(finding status.Finding) bool { return !seen[finding] })
+	return slices.DeleteFunc(second, func(finding Finding) bool { return !seen[keyOf(finding)] })
 }
 
-// diagnose takes one look at the deployments and their records.
-func (d Doctor) diagnose(ctx context.Context) (*Census, []status.Finding, error) {
+// look takes one look at the deployments and their records.
+func (d Doctor) look(ctx context.Context) (*Census, []Finding, error) {
 	c, err := d.freshCensus(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -66,17 +65,17 @@ func (d Doctor) diagnose(ctx context.Context) (*Census, []status.Finding, error)
 	findings := c.findings()
 	for line, account := range c.accounts {
 		if step, due := account.DueStep(); due {
-			findings = append(findings, line.Findings(step)...)
+			findings = append(findings, findingsOf(line, step)...)
 		}
 	}
-	slices.SortStableFunc(findings, func(a, b status.Finding) int {
+	slices.SortStableFunc(findings, func(a, b Finding) int {
 		return cmp.Or(cmp.Compare(a.Deployment, b.Deployment), cmp.Compare(a.InstanceID, b.InstanceID))
 	})
 	return c, findings, nil
 }
 
 // Findings returns what one look at memory shows, with no model rendered.
-func (c *Census) Findings() []status.Finding {
+func (c *Census) Findings() []Finding {
 	var problems []string
 	for _, err := range c.catalog.Problems {
 		problems = append(problems, strings.Split(err.Error(), "\n")...)
@@ -84,15 +83,15 @@ func (c *Census) Findings() []status.Finding {
 	return slices.Concat(serviceFindings(problems), c.editedModels(), c.findings())
 }
 
-func serviceFindings(problems []string) (findings []status.Finding) {
+func serviceFindings(problems []string) (findings []Finding) {
 	for _, problem := range problems {
-		findings = append(findings, status.Finding{Kind: assess.BrokenService, Problem: problem})
+		findings = append(findings, generalFinding(assess.BrokenService, problem))
 	}
 	return findings
 }
 
 // editedModels compares each version that the catalog offers with its frozen model.
-func (c *Census) editedModels() (findings []status.Finding) {
+func (c *Census) editedModels() (findings []Finding) {
 	for _, svc := range c.catalog.Services {
 		var compared []string
 		for _, plan := range svc.Catalog.Plans {
@@ -103,9 +102,9 @@ func (c *Census) editedModels() (findings []status.Finding) {
 			compared = append(compared, values.Frozen)
 			// A model that cannot be read is one of the checker's errors.
 			if edited, _ := c.view.Reader.Edited(c.view.Templates, c.view.Models, svc, values); len(edited) > 0 {
-				findings = append(findings, status.Finding{Kind: assess.EditedModel, Problem: fmt.Sprintf(
+				findings = append(findings, generalFinding(assess.EditedModel, fmt.Sprintf(
 					"The model %s was edited after %s was frozen, so no instance gets the edits to %s. Raise maintenance_info.version in the service file %s, or revert them.",
-					svc.Model, values.Frozen, strings.Join(edited, ", "), svc.Name)})
+					svc.Model, values.Frozen, strings.Join(edited, ", "), svc.Name)))
 			}
 		}
 	}
@@ -113,23 +112,23 @@ func (c *Census) editedModels() (findings []status.Finding) {
 }
 
 // findings returns what a census shows to be wrong, but for steps that are due.
-func (c *Census) findings() (findings []status.Finding) {
+func (c *Census) findings() (findings []Finding) {
 	for _, line := range c.Instances {
 		if account, readable := c.accounts[line]; readable {
-			findings = append(findings, line.Findings(account.Conditions()...)...)
+			findings = append(findings, findingsOf(line, account.Conditions()...)...)
 			findings = append(findings, c.extensionFindings(line)...)
 		} else if slices.Contains(c.lost, line) {
-			findings = append(findings, line.Finding(assess.Restore, status.Vanished(line.Description)))
+			findings = append(findings, findingOf(line, assess.Restore, "A broker has seen that "+line.Description+"."))
 		} else {
-			findings = append(findings, line.Finding(assess.BrokenFile, status.CannotRead(line.Description)))
+			findings = append(findings, findingOf(line, assess.BrokenFile, cannotRead(line.Description)))
 		}
 	}
 	_, unreadable := c.view.Reader.Rollouts(c.view.Templates)
 	for _, err := range fleet.EachError(unreadable) {
-		findings = append(findings, status.Finding{Kind: assess.BrokenFile, Problem: status.CannotRead(err.Error())})
+		findings = append(findings, generalFinding(assess.BrokenFile, cannotRead(err.Error())))
 	}
 	for _, problem := range check.UnclaimedOverrides(c.view) {
-		findings = append(findings, status.Finding{Kind: assess.Override, Problem: problem + "."})
+		findings = append(findings, generalFinding(assess.Override, problem+"."))
 	}
 	return append(findings, c.strays()...)
 }
@@ -158,7 +157,7 @@ func (tried modelErrors) of(v fleet.View, i lifecycle.Instance, svc *service.Ser
 }
 
 // strays judges the deployments under our services' aliases that are no instance of ours.
-func (c *Census) strays() (findings []status.Finding) {
+func (c *Census) strays() (findings []Finding) {
 	v := c.view
 	// Snapshots are in memory, so a listing fails only if the root is no directory.
 	inTemplates, _ := v.Reader.Deployments(v.Templates)
@@ -166,7 +165,7 @@ func (c *Census) strays() (findings []status.Finding) {
 	names := slices.DeleteFunc(slices.Concat(inTemplates, inSecrets), func(name string) bool { return c.deployments[name] })
 	for _, name := range v.Orphans(v.Reader, c.catalog, names) {
 		if kind, problem := stray(v, name); kind != "" {
-			findings = append(findings, status.Finding{Deployment: name, Kind: kind, Problem: problem})
+			findings = append(findings, newFinding(name, "", kind, problem))
 		}
 	}
 	return findings

@@ -20,11 +20,11 @@ import (
 // finds checks doctor's findings, each as "deployment: kind", and returns their text.
 func finds(r *brokertest.Replica, want ...string) (problems string) {
 	r.T.Helper()
-	findings, err := r.Broker.Doctor(r.T.Context(), 0)
+	findings, err := r.Broker.Doctor.Examine(r.T.Context(), 0)
 	r.Must(err)
 	var got []string
 	for _, f := range findings {
-		got, problems = append(got, strings.TrimPrefix(f.Deployment+": "+string(f.Kind), ": ")), problems+f.Problem+"\n"
+		got, problems = append(got, strings.TrimPrefix(f.Deployment+": "+string(f.Kind), ": ")), problems+f.String()+"\n"
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		r.T.Fatalf("findings (-want +got):\n%s\n%s", diff, problems)
@@ -34,7 +34,7 @@ func finds(r *brokertest.Replica, want ...string) (problems string) {
 
 func finishesAll(r *brokertest.Replica) (steps string) {
 	r.T.Helper()
-	done, err := r.Broker.Finish(r.T.Context())
+	done, err := r.Broker.Doctor.Repair(r.T.Context())
 	r.Must(err)
 	return fmt.Sprint(done)
 }
@@ -47,7 +47,7 @@ func TestDoctorFinishesHalfFinishedWrites(t *testing.T) {
 	r.Put("creating").Token()
 	r.Delete("deleting").Token()
 	r.Contains(finds(r, "d_creating: unfinished", "d_deleting: unfinished"), "yet to enable", "yet to disable")
-	done, err := r.Broker.Finish(t.Context())
+	done, err := r.Broker.Doctor.Repair(t.Context())
 	r.Contains(fmt.Sprint(err), "creating: could not enable", "deleting: could not disable")
 	if len(done) > 0 {
 		t.Errorf("reported as done: %v", done)
@@ -56,7 +56,7 @@ func TestDoctorFinishesHalfFinishedWrites(t *testing.T) {
 
 	tips, readOnly := r.Tips(), w.Idle(func(o *broker.Options) { o.ReadOnly = true })
 	finds(readOnly, "d_creating: unfinished", "d_deleting: unfinished")
-	_, err = readOnly.Broker.Finish(t.Context())
+	_, err = readOnly.Broker.Doctor.Repair(t.Context())
 	r.Contains(fmt.Sprint(err), "read_only")
 	if r.Tips() != tips {
 		t.Fatal("a read-only repair changed git")
@@ -96,13 +96,13 @@ func TestDoctorGivesARunningBrokerTime(t *testing.T) {
 	var looks atomic.Int32
 	w.Fault(func(rw http.ResponseWriter, r *http.Request, git http.Handler) {
 		if strings.Contains(r.URL.Path, brokertest.SecretsRepo+"/info/refs") && looks.Add(1) == 3 {
-			if _, err := running.Broker.Finish(r.Context()); err != nil {
+			if _, err := running.Broker.Doctor.Repair(r.Context()); err != nil {
 				t.Error(err)
 			}
 		}
 		git.ServeHTTP(rw, r)
 	})
-	if findings, err := doctor.Broker.Doctor(t.Context(), time.Minute); len(findings) > 0 || err != nil {
+	if findings, err := doctor.Broker.Doctor.Examine(t.Context(), time.Minute); len(findings) > 0 || err != nil {
 		t.Errorf("got %v, %v", findings, err)
 	}
 }
@@ -132,7 +132,7 @@ func TestDoctorJudgesOnlyOursAndRepairsNothingWithoutARecord(t *testing.T) {
 
 	// The advice works.
 	for _, id := range []string{"bare", "disabled"} {
-		_, err := r.Broker.Redeploy(t.Context(), id, broker.RepairOptions{})
+		_, err := r.Broker.Instances.Redeploy(t.Context(), id, broker.RepairOptions{})
 		r.Must(err)
 	}
 	finds(r, "unreadable", "d_forgotten: orphan", "d_stray: no-templates")

@@ -6,21 +6,21 @@ import (
 	"time"
 
 	"github.com/epoq-broker/epoq/broker/assess"
+	"github.com/epoq-broker/epoq/broker/internal/describe"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/runs"
-	"github.com/epoq-broker/epoq/broker/internal/status"
 )
 
 // extensions judges the errands of an instance that can be read.
-func (c *Census) extensions(line *status.Instance, depth runs.Depth) ([]runs.Extension, error) {
+func (c *Census) extensions(line *describe.Instance, depth runs.Depth) ([]runs.Extension, error) {
 	i := c.accounts[line].Instance()
 	return runs.Watch(c.view, i, c.catalog.ByID(i.Record.ServiceID), depth)
 }
 
-func (c *Census) extensionFindings(line *status.Instance) (findings []status.Finding) {
+func (c *Census) extensionFindings(line *describe.Instance) (findings []Finding) {
 	extensions, unreadable := c.extensions(line, runs.ToLastSuccess)
 	for _, err := range fleet.EachError(unreadable) {
-		findings = append(findings, line.Finding(assess.BrokenFile, status.CannotRead(err.Error())))
+		findings = append(findings, findingOf(line, assess.BrokenFile, cannotRead(err.Error())))
 	}
 	for _, e := range extensions {
 		if finding, found := findingAbout(e, line); found {
@@ -31,7 +31,7 @@ func (c *Census) extensionFindings(line *status.Instance) (findings []status.Fin
 }
 
 // findingAbout returns the finding about an extension that is failing or overdue.
-func findingAbout(e runs.Extension, line *status.Instance) (_ status.Finding, found bool) {
+func findingAbout(e runs.Extension, line *describe.Instance) (_ Finding, found bool) {
 	stamp := func(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 	success := "It has no success on record"
 	if e.LastSuccess != nil {
@@ -46,14 +46,14 @@ func findingAbout(e runs.Extension, line *status.Instance) (_ status.Finding, fo
 	}
 	switch e.Health {
 	case runs.Failing:
-		finding := line.Finding(assess.RunFailed, fmt.Sprintf("The latest run of %s, %s, ended at %s. %s. %s. Mend the cause. %s.",
+		finding := findingOf(line, assess.RunFailed, fmt.Sprintf("The latest run of %s, %s, ended at %s. %s. %s. Mend the cause. %s.",
 			e.Name, e.LastFailure.ID, stamp(e.LastFailure.Finished), strings.TrimSuffix(e.LastFailure.Description, "."), success, again))
 		finding.Output = e.Output
 		return finding, true
 	case runs.Overdue:
-		return line.Finding(assess.RunOverdue, fmt.Sprintf("A successful run of %s is overdue. %s. %s. Check that a broker which is not read-only was up at its ticks.", e.Name, success, again)), true
+		return findingOf(line, assess.RunOverdue, fmt.Sprintf("A successful run of %s is overdue. %s. %s. Check that a broker which is not read-only was up at its ticks.", e.Name, success, again)), true
 	}
-	return status.Finding{}, false
+	return Finding{}, false
 }
 
 // countExtensions counts instances by service, extension and health. Only service files give the labels.

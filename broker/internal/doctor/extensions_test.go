@@ -29,19 +29,19 @@ func backUp(r *brokertest.Replica, state completion.State) (run string) {
 // backupIs checks the health of i1's backup, and that doctor has one finding, with each of parts, or none.
 func backupIs(r *brokertest.Replica, health string, parts ...string) {
 	r.T.Helper()
-	findings, err := r.Broker.Doctor(r.T.Context(), 0)
+	findings, err := r.Broker.Doctor.Examine(r.T.Context(), 0)
 	r.Must(err)
 	var lines []string
 	for _, f := range findings {
 		if f.Kind != "unfinished" { // no loop runs
-			lines = append(lines, f.InstanceID+" "+string(f.Kind)+": "+f.Problem+" | "+f.Output)
+			lines = append(lines, f.InstanceID+" "+string(f.Kind)+": "+f.String()+" | "+f.Output)
 		}
 	}
 	if len(lines) != min(len(parts), 1) {
 		r.T.Fatalf("the findings are %q", lines)
 	}
 	r.Contains(strings.Join(lines, ""), parts...)
-	detail, err := r.Broker.Show(r.T.Context(), "i1")
+	detail, err := r.Broker.Doctor.Show(r.T.Context(), "i1")
 	r.Must(err)
 	var shown []string
 	for _, e := range detail.Extensions {
@@ -84,14 +84,14 @@ func TestTheLastSuccessAndFailureOutliveTheHistory(t *testing.T) {
 		backUp(r, completion.Cancelled)
 	}
 	backupIs(r, "failed", failure, "Its last success was at", "| the disk is full")
-	detail, err := r.Broker.Show(t.Context(), "i1")
+	detail, err := r.Broker.Doctor.Show(t.Context(), "i1")
 	r.Must(err)
 	if e := detail.Extensions[0]; e.LastSuccess.ID != success || e.LastFailure.ID != failure || len(detail.Runs) != 12 {
 		t.Fatalf("got %+v and %+v, among %d runs", e.LastSuccess, e.LastFailure, len(detail.Runs))
 	}
 	backUp(r, completion.Succeeded)
 	backUp(r, completion.Succeeded)
-	detail, err = r.Broker.Show(t.Context(), "i1")
+	detail, err = r.Broker.Doctor.Show(t.Context(), "i1")
 	r.Must(err)
 	if detail.Extensions[0].LastFailure.ID != failure || len(detail.Runs) != 11 {
 		t.Fatalf("got %+v, among %d runs", detail.Extensions[0].LastFailure, len(detail.Runs))

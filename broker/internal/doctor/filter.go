@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/epoq-broker/epoq/broker/internal/status"
+	"github.com/epoq-broker/epoq/broker/internal/describe"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
 )
 
@@ -43,14 +43,14 @@ func (f Filter) Check() error {
 
 // Select returns the instances that pass a filter, the failed first, or the best matches
 // of a search. The list is never nil.
-func (c *Census) Select(f Filter) ([]*status.Instance, error) {
+func (c *Census) Select(f Filter) ([]*describe.Instance, error) {
 	if err := f.Check(); err != nil {
 		return nil, err
 	}
 	if f.Outdated && c.catalog.Incomplete {
 		return nil, ErrOutdatedUnknown
 	}
-	words, selected := searchFor(f.Search), []*status.Instance{}
+	words, selected := searchFor(f.Search), []*describe.Instance{}
 	for _, i := range c.Instances {
 		if f.admits(i) && words.finds(i) {
 			selected = append(selected, i)
@@ -60,7 +60,7 @@ func (c *Census) Select(f Filter) ([]*status.Instance, error) {
 }
 
 // admits judges all but the search.
-func (f Filter) admits(i *status.Instance) bool {
+func (f Filter) admits(i *describe.Instance) bool {
 	// A record that cannot be read may be of any service.
 	if f.Service != "" && i.Service != "" && f.Service != i.Service {
 		return false
@@ -74,7 +74,7 @@ func (f Filter) admits(i *status.Instance) bool {
 	return hasState(i, strings.ReplaceAll(f.State, "-", " "))
 }
 
-func hasState(i *status.Instance, state string) bool {
+func hasState(i *describe.Instance, state string) bool {
 	switch state {
 	case "":
 		return i.State != lifecycle.Deleted
@@ -98,16 +98,16 @@ var (
 
 // find returns the instance with an id, else the one with that deployment name,
 // else the only one whose id or deployment name starts so.
-func find(instances []*status.Instance, ref string) (*status.Instance, error) {
+func find(instances []*describe.Instance, ref string) (*describe.Instance, error) {
 	const listed = 5
-	for _, matches := range []func(*status.Instance) bool{
-		func(i *status.Instance) bool { return i.InstanceID == ref },
-		func(i *status.Instance) bool { return i.Deployment == ref },
-		func(i *status.Instance) bool {
+	for _, matches := range []func(*describe.Instance) bool{
+		func(i *describe.Instance) bool { return i.InstanceID == ref },
+		func(i *describe.Instance) bool { return i.Deployment == ref },
+		func(i *describe.Instance) bool {
 			return strings.HasPrefix(i.InstanceID, ref) || strings.HasPrefix(i.Deployment, ref)
 		},
 	} {
-		var found *status.Instance
+		var found *describe.Instance
 		var refs []string
 		for _, i := range instances {
 			if ref != "" && matches(i) {

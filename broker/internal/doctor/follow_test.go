@@ -60,21 +60,21 @@ func (f follower) run(words []string) (err error) {
 	}
 	switch words[1] {
 	case "redeploy":
-		_, err = b.Redeploy(ctx, words[2], options)
+		_, err = b.Instances.Redeploy(ctx, words[2], options)
 	case "rollback":
-		_, err = b.Rollback(ctx, words[2], options)
+		_, err = b.Instances.Rollback(ctx, words[2], options)
 	case "upgrade":
-		_, err = b.Upgrade(ctx, words[2], options)
+		_, err = b.Instances.Upgrade(ctx, words[2], options)
 	case "undelete":
-		_, err = b.Undelete(ctx, words[2], broker.RepairOptions{})
+		_, err = b.Instances.Undelete(ctx, words[2], broker.RepairOptions{})
 	case "unhold":
-		_, err = b.Unhold(ctx, words[2])
+		_, err = b.Instances.Unhold(ctx, words[2])
 	case "show":
-		_, err = b.Show(ctx, words[2])
+		_, err = b.Doctor.Show(ctx, words[2])
 	case "action":
 		_, err = b.StartRun(ctx, words[3], words[4])
 	case "rollout":
-		_, err = b.ResumeRollout(ctx, words[4], broker.RolloutResumption{SkipFailed: slices.Contains(words, "--skip-failed")})
+		_, err = b.Rollouts.Resume(ctx, words[4], broker.RolloutResumption{SkipFailed: slices.Contains(words, "--skip-failed")})
 	default:
 		f.T.Fatalf("%q is no command that a follower knows", words)
 	}

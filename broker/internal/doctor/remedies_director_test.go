@@ -49,12 +49,12 @@ func (s *site) overrides(ops string) {
 
 // findings returns what doctor says of a deployment, by git and by the director.
 func (s *site) findings() (found []assess.Finding) {
-	inGit, err := s.Broker.Doctor(s.T.Context(), 0)
+	inGit, err := s.Broker.Doctor.Examine(s.T.Context(), 0)
 	s.Must(err)
 	onDirector, err := s.pipeline.Checker().Compare(s.T.Context())
 	s.Must(err)
 	for _, f := range inGit {
-		found = append(found, assess.Finding{Deployment: f.Deployment, InstanceID: f.InstanceID, Condition: assess.Condition{Kind: f.Kind, Detail: f.Problem}})
+		found = append(found, f.Finding)
 	}
 	return slices.DeleteFunc(append(onDirector, found...), func(f assess.Finding) bool {
 		return f.Deployment == "d_bystander" && s.director.Manifest("d_bystander") == ""

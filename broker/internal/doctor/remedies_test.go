@@ -158,7 +158,7 @@ var offeredCommand = regexp.MustCompile("`(epoq (?:redeploy|rollback|upgrade|und
 // offered checks that doctor, show, the console and the metrics all tell of a condition, and returns its commands.
 func (f *follower) offered(kind assess.Kind) (commands []string) {
 	f.T.Helper()
-	findings, err := f.Broker.Doctor(f.T.Context(), 0)
+	findings, err := f.Broker.Doctor.Examine(f.T.Context(), 0)
 	f.Must(err)
 	at := slices.IndexFunc(findings, func(found broker.Finding) bool { return found.InstanceID == "i1" && found.Kind == kind })
 	if at < 0 {
@@ -167,13 +167,13 @@ func (f *follower) offered(kind assess.Kind) (commands []string) {
 	f.Sync()
 	f.Lacks(f.Scrape(), fmt.Sprintf("{kind=%q} 0\n", kind))
 	f.Contains(f.Scrape(), fmt.Sprintf("{kind=%q} ", kind))
-	shown, err := f.Broker.Show(f.T.Context(), "i1")
+	shown, err := f.Broker.Doctor.Show(f.T.Context(), "i1")
 	f.Must(err)
 	told := fmt.Sprint(shown.Advice, shown.Findings, shown.Problems)
 	if shown.Advice == "" && len(shown.Findings)+len(shown.Problems) == 0 {
 		f.T.Errorf("show says nothing of %s", kind)
 	}
-	for _, match := range offeredCommand.FindAllStringSubmatch(findings[at].Problem, -1) {
+	for _, match := range offeredCommand.FindAllStringSubmatch(findings[at].String(), -1) {
 		f.Contains(told, match[0])
 		f.reads(firstPage, match[0])
 		commands = append(commands, match[1])

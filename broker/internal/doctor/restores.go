@@ -7,8 +7,8 @@ import (
 
 	"github.com/epoq-broker/epoq/broker/assess"
 	"github.com/epoq-broker/epoq/broker/internal/background"
+	"github.com/epoq-broker/epoq/broker/internal/describe"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
-	"github.com/epoq-broker/epoq/broker/internal/status"
 	"github.com/epoq-broker/epoq/templates/repos"
 )
 
@@ -20,7 +20,7 @@ var signsOfRestore = []assess.Kind{assess.Restore, assess.Superseded, assess.NoT
 func (d Doctor) LogRestores(ctx context.Context) {
 	const pause, slowdown = 2 * time.Second, 100
 	var judged [2]string
-	logged := map[status.Finding]bool{}
+	logged := map[findingKey]bool{}
 	for rest := pause; background.Sleep(ctx, rest); {
 		v, err := d.Fleet.Cached()
 		if err != nil || commitsOf(v.View) == judged {
@@ -30,7 +30,7 @@ func (d Doctor) LogRestores(ctx context.Context) {
 		signs := signsIn(v)
 		rest = max(pause, slowdown*time.Since(start))
 		// Memory may have one repository from before a commit, and the other from after.
-		for look := 0; look < 2 && err == nil && slices.ContainsFunc(signs, func(f status.Finding) bool { return !logged[f] }); look++ {
+		for look := 0; look < 2 && err == nil && slices.ContainsFunc(signs, func(f Finding) bool { return !logged[keyOf(f)] }); look++ {
 			if v, err = d.Fleet.Fresh(ctx); err == nil {
 				signs = confirmed(signs, signsIn(v))
 			}
@@ -39,11 +39,11 @@ func (d Doctor) LogRestores(ctx context.Context) {
 			continue
 		}
 		before := logged
-		judged, logged = commitsOf(v.View), map[status.Finding]bool{}
+		judged, logged = commitsOf(v.View), map[findingKey]bool{}
 		for _, sign := range signs {
-			logged[sign] = true
-			if !before[sign] {
-				d.Fleet.Log.Error("the repositories disagree, and one may have been restored: run `epoq doctor`", "deployment", sign.Deployment, "kind", sign.Kind, "problem", sign.Problem)
+			logged[keyOf(sign)] = true
+			if !before[keyOf(sign)] {
+				d.Fleet.Log.Error("the repositories disagree, and one may have been restored: run `epoq doctor`", "deployment", sign.Deployment, "kind", sign.Kind, "problem", sign.String())
 			}
 		}
 	}
@@ -51,12 +51,12 @@ func (d Doctor) LogRestores(ctx context.Context) {
 
 func commitsOf(v repos.View) [2]string { return [2]string{v.Templates.Commit(), v.Secrets.Commit()} }
 
-func signsIn(v fleet.View) (signs []status.Finding) {
-	onlySigns := func(findings []status.Finding) []status.Finding {
-		return slices.DeleteFunc(findings, func(f status.Finding) bool { return !slices.Contains(signsOfRestore, f.Kind) })
+func signsIn(v fleet.View) (signs []Finding) {
+	onlySigns := func(findings []Finding) []Finding {
+		return slices.DeleteFunc(findings, func(f Finding) bool { return !slices.Contains(signsOfRestore, f.Kind) })
 	}
-	rest, err := assessEach(v, func(line *status.Instance, account assess.Assessment) {
-		signs = append(signs, onlySigns(line.Findings(account.Conditions()...))...)
+	rest, err := assessEach(v, func(line *describe.Instance, account assess.Assessment) {
+		signs = append(signs, onlySigns(findingsOf(line, account.Conditions()...))...)
 	})
 	if err != nil {
 		return nil // the other loops log what cannot be read

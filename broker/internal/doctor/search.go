@@ -8,7 +8,7 @@ import (
 	"golang.org/x/text/cases"
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/epoq-broker/epoq/broker/internal/status"
+	"github.com/epoq-broker/epoq/broker/internal/describe"
 )
 
 // A short word would be found by chance in one GUID or another.
@@ -30,14 +30,14 @@ func fold(text string) string {
 	return norm.NFKC.String(cases.Fold().String(norm.NFKD.String(text)))
 }
 
-func (s search) finds(i *status.Instance) bool {
+func (s search) finds(i *describe.Instance) bool {
 	if len(s) == 0 {
 		return true
 	}
 	texts := []string{i.Name, i.Service, i.Plan, i.OrganizationName + "/" + i.SpaceName, i.Version, i.Stemcell}
 	var guids []string
 	for _, id := range []string{i.InstanceID, i.Deployment, i.Organization, i.Space} {
-		if status.EndsInGUID(id) {
+		if describe.EndsInGUID(id) {
 			guids = append(guids, fold(id))
 		} else {
 			texts = append(texts, id)
@@ -61,12 +61,12 @@ func matchesGUID(word, guid string) bool {
 }
 
 // rank puts first the instances whose name or id is what was searched for, then those whose name has it.
-func (s search) rank(found []*status.Instance) []*status.Instance {
+func (s search) rank(found []*describe.Instance) []*describe.Instance {
 	if len(s) == 0 {
 		return found
 	}
 	whole := strings.Join(s, " ")
-	var exact, named, rest []*status.Instance
+	var exact, named, rest []*describe.Instance
 	for _, i := range found {
 		switch name := fold(i.Name); {
 		case name == whole || strings.EqualFold(i.InstanceID, whole):

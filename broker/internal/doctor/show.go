@@ -6,10 +6,10 @@ import (
 	"slices"
 
 	"github.com/epoq-broker/epoq/broker/assess"
+	"github.com/epoq-broker/epoq/broker/internal/describe"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/params"
 	"github.com/epoq-broker/epoq/broker/internal/runs"
-	"github.com/epoq-broker/epoq/broker/internal/status"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/templates"
@@ -26,7 +26,7 @@ func (c *Census) Show(ref string) (Detail, error) {
 		return Detail{}, err
 	}
 	d := Detail{
-		Instance: *line, Settings: []status.Setting{}, Operations: []status.Operation{}, Children: []*status.Instance{},
+		Instance: *line, Settings: []describe.Setting{}, Operations: []describe.Operation{}, Children: []*describe.Instance{},
 		Bindings: []Binding{}, Runs: []runs.Summary{}, Extensions: []runs.Extension{}, Problems: []string{},
 	}
 	account, readable := c.accounts[line]
@@ -72,12 +72,12 @@ func (c *Census) Show(ref string) (Detail, error) {
 	return d, nil
 }
 
-func (c *Census) named(ref string) (*status.Instance, error) {
+func (c *Census) named(ref string) (*describe.Instance, error) {
 	line, err := find(c.Instances, ref)
 	if errors.Is(err, ErrNotFound) && record.ValidID(ref) {
 		// The list cannot tell whose a broken record is when a digest names its file.
 		if _, unreadable := c.view.Reader.Record(c.view.Templates, ref); unreadable != nil {
-			return &status.Instance{InstanceID: ref, State: status.Unreadable, Description: unreadable.Error()}, nil
+			return &describe.Instance{InstanceID: ref, State: describe.Unreadable, Description: unreadable.Error()}, nil
 		}
 	}
 	return line, err
@@ -93,12 +93,12 @@ func (d *Detail) addAccount(a assess.Assessment, v fleet.View) {
 			d.Commands = append(d.Commands, remedy.CommandLine())
 		}
 	}
-	d.Desired, d.Deployed = status.ValuesOf(rec.Desired, svc), status.ValuesOf(a.OnDirector(), svc)
+	d.Desired, d.Deployed = describe.ValuesOf(rec.Desired, svc), describe.ValuesOf(a.OnDirector(), svc)
 	for _, attempt := range a.MayRun() {
-		d.Attempts = append(d.Attempts, Attempt{status.ValuesOf(attempt, svc), status.Differences(a.OnDirector(), attempt, svc)})
+		d.Attempts = append(d.Attempts, Attempt{describe.ValuesOf(attempt, svc), describe.Differences(a.OnDirector(), attempt, svc)})
 	}
-	d.Settings, d.Overrides = status.Compare(d.Deployed, d.Desired), a.Overrides()
-	d.Operations = status.Operations(i, v.Now)
+	d.Settings, d.Overrides = describe.Compare(d.Deployed, d.Desired), a.Overrides()
+	d.Operations = describe.Operations(i, v.Now)
 	if a.Latest.State == completion.Failed {
 		d.Failure = failureOf(a, v.Reader.Paths(rec.Deployment))
 	}
@@ -120,7 +120,7 @@ func failureOf(a assess.Assessment, paths templates.Paths) *Failure {
 }
 
 // findingsBeside returns an instance's findings, but for those that its advice or its list of unreadable files stands for.
-func (c *Census) findingsBeside(d Detail, line *status.Instance) []status.Finding {
+func (c *Census) findingsBeside(d Detail, line *describe.Instance) []Finding {
 	account, undeployable := c.accounts[line], c.overrideFindingsOf(line)
 	hasService := c.view.ServiceOf(account.Instance().Record) != nil
 	conditions := slices.DeleteFunc(account.Conditions(), func(c assess.Condition) bool {
@@ -129,8 +129,8 @@ func (c *Census) findingsBeside(d Detail, line *status.Instance) []status.Findin
 		}
 		return d.Advice != "" && d.isAdvisedOn(c.Kind, hasService)
 	})
-	findings := slices.Concat(undeployable, line.Findings(conditions...), c.extensionFindings(line))
-	return slices.DeleteFunc(findings, func(f status.Finding) bool { return f.Kind == assess.BrokenFile })
+	findings := slices.Concat(undeployable, findingsOf(line, conditions...), c.extensionFindings(line))
+	return slices.DeleteFunc(findings, func(f Finding) bool { return f.Kind == assess.BrokenFile })
 }
 
 // isAdvisedOn reports whether the instance's next step is what answers a kind of condition.
@@ -159,7 +159,7 @@ func (c *Census) addChildren(d *Detail) error {
 	for _, child := range children {
 		line := c.Line(child.Record.InstanceID)
 		if line == nil {
-			line = new(status.Summarise(assess.Assess(assess.Observed{Instance: child}, c.view.Now)))
+			line = new(describe.Summarise(assess.Assess(assess.Observed{Instance: child}, c.view.Now)))
 		}
 		if line.State != lifecycle.Deleted {
 			d.Children = append(d.Children, line)
@@ -186,7 +186,9 @@ func (d *Detail) hideSecrets(rec *record.Record, svc *service.Service) {
 		texts = append(texts, &d.Extensions[n].Output)
 	}
 	for n := range d.Findings {
-		texts = append(texts, &d.Findings[n].Problem, &d.Findings[n].Output)
+		f := &d.Findings[n]
+		f.Condition = assess.Condition{Kind: f.Kind, Detail: f.String()} // its advice may quote them too
+		texts = append(texts, &f.Detail, &f.Output)
 	}
 	var secrets record.Redaction
 	secrets.AddParameter(params.SecretsInGit(rec, svc))

@@ -18,7 +18,7 @@ import (
 // lists checks the instances that pass a filter, each as "id: state, version, stemcell".
 func lists(r *brokertest.Replica, filter broker.InstanceFilter, want ...string) {
 	r.T.Helper()
-	instances, err := r.Broker.Instances(r.T.Context(), filter)
+	instances, err := r.Broker.Doctor.Instances(r.T.Context(), filter)
 	r.Must(err)
 	var got []string
 	for _, i := range instances {
@@ -31,7 +31,7 @@ func lists(r *brokertest.Replica, filter broker.InstanceFilter, want ...string) 
 
 func shown(r *brokertest.Replica, ref string) broker.InstanceDetail {
 	r.T.Helper()
-	detail, err := r.Broker.Show(r.T.Context(), ref)
+	detail, err := r.Broker.Doctor.Show(r.T.Context(), ref)
 	r.Must(err)
 	return detail
 }
@@ -78,7 +78,7 @@ func TestInstancesListsTheBrokenFirst(t *testing.T) {
 		}
 	}
 	for ref, want := range map[string]string{"g": "garbled, gone", "nobody": "no such instance", "": "no such instance"} {
-		_, err := r.Broker.Show(t.Context(), ref)
+		_, err := r.Broker.Doctor.Show(t.Context(), ref)
 		r.Contains(fmt.Sprint(err), want)
 	}
 }
@@ -102,7 +102,7 @@ func TestShowGivesDesiredAgainstDeployed(t *testing.T) {
 	r.PutChild("child", "i1").Token()
 	r.BackupID("i1")
 	r.ReportRun("i1", completion.Succeeded)
-	_, err := r.Broker.Redeploy(t.Context(), "i1", broker.RepairOptions{})
+	_, err := r.Broker.Instances.Redeploy(t.Context(), "i1", broker.RepairOptions{})
 	r.Must(err)
 	r.Deploy("i1")
 	r.Patch("i1", brokertest.Plan("large"), brokertest.Parameters(`{"size":3,"tls":null,"a.b":"1"}`)).Token()

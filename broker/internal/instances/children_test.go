@@ -216,7 +216,7 @@ func TestServiceFilesOfChildren(t *testing.T) {
 		"parent: {services: [dbb]}":                                       `no service file of the name "dbb"`,
 	} {
 		r.WithChildren(settings)
-		review, err := r.Broker.Check(t.Context())
+		review, err := r.Broker.Checker.Check(t.Context(), nil)
 		r.Must(err)
 		r.Contains(strings.Join(append(review.Errors, review.Warnings...), "\n"), "services/child.yml", says)
 	}

@@ -13,9 +13,9 @@ import (
 
 func skipPreDelete(r *brokertest.Replica, id string) broker.Deletion {
 	r.T.Helper()
-	plan, err := r.Broker.PlanDelete(r.T.Context(), id, true)
+	plan, err := r.Broker.Instances.PlanDelete(r.T.Context(), id, true)
 	r.Must(err)
-	deletion, err := r.Broker.Delete(r.T.Context(), plan)
+	deletion, err := r.Broker.Instances.Delete(r.T.Context(), plan)
 	r.Must(err)
 	if left := r.Record(id).Terms.Errands.PreDelete; len(left) > 0 || !slices.Equal(deletion.Skipped, []string{"dump"}) {
 		r.T.Fatalf("it skips %v, and the record has %v", deletion.Skipped, left)
@@ -55,7 +55,7 @@ func TestTheOperatorsDeleteKeepsARetention(t *testing.T) {
 	if deletion := skipPreDelete(r, "kept"); !deletion.RetainUntil.Equal(until) || r.Record("kept").DeletionRequested(r.Now()) {
 		t.Fatalf("the retention ends at %s", deletion.RetainUntil)
 	}
-	_, err := r.Broker.Undelete(t.Context(), "kept", broker.RepairOptions{})
+	_, err := r.Broker.Instances.Undelete(t.Context(), "kept", broker.RepairOptions{})
 	if r.Must(err); len(r.Record("kept").Terms.Errands.PreDelete) == 0 {
 		t.Error("an instance that is brought back has lost its errand")
 	}
@@ -63,12 +63,12 @@ func TestTheOperatorsDeleteKeepsARetention(t *testing.T) {
 	w.Pass(61 * time.Minute)
 	r.Eventually("the retention has ended", func() bool { return r.Record("stuck").Deletion.Cleared })
 	r.Report("stuck", completion.Failed, "the errand dump failed.")
-	findings, err := r.Broker.Doctor(t.Context(), 0)
+	findings, err := r.Broker.Doctor.Examine(t.Context(), 0)
 	r.Must(err)
-	r.Contains(findings[len(findings)-1].Problem, "`epoq delete stuck --skip-pre-delete`")
+	r.Contains(findings[len(findings)-1].String(), "`epoq delete stuck --skip-pre-delete`")
 	deletion := skipPreDelete(r, "stuck")
 	r.Poll("stuck", token, completion.Succeeded)
-	if status, err := r.Broker.DeleteOutcome(t.Context(), "stuck", deletion.Epoq); status.State != completion.InProgress || !r.Record("stuck").DeletionRequested(r.Now()) {
+	if status, err := r.Broker.Instances.DeleteOutcome(t.Context(), "stuck", deletion.Epoq); status.State != completion.InProgress || !r.Record("stuck").DeletionRequested(r.Now()) {
 		t.Errorf("the deployment's deletion is %v (%v)", status, err)
 	}
 }
@@ -78,16 +78,16 @@ func TestTheOperatorsDeleteHasTheGuardsOfAnyOther(t *testing.T) {
 	w.WithChildren(brokertest.OwnDeployment)
 	r := w.Idle()
 	r.Ready("parent")
-	plan, err := r.Broker.PlanDelete(t.Context(), "parent", false)
+	plan, err := r.Broker.Instances.PlanDelete(t.Context(), "parent", false)
 	r.Must(err)
 	r.Finish("child", r.PutChild("child", "parent"))
-	_, err = r.Broker.Delete(t.Context(), plan)
+	_, err = r.Broker.Instances.Delete(t.Context(), plan)
 	r.FailsWith(err, "has children")
 	r.Patch("parent", brokertest.Plan("large")).Token()
-	_, err = r.Broker.Delete(t.Context(), plan)
+	_, err = r.Broker.Instances.Delete(t.Context(), plan)
 	r.FailsWith(err, "another operation meanwhile")
 	for id, says := range map[string]string{"parent": "it is updating", "nobody": "no record"} {
-		_, err = r.Broker.PlanDelete(t.Context(), id, true)
+		_, err = r.Broker.Instances.PlanDelete(t.Context(), id, true)
 		r.FailsWith(err, says)
 	}
 }

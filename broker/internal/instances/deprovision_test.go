@@ -107,7 +107,7 @@ func TestRetainDeleted(t *testing.T) {
 	r.Set("retain_deleted: 72h")
 	r.Ready("i1", brokertest.Parameters(`{"size":4}`))
 	undelete := func(id string) string {
-		if _, err := r.Broker.Undelete(t.Context(), id, broker.RepairOptions{}); err != nil {
+		if _, err := r.Broker.Instances.Undelete(t.Context(), id, broker.RepairOptions{}); err != nil {
 			return err.Error()
 		}
 		return "done"

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/epoq-broker/epoq/broker/internal/describe"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/render"
-	"github.com/epoq-broker/epoq/broker/internal/status"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/templates"
@@ -80,7 +80,7 @@ func (d *Desk) describe(v fleet.View, i lifecycle.Instance, svc *service.Service
 				r.Parameters = append(r.Parameters, key)
 			}
 		}
-		for _, s := range status.Differences(from, to, svc) {
+		for _, s := range describe.Differences(from, to, svc) {
 			if !slices.ContainsFunc(r.Changes, func(c RepairChange) bool { return c.Name == s.Name && c.From == s.Deployed }) {
 				r.Changes = append(r.Changes, RepairChange{s.Name, s.Deployed, s.Desired, n > 0})
 			}

@@ -44,12 +44,12 @@ func TestALatePushLeavesNothingThatIsCalledGone(t *testing.T) {
 func TestAPlanThatThePlatformDoesNotKnowOfIsAFinding(t *testing.T) {
 	r := brokertest.NewWorld(t).Idle()
 	findings := func() (text string) {
-		_, err := r.Broker.Finish(t.Context())
+		_, err := r.Broker.Doctor.Repair(t.Context())
 		r.Must(err)
-		all, err := r.Broker.Doctor(t.Context(), 0)
+		all, err := r.Broker.Doctor.Examine(t.Context(), 0)
 		r.Must(err)
 		for _, f := range all {
-			text += string(f.Kind) + ": " + f.Problem
+			text += string(f.Kind) + ": " + f.String()
 		}
 		return text
 	}
@@ -98,7 +98,7 @@ func TestAParentIsKeptForARetainedChild(t *testing.T) {
 		t.Fatal("the parent's machines are to be deleted")
 	}
 	for _, id := range []string{"parent", "child"} {
-		_, err := r.Broker.Undelete(t.Context(), id, broker.RepairOptions{})
+		_, err := r.Broker.Instances.Undelete(t.Context(), id, broker.RepairOptions{})
 		r.Must(err)
 		r.Deploy(id)
 		r.Poll(id, "", completion.Succeeded)
@@ -114,7 +114,7 @@ func TestARetentionDoesNotEndOnOneClock(t *testing.T) {
 
 	ahead := w.Replica(func(o *broker.Options) { o.Now = func() time.Time { return w.Now().Add(100 * time.Hour) } })
 	ahead.Sync()
-	_, err := ahead.Broker.Finish(t.Context())
+	_, err := ahead.Broker.Doctor.Repair(t.Context())
 	w.FailsWith(err, "by the director's clock the retention lasts")
 	if w.Record("i1").Deletion.Cleared {
 		t.Fatal("the retention has ended")
@@ -122,7 +122,7 @@ func TestARetentionDoesNotEndOnOneClock(t *testing.T) {
 	w.Eventually("the log tells of the clocks", func() bool { return strings.Contains(w.Log.String(), "clock and the director's differ") })
 
 	w.Pass(73 * time.Hour)
-	_, err = right.Broker.Finish(t.Context())
+	_, err = right.Broker.Doctor.Repair(t.Context())
 	w.Must(err)
 	if !w.Record("i1").DeletionRequested(w.Now()) {
 		t.Error("the retention goes on when both clocks say that it is over")
@@ -139,10 +139,10 @@ func TestASuccessAfterThePlatformMayHaveStoppedPollingIsAFinding(t *testing.T) {
 		r.Pass(took)
 		r.Deploy(id)
 		r.Sync()
-		_, err := r.Broker.Finish(t.Context())
+		_, err := r.Broker.Doctor.Repair(t.Context())
 		r.Must(err)
 	}
-	findings, err := r.Broker.Doctor(t.Context(), 0)
+	findings, err := r.Broker.Doctor.Examine(t.Context(), 0)
 	r.Must(err)
 	if len(findings) != 1 || findings[0].Kind != "platform" || findings[0].InstanceID != "late" {
 		t.Errorf("doctor finds %v", findings)
@@ -159,7 +159,7 @@ func TestAPlanChangeThatAWrongClockHasTimedOutIsAFinding(t *testing.T) {
 		ahead.Poll("i1", token, completion.Failed, "Timed out")
 	}
 	right.Deploy("i1")
-	findings, err := right.Broker.Doctor(t.Context(), 0)
+	findings, err := right.Broker.Doctor.Examine(t.Context(), 0)
 	w.Must(err)
 	w.Contains(fmt.Sprint(findings), "cf update-service NAME -p large")
 	if notes := w.Commits("templates.git", "record timeout of"); notes != 1 {
@@ -190,14 +190,14 @@ func TestARestoreThatTakesAnUndeleteDeletesNothing(t *testing.T) {
 	r := w.Idle()
 	finish := func() {
 		r.Sync()
-		_, err := r.Broker.Finish(t.Context())
+		_, err := r.Broker.Doctor.Repair(t.Context())
 		r.Must(err)
 	}
 	r.Ready("i1")
 	r.Poll("i1", r.Delete("i1").Token(), completion.Succeeded)
 	finish()
 	deleted := w.Tip(w.Templates).Commit()
-	_, err := r.Broker.Undelete(t.Context(), "i1", broker.RepairOptions{})
+	_, err := r.Broker.Instances.Undelete(t.Context(), "i1", broker.RepairOptions{})
 	r.Must(err)
 	w.Remove(w.Secrets, w.Paths("i1").Enable)
 	view := func() fleet.View {
@@ -222,10 +222,10 @@ func TestARestoreThatTakesAnUndeleteDeletesNothing(t *testing.T) {
 	if w.Record("i1").Deletion.Cleared {
 		t.Fatal("the retention has ended")
 	}
-	findings, err := r.Broker.Doctor(t.Context(), 0)
+	findings, err := r.Broker.Doctor.Examine(t.Context(), 0)
 	r.Must(err)
 	r.Contains(fmt.Sprint(findings), "Nothing is deleted", "`epoq undelete i1`", templates.LossPath("i1"))
-	_, err = r.Broker.Undelete(t.Context(), "i1", broker.RepairOptions{})
+	_, err = r.Broker.Instances.Undelete(t.Context(), "i1", broker.RepairOptions{})
 	r.Must(err)
 }
 
@@ -245,9 +245,9 @@ func TestNoDeployHidesThatARestoreHasTakenADelete(t *testing.T) {
 	r.Must(err)
 	w.Write(w.Templates, templates.LossPath("i1"), string(note))
 
-	_, err = r.Broker.Redeploy(t.Context(), "i1", broker.RepairOptions{})
+	_, err = r.Broker.Instances.Redeploy(t.Context(), "i1", broker.RepairOptions{})
 	r.Contains(fmt.Sprint(err), "a restore has taken its delete")
-	findings, err := r.Broker.Doctor(t.Context(), 0)
+	findings, err := r.Broker.Doctor.Examine(t.Context(), 0)
 	r.Must(err)
 	r.Contains(fmt.Sprint(findings), "the platform may have forgotten it", "`epoq delete i1`", templates.LossPath("i1"))
 
@@ -266,10 +266,10 @@ func TestAnUndeleteGoesOnFromAnUpgradeThatARestoreHasTaken(t *testing.T) {
 	r.Sync()
 	r.Poll("i1", r.Delete("i1").Token(), completion.Succeeded)
 
-	_, err := r.Broker.Undelete(t.Context(), "i1", broker.RepairOptions{})
+	_, err := r.Broker.Instances.Undelete(t.Context(), "i1", broker.RepairOptions{})
 	w.FailsWith(err, "commit that release again")
 	w.Release("1.1.0", "1.20")
-	_, err = r.Broker.Undelete(t.Context(), "i1", broker.RepairOptions{})
+	_, err = r.Broker.Instances.Undelete(t.Context(), "i1", broker.RepairOptions{})
 	w.Must(err)
 	w.Contains(w.Manifest("i1"), `"1.20"`)
 	if rec := w.Record("i1"); rec.History.Running().Frozen != "db/1.1.0" {
@@ -298,7 +298,7 @@ func TestARedeployTakesNoVersionBackUnasked(t *testing.T) {
 	w.Must(err)
 	w.Write(w.Secrets, w.Paths("i1").Report, string(report))
 
-	_, err = r.Broker.Redeploy(t.Context(), "i1", broker.RepairOptions{})
+	_, err = r.Broker.Instances.Redeploy(t.Context(), "i1", broker.RepairOptions{})
 	w.FailsWith(err, "back from version 1.1.0 to 1.0.0")
 }
 

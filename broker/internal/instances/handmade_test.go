@@ -13,7 +13,7 @@ import (
 func deleteRetained(r *brokertest.Replica, id string) {
 	r.T.Helper()
 	token := r.Delete(id).Token()
-	_, err := r.Broker.Finish(r.T.Context())
+	_, err := r.Broker.Doctor.Repair(r.T.Context())
 	r.Must(err)
 	r.Poll(id, token, completion.Succeeded)
 }
@@ -37,7 +37,7 @@ func TestAFileByHandInAPinnedDirectoryIsNeverDropped(t *testing.T) {
 	for _, name := range []string{"disk-operators.yml", "db-vars.yml"} {
 		w.Write(w.Templates, dir+"/"+name, "# by hand\n")
 		r.Patch("a", brokertest.Named(name)).Is(http.StatusBadRequest)
-		_, err := r.Broker.Redeploy(t.Context(), "a", broker.RepairOptions{Force: true})
+		_, err := r.Broker.Instances.Redeploy(t.Context(), "a", broker.RepairOptions{Force: true})
 		w.FailsWith(err, "by hand", "template/"+name, "overrides/a")
 		w.Contains(doctor(r), "template/"+name+".")
 		w.Remove(w.Templates, dir+"/"+name)
@@ -63,11 +63,11 @@ func TestAnOverrideTakesThePlaceOfAnEditInOneCommit(t *testing.T) {
 			r.Patch("a", brokertest.Named("other")).Is(http.StatusBadRequest)
 			var overwrite broker.RepairOptions
 			overwrite.Allow.Drift = true
-			_, err := r.Broker.Redeploy(t.Context(), "a", overwrite)
+			_, err := r.Broker.Instances.Redeploy(t.Context(), "a", overwrite)
 			r.FailsWith(err, "destructive")
 
 			r.Write(r.Templates, diskOverride, bigDisk)
-			_, err = r.Broker.Redeploy(t.Context(), "a", overwrite)
+			_, err = r.Broker.Instances.Redeploy(t.Context(), "a", overwrite)
 			r.Must(err)
 			r.Contains(r.Manifest("a"), "persistent_disk: 500")
 			r.Deploy("a")
@@ -83,10 +83,10 @@ func TestALinkedInstanceKeepsWhatItsOwnFilesDoOnItsWayToPinned(t *testing.T) {
 	r.Deploy("a")
 	r.Edit(brokertest.ServiceFile, "layout: linked", "layout: pinned")
 	r.Release("1.1.0", "1.20")
-	_, err := r.Broker.Upgrade(t.Context(), "a", broker.RepairOptions{Force: true})
+	_, err := r.Broker.Instances.Upgrade(t.Context(), "a", broker.RepairOptions{Force: true})
 	r.FailsWith(err, "overrides/a, run `epoq redeploy a`, and only then remove template/mine-operators.yml")
 	redeploy := func() error {
-		_, err := r.Broker.Redeploy(t.Context(), "a", broker.RepairOptions{})
+		_, err := r.Broker.Instances.Redeploy(t.Context(), "a", broker.RepairOptions{})
 		r.Deploy("a")
 		return err
 	}
@@ -98,7 +98,7 @@ func TestALinkedInstanceKeepsWhatItsOwnFilesDoOnItsWayToPinned(t *testing.T) {
 	r.Edit(copied, "500", "600")
 	r.FailsWith(redeploy(), "give "+diskOverride+" the same content")
 	r.Edit(diskOverride, "500", "600")
-	_, err = r.Broker.Upgrade(t.Context(), "a", broker.RepairOptions{})
+	_, err = r.Broker.Instances.Upgrade(t.Context(), "a", broker.RepairOptions{})
 	r.Must(err)
 	r.Contains(r.Manifest("a"), "persistent_disk: 600")
 }
@@ -113,11 +113,11 @@ func TestAnUndeleteTakesNothingAwayUnasked(t *testing.T) {
 			r.Write(r.Templates, r.Paths("a").Template+"/mine-operators.yml", noDisk)
 			deleteRetained(r, "a")
 			r.Remove(r.Templates, diskOverride)
-			_, err := r.Broker.Undelete(t.Context(), "a", broker.RepairOptions{})
+			_, err := r.Broker.Instances.Undelete(t.Context(), "a", broker.RepairOptions{})
 			r.FailsWith(err, "template/mine-operators.yml", "destructive", "--force")
 
 			r.Write(r.Templates, diskOverride, bigDisk)
-			_, err = r.Broker.Undelete(t.Context(), "a", broker.RepairOptions{Force: true})
+			_, err = r.Broker.Instances.Undelete(t.Context(), "a", broker.RepairOptions{Force: true})
 			r.Must(err)
 			r.Contains(r.Manifest("a"), "persistent_disk: 500")
 		})

@@ -8,11 +8,12 @@ import (
 
 	"github.com/epoq-broker/epoq/broker"
 	"github.com/epoq-broker/epoq/broker/internal/brokertest"
+	"github.com/epoq-broker/epoq/broker/internal/instances"
 )
 
-func holdA(r *brokertest.Replica, until time.Time) broker.Holding {
+func holdA(r *brokertest.Replica, until time.Time) instances.Holding {
 	r.T.Helper()
-	holding, err := r.Broker.Hold(r.T.Context(), "a", "the year's accounts", until)
+	holding, err := r.Broker.Instances.Hold(r.T.Context(), "a", "the year's accounts", until)
 	r.Must(err)
 	return holding
 }
@@ -28,7 +29,7 @@ func TestAHeldInstanceTakesEveryChangeButAnUpgrade(t *testing.T) {
 	before := w.Tips()
 	r.Patch("a", brokertest.Version("1.1.0")).Is(http.StatusUnprocessableEntity, "1.1.0", "held until", "the year's accounts")
 	r.Patch("a", brokertest.Plan("large")).Is(http.StatusUnprocessableEntity, "the year's accounts")
-	_, err := r.Broker.Upgrade(t.Context(), "a", broker.RepairOptions{Force: true})
+	_, err := r.Broker.Instances.Upgrade(t.Context(), "a", broker.RepairOptions{Force: true})
 	w.FailsWith(err, "it is held", "the year's accounts")
 	if w.Tips() != before {
 		t.Fatal("a refusal wrote to git")
@@ -38,7 +39,7 @@ func TestAHeldInstanceTakesEveryChangeButAnUpgrade(t *testing.T) {
 
 	w.Pass(49 * time.Hour)
 	r.Finish("a", r.Patch("a", brokertest.Version("1.1.0")))
-	detail, err := r.Broker.Show(t.Context(), "a")
+	detail, err := r.Broker.Doctor.Show(t.Context(), "a")
 	w.Must(err)
 	if detail.Hold != nil || detail.Version != "1.1.0" {
 		t.Fatalf("%+v", detail.Instance)
@@ -56,9 +57,9 @@ func TestAHoldKeepsAFailedUpgradeFromBeingCompleted(t *testing.T) {
 	w.Contains(strings.Join(holdA(r, time.Time{}).Warnings, ""), "epoq rollback a")
 
 	r.Patch("a", brokertest.Parameters(`{"size":2}`)).Is(http.StatusUnprocessableEntity, "held")
-	_, err := r.Broker.Redeploy(t.Context(), "a", broker.RepairOptions{})
+	_, err := r.Broker.Instances.Redeploy(t.Context(), "a", broker.RepairOptions{})
 	w.FailsWith(err, "held", "--force")
-	_, err = r.Broker.Rollback(t.Context(), "a", broker.RepairOptions{})
+	_, err = r.Broker.Instances.Rollback(t.Context(), "a", broker.RepairOptions{})
 	w.Must(err)
 	w.Deploy("a")
 	r.Finish("a", r.Patch("a", brokertest.Parameters(`{"size":2}`)))
@@ -81,10 +82,10 @@ func TestAHoldIsRefusedWhatItCannotKeep(t *testing.T) {
 		{"a", strings.Repeat("é", 301), time.Time{}, "300 characters"},
 		{"a", "why", w.Now().Add(-time.Second), "has passed"},
 	} {
-		_, err := r.Broker.Hold(t.Context(), c.id, c.reason, c.until)
+		_, err := r.Broker.Instances.Hold(t.Context(), c.id, c.reason, c.until)
 		w.FailsWith(err, c.want)
 	}
-	_, err := r.Broker.Unhold(t.Context(), "a")
+	_, err := r.Broker.Instances.Unhold(t.Context(), "a")
 	w.Must(err)
 	if w.Tips() != before {
 		t.Fatal("git has changed")
@@ -117,20 +118,20 @@ func TestAHoldAfterARollbackKeepsTheLowerVersionThoughItFails(t *testing.T) {
 	r.Ready("a")
 	w.Release("1.1.0", "1.20")
 	r.Finish("a", r.Patch("a", brokertest.Version("1.1.0")))
-	_, err := r.Broker.Rollback(t.Context(), "a", broker.RepairOptions{})
+	_, err := r.Broker.Instances.Rollback(t.Context(), "a", broker.RepairOptions{})
 	w.Must(err)
 	w.Contains(holdA(r, time.Time{}).Version, "1.0.0")
 	w.FailDeploy("a")
 	w.Contains(strings.Join(holdA(r, time.Time{}).Warnings, ""), "epoq redeploy a")
 	r.Patch("a", brokertest.Named("other")).Is(http.StatusUnprocessableEntity, "held")
-	_, err = r.Broker.Upgrade(t.Context(), "a", broker.RepairOptions{})
+	_, err = r.Broker.Instances.Upgrade(t.Context(), "a", broker.RepairOptions{})
 	w.FailsWith(err, "held")
-	_, err = r.Broker.Redeploy(t.Context(), "a", broker.RepairOptions{DryRun: true})
+	_, err = r.Broker.Instances.Redeploy(t.Context(), "a", broker.RepairOptions{DryRun: true})
 	w.Must(err)
 
-	_, err = r.Broker.Unhold(t.Context(), "a")
+	_, err = r.Broker.Instances.Unhold(t.Context(), "a")
 	w.Must(err)
-	_, err = r.Broker.Upgrade(t.Context(), "a", broker.RepairOptions{})
+	_, err = r.Broker.Instances.Upgrade(t.Context(), "a", broker.RepairOptions{})
 	w.Must(err)
 	w.Contains(w.Record("a").Desired.Version, "1.1.0")
 }
@@ -145,6 +146,6 @@ func TestAnUndeleteBreaksNoHold(t *testing.T) {
 	w.FailDeploy("a")
 	holdA(r, time.Time{})
 	deleteRetained(r, "a")
-	_, err := r.Broker.Undelete(t.Context(), "a", broker.RepairOptions{})
+	_, err := r.Broker.Instances.Undelete(t.Context(), "a", broker.RepairOptions{})
 	w.FailsWith(err, "held", "--force")
 }

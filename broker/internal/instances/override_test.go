@@ -17,9 +17,9 @@ const (
 
 func doctor(r *brokertest.Replica) string {
 	r.T.Helper()
-	_, err := r.Broker.Finish(r.T.Context())
+	_, err := r.Broker.Doctor.Repair(r.T.Context())
 	r.Must(err)
-	findings, err := r.Broker.Doctor(r.T.Context(), 0)
+	findings, err := r.Broker.Doctor.Examine(r.T.Context(), 0)
 	r.Must(err)
 	return fmt.Sprint(findings)
 }
@@ -47,7 +47,7 @@ func TestOverridesApplyLastAndOutliveUpgradesAndRollbacks(t *testing.T) {
 			w.Contains(w.Manifest("b"), "persistent_disk: 10", "instances: 3")
 			w.Lacks(doctor(r), "override")
 			if layout == "pinned" {
-				_, err := r.Broker.Rollback(t.Context(), "a", broker.RepairOptions{})
+				_, err := r.Broker.Instances.Rollback(t.Context(), "a", broker.RepairOptions{})
 				w.Must(err)
 				w.Deploy("a")
 				w.Contains(w.Manifest("a"), "persistent_disk: 500", `"1.10"`)
@@ -56,9 +56,9 @@ func TestOverridesApplyLastAndOutliveUpgradesAndRollbacks(t *testing.T) {
 			w.Remove(w.Templates, "overrides/a")
 			w.Contains(doctor(r), "removed, but still deployed")
 			r.Patch("a", brokertest.Named("third")).Is(http.StatusUnprocessableEntity, "could lose data")
-			_, err := r.Broker.Redeploy(t.Context(), "a", broker.RepairOptions{})
+			_, err := r.Broker.Instances.Redeploy(t.Context(), "a", broker.RepairOptions{})
 			w.FailsWith(err, "destructive", "--force")
-			_, err = r.Broker.Redeploy(t.Context(), "a", broker.RepairOptions{Force: true})
+			_, err = r.Broker.Instances.Redeploy(t.Context(), "a", broker.RepairOptions{Force: true})
 			w.Must(err)
 			w.Contains(w.Manifest("a"), "persistent_disk: 10", "instances: 3")
 		})
@@ -70,13 +70,13 @@ func TestAnOverrideThatMayBePartlyAppliedKeepsItsDisk(t *testing.T) {
 	r := w.Idle()
 	r.Ready("a")
 	w.Write(w.Templates, diskOverride, bigDisk)
-	_, err := r.Broker.Redeploy(t.Context(), "a", broker.RepairOptions{})
+	_, err := r.Broker.Instances.Redeploy(t.Context(), "a", broker.RepairOptions{})
 	w.Must(err)
 	w.FailDeploy("a")
 	w.Remove(w.Templates, diskOverride)
 	r.Patch("a", brokertest.Named("other")).Is(http.StatusUnprocessableEntity, "could lose data")
 	w.Release("1.1.0", "1.20")
-	_, err = r.Broker.Upgrade(t.Context(), "a", broker.RepairOptions{})
+	_, err = r.Broker.Instances.Upgrade(t.Context(), "a", broker.RepairOptions{})
 	w.FailsWith(err, "destructive")
 }
 
@@ -97,7 +97,7 @@ func TestAnOverrideThatCannotBeAppliedIsNamedAndStopsOnlyItsOwnDeploys(t *testin
 		w.Write(w.Templates, "overrides/a/"+c.name, c.text)
 		r.Patch("a", brokertest.Named("other")).Is(http.StatusBadRequest)
 		r.Get("a").Is(http.StatusOK)
-		review, err := r.Broker.Check(t.Context())
+		review, err := r.Broker.Checker.Check(t.Context(), nil)
 		w.Must(err)
 		w.Contains(fmt.Sprint(review.Errors), c.want)
 		w.Contains(doctor(r), c.want)
@@ -109,7 +109,7 @@ func TestAnOverrideThatCannotBeAppliedIsNamedAndStopsOnlyItsOwnDeploys(t *testin
 
 	w.Write(w.Templates, "overrides/d_b/disk-operators.yml", bigDisk)
 	w.Write(w.Templates, "overrides/b/b-vars.yml", "nodse: 3")
-	review, err := r.Broker.Check(t.Context())
+	review, err := r.Broker.Checker.Check(t.Context(), nil)
 	w.Must(err)
 	w.Contains(fmt.Sprint(review.Warnings), `"overrides/d_b" is not used`, "does not use ((nodse))")
 	w.Contains(doctor(r), `"overrides/d_b" is not used: no instance has that id`)

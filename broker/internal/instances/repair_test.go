@@ -12,14 +12,14 @@ import (
 
 func rollback(r *brokertest.Replica, id string, force bool) broker.Repair {
 	r.T.Helper()
-	repair, err := r.Broker.Rollback(r.T.Context(), id, broker.RepairOptions{Force: force})
+	repair, err := r.Broker.Instances.Rollback(r.T.Context(), id, broker.RepairOptions{Force: force})
 	r.Must(err)
 	return repair
 }
 
 func redeploy(r *brokertest.Replica, id string) {
 	r.T.Helper()
-	_, err := r.Broker.Redeploy(r.T.Context(), id, broker.RepairOptions{})
+	_, err := r.Broker.Instances.Redeploy(r.T.Context(), id, broker.RepairOptions{})
 	r.Must(err)
 }
 
@@ -118,7 +118,7 @@ func TestRedeployKeepsValuesAndVersion(t *testing.T) {
 	r := w.Idle()
 	r.Ready("a", brokertest.Parameters(`{"size":2}`))
 	w.Release("1.1.0", "1.20")
-	repair, err := r.Broker.Redeploy(t.Context(), "a", broker.RepairOptions{})
+	repair, err := r.Broker.Instances.Redeploy(t.Context(), "a", broker.RepairOptions{})
 	w.Must(err)
 	w.Contains(w.Desired("a")+w.Manifest("a"), `epoq: "`+repair.Epoq.String(), `epoq: "2.`, "size: 2", `"1.10"`)
 	w.Deploy("a")
@@ -132,7 +132,7 @@ func TestRedeployKeepsValuesAndVersion(t *testing.T) {
 
 	r.Delete("a").Token()
 	w.Report("a", completion.Failed, "no")
-	_, err = r.Broker.Redeploy(t.Context(), "a", broker.RepairOptions{})
+	_, err = r.Broker.Instances.Redeploy(t.Context(), "a", broker.RepairOptions{})
 	w.FailsWith(err, "deleting it failed")
 }
 
@@ -154,18 +154,18 @@ func TestAnUpgradeCanBeUndoneAfterTheTenantsLaterChanges(t *testing.T) {
 	r := brokertest.NewWorld(t).Idle()
 	r.Ready("c")
 	r.Ready("d")
-	_, err := r.Broker.Rollback(t.Context(), "c", broker.RepairOptions{VersionOnly: true})
+	_, err := r.Broker.Instances.Rollback(t.Context(), "c", broker.RepairOptions{VersionOnly: true})
 	r.FailsWith(err, "no earlier pinned version")
 	r.Release("1.1.0", "1.20")
 	for id, sent := range map[string]string{"c": `{"size":7}`, "d": `{"x-osb-cmdb":{"a":"b"}}`} {
 		r.Finish(id, r.Patch(id, brokertest.Version("1.1.0")))
 		r.Finish(id, r.Patch(id, brokertest.Parameters(sent)))
 	}
-	_, err = r.Broker.Rollback(t.Context(), "c", broker.RepairOptions{VersionOnly: true})
+	_, err = r.Broker.Instances.Rollback(t.Context(), "c", broker.RepairOptions{VersionOnly: true})
 	r.Must(err)
 	r.Contains(r.Manifest("c"), `version: "1.10"`, "disk: 7G")
 	r.Deploy("c")
-	_, err = r.Broker.Rollback(t.Context(), "c", broker.RepairOptions{VersionOnly: true})
+	_, err = r.Broker.Instances.Rollback(t.Context(), "c", broker.RepairOptions{VersionOnly: true})
 	r.FailsWith(err, "no earlier pinned version")
 
 	rollback(r, "d", false)

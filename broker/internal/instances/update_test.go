@@ -99,9 +99,9 @@ func TestAnInstanceOnAWithdrawnPlan(t *testing.T) {
 	r.Bind("i1", "b1", brokertest.Plan("medium")).Is(http.StatusCreated)
 	r.Patch("i1", brokertest.KnownAs("medium", "1.0.0"), brokertest.Parameters(`{"size":101}`)).Is(http.StatusBadRequest, "at most 100")
 	r.Finish("i1", r.Patch("i1", brokertest.KnownAs("medium", "1.0.0"), brokertest.Parameters(`{"size":2}`)))
-	outdated, err := r.Broker.Instances(t.Context(), broker.InstanceFilter{Outdated: true})
+	outdated, err := r.Broker.Doctor.Instances(t.Context(), broker.InstanceFilter{Outdated: true})
 	r.Must(err)
-	findings, err := r.Broker.Doctor(t.Context(), 0)
+	findings, err := r.Broker.Doctor.Examine(t.Context(), 0)
 	r.Must(err)
 	if len(outdated) != 1 || !slices.ContainsFunc(findings, func(f broker.Finding) bool { return f.Kind == "retired-plan" && f.InstanceID == "i1" }) {
 		t.Errorf("outdated are %v, and the findings %v", outdated, findings)

@@ -6,10 +6,10 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/epoq-broker/epoq/broker/internal/describe"
 	"github.com/epoq-broker/epoq/broker/internal/doctor"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/rollout"
-	"github.com/epoq-broker/epoq/broker/internal/status"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/templates/record"
@@ -103,7 +103,7 @@ func countByLabel(list lifecycle.List, now time.Time) map[[3]string]int {
 	const maxVersions = 200
 	counts, versions := map[[3]string]int{}, map[string]bool{}
 	for _, u := range list.Unreadable {
-		counts[[3]string{u.Service, string(status.Unreadable), ""}]++
+		counts[[3]string{u.Service, string(describe.Unreadable), ""}]++
 	}
 	for _, i := range list.Instances {
 		state := i.State(now)

@@ -31,7 +31,7 @@ func TestMetrics(t *testing.T) {
 	r.Put("tenant-3", brokertest.Plan("tenant-plan")).Is(http.StatusBadRequest)
 	r.Send("TENANT", "/v2/catalog", "").Is(http.StatusMethodNotAllowed)
 	r.Release("1.1.0", "1.20")
-	_, err := r.Broker.StartRollout(t.Context(), broker.RolloutRequest{Service: "db", Policy: record.RolloutPolicy{MaxInFlight: 1}})
+	_, err := r.Broker.Rollouts.Start(t.Context(), broker.RolloutRequest{Service: "db", Policy: record.RolloutPolicy{MaxInFlight: 1}})
 	r.Must(err)
 	r.Edit(brokertest.ServiceFile, "timeout:", "timeot:")
 	r.Sync()

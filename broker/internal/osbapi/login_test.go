@@ -102,12 +102,12 @@ func TestAnInstanceWithNoOwnerIsServedToTheFirstPlatform(t *testing.T) {
 	if r.Files() != before {
 		t.Error("git has changed")
 	}
-	findings, err := r.Broker.Doctor(t.Context(), 0)
+	findings, err := r.Broker.Doctor.Examine(t.Context(), 0)
 	r.Must(err)
 	r.Contains(fmt.Sprint(findings), "It has no owner, so only the platform default")
 	r.PutChild("hidden-child", "i1").Token()
 
-	_, err = r.Broker.NameOwner(t.Context(), broker.OwnerOrder{Platform: "tokyo", All: true})
+	_, err = r.Broker.Instances.NameOwner(t.Context(), broker.OwnerOrder{Platform: "tokyo", All: true})
 	r.Must(err)
 	r.Get("i1").Is(http.StatusNotFound)
 	r.Lacks(tokyo.Delete("i1").Is(http.StatusUnprocessableEntity, "one on another platform").Text, "hidden-child")
@@ -118,7 +118,7 @@ func TestARenamedPlatformIsNotToldThatItsInstancesAreGone(t *testing.T) {
 	w.Idle().Ready("i1")
 	r := w.Idle(func(o *broker.Options) { o.Platform = []broker.Login{brokertest.Paris} }).As(brokertest.Paris)
 	r.Delete("i1").Is(http.StatusInternalServerError)
-	findings, err := r.Broker.Doctor(t.Context(), 0)
+	findings, err := r.Broker.Doctor.Examine(t.Context(), 0)
 	w.Must(err)
 	w.Contains(fmt.Sprint(findings), "belongs to the platform default")
 }

@@ -10,12 +10,11 @@ import (
 
 	"github.com/epoq-broker/epoq/broker/assess"
 	"github.com/epoq-broker/epoq/broker/internal/background"
-	"github.com/epoq-broker/epoq/broker/internal/status"
 )
 
 // Finish takes the steps that are due, as Run would, until none is left. It returns
 // those that are now done, and names in the error those that failed.
-func (l *Loop) Finish(ctx context.Context) (done []status.Finding, err error) {
+func (l *Loop) Finish(ctx context.Context) (done []assess.Finding, err error) {
 	if l.fleet.ReadOnly {
 		return nil, errors.New("read_only is set, so nothing was repaired")
 	}
@@ -38,7 +37,7 @@ func (l *Loop) Finish(ctx context.Context) (done []status.Finding, err error) {
 				failures = append(failures, fmt.Errorf("%s: could not %s: %w", job.InstanceID, task, err))
 				continue
 			}
-			finding := status.Finding{InstanceID: job.InstanceID, Kind: assess.Unfinished, Problem: "Took the step: " + task + ".", Repaired: true}
+			finding := assess.Finding{InstanceID: job.InstanceID, Condition: assess.Condition{Kind: assess.Unfinished, Detail: "Took the step: " + task + "."}}
 			if rec, _ := v.Reader.Record(v.Templates, job.InstanceID); rec != nil && !rec.Hosted() {
 				finding.Deployment = rec.Deployment
 			}

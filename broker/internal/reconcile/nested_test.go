@@ -227,7 +227,7 @@ func TestARebuiltDeploymentsBrokerIsProvisionedAgain(t *testing.T) {
 	n := brokertest.NewNesting(t, simulator.Options{}, "")
 	n.Ready("i1")
 	n.Must(n.Director.Remove("d_i1"))
-	_, err := n.Broker.Redeploy(t.Context(), "i1", broker.RepairOptions{Allow: record.Allowances{Missing: true}})
+	_, err := n.Broker.Instances.Redeploy(t.Context(), "i1", broker.RepairOptions{Allow: record.Allowances{Missing: true}})
 	n.Must(err)
 	n.Deploy("i1")
 	n.Recorded("i1")

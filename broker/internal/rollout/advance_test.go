@@ -33,14 +33,14 @@ func fleetOf(r *brokertest.Replica, ids ...string) {
 func startRollout(r *brokertest.Replica, req broker.RolloutRequest) broker.RolloutPlan {
 	r.T.Helper()
 	req.Service = "db"
-	plan, err := r.Broker.StartRollout(r.T.Context(), req)
+	plan, err := r.Broker.Rollouts.Start(r.T.Context(), req)
 	r.Must(err)
 	return plan
 }
 
 func rolloutNow(r *brokertest.Replica) broker.RolloutStatus {
 	r.T.Helper()
-	all, err := r.Broker.Rollouts(r.T.Context())
+	all, err := r.Broker.Rollouts.List(r.T.Context())
 	r.Must(err)
 	if len(all) == 0 {
 		return broker.RolloutStatus{}
@@ -188,7 +188,7 @@ func TestTenantsSetWindowsWhereTheServiceAllows(t *testing.T) {
 	w.Deploy("a")
 	w.Pass(time.Hour)
 	advances(r)
-	_, err := r.Broker.ResumeRollout(t.Context(), "db", broker.RolloutResumption{IgnoreTenantWindows: true})
+	_, err := r.Broker.Rollouts.Resume(t.Context(), "db", broker.RolloutResumption{IgnoreTenantWindows: true})
 	w.Must(err)
 	advances(r, "b")
 }
@@ -202,7 +202,7 @@ func TestARolloutWaitsForARunAndLeavesHostedChildrenAlone(t *testing.T) {
 	n.Deploy("parent")
 	n.Await("child", token, completion.Succeeded)
 	n.RefusesRollback("child", "no deployment of its own")
-	_, err := n.Broker.StartRollout(t.Context(), broker.RolloutRequest{Service: "child", Policy: oneAtATime, Redeploy: true})
+	_, err := n.Broker.Rollouts.Start(t.Context(), broker.RolloutRequest{Service: "child", Policy: oneAtATime, Redeploy: true})
 	n.FailsWith(err, "no deployments of their own")
 
 	n.BackupID("parent")
@@ -255,7 +255,7 @@ func TestLinkedInstancesAreRefreshedAndConverted(t *testing.T) {
 	}
 	w.Deploy("a")
 	r.Poll("a", "", completion.Succeeded)
-	_, err := r.Broker.Rollback(t.Context(), "a", broker.RepairOptions{})
+	_, err := r.Broker.Instances.Rollback(t.Context(), "a", broker.RepairOptions{})
 	w.FailsWith(err, "needs `layout: pinned`")
 }
 

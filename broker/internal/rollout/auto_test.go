@@ -22,7 +22,7 @@ func TestAutoUpgradeStartsOnceForEachVersion(t *testing.T) {
 	}
 	flies("1.1.0")
 	w.FailDeploy("a")
-	_, err := r.Broker.AbortRollout(t.Context(), "db")
+	_, err := r.Broker.Rollouts.Abort(t.Context(), "db")
 	w.Must(err)
 	w.Must(r.Rollouts().AutoUpgrade(t.Context(), "db"))
 	if n := w.Commits(brokertest.TemplatesRepo, "start rollout"); n != 1 || !rolloutNow(r).Automatic {

@@ -12,7 +12,7 @@ import (
 
 func hold(r *brokertest.Replica, id string, length time.Duration) {
 	r.T.Helper()
-	_, err := r.Broker.Hold(r.T.Context(), id, "an audit", r.Now().Add(length))
+	_, err := r.Broker.Instances.Hold(r.T.Context(), id, "an audit", r.Now().Add(length))
 	r.Must(err)
 }
 
@@ -27,7 +27,7 @@ func TestARolloutPassesAHeldInstanceByUntilItsHoldEnds(t *testing.T) {
 	hold(r, "c", time.Hour)
 	w.Deploy("b")
 	advances(r, "d")
-	_, err := r.Broker.Unhold(t.Context(), "a")
+	_, err := r.Broker.Instances.Unhold(t.Context(), "a")
 	w.Must(err)
 	w.Deploy("d")
 	advances(r, "a")
@@ -61,10 +61,10 @@ func TestAutoUpgradeReturnsToAnInstanceWhenItsHoldEnds(t *testing.T) {
 		}
 	}
 	upgradesOnly("free")
-	_, err := r.Broker.Rollback(t.Context(), "free", broker.RepairOptions{})
+	_, err := r.Broker.Instances.Rollback(t.Context(), "free", broker.RepairOptions{})
 	w.Must(err)
 	w.Deploy("free")
-	_, err = r.Broker.Finish(t.Context())
+	_, err = r.Broker.Doctor.Repair(t.Context())
 	w.Must(err)
 	upgradesOnly()
 	w.Pass(2 * time.Hour)

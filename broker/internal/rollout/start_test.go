@@ -47,7 +47,7 @@ func TestADryRunGroupsDifferencesAndNamesWhatCannotMove(t *testing.T) {
 	if got := rolloutNow(r).Counts; got != (broker.RolloutCounts{Total: 5, Waiting: 3, LeftBehind: 2}) {
 		t.Fatalf("%+v", got)
 	}
-	_, err := r.Broker.StartRollout(t.Context(), broker.RolloutRequest{Service: "db", Policy: oneAtATime})
+	_, err := r.Broker.Rollouts.Start(t.Context(), broker.RolloutRequest{Service: "db", Policy: oneAtATime})
 	w.FailsWith(err, "one at a time")
 }
 
@@ -59,7 +59,7 @@ func TestABrokenModelStartsNoRolloutAndIsNotFrozen(t *testing.T) {
 	const ops = "coab-depls/db/template/bad-operators.yml"
 	w.Write(w.Templates, ops, "- {type: remove, path: /nowhere}\n")
 	before := w.Tips()
-	_, err := r.Broker.StartRollout(t.Context(), broker.RolloutRequest{Service: "db", Policy: oneAtATime})
+	_, err := r.Broker.Rollouts.Start(t.Context(), broker.RolloutRequest{Service: "db", Policy: oneAtATime})
 	w.FailsWith(err, "no instance of db can move", "bad-operators.yml")
 	if w.Tips() != before {
 		t.Fatal("it wrote to git")

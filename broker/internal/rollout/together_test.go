@@ -41,7 +41,7 @@ func allAdvance(r *brokertest.Replica, want ...string) {
 	for _, name := range []string{"db", "cache", "db", "cache"} {
 		r.Must(r.Rollouts().Advance(r.T.Context(), name))
 	}
-	all, err := r.Broker.Rollouts(r.T.Context())
+	all, err := r.Broker.Rollouts.List(r.T.Context())
 	r.Must(err)
 	var got []string
 	for _, status := range all {
@@ -56,7 +56,7 @@ func allAdvance(r *brokertest.Replica, want ...string) {
 
 func TestServicesThatStartTogetherShareThePlacesInFlight(t *testing.T) {
 	r := twoServices(t)
-	_, err := r.Broker.StartRollouts(t.Context(), broker.RolloutServices{All: true}, broker.RolloutRequest{Policy: record.RolloutPolicy{MaxInFlight: 1, MaxFailures: 1}})
+	_, err := r.Broker.Rollouts.StartTogether(t.Context(), broker.RolloutServices{All: true}, broker.RolloutRequest{Policy: record.RolloutPolicy{MaxInFlight: 1, MaxFailures: 1}})
 	r.Must(err)
 	if n := r.Commits(brokertest.TemplatesRepo, "Start the rollouts of cache, db"); n != 1 {
 		t.Fatalf("%d commits", n)
@@ -86,7 +86,7 @@ func TestChosenAndExcludedInstances(t *testing.T) {
 	r := twoServices(t)
 	try := func(services broker.RolloutServices, plan string, only, exclude string) (string, error) {
 		scope := record.RolloutScope{PlanID: plan, Instances: &record.InstanceChoice{Only: strings.Fields(only), Exclude: strings.Fields(exclude)}}
-		plans, err := r.Broker.StartRollouts(t.Context(), services, broker.RolloutRequest{Scope: scope, Policy: oneAtATime, DryRun: true})
+		plans, err := r.Broker.Rollouts.StartTogether(t.Context(), services, broker.RolloutRequest{Scope: scope, Policy: oneAtATime, DryRun: true})
 		var ids []string
 		for _, plan := range plans {
 			for _, move := range plan.Moves {
@@ -119,7 +119,7 @@ func TestChosenAndExcludedInstances(t *testing.T) {
 		r.Contains(got, c.want)
 	}
 
-	_, err := r.Broker.StartRollouts(t.Context(), all, broker.RolloutRequest{Policy: oneAtATime, Scope: record.RolloutScope{Instances: &record.InstanceChoice{Only: []string{"d2"}}}})
+	_, err := r.Broker.Rollouts.StartTogether(t.Context(), all, broker.RolloutRequest{Policy: oneAtATime, Scope: record.RolloutScope{Instances: &record.InstanceChoice{Only: []string{"d2"}}}})
 	r.Must(err)
 	r.Garble("d1")
 	advances(r, "d2")
@@ -133,7 +133,7 @@ func TestChosenAndExcludedInstances(t *testing.T) {
 func TestAllServicesMeansNoneThatIsUnknown(t *testing.T) {
 	r := twoServices(t)
 	start := func() error {
-		_, err := r.Broker.StartRollouts(t.Context(), broker.RolloutServices{All: true}, broker.RolloutRequest{Policy: oneAtATime})
+		_, err := r.Broker.Rollouts.StartTogether(t.Context(), broker.RolloutServices{All: true}, broker.RolloutRequest{Policy: oneAtATime})
 		return err
 	}
 	r.Write(r.Templates, "services/broken.yml", "model: [")
@@ -164,7 +164,7 @@ func TestOnlyARecreateCountsAsOne(t *testing.T) {
 	fleetOf(r, "new")
 	w.FailDeploy("a")
 	advances(r)
-	repair, err := r.Broker.Redeploy(t.Context(), "a", broker.RepairOptions{})
+	repair, err := r.Broker.Instances.Redeploy(t.Context(), "a", broker.RepairOptions{})
 	w.Must(err)
 	if !repair.Recreate {
 		t.Fatal("the second try does not recreate")
@@ -173,7 +173,7 @@ func TestOnlyARecreateCountsAsOne(t *testing.T) {
 	for n := range 10 { // as many as a record remembers
 		r.Finish("a", r.Patch("a", brokertest.Named(fmt.Sprint("name-", n))))
 	}
-	_, err = r.Broker.ResumeRollout(t.Context(), "db", broker.RolloutResumption{})
+	_, err = r.Broker.Rollouts.Resume(t.Context(), "db", broker.RolloutResumption{})
 	w.Must(err)
 	advances(r, "b")
 	w.Deploy("b")
@@ -183,7 +183,7 @@ func TestOnlyARecreateCountsAsOne(t *testing.T) {
 	}
 
 	coa := w.Idle(func(o *broker.Options) { o.Deployer = broker.COA })
-	_, err = coa.Broker.StartRollout(t.Context(), broker.RolloutRequest{Service: "db", Policy: oneAtATime, Recreate: true})
+	_, err = coa.Broker.Rollouts.Start(t.Context(), broker.RolloutRequest{Service: "db", Policy: oneAtATime, Recreate: true})
 	w.FailsWith(err, "COA")
 }
 
@@ -191,11 +191,11 @@ func TestARecreateOfAllNamesTheMachinesThatItCannotReach(t *testing.T) {
 	r := twoServices(t)
 	r.Set("retain_deleted: 72h")
 	r.Delete("d2").Token()
-	_, err := r.Broker.Finish(t.Context())
+	_, err := r.Broker.Doctor.Repair(t.Context())
 	r.Must(err)
 	r.Remove(r.Templates, cacheFile)
 	r.Pass(time.Minute)
-	_, err = r.Broker.StartRollouts(t.Context(), broker.RolloutServices{All: true}, broker.RolloutRequest{Policy: oneAtATime, Recreate: true})
+	_, err = r.Broker.Rollouts.StartTogether(t.Context(), broker.RolloutServices{All: true}, broker.RolloutRequest{Policy: oneAtATime, Recreate: true})
 	r.FailsWith(err, "no instance of cache", "c1", "service file")
 	advances(r, "d1")
 	r.Deploy("d1")
@@ -207,6 +207,6 @@ func TestAServiceThatLacksTheCanaryOrganizationIsNamed(t *testing.T) {
 	r := twoServices(t)
 	policy := oneAtATime
 	policy.Canaries, policy.CanaryOrganization = 1, "staging"
-	_, err := r.Broker.StartRollouts(t.Context(), broker.RolloutServices{All: true}, broker.RolloutRequest{Policy: policy})
+	_, err := r.Broker.Rollouts.StartTogether(t.Context(), broker.RolloutServices{All: true}, broker.RolloutRequest{Policy: policy})
 	r.FailsWith(err, "no instance of cache", "staging")
 }

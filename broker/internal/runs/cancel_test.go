@@ -61,7 +61,7 @@ func TestAChildsDeleteWaitsOnlyForItsParentsEarlierRun(t *testing.T) {
 	r.Poll("child", token, completion.InProgress, "such as a backup")
 	w.ReportRun("parent", completion.Succeeded)
 	r.BackupID("parent")
-	_, err := r.Broker.Finish(t.Context())
+	_, err := r.Broker.Doctor.Repair(t.Context())
 	if r.Must(err); !r.Record("child").Deletion.Cleared {
 		t.Error("a later run keeps the child waiting")
 	}

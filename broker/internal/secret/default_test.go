@@ -44,9 +44,9 @@ func TestWithNoCredHubASecretIsRefused(t *testing.T) {
 func TestWithNoCredHubAPasswordInGitStaysAndIsNotShown(t *testing.T) {
 	r := withPasswordsInGit(t)
 	fetched := r.Get("i1").Is(http.StatusOK)
-	detail, err := r.Broker.Show(t.Context(), "i1")
+	detail, err := r.Broker.Doctor.Show(t.Context(), "i1")
 	r.Must(err)
-	repair, err := r.Broker.Rollback(t.Context(), "i1", broker.RepairOptions{})
+	repair, err := r.Broker.Instances.Rollback(t.Context(), "i1", broker.RepairOptions{})
 	r.Must(err)
 	r.Contains(fmt.Sprint(repair.Manifest), "/owner")
 	r.Lacks(fetched.Text+fmt.Sprint(detail.Desired, detail.Settings, repair), "one-", "two-", "PWD-")
@@ -74,7 +74,7 @@ func TestAPasswordInGitMovesWithAnOperatorsDeploy(t *testing.T) {
 	d := old.Simulate(simulator.Options{})
 	w := old.World
 	s := site{w.Replica(brokertest.WithCredHub(d)), d}
-	_, err := s.Broker.Rollback(t.Context(), "i1", broker.RepairOptions{})
+	_, err := s.Broker.Instances.Rollback(t.Context(), "i1", broker.RepairOptions{})
 	s.Must(err)
 	s.Deploy("i1")
 	s.Contains(s.desired("i1"), long("one"), "PWD-39")

@@ -38,7 +38,7 @@ func deletedSite(t *testing.T, left *atomic.Pointer[leftovers], beforeDelete fun
 	beforeDelete(s)
 	s.Delete("i1").Token()
 	s.Report("i1", completion.Succeeded, "")
-	_, err := s.Broker.Finish(t.Context())
+	_, err := s.Broker.Doctor.Repair(t.Context())
 	s.Must(err)
 	return s, path
 }
@@ -57,14 +57,14 @@ func TestARecordOutlastsItsDeploymentsVariables(t *testing.T) {
 		"needs bosh.admin":         {err: errors.New("it needs bosh.admin")},
 	} {
 		left.Store(&has)
-		_, err := s.Broker.Finish(t.Context())
+		_, err := s.Broker.Doctor.Repair(t.Context())
 		s.FailsWith(err, says)
 		if _, kept := s.director.Credential(path); !kept || s.Record("i1") == nil {
 			t.Fatalf("with %s, the password or the record has gone", says)
 		}
 	}
 	left.Store(&leftovers{})
-	_, err := s.Broker.Finish(t.Context())
+	_, err := s.Broker.Doctor.Repair(t.Context())
 	s.Must(err)
 	if names := s.director.CredentialNames(); !slices.Equal(slices.Sorted(slices.Values(names)), slices.Sorted(slices.Values(others))) || s.Record("i1") != nil {
 		t.Errorf("CredHub has %v, and the record is %v", names, s.Record("i1"))
@@ -95,12 +95,12 @@ func TestAChildsDeploymentKeepsItsParentsVariables(t *testing.T) {
 		s.Send(http.MethodDelete, brokertest.InstancePath("child")+brokertest.Async+"&service_id=child-service&plan_id=child-plan", "").Token()
 	})
 	s.Pass(31 * 24 * time.Hour)
-	_, err := s.Broker.Finish(t.Context())
+	_, err := s.Broker.Doctor.Repair(t.Context())
 	s.FailsWith(err, "its child child has a deployment")
 	s.Report("child", completion.Succeeded, "")
 	left.Store(&leftovers{diskOf: "d_child"})
-	_, _ = s.Broker.Finish(t.Context()) // it records that the child is gone
-	_, err = s.Broker.Finish(t.Context())
+	_, _ = s.Broker.Doctor.Repair(t.Context()) // it records that the child is gone
+	_, err = s.Broker.Doctor.Repair(t.Context())
 	s.FailsWith(err, "an orphaned disk of d_child")
 }
 
@@ -111,7 +111,7 @@ func TestVariablesStayIfAnErrandMayHaveMadeABackup(t *testing.T) {
 		s.Finish("i1", s.Patch("i1", brokertest.Version("1.1.0")))
 	})
 	s.Pass(31 * 24 * time.Hour)
-	_, err := s.Broker.Finish(t.Context())
+	_, err := s.Broker.Doctor.Repair(t.Context())
 	s.Must(err)
 	if _, kept := s.director.Credential(path); !kept || s.Record("i1") != nil {
 		t.Errorf("the password is kept: %t; the record is %v", kept, s.Record("i1"))

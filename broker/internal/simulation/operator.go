@@ -109,12 +109,12 @@ func (o *operator) command(in *instance, r *request, command func() error) {
 }
 
 func (o *operator) repair(in *instance, v verb, options broker.RepairOptions) {
-	repair := o.broker.Redeploy
+	repair := o.broker.Instances.Redeploy
 	switch v {
 	case rollback:
-		repair = o.broker.Rollback
+		repair = o.broker.Instances.Rollback
 	case upgrade:
-		repair = o.broker.Upgrade
+		repair = o.broker.Instances.Upgrade
 	}
 	var made broker.Repair
 	r := &request{verb: v, force: options.Force, rebuild: options.Allow.Missing}
@@ -130,7 +130,7 @@ func (o *operator) repair(in *instance, v verb, options broker.RepairOptions) {
 func (o *operator) undelete(in *instance) {
 	r := &request{verb: undelete}
 	o.command(in, r, func() error {
-		_, err := o.broker.Undelete(o.alive, in.id, broker.RepairOptions{})
+		_, err := o.broker.Instances.Undelete(o.alive, in.id, broker.RepairOptions{})
 		return err
 	})
 	in.undeleted = r.outcome != refused
@@ -148,9 +148,9 @@ func (o *operator) setHold(in *instance, held bool) {
 	}
 	o.command(in, r, func() (err error) {
 		if held {
-			_, err = o.broker.Hold(o.alive, in.id, "it must wait", time.Time{})
+			_, err = o.broker.Instances.Hold(o.alive, in.id, "it must wait", time.Time{})
 		} else {
-			_, err = o.broker.Unhold(o.alive, in.id)
+			_, err = o.broker.Instances.Unhold(o.alive, in.id)
 		}
 		return err
 	})
@@ -164,7 +164,7 @@ func (o *operator) startRollout(recreate bool) {
 	}
 	o.rollouts = append(o.rollouts, rolloutOrder{recreate, o.release})
 	err := o.run(func() error {
-		_, err := o.broker.StartRollout(o.alive, order)
+		_, err := o.broker.Rollouts.Start(o.alive, order)
 		return err
 	})
 	if err != nil && !errors.Is(err, gitstore.ErrUnavailable) {
@@ -177,11 +177,11 @@ func (o *operator) steerRollout(how string) {
 	err := o.run(func() (err error) {
 		switch how {
 		case "pause":
-			_, err = o.broker.PauseRollout(o.alive, serviceName)
+			_, err = o.broker.Rollouts.Pause(o.alive, serviceName)
 		case "abort":
-			_, err = o.broker.AbortRollout(o.alive, serviceName)
+			_, err = o.broker.Rollouts.Abort(o.alive, serviceName)
 		default:
-			_, err = o.broker.ResumeRollout(o.alive, serviceName, broker.RolloutResumption{SkipFailed: how != "resume"})
+			_, err = o.broker.Rollouts.Resume(o.alive, serviceName, broker.RolloutResumption{SkipFailed: how != "resume"})
 		}
 		return err
 	})
@@ -198,10 +198,10 @@ func said(err error) string {
 // doctor returns what `epoq doctor` finds in git and on the director.
 func (o *operator) doctor() (findings []broker.Finding, err error) {
 	err = o.run(func() (err error) {
-		findings, err = o.broker.Doctor(o.alive, 0)
+		findings, err = o.broker.Doctor.Examine(o.alive, 0)
 		differences, compareErr := o.pipeline.Checker().Compare(o.alive)
 		for _, d := range differences {
-			findings = append(findings, broker.Finding{Deployment: d.Deployment, InstanceID: d.InstanceID, Kind: d.Kind, Problem: d.String()})
+			findings = append(findings, broker.Finding{Finding: d})
 		}
 		return errors.Join(err, compareErr)
 	})

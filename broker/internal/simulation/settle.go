@@ -73,8 +73,8 @@ func (w *world) unrest() *complaint {
 	var rollouts []broker.RolloutStatus
 	var working []*broker.InstanceStatus
 	err := o.run(func() (err error) {
-		if rollouts, err = o.broker.Rollouts(o.alive); err == nil {
-			working, err = o.broker.Instances(o.alive, broker.InstanceFilter{State: "in-progress"})
+		if rollouts, err = o.broker.Rollouts.List(o.alive); err == nil {
+			working, err = o.broker.Doctor.Instances(o.alive, broker.InstanceFilter{State: "in-progress"})
 		}
 		return err
 	})

@@ -1,7 +1,6 @@
-// Package status is what operators are told of the fleet: what is broken, what
-// is outdated, and why. Its types are the JSON of the status commands and of the
-// console's API. It does no I/O.
-package status
+// Package describe words the account of one instance, for people and for JSON: its line
+// in a list, its operations and its values. It does no I/O.
+package describe
 
 import (
 	"cmp"
