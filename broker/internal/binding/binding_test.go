@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/epoq-broker/epoq/broker/assess"
+
 	"github.com/epoq-broker/epoq/broker"
 	"github.com/epoq-broker/epoq/broker/internal/brokertest"
 	"github.com/epoq-broker/epoq/operators/director/simulator"
@@ -90,7 +92,10 @@ func TestWithNoDirectorOnlyAPasswordThatNeverChangedIsGiven(t *testing.T) {
 	r.Bind("i1", "b2").Is(http.StatusUnprocessableEntity, "no director")
 	findings, err := r.Broker.Doctor.ExamineBindings(t.Context())
 	w.Must(err)
-	w.Contains(fmt.Sprint(findings), "i1 credentials", "Add director")
+	if len(findings) != 1 || findings[0].InstanceID != "i1" || findings[0].Kind != assess.Credentials {
+		t.Fatalf("the findings are %#v", findings)
+	}
+	w.Contains(findings[0].String(), "Add director")
 	w.Lacks(fmt.Sprint(findings)+w.Log.String(), "-value")
 	r.Unbind("i1", "b1").Is(http.StatusOK)
 }
