@@ -33,13 +33,13 @@ func (s *Site) act(x visit) error {
 	case t.view.Stale != nil:
 		err = t.view.Stale
 	case do == "upgrade":
-		err = s.Instances.UpgradeForTenant(ctx, lifecycle.Request{InstanceID: x.id, ServiceID: t.Record.ServiceID, Version: form.Get("version"), User: x.User.ID}, seen)
+		err = s.Instances.UpgradeForTenant(ctx, lifecycle.Request{InstanceID: x.id, ServiceID: t.Record.ServiceID, Version: form.Get("version"), User: x.UserID}, seen)
 	case do == "run":
 		if _, err = t.extension(form.Get("extension"), false); err != nil {
 			return err
 		}
 		section = "#extension-" + form.Get("extension")
-		err = s.Runs.StartOnce(ctx, runs.Order{InstanceID: x.id, Extension: form.Get("extension"), User: x.User.ID}, seen)
+		err = s.Runs.StartOnce(ctx, runs.Order{InstanceID: x.id, Extension: form.Get("extension"), User: x.UserID}, seen)
 	case do == "window", do == "no-window":
 		section, err = "#maintenance", s.setWindow(ctx, x)
 	default:
@@ -81,7 +81,7 @@ func (s *Site) record(ctx context.Context, x visit, action record.Action, verb s
 	if err := s.Fleet.Writable(); err != nil {
 		return recorded, err
 	}
-	action.User = x.User.ID
+	action.User = x.UserID
 	err = s.Fleet.Commit(ctx, func(v fleet.View) (change gitstore.Change, _ error) {
 		t, err := s.subjectIn(v, x)
 		if err != nil {

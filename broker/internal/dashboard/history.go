@@ -35,7 +35,7 @@ func who(x visit, user, otherwise string) string {
 	switch user {
 	case "":
 		return otherwise
-	case x.User.ID:
+	case x.UserID:
 		return "you"
 	}
 	return "user " + user

@@ -65,7 +65,7 @@ func maintenanceOf(x visit, t subject, actions *record.Actions) *maintenance {
 		m.Opens, m.Open = moment{opens.In(zone)}, !opens.After(now)
 	}
 	if last := actions.Numbered(actions.Last()); last != nil {
-		m.Saved = last.Extension == "" && last.User == x.User.ID && now.Sub(last.At) < 30*time.Second
+		m.Saved = last.Extension == "" && last.User == x.UserID && now.Sub(last.At) < 30*time.Second
 	}
 	planned, err := rollout.OutlookFor(t.view, t.Instance, t.service)
 	if planned != nil && planned.Version != "" && planned.Version == m.Upgrading {

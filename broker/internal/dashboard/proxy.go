@@ -120,7 +120,7 @@ func (s *Site) writeProxy(x visit, result *outcome, problem *notice) error {
 }
 
 func (s *Site) forward(ctx context.Context, x visit, p proxy, request openapi.Request) (*answer, error) {
-	got, err := p.target.Forward(ctx, s.Brokers, request, "application/json", nested.Identity("cloudfoundry", x.User.ID))
+	got, err := p.target.Forward(ctx, s.Brokers, request, "application/json", nested.Identity("cloudfoundry", x.UserID))
 	if err != nil {
 		return nil, err
 	}

@@ -121,12 +121,9 @@ func (i Instance) send(ctx context.Context, c call) (reply Reply, _ error) {
 		}
 	}
 	request.Target = (&url.URL{Path: "/v2/service_instances/" + i.ID + c.path, RawQuery: c.query.Encode()}).String()
-	answer, err := i.exchange(ctx, request)
-	if err == nil {
-		err = decode(answer, &reply)
-	}
+	answer, err := i.ask(ctx, request, func(answer Answer) error { return decode(answer, &reply) })
 	if err != nil {
-		return Reply{}, i.failed(request, err)
+		return Reply{}, err
 	}
 	reply.Pending, reply.Existed = answer.Status == http.StatusAccepted, answer.Status == http.StatusOK
 	return reply, nil
@@ -160,14 +157,10 @@ type catalog struct {
 }
 
 func (i Instance) catalog(ctx context.Context) (c catalog, _ error) {
-	request := Forwarded{Method: http.MethodGet, Target: "/v2/catalog"}
-	answer, err := i.exchange(ctx, request)
-	if err == nil {
-		err = decode(answer, &c)
-	}
+	answer, err := i.ask(ctx, Forwarded{Method: http.MethodGet, Target: "/v2/catalog"}, func(answer Answer) error { return decode(answer, &c) })
 	if err != nil {
 		// As text: a 404 or 410 for the catalog says nothing about an instance.
-		return c, fmt.Errorf("%w, since its catalog cannot be read: %s", ErrNotSent, i.failed(request, err).Error())
+		return c, fmt.Errorf("%w, since its catalog cannot be read: %s", ErrNotSent, err.Error())
 	}
 	c.date = answer.date
 	return c, nil

@@ -35,14 +35,7 @@ type Answer struct {
 // Forward sends a request with the nested broker's login. An answer that is about
 // that login, shows it, or points elsewhere is an error.
 func (i Instance) Forward(ctx context.Context, f Forwarded) (Answer, error) {
-	answer, err := i.exchange(ctx, f)
-	if err == nil {
-		err = i.Client.checkPassable(answer)
-	}
-	if err != nil {
-		return Answer{}, i.failed(f, err)
-	}
-	return answer, nil
+	return i.ask(ctx, f, i.Client.checkPassable)
 }
 
 func (c *Client) checkPassable(answer Answer) error {
@@ -57,15 +50,22 @@ func (c *Client) checkPassable(answer Answer) error {
 	return nil
 }
 
-func (i Instance) address(f Forwarded) string { return strings.TrimSuffix(i.URL, "/") + f.Target }
-
-func (i Instance) failed(f Forwarded, err error) error {
-	return outbound.Failed(f.Method, i.address(f), err)
+// ask makes every request to a nested broker, and returns an answer that accept has no error for.
+func (i Instance) ask(ctx context.Context, f Forwarded, accept func(Answer) error) (Answer, error) {
+	address := strings.TrimSuffix(i.URL, "/") + f.Target
+	answer, err := i.exchange(ctx, address, f)
+	if err == nil {
+		err = accept(answer)
+	}
+	if err != nil {
+		return Answer{}, outbound.Failed(f.Method, address, err)
+	}
+	return answer, nil
 }
 
-// exchange makes every request to a nested broker. It reads one byte more than maxReply, to show a body that is too large.
-func (i Instance) exchange(ctx context.Context, f Forwarded) (Answer, error) {
-	request, err := http.NewRequestWithContext(ctx, f.Method, i.address(f), bytes.NewReader(f.Body))
+// exchange reads one byte more than maxReply, to show a body that is too large.
+func (i Instance) exchange(ctx context.Context, address string, f Forwarded) (Answer, error) {
+	request, err := http.NewRequestWithContext(ctx, f.Method, address, bytes.NewReader(f.Body))
 	if err != nil {
 		return Answer{}, err
 	}

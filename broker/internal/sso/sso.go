@@ -141,8 +141,8 @@ func (g *Gate) Finish(w http.ResponseWriter, r *http.Request, next func(User) (g
 
 // A Visitor is a user, and what their platform lets them do with one instance.
 type Visitor struct {
-	Session
-	UserName string
+	Platform, UserID, UserName string
+	Session                    Session
 	cloudcontroller.Permissions
 }
 
@@ -160,7 +160,7 @@ func (g *Gate) Check(r *http.Request, platform, instanceID string) (*Visitor, er
 	} else if err != nil {
 		return nil, err
 	}
-	return &Visitor{s.at(platform), s.UserName, permissions}, nil
+	return &Visitor{platform, s.UserID, s.UserName, s.at(platform), permissions}, nil
 }
 
 // End removes the browser's sessions, and returns them. Refusing a copy of one is the caller's job.
