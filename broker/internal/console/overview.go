@@ -41,24 +41,23 @@ func (o overview) Others() excerpt[doctor.Finding] {
 		instanceID, deployment string
 		kind                   assess.Kind
 	}
-	listed := map[about]bool{}
+	// They are counted, since a broken record may have no id, like the files of no instance whose findings come later.
+	listed := map[about]int{}
 	for _, i := range o.those((*describe.Instance).Failed) {
-		if i.Ref() == "" {
-			continue // it would stand for every finding that has no subject
-		}
 		kinds := []assess.Kind{assess.Stuck, assess.Superseded}
 		if i.State == describe.Unreadable {
 			kinds = []assess.Kind{assess.BrokenFile, assess.Restore}
 		}
 		for _, kind := range kinds {
-			listed[about{i.InstanceID, i.Deployment, kind}] = true
+			listed[about{i.InstanceID, i.Deployment, kind}]++
 		}
 	}
 	// Each kind's first comes before any kind's second, or a thousand late backups would hide one drift.
 	var rounds [][]doctor.Finding
 	seen := map[assess.Kind]int{}
 	for _, f := range o.Findings {
-		if listed[about{f.InstanceID, f.Deployment, f.Kind}] {
+		if subject := (about{f.InstanceID, f.Deployment, f.Kind}); listed[subject] > 0 {
+			listed[subject]--
 			continue
 		}
 		round := seen[f.Kind]

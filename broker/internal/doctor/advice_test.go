@@ -85,7 +85,7 @@ func TestAdviceOnAFailedUpdateWorks(t *testing.T) {
 			report(f.Replica, "i1", completion.Report{
 				State: completion.Failed, Extent: completion.Unchanged, Obstacle: completion.Drift, Reason: "it was changed.", Detail: "Run `epoq redeploy i1 --overwrite-drift`.",
 			})
-			f.reads(firstPage, "Why it failed: drift", "another try needs `epoq unhold i1` first")
+			f.reads(firstPage, "Why it failed: drift", "lift the hold with `epoq unhold i1`")
 			f.follows("/ui/", "epoq unhold i1")
 			f.follows("/ui/", "epoq redeploy i1 --overwrite-drift")
 		},
@@ -314,7 +314,7 @@ func TestAdviceOnOverridesWorks(t *testing.T) {
 	f.reads(firstPage, "disk-operators.yml deployed")
 
 	f.Remove(f.Templates, file)
-	f.reads(firstPage, "removed, but still deployed", "`epoq redeploy i1`", "needs --force if data could be lost")
+	f.reads(firstPage, "removed, but still deployed", "`epoq redeploy i1`", "With --dry-run")
 	f.Must(f.run([]string{"epoq", "redeploy", "i1", "--force"}))
 	f.deploys()
 	f.Lacks(f.reads(firstPage), "Overrides")

@@ -3,6 +3,7 @@ package doctor_test
 import (
 	"encoding/json"
 	"io"
+	"io/fs"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -165,6 +166,20 @@ func TestTheOverviewNamesEachProblemOnce(t *testing.T) {
 		t.Errorf("the broken record is named %d times:\n%s", times, page)
 	}
 	visit(r, "/ui/instances/i1").Is(http.StatusOK, "unreadable", "not valid JSON", "restore it")
+}
+
+func TestTheOverviewTellsARecordWithNoIDFromOtherBrokenFiles(t *testing.T) {
+	r := brokertest.NewWorld(t).Idle(withConsole)
+	r.Put("Odd.ID").Token() // a digest names its record
+	records, err := fs.Glob(r.Tip(r.Templates), ".epoq/instances/*/*")
+	r.Must(err)
+	r.Write(r.Templates, records[0], "{")
+	r.Write(r.Templates, ".epoq/rollouts/db.json", "{")
+	r.Sync()
+	page := visit(r, "/ui/").Is(http.StatusOK, ".epoq/rollouts/db.json").Text
+	if times := strings.Count(page, records[0]); times != 1 {
+		t.Errorf("the broken record is named %d times:\n%s", times, page)
+	}
 }
 
 // BenchmarkConsole times a page at 10,000 instances: as the first of a process,
