@@ -109,18 +109,21 @@ type Login = osbapi.Login
 
 // A NestedLogin opens the brokers inside one service's deployments.
 type NestedLogin struct {
-	Username, Password string
-	CACert             string // PEM; empty means the system's roots
-	SkipTLSVerify      bool
-	Proxy              string // a URL; empty means the environment's
+	Username      string `yaml:"username"`
+	Password      string `yaml:"password"`
+	CACert        string `yaml:"ca_cert"` // PEM; empty means the system's roots
+	SkipTLSVerify bool   `yaml:"skip_tls_verify"`
+	Proxy         string `yaml:"proxy"` // a URL; empty means the environment's
 }
 
 // CredHub says how to reach one.
 type CredHub struct {
-	URL, CACert          string
-	Client, ClientSecret string
+	URL          string `yaml:"url"`
+	CACert       string `yaml:"ca_cert"`
+	Client       string `yaml:"client"`
+	ClientSecret string `yaml:"client_secret"`
 	// DirectorName starts the path of every variable of the director's.
-	DirectorName string
+	DirectorName string `yaml:"director_name"`
 }
 
 // client names the configuration's section in an error.

@@ -18,9 +18,10 @@ import (
 // Dashboard turns on the tenants' dashboards, for the platforms in Options.CloudFoundry.
 type Dashboard struct {
 	// Client starts the id of each service's UAA client.
-	Client, ClientSecret string
+	Client       string `yaml:"client"`
+	ClientSecret string `yaml:"client_secret"`
 	// SessionKeys must be the same on every replica. The first seals cookies, and any opens them.
-	SessionKeys []string
+	SessionKeys []string `yaml:"session_keys"`
 }
 
 var clientPrefix = regexp.MustCompile(`^[\w.-]{1,100}$`)

@@ -122,7 +122,8 @@ func (s *system) openBroker(reader *templates.Reader, client *director.Client) (
 		Templates: s.templates, Secrets: s.secrets, Models: s.models, Reader: reader,
 		PollInterval: cfg.Git.PollInterval, HookSecret: cfg.Git.HookSecret, Deployer: broker.Deployer(cfg.Pipeline.Kind),
 		ReadOnly: cfg.ReadOnly, ReadOnlyMessage: cfg.ReadOnlyMessage,
-		NestedBrokers: map[string]broker.NestedLogin{}, PlatformCredHubs: map[string]broker.CredHub{}, Logger: s.log,
+		NestedBrokers: cfg.NestedBrokers, CredHub: cfg.CredHub, Dashboard: cfg.Dashboard, ExternalURL: cfg.ExternalURL,
+		CloudFoundry: map[string]broker.CloudFoundry{}, PlatformCredHubs: map[string]broker.CredHub{}, Logger: s.log,
 	}
 	for _, login := range cfg.Auth.Platform {
 		options.Platform = append(options.Platform, broker.Login(login))
@@ -130,14 +131,6 @@ func (s *system) openBroker(reader *templates.Reader, client *director.Client) (
 	for _, login := range cfg.Auth.Operator {
 		options.Operator = append(options.Operator, broker.Login(login))
 	}
-	for service, login := range cfg.NestedBrokers {
-		options.NestedBrokers[service] = broker.NestedLogin(login)
-	}
-	options.Dashboard, options.ExternalURL = (*broker.Dashboard)(cfg.Dashboard), cfg.ExternalURL
-	if cfg.CredHub != nil {
-		options.CredHub = new(broker.CredHub(*cfg.CredHub))
-	}
-	options.CloudFoundry = map[string]broker.CloudFoundry{}
 	for name, platform := range cfg.CloudFoundry {
 		if platform.API != "" {
 			options.CloudFoundry[name] = broker.CloudFoundry{

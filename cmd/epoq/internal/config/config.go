@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"time"
 
+	"github.com/epoq-broker/epoq/broker"
 	"github.com/epoq-broker/epoq/templates/yamlfile"
 )
 
@@ -36,15 +37,15 @@ type Config struct {
 		Kind     string `yaml:"kind"`
 		Parallel int    `yaml:"parallel"`
 	} `yaml:"pipeline"`
-	Director        *Director               `yaml:"director"`
-	CredHub         *CredHub                `yaml:"credhub"`
-	ExternalURL     string                  `yaml:"external_url"`
-	CloudFoundry    map[string]CloudFoundry `yaml:"cloud_foundry"`
-	Dashboard       *Dashboard              `yaml:"dashboard"`
-	NestedBrokers   map[string]NestedLogin  `yaml:"nested_brokers"`
-	Services        []string                `yaml:"services"`
-	ReadOnly        bool                    `yaml:"read_only"`
-	ReadOnlyMessage string                  `yaml:"read_only_message"`
+	Director        *Director                     `yaml:"director"`
+	CredHub         *broker.CredHub               `yaml:"credhub"`
+	ExternalURL     string                        `yaml:"external_url"`
+	CloudFoundry    map[string]CloudFoundry       `yaml:"cloud_foundry"`
+	Dashboard       *broker.Dashboard             `yaml:"dashboard"`
+	NestedBrokers   map[string]broker.NestedLogin `yaml:"nested_brokers"`
+	Services        []string                      `yaml:"services"`
+	ReadOnly        bool                          `yaml:"read_only"`
+	ReadOnlyMessage string                        `yaml:"read_only_message"`
 	Log             struct {
 		Level  string `yaml:"level"`
 		Format string `yaml:"format"`
@@ -108,15 +109,6 @@ type Director struct {
 	ClientSecret string `yaml:"client_secret"`
 }
 
-// CredHub says how to reach the director's CredHub.
-type CredHub struct {
-	URL          string `yaml:"url"`
-	CACert       string `yaml:"ca_cert"`
-	Client       string `yaml:"client"`
-	ClientSecret string `yaml:"client_secret"`
-	DirectorName string `yaml:"director_name"`
-}
-
 // CloudFoundry says how to reach the servers of the platform with the same name.
 type CloudFoundry struct {
 	API          string           `yaml:"api"`
@@ -133,22 +125,6 @@ type PlatformCredHub struct {
 	CACert       string `yaml:"ca_cert"`
 	Client       string `yaml:"client"`
 	ClientSecret string `yaml:"client_secret"`
-}
-
-// Dashboard turns on the tenants' dashboards.
-type Dashboard struct {
-	Client       string   `yaml:"client"`
-	ClientSecret string   `yaml:"client_secret"`
-	SessionKeys  []string `yaml:"session_keys"`
-}
-
-// A NestedLogin says how to reach and log in to the nested brokers of one service.
-type NestedLogin struct {
-	Username      string `yaml:"username"`
-	Password      string `yaml:"password"`
-	CACert        string `yaml:"ca_cert"`
-	SkipTLSVerify bool   `yaml:"skip_tls_verify"`
-	Proxy         string `yaml:"proxy"`
 }
 
 // Load reads a configuration file. The error lists every mistake, one to a line.

@@ -34,8 +34,8 @@ func (t *TLS) reread() (cert, key string, err error) {
 	return cert, key, errors.Join(certErr, keyErr)
 }
 
-// A certificate is the broker's own, which follows its files as they are renewed.
-type certificate struct {
+// A renewedCertificate is the broker's own, which follows its files as they are renewed.
+type renewedCertificate struct {
 	files *TLS
 	log   *slog.Logger
 
@@ -50,13 +50,13 @@ func (t *TLS) ServerConfig(log *slog.Logger) (*tls.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &certificate{files: t, log: log, current: &pair, cert: t.Cert, key: t.Key}
+	c := &renewedCertificate{files: t, log: log, current: &pair, cert: t.Cert, key: t.Key}
 	return &tls.Config{GetCertificate: c.get, MinVersion: tls.VersionTLS12}, nil
 }
 
 // get reads the files at each handshake, which costs less than the handshake does.
 // The last good pair stays in use while only one of the two has been replaced.
-func (c *certificate) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+func (c *renewedCertificate) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	cert, key, err := c.files.reread()
