@@ -77,7 +77,7 @@ func (c *Census) named(ref string) (*describe.Instance, error) {
 	if errors.Is(err, ErrNotFound) && record.ValidID(ref) {
 		// The list cannot tell whose a broken record is when a digest names its file.
 		if _, unreadable := c.view.Reader.Record(c.view.Templates, ref); unreadable != nil {
-			return &describe.Instance{InstanceID: ref, State: describe.Unreadable, Description: unreadable.Error()}, nil
+			line, err = &describe.Instance{InstanceID: ref, State: describe.Unreadable, Description: unreadable.Error()}, nil
 		}
 	}
 	return line, err
