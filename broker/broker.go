@@ -200,7 +200,7 @@ func New(options Options) (*Broker, error) {
 	b.Instances = &instances.Desk{Fleet: f, Loop: b.loop, Brokers: b.brokers, Vault: b.vault}
 	b.Rollouts = rollout.Controller{Fleet: f, Instances: b.Instances}
 	b.Checker = check.Checker{Fleet: f, Bindings: binder}
-	b.Doctor = doctor.Doctor{Fleet: f, Loop: b.loop, Platforms: b.platforms, Checker: b.Checker}
+	b.Doctor = doctor.Doctor{Fleet: f, Controller: b.Instances, Loop: b.loop, Platforms: b.platforms, Checker: b.Checker}
 	dashboards, err := b.openDashboards(options)
 	if err != nil {
 		return nil, err
@@ -209,7 +209,7 @@ func New(options Options) (*Broker, error) {
 	api := &osbapi.API{
 		Fleet: f, Instances: b.Instances, Bindings: binder, Runs: b.Runs, Brokers: b.brokers, Rules: params.Rules{COA: options.Deployer.RendersForItself()},
 		Platform: options.Platform, Operator: options.Operator, HookSecret: options.HookSecret, CloudFoundry: b.platforms,
-		Console: console.New(f, options.PollInterval), Dashboards: dashboards, Metrics: measures, Count: measures.Count,
+		Console: console.New(b.Doctor, options.PollInterval), Dashboards: dashboards, Metrics: measures, Count: measures.Count,
 	}
 	b.handler = api.Router()
 	return b, nil

@@ -24,8 +24,7 @@ type Observed struct {
 	ModelErr error
 	// Platforms are those that have a login, in order. A pipeline's configuration has none.
 	Platforms []string
-	// Losses says what a deploy of some values would destroy. That takes a rendering,
-	// so it is nil where no remedy is shown.
+	// Losses says what a deploy of some values would destroy, which takes a rendering. It may be nil.
 	Losses func(record.Values) []string
 }
 
@@ -68,7 +67,7 @@ func Assess(seen Observed, now time.Time) Assessment {
 	}
 	if canBeOutdated {
 		a.Retired = plan == nil && a.Running.PlanID != ""
-		a.Outdated = a.Retired || record.CompareVersions(a.CatalogVersion, a.Running.Version) > 0
+		a.Outdated = a.Retired || record.CompareVersions(a.CatalogVersion, a.versionReached()) > 0
 	}
 	return a
 }

@@ -178,6 +178,16 @@ func TestAssess(t *testing.T) {
 	}
 }
 
+func TestAnUpgradeThatIsAppliedAndHasFailedLeavesItOutdated(t *testing.T) {
+	s := ready(t, "")
+	s.upgrades()
+	s.fails("")
+	s.Actual.Applied = s.Record.Last().Epoq
+	if a := Assess(s.Observed, s.now); a.Running.Version != "2.0.0" || !a.Outdated {
+		t.Errorf("it runs %s; outdated: %t", a.Running.Version, a.Outdated)
+	}
+}
+
 func TestAHeldUpgradeIsTriedAgainOnlyAfterUnhold(t *testing.T) {
 	s := ready(t, "")
 	s.upgrades()

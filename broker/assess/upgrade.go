@@ -26,6 +26,14 @@ func (a Assessment) Proven() record.Values {
 	return v
 }
 
+// versionReached is the version that a rollout would go by, or after a rewind the marker's.
+func (a Assessment) versionReached() string {
+	if a.seen.Superseded() {
+		return a.Running.Version
+	}
+	return a.Proven().Version
+}
+
 // Versions returns the lowest and the highest version that some machine may run.
 func (a Assessment) Versions() (lowest, highest string) {
 	return a.seen.LowestVersion(a.now), slices.MaxFunc(a.seen.InForce(a.now), record.Values.CompareVersion).Version

@@ -14,9 +14,6 @@ import (
 // The decisions in this file are the operator's. Their refusals quote no
 // parameter's value, since they are shown, logged and kept in a rollout's record.
 
-// Deploys reports whether a record has a deployment of its own.
-func Deploys(rec *record.Record) bool { return !rec.Hosted() }
-
 func decline(format string, args ...any) *Refusal {
 	return Refuse(NotPossible, format, args...)
 }

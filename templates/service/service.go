@@ -55,11 +55,10 @@ type Service struct {
 	PublicParameters []string `yaml:"public_parameters"`
 	// Disposable says that the data of the service's instances may be lost, as a cache's may.
 	Disposable bool `yaml:"disposable"`
-	// WindowBounds, unless nil, let tenants set the parameter maintenanceWindow. MaintenanceWindows says whether they may.
-	WindowBounds       *WindowBounds `yaml:"maintenance_windows"`
-	MaintenanceWindows bool
-	Extensions         []Extension `yaml:"extensions"`
-	Catalog            Offering    `yaml:"catalog"`
+	// WindowBounds, unless nil, let tenants set the parameter maintenanceWindow.
+	WindowBounds *WindowBounds `yaml:"maintenance_windows"`
+	Extensions   []Extension   `yaml:"extensions"`
+	Catalog      Offering      `yaml:"catalog"`
 
 	// file knows the line of each key.
 	file *yamlfile.File

@@ -64,7 +64,6 @@ func (s *Service) fillDefaults() {
 	s.Separator = cmp.Or(s.Separator, "_")
 	s.Timeout = cmp.Or(s.Timeout, defaultTimeout)
 	s.Errands = s.ErrandLists.over(record.Errands{})
-	s.MaintenanceWindows = s.WindowBounds != nil
 	o := &s.Catalog
 	o.InstancesRetrievable = cmp.Or(o.InstancesRetrievable, new(true))
 	o.PlanUpdateable = cmp.Or(o.PlanUpdateable, new(false))

@@ -14,7 +14,6 @@ import (
 
 	"github.com/epoq-broker/epoq/broker/assess"
 	"github.com/epoq-broker/epoq/broker/internal/doctor"
-	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/web"
 )
 
@@ -34,8 +33,8 @@ type console struct {
 }
 
 // New returns the handler of /ui, /ui/ and /api/v1/. poll is how often git is read.
-func New(f *fleet.Fleet, poll time.Duration) http.Handler {
-	c := &console{reader: reader{fleet: f}, poll: poll, mux: http.NewServeMux()}
+func New(d doctor.Doctor, poll time.Duration) http.Handler {
+	c := &console{reader: reader{doctor: d}, poll: poll, mux: http.NewServeMux()}
 	route(c, "overview", "/ui/{$}", "/api/v1/overview", overviewOf)
 	route(c, "instances", "/ui/instances", "/api/v1/instances", listOf)
 	route(c, "instance", "/ui/instances/{ref}", "/api/v1/instances/{ref}", func(latest *reading, r *http.Request) (doctor.Detail, error) {
@@ -69,7 +68,7 @@ func route[T any](c *console, name, pagePath, apiPath string, load func(*reading
 			return p, failure{http.StatusServiceUnavailable, err.Error()}
 		}
 		w.Header().Set("Epoq-Confirmed-At", confirmed.UTC().Format(time.RFC3339))
-		p = page[T]{Name: name, Now: c.fleet.Now(), Confirmed: confirmed, Status: http.StatusOK}
+		p = page[T]{Name: name, Now: c.doctor.Fleet.Now(), Confirmed: confirmed, Status: http.StatusOK}
 		p.Stale = p.Now.Sub(confirmed) > c.poll+patience
 		p.Data, err = load(latest, r)
 		return p, err

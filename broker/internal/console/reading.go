@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/epoq-broker/epoq/broker/internal/doctor"
-	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/templates"
 )
 
@@ -26,7 +25,7 @@ type reading struct {
 
 // A reader reads the fleet from memory, once for all who are looking.
 type reader struct {
-	fleet     *fleet.Fleet
+	doctor    doctor.Doctor
 	stemcells templates.Stemcells
 
 	mu     sync.Mutex
@@ -37,9 +36,9 @@ type reader struct {
 func (r *reader) read() (*reading, time.Time, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	stores := r.fleet.Stores
+	stores := r.doctor.Fleet.Stores
 	confirmed := []time.Time{stores.Secrets.Confirmed(), stores.Templates.Confirmed(), stores.Models.Confirmed()}
-	v, err := r.fleet.Cached()
+	v, err := r.doctor.Fleet.Cached()
 	if err != nil {
 		return nil, time.Time{}, err
 	}
@@ -49,7 +48,7 @@ func (r *reader) read() (*reading, time.Time, error) {
 	if r.latest != nil && r.latest.commits == commits {
 		return r.latest, v.Now, nil
 	}
-	census, err := doctor.TakeCensus(v, &r.stemcells)
+	census, err := r.doctor.TakeCensus(v, &r.stemcells)
 	if err != nil {
 		return nil, time.Time{}, err
 	}

@@ -14,17 +14,21 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/cloudfoundry"
 	"github.com/epoq-broker/epoq/broker/internal/describe"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
+	"github.com/epoq-broker/epoq/broker/internal/instances"
 	"github.com/epoq-broker/epoq/broker/internal/reconcile"
 	"github.com/epoq-broker/epoq/broker/internal/rollout"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/templates"
+	"github.com/epoq-broker/epoq/templates/record"
 	"github.com/epoq-broker/epoq/templates/service"
 )
 
 // A Doctor reads the fleet for an operator.
 type Doctor struct {
-	Fleet   *fleet.Fleet
-	Checker check.Checker
+	Fleet *fleet.Fleet
+	// Controller tells which remedies would lose data. It is nil where none is shown.
+	Controller *instances.Desk
+	Checker    check.Checker
 	// Loop takes the steps of a repair. Nothing else here changes anything.
 	Loop      *reconcile.Loop
 	Platforms cloudfoundry.Platforms
@@ -83,14 +87,14 @@ func (d Doctor) freshCensus(ctx context.Context) (*Census, error) {
 	if err != nil {
 		return nil, err
 	}
-	return TakeCensus(v, &templates.Stemcells{})
+	return d.TakeCensus(v, &templates.Stemcells{})
 }
 
 // TakeCensus leaves out the stemcells if that argument is nil.
-func TakeCensus(v fleet.View, stemcells *templates.Stemcells) (*Census, error) {
+func (d Doctor) TakeCensus(v fleet.View, stemcells *templates.Stemcells) (*Census, error) {
 	accounts := map[*describe.Instance]assess.Assessment{}
 	var lines []*describe.Instance
-	c, err := assessEach(v, func(line *describe.Instance, account assess.Assessment) {
+	c, err := d.assessEach(v, func(line *describe.Instance, account assess.Assessment) {
 		if i := account.Instance(); i.Actual.HasManifest && stemcells != nil {
 			line.Stemcell = stemcells.Of(v.Secrets, v.Reader.Paths(i.Record.Deployment).Held(i.Actual))
 		}
@@ -110,7 +114,7 @@ func TakeCensus(v fleet.View, stemcells *templates.Stemcells) (*Census, error) {
 
 // assessEach visits the instances that can be read, and returns a census of the others.
 // It keeps no account, since each takes 3 KB.
-func assessEach(v fleet.View, visit func(*describe.Instance, assess.Assessment)) (*Census, error) {
+func (d Doctor) assessEach(v fleet.View, visit func(*describe.Instance, assess.Assessment)) (*Census, error) {
 	catalog, err := v.Reader.Catalog(v.Models)
 	if err != nil {
 		return nil, err
@@ -126,10 +130,14 @@ func assessEach(v fleet.View, visit func(*describe.Instance, assess.Assessment))
 			return
 		}
 		svc := v.ServiceOf(rec)
-		account := assess.Assess(assess.Observed{
+		seen := assess.Observed{
 			Instance: i, Service: svc, Platforms: v.Platforms(), ModelErr: models.of(v, i, svc),
 			HasTemplates: isIn(v.Templates, v.Reader.Paths(rec.Deployment).Vars),
-		}, v.Now)
+		}
+		if d.Controller != nil {
+			seen.Losses = func(to record.Values) []string { return d.Controller.Losses(v, i, to) }
+		}
+		account := assess.Assess(seen, v.Now)
 		line := new(describe.Summarise(account))
 		c.deployments[line.Deployment] = true
 		visit(line, account)

@@ -15,7 +15,7 @@ type Counts struct {
 
 // Count takes a census of a view.
 func Count(v fleet.View) (Counts, error) {
-	c, err := TakeCensus(v, nil)
+	c, err := Doctor{}.TakeCensus(v, nil)
 	if err != nil {
 		return Counts{}, err
 	}

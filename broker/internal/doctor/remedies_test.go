@@ -122,10 +122,44 @@ var mishaps = map[string]mishap{
 		f.Write(f.Templates, "overrides/i1/tag-operators.yml", `- {type: replace, path: "/tags?/team", value: a}`)
 		return nil
 	}},
+	"the service file is broken": {assess.BrokenService, func(f *follower) func() {
+		f.Set("nonsense: true")
+		return func() { f.Edit(brokertest.ServiceFile, "nonsense: true\n", "") }
+	}},
+	"the model is edited": {assess.EditedModel, func(f *follower) func() {
+		f.Edit(brokertest.ModelFile, "1.10", "1.11")
+		return func() { f.releases("9.0.0") }
+	}},
+	"the record is removed": {assess.Orphan, func(f *follower) func() {
+		return f.removes(f.Templates, brokertest.RecordPath("i1"))
+	}},
+	"a step is left undone": {assess.Unfinished, func(f *follower) func() {
+		f.resizeTo(50)
+		f.Deploy("i1")
+		return func() { finishesAll(f.Replica) }
+	}},
+	"a delete waits for approval": {assess.Approval, func(f *follower) func() {
+		f.Replica = f.Idle(withConsole, func(o *broker.Options) { o.Deployer = broker.COA })
+		f.Ready("other")
+		f.Delete("other").Token()
+		finishesAll(f.Replica)
+		return func() { f.Remove(f.Secrets, f.Paths("other").Dir) }
+	}},
+	"a backup fails": {assess.RunFailed, func(f *follower) func() {
+		f.Set(`extensions: [{id: "urn:osbext:backup:v1", path: /backup, description: Back up, errand: dump}]`)
+		backUp(f.Replica, completion.Failed)
+		return nil
+	}},
+	"a backup is overdue": {assess.RunOverdue, func(f *follower) func() {
+		f.Set(`extensions: [{id: "urn:osbext:backup:v1", path: /backup, description: Back up, errand: dump, max_age: 1h}]`)
+		f.BackupID("bystander")
+		f.ReportRun("bystander", completion.Succeeded)
+		return nil
+	}},
 	"the pipeline meets drift": {assess.Kind(completion.Drift), func(f *follower) func() {
 		f.resizeTo(50)
 		report(f.Replica, "i1", completion.Report{
-			State: completion.Failed, Extent: completion.Unchanged, Obstacle: completion.Drift, Reason: "it was changed.", Detail: "Run `epoq redeploy i1 --overwrite-drift`.",
+			State: completion.Failed, Extent: completion.Unchanged, Obstacle: completion.Drift, Reason: "it was changed.",
 		})
 		return nil
 	}},
@@ -153,20 +187,26 @@ func (f *follower) live(random *rand.Rand) {
 	}
 }
 
-var offeredCommand = regexp.MustCompile("`(epoq (?:redeploy|rollback|upgrade|undelete) i1[^`]*)`")
+var offeredCommand = regexp.MustCompile("`(epoq (?:redeploy|rollback|upgrade|undelete|action run) i1[^`]*)`")
 
 // offered checks that doctor, show, the console and the metrics all tell of a condition, and returns its commands.
 func (f *follower) offered(kind assess.Kind) (commands []string) {
 	f.T.Helper()
 	findings, err := f.Broker.Doctor.Examine(f.T.Context(), 0)
 	f.Must(err)
-	at := slices.IndexFunc(findings, func(found broker.Finding) bool { return found.InstanceID == "i1" && found.Kind == kind })
+	at := slices.IndexFunc(findings, func(found broker.Finding) bool { return found.Kind == kind && found.InstanceID != "bystander" })
 	if at < 0 {
 		f.T.Fatalf("doctor finds no %s, but %v", kind, findings)
+	}
+	if kind == assess.Unfinished { // it is so of every operation for a moment, and only doctor waits
+		return nil
 	}
 	f.Sync()
 	f.Lacks(f.Scrape(), fmt.Sprintf("{kind=%q} 0\n", kind))
 	f.Contains(f.Scrape(), fmt.Sprintf("{kind=%q} ", kind))
+	if findings[at].InstanceID != "i1" {
+		return nil
+	}
 	shown, err := f.Broker.Doctor.Show(f.T.Context(), "i1")
 	f.Must(err)
 	told := fmt.Sprint(shown.Advice, shown.Findings, shown.Problems)
@@ -181,16 +221,41 @@ func (f *follower) offered(kind assess.Kind) (commands []string) {
 	return commands
 }
 
+func TestARollbackThatWouldShrinkADiskIsOfferedWithForce(t *testing.T) {
+	f := newFollower(t)
+	f.Edit(brokertest.ModelFile, "  stemcell: default\n", "  stemcell: default\n  persistent_disk: ((parameters.size))\n")
+	f.Ready("i1")
+	f.resizeTo(50)
+	f.FailDeploy("i1")
+	f.follows(firstPage, "epoq rollback i1 --force")
+}
+
+func TestEveryKindHasAMishapOrAnAccident(t *testing.T) {
+	// A Cloud Controller's and CredHub's are followed in the tests of their own packages.
+	kinds := append(assess.Kinds(), assess.Unfinished, assess.Marker, assess.Foreign)
+	for _, m := range mishaps {
+		kinds = slices.DeleteFunc(kinds, func(kind assess.Kind) bool { return kind == m.kind })
+	}
+	for _, a := range accidents {
+		kinds = slices.DeleteFunc(kinds, func(kind assess.Kind) bool { return kind == a.kind })
+	}
+	if len(kinds) > 0 {
+		t.Errorf("no test follows the advice for %v", kinds)
+	}
+}
+
 func TestAnyRemedyThatIsOfferedEndsItsConditionAndHarmsNothing(t *testing.T) {
 	t.Parallel()
 	for name, m := range mishaps {
 		for seed := range uint64(4) {
 			t.Run(fmt.Sprint(name, "/", seed), func(t *testing.T) {
 				f := new(newFollower(t))
-				f.Ready("bystander")
-				f.Ready("i1", brokertest.Parameters(`{"size":5}`))
-				finishesAll(f.Replica)
-				f.live(rand.New(rand.NewPCG(seed, uint64(len(name)))))
+				f.ago(3*time.Hour, func() {
+					f.Ready("bystander")
+					f.Ready("i1", brokertest.Parameters(`{"size":5}`))
+					finishesAll(f.Replica)
+					f.live(rand.New(rand.NewPCG(seed, uint64(len(name)))))
+				})
 				version, bystander := f.Record("i1").Desired.Version, f.Vars("bystander")
 
 				var remedies []func()
@@ -198,7 +263,12 @@ func TestAnyRemedyThatIsOfferedEndsItsConditionAndHarmsNothing(t *testing.T) {
 					remedies = append(remedies, byHand)
 				}
 				for _, command := range f.offered(m.kind) {
-					remedies = append(remedies, func() { f.Must(f.run(strings.Fields(command))) })
+					remedies = append(remedies, func() {
+						f.Must(f.run(strings.Fields(command)))
+						if strings.HasPrefix(command, "epoq action") {
+							f.ReportRun("i1", completion.Succeeded)
+						}
+					})
 				}
 				if len(remedies) == 0 {
 					t.Fatal("nothing is offered")

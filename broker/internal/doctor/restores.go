@@ -55,7 +55,7 @@ func signsIn(v fleet.View) (signs []Finding) {
 	onlySigns := func(findings []Finding) []Finding {
 		return slices.DeleteFunc(findings, func(f Finding) bool { return !slices.Contains(signsOfRestore, f.Kind) })
 	}
-	rest, err := assessEach(v, func(line *describe.Instance, account assess.Assessment) {
+	rest, err := Doctor{}.assessEach(v, func(line *describe.Instance, account assess.Assessment) {
 		signs = append(signs, onlySigns(findingsOf(line, account.Conditions()...))...)
 	})
 	if err != nil {

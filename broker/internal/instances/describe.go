@@ -93,6 +93,13 @@ func (d *Desk) describe(v fleet.View, i lifecycle.Instance, svc *service.Service
 	return r
 }
 
+// Losses returns what an operator's deploy of some values would take away, for which it needs Force.
+func (d *Desk) Losses(v fleet.View, i lifecycle.Instance, to record.Values) []string {
+	var r Repair
+	d.describeLosses(&r, render.Change{View: v, Service: v.ServiceOf(i.Record), Instance: i, To: to})
+	return r.NeedsForce
+}
+
 // describeLosses adds to a repair the files and the disks that it takes away.
 func (d *Desk) describeLosses(r *Repair, change render.Change) {
 	v, rec := change.View, change.Instance.Record

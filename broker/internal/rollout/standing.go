@@ -33,7 +33,7 @@ func accountOf(i *lifecycle.Instance, now time.Time) assess.Assessment {
 // covers reports whether an instance is within a rollout's service and scope.
 func covers(r *record.Rollout, a assess.Assessment) bool {
 	rec, scope := a.Instance().Record, r.Scope
-	if rec.Service != r.Service || !lifecycle.Deploys(rec) || !scope.Instances.Has(rec.InstanceID) {
+	if rec.Service != r.Service || rec.Hosted() || !scope.Instances.Has(rec.InstanceID) {
 		return false
 	}
 	onPlan := scope.PlanID == "" || scope.PlanID == a.Proven().PlanID

@@ -96,7 +96,7 @@ func (p *progress) nextTurns(svc *service.Service, now time.Time, most int) []tu
 // operator's, since the two might never be open together.
 func (p *progress) window(svc *service.Service, v *record.Values, deadline, now time.Time) (record.Window, error) {
 	pastDeadline := !deadline.IsZero() && !now.Before(deadline)
-	if !svc.MaintenanceWindows || p.Policy.IgnoreTenantWindows || pastDeadline {
+	if svc.WindowBounds == nil || p.Policy.IgnoreTenantWindows || pastDeadline {
 		return p.Policy.Window, nil
 	}
 	window, err := lifecycle.WindowOf(v.Parameters)
