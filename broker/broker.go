@@ -136,7 +136,7 @@ func (c CredHub) client(section string, transport http.RoundTripper) (*credhub.C
 // Store.Watch, and calls Run for as long as it serves.
 type Broker struct {
 	// The operator's commands are methods of these.
-	Instances *instances.Desk
+	Instances *instances.Controller
 	Rollouts  rollout.Controller
 	Runs      runs.Runner
 	Checker   check.Checker
@@ -167,7 +167,7 @@ func New(options Options) (*Broker, error) {
 		Reader: options.Reader, Log: cmp.Or(options.Logger, slog.New(slog.DiscardHandler)), Now: options.Now,
 		ReadOnly: options.ReadOnly, ReadOnlyMessage: options.ReadOnlyMessage,
 		Platforms: osbapi.Platforms(options.Platform), Deployer: options.Deployer,
-		Director: fleet.Witness{Clock: options.DirectorClock, Has: options.DirectorHas, OrphanedDisks: options.DirectorOrphanedDisks, DiskSizes: options.DirectorDiskSizes},
+		Director: fleet.Director{Clock: options.DirectorClock, Has: options.DirectorHas, OrphanedDisks: options.DirectorOrphanedDisks, DiskSizes: options.DirectorDiskSizes},
 	}
 	if f.Now == nil {
 		f.Now = time.Now
@@ -197,7 +197,7 @@ func New(options Options) (*Broker, error) {
 		return nil, err
 	}
 	b.loop = reconcile.New(f, b.brokers, b.vault)
-	b.Instances = &instances.Desk{Fleet: f, Loop: b.loop, Brokers: b.brokers, Vault: b.vault}
+	b.Instances = &instances.Controller{Fleet: f, Loop: b.loop, Brokers: b.brokers, Vault: b.vault}
 	b.Rollouts = rollout.Controller{Fleet: f, Instances: b.Instances}
 	b.Checker = check.Checker{Fleet: f, Bindings: binder}
 	b.Doctor = doctor.Doctor{Fleet: f, Controller: b.Instances, Loop: b.loop, Platforms: b.platforms, Checker: b.Checker}

@@ -27,8 +27,8 @@ const (
 	MissingScope      Obstacle = "scope"       // the director's client lacks a permission
 )
 
-// Holds returns the epoq of the director's manifest, as a pipeline last reported it.
-func (a Actual) Holds() Epoq {
+// OnDirector returns the epoq of the director's manifest, as a pipeline last reported it.
+func (a Actual) OnDirector() Epoq {
 	if a.Applied.Supersedes(a.Deployed) && !a.Applied.IsZero() {
 		return a.Applied
 	}
@@ -38,7 +38,7 @@ func (a Actual) Holds() Epoq {
 // ExtentOf says how far the deploy of an epoq got, if it has not succeeded.
 func (a Actual) ExtentOf(epoq Epoq) Extent {
 	switch {
-	case a.Holds() == epoq:
+	case a.OnDirector() == epoq:
 		return Applied
 	case a.Report.Says(epoq, Failed) && a.Report.Extent != "":
 		return a.Report.Extent

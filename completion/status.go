@@ -70,8 +70,8 @@ type Goal struct {
 func OfDeploy(goal Goal, recorded bool, actual Actual, now time.Time) Status {
 	arrived := actual.Deployed == goal.Epoq
 	switch {
-	case actual.Holds().Supersedes(goal.Epoq):
-		return Status{Failed, Superseded, fmt.Sprintf("Superseded: epoq %s is deployed in place of %s. The next update starts from what is deployed.", actual.Holds(), goal.Epoq)}
+	case actual.OnDirector().Supersedes(goal.Epoq):
+		return Status{Failed, Superseded, fmt.Sprintf("Superseded: epoq %s is deployed in place of %s. The next update starts from what is deployed.", actual.OnDirector(), goal.Epoq)}
 	case recorded, arrived && !goal.Nested:
 		return Status{State: Succeeded, Description: "The instance is ready."}
 	case arrived:

@@ -73,7 +73,7 @@ func (r *Reader) ActualOf(secrets fs.FS, rec *record.Record) (completion.Actual,
 
 // Held returns the path of the manifest that the director was last reported to hold.
 func (p Paths) Held(actual completion.Actual) string {
-	if actual.Holds() != actual.Deployed {
+	if actual.OnDirector() != actual.Deployed {
 		return p.Applied
 	}
 	return p.Manifest

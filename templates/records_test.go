@@ -25,7 +25,7 @@ func TestRecordFormat(t *testing.T) {
 	want := fixture.Updated(t)
 	want.Context = fixture.Object(t, `{"big":18446744073709551615,"text":"<&>"}`)
 	want.Desired.Frozen, want.Desired.Given = "redis/1.1.0", map[string]any{}
-	want.Terms = record.ServiceSettings{Timeout: record.Duration(30 * time.Minute), NestedBroker: record.NestedBroker{URL: "https://((deployment_name))"}}
+	want.Settings = record.ServiceSettings{Timeout: record.Duration(30 * time.Minute), NestedBroker: record.NestedBroker{URL: "https://((deployment_name))"}}
 	text := stored(t, want)[recordPath(want.InstanceID)]
 	fixture.Equal(t, fixture.Golden(t, "record.json"), text)
 	for _, text := range []string{text, "\uFEFF" + strings.ReplaceAll(text, "\n", "\r\n")} {

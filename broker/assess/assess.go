@@ -74,7 +74,7 @@ func Assess(seen Observed, now time.Time) Assessment {
 
 // OnDirector is Running, or zero values if the director holds nothing of the instance.
 func (a Assessment) OnDirector() record.Values {
-	if len(a.seen.History(a.now)) == 0 && a.seen.Actual.Holds() != a.Running.Epoq {
+	if len(a.seen.History(a.now)) == 0 && a.seen.Actual.OnDirector() != a.Running.Epoq {
 		return record.Values{}
 	}
 	return a.Running

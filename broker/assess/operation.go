@@ -15,7 +15,7 @@ import (
 
 var errNoService = errors.New("its service file is broken or missing")
 
-const fixService = "Its service file is broken or missing, so it cannot be deployed. Mend or restore that first: `epoq check` names the cause."
+const fixService = "Its service file is broken or missing, so it cannot be deployed. Fix or restore that first: `epoq check` names the cause."
 
 // unendedOperation finds an operation that will not end well by itself. Its advice is that of NextStep.
 func (a Assessment) unendedOperation() Condition {
@@ -23,7 +23,7 @@ func (a Assessment) unendedOperation() Condition {
 	case a.obstructed():
 		return Condition{Kind(a.report().Obstacle), "The pipeline's last try was stopped.", a.pastObstacle()}
 	case a.Latest.Cause == completion.Superseded:
-		return Condition{Superseded, fmt.Sprintf("Epoq %s is deployed, and the record knows nothing after %s.", a.seen.Actual.Holds(), a.last().Epoq), a.NextStep()}
+		return Condition{Superseded, fmt.Sprintf("Epoq %s is deployed, and the record knows nothing after %s.", a.seen.Actual.OnDirector(), a.last().Epoq), a.NextStep()}
 	case a.Latest.Cause == completion.TimedOut, a.Phase == lifecycle.DeleteFailed:
 		reason := strings.TrimSuffix(a.seen.Record.Redact(a.Latest.Description), ".")
 		return Condition{Stuck, fmt.Sprintf("The %s did not finish. %s.", a.last().Kind, reason), a.NextStep()}

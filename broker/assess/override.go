@@ -57,7 +57,7 @@ func (a Assessment) overrides() Condition {
 		return Condition{}
 	}
 	if err := a.seen.OverridesErr; err != nil {
-		return Condition{Kind: Override, Detail: fmt.Sprintf("%v. Until that is mended, it can be deleted but not deployed.", err)}
+		return Condition{Kind: Override, Detail: fmt.Sprintf("%v. Until that is fixed, it can be deleted but not deployed.", err)}
 	}
 	var differing []string
 	for _, file := range a.Overrides() {

@@ -11,7 +11,7 @@ import (
 
 // Sentences that also go with files and deployments that have no readable record.
 const (
-	FixFile        = "Mend the file, or restore it from git's history."
+	FixFile        = "Fix the file, or restore it from git's history."
 	BreaksCOA      = "It cannot be deployed, and under COA no other instance can."
 	AwaitsApproval = "It is deleted, and its deployment waits for a person to approve the deletion in COA."
 )

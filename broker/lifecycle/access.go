@@ -19,7 +19,7 @@ func (i Instance) KnownState(now time.Time) State {
 	}
 	// A nested broker that this deploy brings, or builds anew, has no instance to bind yet.
 	brokerIsNew := last.Nested && i.Record.Nested != record.Provisioned
-	if brokerIsNew && (last.Allow.Missing || i.Actual.Holds() == last.Epoq) {
+	if brokerIsNew && (last.Allow.Missing || i.Actual.OnDirector() == last.Epoq) {
 		return state
 	}
 	return Ready

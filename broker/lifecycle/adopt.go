@@ -31,7 +31,7 @@ func Draft(id string, vars *record.COABVars, svc *service.Service) *record.Recor
 	if plans := svc.Catalog.Plans; rec.Desired.PlanID == "" && len(plans) == 1 {
 		rec.Desired.PlanID = plans[0].ID
 	}
-	rec.Terms = settingsFor(rec, svc)
+	rec.Settings = settingsFor(rec, svc)
 	return rec
 }
 
@@ -88,7 +88,7 @@ func ParseCOABToken(text string) (token COABToken) {
 // accepted as its operation. Git shows no such thing: only the token tells of it.
 func (i Instance) Resume(token COABToken, now time.Time) Instance {
 	rec, last := i.edit()
-	timeout := time.Duration(rec.Terms.Timeout)
+	timeout := time.Duration(rec.Settings.Timeout)
 	*last = record.Operation{Kind: token.Kind, Epoq: adoptedEpoq, Started: stamp(token.Started), Deadline: stamp(token.Started.Add(timeout)), User: rec.Desired.User}
 	if token.Kind == record.Create {
 		rec.History, rec.Nested, last.Nested = nil, "", rec.HasNestedBroker()

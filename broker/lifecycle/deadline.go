@@ -14,8 +14,8 @@ const catchUp = time.Minute
 // A Span is a stretch of time.
 type Span struct{ Began, Ended time.Time }
 
-// Sight says when a replica could not see git, and so when a pipeline may have been unable to report.
-type Sight struct {
+// GitOutages says when a replica could not see git, and so when a pipeline may have been unable to report.
+type GitOutages struct {
 	// Since is when the replica started to serve. It is zero for a command.
 	Since time.Time
 	// Outages are the latest of each repository.
@@ -26,15 +26,15 @@ type Sight struct {
 // back, so none is declared while the pipeline's word may be held up by git.
 func (i Instance) Deadline() time.Time {
 	last, report := i.Record.Last(), i.Actual.Report
-	deadline, sight := last.Deadline, cmp.Or(i.Sight, &Sight{})
+	deadline, seen := last.Deadline, cmp.Or(i.GitOutages, &GitOutages{})
 	if report.Epoq == last.Epoq {
 		deadline = deadline.Add(time.Duration(report.GitDelay) * time.Second)
 	}
 	// The built-in pipeline says so when a task outlasts the deadline. If it has not, it is cut off or dead.
 	if report.Says(last.Epoq, completion.InProgress) && report.Claim != "" && !report.At.After(deadline) {
-		deadline = later(deadline.Add(max(last.Deadline.Sub(last.Started), catchUp)), sight.Since.Add(catchUp))
+		deadline = later(deadline.Add(max(last.Deadline.Sub(last.Started), catchUp)), seen.Since.Add(catchUp))
 	}
-	for _, outage := range sight.Outages {
+	for _, outage := range seen.Outages {
 		if !outage.Began.After(deadline) {
 			deadline = later(deadline, outage.Ended.Add(catchUp))
 		}
@@ -69,7 +69,7 @@ func (i Instance) finishedLate(now time.Time) bool {
 		return true
 	}
 	// A platform's last poll may come a minute before it gives up.
-	limit := time.Duration(i.Record.Terms.PollingLimit)
+	limit := time.Duration(i.Record.Settings.PollingLimit)
 	return limit > 0 && finished.After(last.Started.Add(limit-time.Minute))
 }
 

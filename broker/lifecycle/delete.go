@@ -54,7 +54,7 @@ func (i Instance) PreDelete() []string {
 	if passed || i.DeploymentIsGone() || !i.EverDeployed() {
 		return nil
 	}
-	return i.Record.Terms.Errands.PreDelete
+	return i.Record.Settings.Errands.PreDelete
 }
 
 // PreDeleteFailed reports whether a pre_delete errand may be why a pipeline has failed the latest operation.

@@ -32,9 +32,9 @@ func (i Instance) beginDelete(svc *service.Service, user string, approval bool, 
 	running := *rec
 	running.Desired = i.Running(now)
 	if svc != nil {
-		rec.Terms = settingsFor(&running, svc)
+		rec.Settings = settingsFor(&running, svc)
 	} else if running.Desired.Errands != nil {
-		rec.Terms.Errands = *running.Desired.Errands
+		rec.Settings.Errands = *running.Desired.Errands
 	}
 	// An earlier delete got as far as to drop the data, so the errands would back up nothing.
 	if rec.Nested == record.Deprovisioned && !hasPreDelete(i.Record) {
@@ -51,9 +51,9 @@ func (i Instance) EverDeployed() bool {
 	return len(i.Record.History) > 0 || i.Actual.HasManifest
 }
 
-func hasPreDelete(rec *record.Record) bool { return len(rec.Terms.Errands.PreDelete) > 0 }
+func hasPreDelete(rec *record.Record) bool { return len(rec.Settings.Errands.PreDelete) > 0 }
 
-// dropPreDelete takes the pre_delete errands out of the terms, where every CI reads them.
+// dropPreDelete takes the pre_delete errands out of the settings, where every CI reads them.
 // The next request gets them back from the instance's values or its service.
 func dropPreDelete(rec *record.Record) {
 	if !hasPreDelete(rec) {
@@ -62,10 +62,10 @@ func dropPreDelete(rec *record.Record) {
 	running := rec.History.Running().Epoq
 	rec.EditValues(func(v *record.Values) {
 		if v.Epoq == running && v.Errands == nil {
-			v.Errands = new(rec.Terms.Errands)
+			v.Errands = new(rec.Settings.Errands)
 		}
 	})
-	rec.Terms.Errands.PreDelete, rec.Terms.Errands.PreDeleteInstances = nil, nil
+	rec.Settings.Errands.PreDelete, rec.Settings.Errands.PreDeleteInstances = nil, nil
 }
 
 // DeletedByAbsence returns the token of a delete whose success rests only on files that are missing, or the
@@ -88,7 +88,7 @@ func keepsDeployment(deletion record.Deletion) bool {
 }
 
 func mustDeprovision(rec *record.Record) bool {
-	nested := rec.Terms.NestedBroker
+	nested := rec.Settings.NestedBroker
 	return rec.Nested == record.Provisioned && nested.URL != "" && !nested.SkipDeprovision
 }
 
@@ -113,7 +113,7 @@ func Undelete(i Instance, svc *service.Service, now time.Time) (Decision, error)
 	rec := i.withOutcome(now)
 	rec.Desired = i.Start(svc, now)
 	rec.History = i.History(now)
-	rec.Terms = settingsFor(rec, svc)
+	rec.Settings = settingsFor(rec, svc)
 	i.begin(rec, record.Update, "", now).Origin = record.ByUndelete
 	return Decision{Record: rec, Write: DesiredState, Async: true}, nil
 }

@@ -107,7 +107,7 @@ func (i Instance) NeedsMarked() bool {
 	if i.Record == nil || i.Superseded() {
 		return i.Record != nil
 	}
-	held, before := i.Actual.Holds(), i.Record.History.Running().Epoq
+	held, before := i.Actual.OnDirector(), i.Record.History.Running().Epoq
 	if before.IsZero() || !held.Supersedes(before) || held == i.Record.Desired.Epoq {
 		return false
 	}

@@ -46,8 +46,8 @@ type Instance struct {
 	// Overrides are the operator's files for the next deploy, unless OverridesErr says why there can be none.
 	Overrides    map[string]string
 	OverridesErr error
-	// Sight may be nil.
-	Sight *Sight
+	// GitOutages may be nil.
+	GitOutages *GitOutages
 	// Parent is set for a child whose operation awaits the parent, or that is to be deleted.
 	Parent *Instance
 	// Awaited are the runs that must end before the latest operation, a delete, goes on.
@@ -76,7 +76,7 @@ func (i Instance) carrier() carrier {
 
 // Superseded reports whether something that this record never asked for is deployed.
 func (i Instance) Superseded() bool {
-	return i.Record != nil && i.Actual.Holds().Supersedes(i.Record.Desired.Epoq)
+	return i.Record != nil && i.Actual.OnDirector().Supersedes(i.Record.Desired.Epoq)
 }
 
 // Status judges the latest operation.
@@ -171,7 +171,7 @@ func (i Instance) failedAt(status completion.Status, now time.Time) time.Time {
 // begin adds an operation to a record, and returns it. Its epoq is above all
 // that either repository has seen, so that no old marker can pass for it.
 func (i Instance) begin(rec *record.Record, kind record.Kind, user string, now time.Time) *record.Operation {
-	seen := []completion.Epoq{i.Actual.Holds(), i.Actual.Failed, i.Actual.Report.Epoq}
+	seen := []completion.Epoq{i.Actual.OnDirector(), i.Actual.Failed, i.Actual.Report.Epoq}
 	if i.Record != nil {
 		seen = append(seen, i.Record.Last().Epoq)
 	}
@@ -179,19 +179,19 @@ func (i Instance) begin(rec *record.Record, kind record.Kind, user string, now t
 		Kind:     kind,
 		Epoq:     completion.Next(now, seen...),
 		Started:  stamp(now),
-		Deadline: stamp(now.Add(time.Duration(rec.Terms.Timeout))),
+		Deadline: stamp(now.Add(time.Duration(rec.Settings.Timeout))),
 		User:     user,
 	}
 	if kind != record.Delete {
 		rec.Desired.Epoq, rec.Desired.User = op.Epoq, cmp.Or(user, rec.Desired.User)
-		rec.Desired.COAB, rec.Desired.Errands = "", new(rec.Terms.Errands)
+		rec.Desired.COAB, rec.Desired.Errands = "", new(rec.Settings.Errands)
 		if !rec.Hosted() && i.OverridesErr == nil {
 			rec.Desired.Overrides = i.Overrides
 		}
 		if kind == record.Update {
 			op.PreUpgrade = preUpgrade(i.Running(now), rec.Desired)
 		}
-		op.Nested = rec.HasNestedBroker() && (rec.Nested != record.Provisioned || rec.Terms.NestedBroker.ForwardUpdates)
+		op.Nested = rec.HasNestedBroker() && (rec.Nested != record.Provisioned || rec.Settings.NestedBroker.ForwardUpdates)
 	}
 	rec.Deletion = record.Deletion{}
 	rec.Operations = append(rec.Operations[max(len(rec.Operations)-keptOperations+1, 0):], op)
@@ -232,7 +232,7 @@ func settingsFor(rec *record.Record, svc *service.Service) record.ServiceSetting
 	if frozen || rec.Desired.Frozen == "" || plan != nil && !higher(plan.Version(), rec.Desired.Version) {
 		return settings
 	}
-	had := rec.Terms
+	had := rec.Settings
 	settings.Errands = *cmp.Or(rec.Desired.Errands, &had.Errands)
 	if had.NestedBroker.URL == "" || svc.NestedBroker == nil {
 		settings.NestedBroker = had.NestedBroker

@@ -88,7 +88,7 @@ func TestErrandsAndNestedBrokerGoWithTheVersion(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			rec := updating(old, svc, c.req).Record
-			equal(t, c.errands, rec.Terms.Errands.PostDeploy)
+			equal(t, c.errands, rec.Settings.Errands.PostDeploy)
 			equal(t, c.nested, rec.Last().Nested)
 		})
 	}

@@ -57,7 +57,7 @@ func (i ownDeployment) next(status completion.Status, now time.Time) Step {
 
 func (i ownDeployment) planDelete(rec *record.Record, now time.Time) {
 	// What never deployed holds nothing of the tenant's, so there is nothing to retain.
-	if retain := time.Duration(rec.Terms.RetainDeleted); retain > 0 && i.EverDeployed() {
+	if retain := time.Duration(rec.Settings.RetainDeleted); retain > 0 && i.EverDeployed() {
 		rec.Deletion.RetainUntil = stamp(now.Add(retain))
 		return
 	}
@@ -133,14 +133,14 @@ func (i ownDeployment) nestedDeadline() time.Time {
 	}
 	// A deploy that succeeds after its timeout still makes the instance ready.
 	if report.Says(last.Epoq, completion.Succeeded) && report.At.After(i.Deadline()) {
-		return report.At.Add(time.Duration(i.Record.Terms.Timeout))
+		return report.At.Add(time.Duration(i.Record.Settings.Timeout))
 	}
 	return i.Deadline()
 }
 
 // deprovisionDeadline gives the nested broker half of the time that is left at its turn, and the deployment the rest.
 func (i ownDeployment) deprovisionDeadline() time.Time {
-	last, timeout := i.Record.Last(), time.Duration(i.Record.Terms.Timeout)
+	last, timeout := i.Record.Last(), time.Duration(i.Record.Settings.Timeout)
 	retainUntil := i.Record.Deletion.RetainUntil
 	from := later(last.Deadline.Add(-timeout), retainUntil)
 	if i.preDeletePassed() {

@@ -182,7 +182,7 @@ func TestARenameIsDeployedOnlyIfSomethingUsesTheName(t *testing.T) {
 	external.Facts.Deployer = External
 	forwarding := running
 	forwarding.Record, _ = running.edit()
-	forwarding.Record.Terms.NestedBroker.ForwardUpdates = true
+	forwarding.Record.Settings.NestedBroker.ForwardUpdates = true
 	for _, c := range []struct {
 		name string
 		i    Instance

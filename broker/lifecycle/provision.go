@@ -75,7 +75,7 @@ func Provision(i Instance, svc *service.Service, req Request, now time.Time) (De
 		}
 		rec.Deployment, rec.Operations = i.Record.Deployment, i.withOutcome(now).Operations
 	}
-	rec.Terms = settingsFor(rec, svc)
+	rec.Settings = settingsFor(rec, svc)
 	i.begin(rec, record.Create, req.User, now).Request = params.Digest(req.Parameters, req.ServiceID, req.PlanID, req.Organization, req.Space)
 	return Decision{Record: rec, Write: DesiredState, Async: true}, nil
 }

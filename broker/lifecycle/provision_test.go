@@ -60,7 +60,7 @@ func TestACreateRecordsItsRequest(t *testing.T) {
 			Epoq: epoq, PlanID: "small", Version: "1.0.0", Frozen: "db/1.0.0", Name: "orders", User: "ann", Errands: &record.Errands{},
 			Parameters: object(`{"disk":10}`), Given: object(`{}`),
 		},
-		Terms: record.ServiceSettings{Timeout: record.Duration(time.Hour)},
+		Settings: record.ServiceSettings{Timeout: record.Duration(time.Hour)},
 		Operations: []record.Operation{
 			{Kind: record.Create, Epoq: epoq, Started: start, Deadline: start.Add(time.Hour), User: "ann", Request: rec.Last().Request},
 		},

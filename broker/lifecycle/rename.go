@@ -18,7 +18,7 @@ func (i Instance) deploysName(facts Facts, now time.Time) (bool, error) {
 	if !facts.Deployer.ReadsOnlyTheManifest() {
 		return true, nil
 	}
-	if i.Record.Hosted() || i.Record.Terms.NestedBroker.ForwardUpdates { // a nested broker hears of it
+	if i.Record.Hosted() || i.Record.Settings.NestedBroker.ForwardUpdates { // a nested broker hears of it
 		return true, nil
 	}
 	for _, v := range append(i.InForce(now), i.Record.Desired) {

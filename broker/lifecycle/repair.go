@@ -118,7 +118,7 @@ func (i Instance) releaseLost() error {
 func (i Instance) deploy(rec *record.Record, v record.Values, svc *service.Service, origin record.Origin, now time.Time) Decision {
 	guessed := v.Errands == nil && v.Version != rec.Desired.Version
 	rec.Desired = v
-	rec.Terms = settingsFor(rec, svc)
+	rec.Settings = settingsFor(rec, svc)
 	i.begin(rec, record.Update, "", now).Origin = origin
 	return Decision{Record: rec, Write: DesiredState, Async: true, ErrandsUnknown: guessed}
 }

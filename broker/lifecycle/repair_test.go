@@ -22,7 +22,7 @@ func TestWhatAnOperatorMustNotDeploy(t *testing.T) {
 		{"a deleted instance stays deleted", inState(Deleted), "not possible", "it is deleted"},
 		{"a hosted child has nothing to deploy", readyHosted(), "not possible", "no deployment of its own"},
 		{"an operation must finish first", inState(Updating), "busy", "it is updating"},
-		{"a failed create is its tenant's to mend", inState(CreateFailed), "not possible", "creating it failed"},
+		{"a failed create is its tenant's to fix", inState(CreateFailed), "not possible", "creating it failed"},
 		{"a failed delete is not brought back", inState(DeleteFailed), "not possible", "deleting it failed"},
 	} {
 		t.Run(c.name, func(t *testing.T) {

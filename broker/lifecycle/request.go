@@ -78,7 +78,7 @@ func Service(catalog *service.Catalog, id string) (*service.Service, error) {
 	case svc != nil:
 		return svc, nil
 	case catalog.Incomplete:
-		return nil, Refuse(Unavailable, "The service is unavailable until its operator has mended the broker's catalog.")
+		return nil, Refuse(Unavailable, "The service is unavailable until its operator has fixed the broker's catalog.")
 	}
 	return nil, Refuse(InvalidRequest, "The catalog has no service with the id %.100q.", id)
 }

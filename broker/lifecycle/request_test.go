@@ -17,7 +17,7 @@ func TestService(t *testing.T) {
 	}{
 		{"a broken file does not hide the other services", "db-id", true, "", ""},
 		{"an unknown service is the caller's mistake", "other", false, "invalid", `"other"`},
-		{"an unknown service may be in a broken file", "other", true, "unavailable", "mended"},
+		{"an unknown service may be in a broken file", "other", true, "unavailable", "fixed"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			svc, err := Service(&service.Catalog{Services: []*service.Service{v1}, Incomplete: c.incomplete}, c.id)

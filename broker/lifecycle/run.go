@@ -33,8 +33,8 @@ func AwaitRun(rec *record.Record, run Run) {
 		rec.Deletion.ParentRun = run.ID
 	}
 	op := lastOf(rec)
-	deadline := run.Deadline.Add(time.Duration(rec.Terms.Timeout))
-	if limit := time.Duration(rec.Terms.PollingLimit); limit > 0 && deadline.After(op.Started.Add(limit)) {
+	deadline := run.Deadline.Add(time.Duration(rec.Settings.Timeout))
+	if limit := time.Duration(rec.Settings.PollingLimit); limit > 0 && deadline.After(op.Started.Add(limit)) {
 		deadline = op.Started.Add(limit)
 	}
 	op.Deadline = stamp(later(op.Deadline, deadline))

@@ -77,7 +77,7 @@ func (i Instance) After(step Step, now time.Time) *record.Record {
 	rec, last := i.edit()
 	switch step {
 	case StartChild:
-		last.AwaitsParent, last.Deadline = false, stamp(now.Add(time.Duration(rec.Terms.Timeout)))
+		last.AwaitsParent, last.Deadline = false, stamp(now.Add(time.Duration(rec.Settings.Timeout)))
 	case CallNested:
 		last.Nested, rec.Nested = false, record.Provisioned
 		if last.Kind == record.Delete {

@@ -160,7 +160,7 @@ func (i Instance) beginUpdate(rec *record.Record, c change, svc *service.Service
 	}
 	rec.Desired = c.to
 	rec.Desired.RolledBack = c.from.RolledBack && c.from.SameSettings(c.to)
-	rec.Terms = settingsFor(rec, svc)
+	rec.Settings = settingsFor(rec, svc)
 	op := i.begin(rec, record.Update, req.User, now)
 	op.Request, op.PlanID = digestOfUpdate(req), req.PlanID
 	return Decision{Record: rec, Write: DesiredState, Async: true}

@@ -38,11 +38,11 @@ func TestTimeWithoutGitFailsNothing(t *testing.T) {
 	d.changeTimeout("1h", timeout.String())
 	// Git goes down as the director gets the task, and stays so until after the deadline.
 	before := len(d.director.Tasks())
-	var mended atomic.Bool
+	var fixed atomic.Bool
 	d.restart(func() {
 		d.overHTTP(func(git http.Handler) http.Handler {
 			return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				if len(d.director.Tasks()) > before && !mended.Load() {
+				if len(d.director.Tasks()) > before && !fixed.Load() {
 					http.Error(w, "down", http.StatusServiceUnavailable)
 					return
 				}
@@ -51,9 +51,9 @@ func TestTimeWithoutGitFailsNothing(t *testing.T) {
 		})
 	})
 	d.ask(http.StatusAccepted, http.MethodPatch, "a", `"parameters":{"connections":100}`)
-	defer time.AfterFunc(timeout+2*time.Second, func() { mended.Store(true) }).Stop()
+	defer time.AfterFunc(timeout+2*time.Second, func() { fixed.Store(true) }).Stop()
 	d.broker.ends("a", `"succeeded"`)
-	if !mended.Load() {
+	if !fixed.Load() {
 		t.Error("git was never down")
 	}
 }

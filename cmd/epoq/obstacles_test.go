@@ -89,7 +89,7 @@ func TestAChangeByHandSurvives(t *testing.T) {
 
 func TestAChangeThatWouldNotReachAMachineFails(t *testing.T) {
 	t.Parallel()
-	for kind, mend := range map[string]string{"ignored": "bosh -d p_a unignore postgres/", "stopped": "bosh -d p_a start"} {
+	for kind, fix := range map[string]string{"ignored": "bosh -d p_a unignore postgres/", "stopped": "bosh -d p_a start"} {
 		t.Run(kind, func(t *testing.T) {
 			d := newDatabases(t)
 			set := d.director.Ignore
@@ -102,7 +102,7 @@ func TestAChangeThatWouldNotReachAMachineFails(t *testing.T) {
 				d.update(`{"connections":70}`, `"failed"`, kind)
 				d.contains(d.rollout(1, "--wait"), "the canary a failed", kind)
 			})
-			d.finds(kind, mend)
+			d.finds(kind, fix)
 			d.counts(kind)
 			d.must(set("p_a", "postgres", false))
 			d.contains(d.epoq(0, "rollout", "resume", "--wait"), "1 of 1 done")

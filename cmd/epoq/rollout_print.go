@@ -291,7 +291,7 @@ func printRollout(out io.Writer, r broker.RolloutStatus, limit int) {
 		return
 	}
 	printInstanceList(out, "Not started:", r.Waiting, limit)
-	fmt.Fprintf(out, "Next: mend the cause and run `epoq rollout resume --service %s`, or start a rollout of a mended version.\n", r.Service)
+	fmt.Fprintf(out, "Next: fix the cause and run `epoq rollout resume --service %s`, or start a rollout of a fixed version.\n", r.Service)
 	if !r.Redeploy && slices.ContainsFunc(r.Failed, func(step record.RolloutStep) bool { return !step.Epoq.IsZero() }) {
 		fmt.Fprintln(out, "`epoq rollback ID` returns a failed instance to the version that it had.")
 	}

@@ -111,7 +111,7 @@ func leftAfterDelete(i work.Instance, account assess.Assessment, held []byte) as
 
 // otherEpoq judges the marker of the director's manifest by the one that git says it has.
 func otherEpoq(i work.Instance, account assess.Assessment, held []byte) assess.Condition {
-	m, inGit := work.MarkerOf(held), i.Actual.Holds()
+	m, inGit := work.MarkerOf(held), i.Actual.OnDirector()
 	asCOABLeftIt := m.COAB != "" && m.COAB == i.Record.Desired.COAB
 	if m.Epoq == inGit || asCOABLeftIt {
 		return assess.Condition{}

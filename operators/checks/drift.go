@@ -33,7 +33,7 @@ func baselines(i work.Instance, held record.Marker) (found [][]byte) {
 }
 
 func olderStatePutBack(i work.Instance, held record.Marker) bool {
-	latest := i.Actual.Holds()
+	latest := i.Actual.OnDirector()
 	if latest.IsZero() || i.Record.Desired.COAB != "" {
 		return false
 	}

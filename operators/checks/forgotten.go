@@ -92,5 +92,5 @@ func ForgottenFirstDeploy(i work.Instance, manifest []byte) bool {
 	if i.EverDeployed() || epoq.IsZero() {
 		return false
 	}
-	return epoq.Supersedes(i.Actual.Holds()) && epoq.Supersedes(i.Actual.Failed)
+	return epoq.Supersedes(i.Actual.OnDirector()) && epoq.Supersedes(i.Actual.Failed)
 }

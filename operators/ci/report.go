@@ -122,7 +122,7 @@ func stillDeployed(i work.Instance, epoq completion.Epoq) bool {
 	if deleted || actionAt(i.Record, epoq) != completion.Deploy {
 		return false
 	}
-	return !i.Actual.Holds().Supersedes(epoq) && recordedAfter(i.Record, epoq).IsZero()
+	return !i.Actual.OnDirector().Supersedes(epoq) && recordedAfter(i.Record, epoq).IsZero()
 }
 
 // appliedNews checks an outcome's Applied, and returns it unless git has a manifest of that epoq already.
@@ -141,7 +141,7 @@ func appliedNews(i work.Instance, epoq completion.Epoq, outcome Outcome) ([]byte
 		return nil, errors.New("the applied manifest is not this instance's: " + marker.Foreign(i.Record))
 	case outcome.Unchanged && marker.Epoq == epoq && i.Actual.Deployed != epoq:
 		return nil, errors.New("the applied manifest is that of this deploy, so it has changed something")
-	case marker.Epoq.IsZero(), !marker.Epoq.Supersedes(i.Actual.Holds()):
+	case marker.Epoq.IsZero(), !marker.Epoq.Supersedes(i.Actual.OnDirector()):
 		return nil, nil
 	}
 	return outcome.committableApplied, work.Verify(outcome.Applied, i.Record, marker.Epoq)

@@ -49,7 +49,7 @@ func TestDeleteOfWhatNeverDeployed(t *testing.T) {
 
 func TestFailedPreDeleteErrandKeepsTheDeployment(t *testing.T) {
 	s := newSite(t)
-	s.deployed("a", func(r *record.Record) { r.Terms.Errands.PreDelete = []string{"backup"} })
+	s.deployed("a", func(r *record.Record) { r.Settings.Errands.PreDelete = []string{"backup"} })
 	s.sim.Inject(simulator.Fault{At: simulator.Errand, ExitCode: 1})
 	s.delete("a")
 	s.contains("error", s.once(), "the errand backup exited with code 1.")
@@ -60,7 +60,7 @@ func TestFailedPreDeleteErrandKeepsTheDeployment(t *testing.T) {
 
 func TestDeleteThatTheTenantTakesForDoneIsRetried(t *testing.T) {
 	s := newSite(t)
-	s.deployed("a", func(r *record.Record) { r.Terms.Errands.PreDelete = []string{"backup"} })
+	s.deployed("a", func(r *record.Record) { r.Settings.Errands.PreDelete = []string{"backup"} })
 	s.sim.Inject(simulator.Fault{At: simulator.Delete, Times: 1, Reason: "CPI error: disk busy"})
 	epoq := s.delete("a", succeeded)
 	s.contains("error", s.once(), "disk busy")

@@ -24,7 +24,7 @@ func (j *job) awaitsDeprovision(s work.Subject, claim completion.Report) bool {
 
 // awaitDeprovision waits for no longer than the timeout, since the delete of a retained deployment has no deadline.
 func (j *job) awaitDeprovision(ctx context.Context, i work.Instance, claim completion.Report) error {
-	if j.p.source.Now().Sub(claim.At) <= time.Duration(i.Record.Terms.Timeout) {
+	if j.p.source.Now().Sub(claim.At) <= time.Duration(i.Record.Settings.Timeout) {
 		return j.watch()
 	}
 	return j.fail(ctx, i, claim, checks.Failure{

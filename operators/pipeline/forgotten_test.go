@@ -21,7 +21,7 @@ func (s *site) rewindSecrets(revision string) {
 
 func TestADeleteRunsItsErrandsThoughARestoreHasTakenTheFirstDeploy(t *testing.T) {
 	s := newSite(t)
-	s.deployed("a", func(r *record.Record) { r.Terms.Errands.PreDelete = []string{"backup"} })
+	s.deployed("a", func(r *record.Record) { r.Settings.Errands.PreDelete = []string{"backup"} })
 	s.rewindSecrets("main~2")
 	s.amend("a", func(r *record.Record) { r.History = nil })
 	s.delete("a")

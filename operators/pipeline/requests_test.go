@@ -20,7 +20,7 @@ type edit = func(*record.Record)
 func linked(r *record.Record) { r.Desired.Frozen, r.Desired.Linked = "", "redis" }
 
 func withErrands(r *record.Record) {
-	r.Terms.Errands = record.Errands{PostDeploy: []string{"smoke", "warm"}, PreDelete: []string{"backup"}}
+	r.Settings.Errands = record.Errands{PostDeploy: []string{"smoke", "warm"}, PreDelete: []string{"backup"}}
 }
 
 func withParameters(parameters map[string]any) edit {

@@ -92,7 +92,7 @@ func (j *job) extent(ctx context.Context, i work.Instance, claim completion.Repo
 	if work.MarkerOf(j.steps.Applied).Epoq == claim.Epoq {
 		return completion.Applied
 	}
-	if pastDeploy && i.Actual.Holds() == claim.Epoq {
+	if pastDeploy && i.Actual.OnDirector() == claim.Epoq {
 		return completion.Applied
 	}
 	if work.GoalOf(before) != work.GoalOf(claim) {

@@ -157,7 +157,7 @@ func (s deploy) scriptsStillFailed(ctx context.Context, done director.Progress, 
 func (s deploy) scriptsFailure(outcome, evidence string) checks.Failure {
 	return checks.Failure{
 		Reason: "the post-deploy scripts of an earlier change " + outcome + ", and have not run again, since no machine needed a change." + checks.AskOperator,
-		Detail: fmt.Sprintf("%s Mend the cause, run `bosh -d %s restart`, which runs the scripts, and try again.", evidence, s.i.Deployment()),
+		Detail: fmt.Sprintf("%s Fix the cause, run `bosh -d %s restart`, which runs the scripts, and try again.", evidence, s.i.Deployment()),
 	}
 }
 

@@ -29,7 +29,7 @@ func (s onInstance) inspect(ctx context.Context, claim completion.Report) (check
 // noteApplied keeps the director's manifest for the job's next commit, if that is
 // news to git. A change by hand is not noted: it would pass for ours from then on.
 func (s onInstance) noteApplied(ctx context.Context, claim completion.Report, manifest []byte) {
-	marker, known := work.MarkerOf(manifest), s.i.Actual.Holds()
+	marker, known := work.MarkerOf(manifest), s.i.Actual.OnDirector()
 	if marker.Epoq.IsZero() || marker.Foreign(s.i.Record) != "" {
 		return
 	}

@@ -115,7 +115,7 @@ func (i Instance) deletionRequested(now time.Time) bool {
 
 // NewerThan returns an epoq in the secrets repository that supersedes e, if any does.
 func (i Instance) NewerThan(e completion.Epoq) completion.Epoq {
-	for _, seen := range []completion.Epoq{i.Actual.Holds(), i.Actual.Failed, i.Actual.Report.Epoq} {
+	for _, seen := range []completion.Epoq{i.Actual.OnDirector(), i.Actual.Failed, i.Actual.Report.Epoq} {
 		if seen.Supersedes(e) {
 			return seen
 		}
@@ -198,7 +198,7 @@ func (i Instance) Steps(action completion.Action) []completion.Step {
 
 // Errands returns those that follow a deploy, or precede a delete.
 func (i Instance) Errands(action completion.Action) record.ErrandList {
-	all := i.Record.Terms.Errands
+	all := i.Record.Settings.Errands
 	if action == completion.Deploy {
 		return record.ErrandList{Errands: all.PostDeploy, Instances: all.PostDeployInstances}
 	}
@@ -211,7 +211,7 @@ func (i Instance) Errands(action completion.Action) record.ErrandList {
 // PreUpgrade returns the errands that must pass before the desired values are deployed.
 // There are none once the director has those, as when a linked model is edited.
 func (i Instance) PreUpgrade() record.ErrandList {
-	if last := i.Record.Last(); last.PreUpgrade != nil && i.Actual.Holds() != last.Epoq {
+	if last := i.Record.Last(); last.PreUpgrade != nil && i.Actual.OnDirector() != last.Epoq {
 		return *last.PreUpgrade
 	}
 	return record.ErrandList{}

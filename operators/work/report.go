@@ -67,7 +67,7 @@ func (i Instance) Change(e Entry, now time.Time) (gitstore.Change, error) {
 	case completion.Succeeded:
 		i.addSuccess(&change, e)
 	}
-	if e.Applied != nil && !i.Actual.Holds().Supersedes(MarkerOf(e.Applied).Epoq) {
+	if e.Applied != nil && !i.Actual.OnDirector().Supersedes(MarkerOf(e.Applied).Epoq) {
 		change.Write(i.Paths.Applied, e.Applied, 0o644)
 	}
 	if len(e.Superseding) > 0 && !i.Actual.Deployed.Supersedes(e.Epoq) {

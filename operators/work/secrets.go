@@ -47,7 +47,7 @@ func lacksValues(s Subject, onDirector completion.Epoq) bool {
 	if deploying && unknown(report.Epoq) {
 		return true
 	}
-	if i, isInstance := s.(Instance); isInstance && lost(i.Actual.Holds()) {
+	if i, isInstance := s.(Instance); isInstance && lost(i.Actual.OnDirector()) {
 		return true
 	}
 	return lost(onDirector)
@@ -85,7 +85,7 @@ var epoqText = regexp.MustCompile(`^\d+\.\d{10}$`)
 // quotesNothing reports whether a text has only stock words, the names of the instance's errands, and
 // epoqs. It needs no search, so a tenant gets "the errand smoke-tests failed." from any CI.
 func quotesNothing(s Subject, text string) bool {
-	errands := s.values().Terms.Errands
+	errands := s.values().Settings.Errands
 	known := slices.Concat(stockWords, errands.PostDeploy, errands.PreDelete, errands.PreUpgrade)
 	if run, isRun := s.(Run); isRun {
 		known = append(known, run.Errand)

@@ -47,7 +47,7 @@ func TestATextAboutValuesThatTheRecordLacksIsLeftOut(t *testing.T) {
 }
 
 func TestWithNoCredHubOnlyAReasonInStockWordsIsKept(t *testing.T) {
-	i := Instance{Instance: lifecycle.Instance{Record: &record.Record{Terms: record.ServiceSettings{Errands: record.Errands{PostDeploy: []string{"warm-up"}}}}}}
+	i := Instance{Instance: lifecycle.Instance{Record: &record.Record{Settings: record.ServiceSettings{Errands: record.Errands{PostDeploy: []string{"warm-up"}}}}}}
 	for reason, kept := range map[string]bool{"The errand warm-up failed.": true, "bosh deploy failed.": true, "bosh deploy failed: hunter": false} {
 		if got := sourceWith(errors.New("there is no CredHub")).Reported(t.Context(), i, reason); (got == reason) != kept {
 			t.Errorf("%q became %q", reason, got)

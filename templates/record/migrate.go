@@ -78,7 +78,7 @@ func (old *olderRecord) labelsToOrigins() {
 // fromFormat1 gives the values what format 1 kept only in its settings and in the
 // labels of its operations. The errands of an earlier version stay unknown.
 func (old *olderRecord) fromFormat1() {
-	old.Desired.Errands = new(old.Terms.Errands)
+	old.Desired.Errands = new(old.Settings.Errands)
 	for _, op := range old.Operations {
 		old.Desired.Restored = op.Origin == ByRollback || op.Origin == ByRedeploy && old.Desired.Restored
 	}

@@ -21,4 +21,4 @@ func (r *Record) Host() string {
 }
 
 // HasNestedBroker reports whether a broker in the instance's Host serves it.
-func (r *Record) HasNestedBroker() bool { return r.Hosted() || r.Terms.NestedBroker.URL != "" }
+func (r *Record) HasNestedBroker() bool { return r.Hosted() || r.Settings.NestedBroker.URL != "" }

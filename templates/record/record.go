@@ -44,8 +44,8 @@ type Record struct {
 	// Hold may have ended: see HoldAt.
 	Hold *Hold `json:"hold,omitempty"`
 
-	Terms  ServiceSettings `json:"terms"`
-	Nested NestedState     `json:"nested_state,omitempty"`
+	Settings ServiceSettings `json:"terms"`
+	Nested   NestedState     `json:"nested_state,omitempty"`
 	// Operations are the recent ones, oldest first. There is at least one.
 	Operations []Operation `json:"operations"`
 	// Deletion is the progress of the last operation, if that is a delete.

@@ -71,7 +71,7 @@ func (d *Duration) UnmarshalText(text []byte) error {
 // ((instance_id)) is the id as it stands in the deployment's name, so that
 // whatever the platform chose, it stays within one label of a host name.
 func (r *Record) NestedURL() (string, error) {
-	return ExpandPlaceholders(r.Terms.NestedBroker.URL, func(name string, _ int) (string, error) {
+	return ExpandPlaceholders(r.Settings.NestedBroker.URL, func(name string, _ int) (string, error) {
 		if name == "instance_id" {
 			return cmp.Or(repofs.DigestSuffix.FindString(r.Deployment), r.InstanceID), nil
 		}

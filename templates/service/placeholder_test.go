@@ -29,7 +29,7 @@ func TestDashboard(t *testing.T) {
 func TestNestedURLKeepsAnyIDInOneLabel(t *testing.T) {
 	s := serviceOf(t, fixture.Redis+"nested_broker: {url: 'https://b-((instance_id)).example.com/((deployment_name))'}")
 	for id, label := range map[string]string{"a-1": "a-1", "other.host": strings.TrimPrefix(s.DeploymentName("other.host"), "r_")} {
-		rec := record.Record{InstanceID: id, Deployment: s.DeploymentName(id), Terms: record.ServiceSettings{NestedBroker: *s.NestedBroker}}
+		rec := record.Record{InstanceID: id, Deployment: s.DeploymentName(id), Settings: record.ServiceSettings{NestedBroker: *s.NestedBroker}}
 		got, err := rec.NestedURL()
 		fixture.OK(t, err)
 		fixture.Equal(t, "https://b-"+label+".example.com/r_"+label, got)
@@ -90,7 +90,7 @@ func FuzzPlaceholders(f *testing.F) {
 				t.Fatalf("%q gives %s, %v", parameter, link, err)
 			}
 		}
-		rec.Terms.NestedBroker.URL = template
+		rec.Settings.NestedBroker.URL = template
 		if checkURLTemplate(template, false) == nil {
 			if link, err := rec.NestedURL(); err != nil || strings.Contains(link, "((") {
 				t.Fatalf("%q gives %s, %v", template, link, err)

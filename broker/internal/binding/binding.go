@@ -87,9 +87,9 @@ func (b Binder) targetOf(v fleet.View, i lifecycle.Instance, ref Ref) target {
 	if svc := v.ServiceOf(i.Record); svc != nil {
 		var frozen bool
 		t.service, frozen = svc.For(i.Running(v.Now))
-		if frozen { // the record's terms are the desired version's, which may have failed to deploy
+		if frozen { // the record's settings are the desired version's, which may have failed to deploy
 			t.Record = new(*i.Record)
-			t.Record.Terms.NestedBroker = *cmp.Or(t.service.NestedBroker, &record.NestedBroker{})
+			t.Record.Settings.NestedBroker = *cmp.Or(t.service.NestedBroker, &record.NestedBroker{})
 		}
 	}
 	return t

@@ -32,7 +32,7 @@ func (w *World) newParts(options broker.Options) parts {
 		Stores: repos.Stores{Templates: options.Templates, Secrets: options.Secrets, Models: cmp.Or(options.Models, options.Templates)},
 		Reader: options.Reader, Log: options.Logger, Now: options.Now,
 		ReadOnly: options.ReadOnly, ReadOnlyMessage: options.ReadOnlyMessage, Deployer: options.Deployer,
-		Director: fleet.Witness{Clock: options.DirectorClock, Has: options.DirectorHas, OrphanedDisks: options.DirectorOrphanedDisks},
+		Director: fleet.Director{Clock: options.DirectorClock, Has: options.DirectorHas, OrphanedDisks: options.DirectorOrphanedDisks},
 	}
 	brokers := nested.Brokers{}
 	for name, login := range options.NestedBrokers {
@@ -58,6 +58,6 @@ func (r *Replica) Runner() runs.Runner { return runs.Runner{Fleet: r.Fleet} }
 
 // Rollouts returns a controller that advances a rollout only when told to.
 func (r *Replica) Rollouts() rollout.Controller {
-	desk := &instances.Desk{Fleet: r.Fleet, Loop: r.loop, Brokers: r.Brokers, Vault: r.vault}
+	desk := &instances.Controller{Fleet: r.Fleet, Loop: r.loop, Brokers: r.Brokers, Vault: r.vault}
 	return rollout.Controller{Fleet: r.Fleet, Instances: desk}
 }

@@ -27,8 +27,8 @@ func RecordPath(id string) string {
 	return fmt.Sprintf(".epoq/instances/%02x/%s.json", sha256.Sum256([]byte(id))[0], id)
 }
 
-// Garble makes an instance's record unreadable, and returns the function that mends it.
-func (w *World) Garble(id string) (mend func()) {
+// Garble makes an instance's record unreadable, and returns the function that fixes it.
+func (w *World) Garble(id string) (fix func()) {
 	good := w.Read(w.Templates, RecordPath(id))
 	w.Write(w.Templates, RecordPath(id), "{")
 	return func() { w.Write(w.Templates, RecordPath(id), good) }

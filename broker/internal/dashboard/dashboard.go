@@ -20,7 +20,7 @@ import (
 type Site struct {
 	Fleet     *fleet.Fleet
 	Gate      *sso.Gate
-	Instances *instances.Desk
+	Instances *instances.Controller
 	Runs      runs.Runner
 	Brokers   nested.Brokers
 	Vault     *secret.Vault

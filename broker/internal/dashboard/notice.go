@@ -40,7 +40,7 @@ var (
 	tooManyLogins  = say(http.StatusTooManyRequests, "Too many logins", "You have logged out too often in the last hour. Try again later. Your instance keeps running.")
 	choosePlatform = say(http.StatusOK, "Where do you log in?", "Choose the Cloud Foundry that has the instance. `cf api` prints its address.")
 	loginLost      = say(http.StatusBadRequest, "The login did not finish", "It took too long, was finished already, or this browser refuses the dashboard's cookies. Open the dashboard's address again.")
-	brokenService  = say(http.StatusServiceUnavailable, "The dashboard is unavailable", "The service's operator must mend the broker's catalog first. Your instance keeps running.")
+	brokenService  = say(http.StatusServiceUnavailable, "The dashboard is unavailable", "The service's operator must fix the broker's catalog first. Your instance keeps running.")
 )
 
 func (n notice) Error() string { return n.Title }
@@ -112,7 +112,7 @@ func (s *Site) noticeOf(r *http.Request, err error) notice {
 	case errors.As(err, &lifecycle.UpstreamError{}):
 		n = say(http.StatusBadGateway, "The service did not answer", "Try again later.")
 	case errors.As(err, &lifecycle.SetupError{}):
-		n = say(http.StatusInternalServerError, "Nothing was done", "The service is not set up correctly for this request, and its operator must mend it.")
+		n = say(http.StatusInternalServerError, "Nothing was done", "The service is not set up correctly for this request, and its operator must fix it.")
 	}
 	if r.Context().Err() == nil {
 		id := rand.Text()

@@ -72,9 +72,9 @@ func TestAdviceOnTheRepositoriesWorks(t *testing.T) {
 			f.Remove(f.Secrets, f.Paths("i1").Enable)
 		},
 		"its record is garbled": func(f follower) {
-			mend := f.Garble("i1")
+			fix := f.Garble("i1")
 			f.reads(firstPage, "restore it from git's history")
-			mend()
+			fix()
 		},
 		"its record is gone": func(f follower) {
 			restore := f.restoring(brokertest.RecordPath("i1"))
@@ -87,7 +87,7 @@ func TestAdviceOnTheRepositoriesWorks(t *testing.T) {
 			f.Run()
 			f.Remove(f.Templates, brokertest.RecordPath("i1"))
 			f.Eventually("the loss is on record", func() bool { return strings.Contains(f.reads("/ui/"), "has vanished") })
-			f.Lacks(f.reads(firstPage, "restore the lost commits"), "Mend the file")
+			f.Lacks(f.reads(firstPage, "restore the lost commits"), "Fix the file")
 			if page := f.reads("/ui/"); strings.Count(page, "has vanished") != 1 {
 				f.T.Errorf("it is not named once:\n%s", page)
 			}

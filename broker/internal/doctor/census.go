@@ -27,7 +27,7 @@ import (
 type Doctor struct {
 	Fleet *fleet.Fleet
 	// Controller tells which remedies would lose data. It is nil where none is shown.
-	Controller *instances.Desk
+	Controller *instances.Controller
 	Checker    check.Checker
 	// Loop takes the steps of a repair. Nothing else here changes anything.
 	Loop      *reconcile.Loop

@@ -46,7 +46,7 @@ func findingAbout(e runs.Extension, line *describe.Instance) (_ Finding, found b
 	}
 	switch e.Health {
 	case runs.Failing:
-		finding := findingOf(line, assess.RunFailed, fmt.Sprintf("The latest run of %s, %s, ended at %s. %s. %s. Mend the cause. %s.",
+		finding := findingOf(line, assess.RunFailed, fmt.Sprintf("The latest run of %s, %s, ended at %s. %s. %s. Fix the cause. %s.",
 			e.Name, e.LastFailure.ID, stamp(e.LastFailure.Finished), strings.TrimSuffix(e.LastFailure.Description, "."), success, again))
 		finding.Output = e.Output
 		return finding, true

@@ -26,7 +26,7 @@ func (c *Census) overrideFindingsOf(line *describe.Instance) (findings []Finding
 	}
 	if svc := v.ServiceOf(i.Record); svc != nil && len(i.Overrides) > 0 && line.State != lifecycle.Deleted {
 		if err := check.OverridesRender(v, i, svc); err != nil {
-			findings = append(findings, findingOf(line, assess.Override, i.Record.Redact(err.Error())+". Until that is mended, it can be deleted but not deployed."))
+			findings = append(findings, findingOf(line, assess.Override, i.Record.Redact(err.Error())+". Until that is fixed, it can be deleted but not deployed."))
 		}
 	}
 	return findings

@@ -51,7 +51,7 @@ func sampleFleet(tb testing.TB, size int) (desired, actual gitstore.Change) {
 		rec := &record.Record{
 			InstanceID: sampleID(n), Deployment: "d_" + sampleID(n), Service: "db", ServiceID: "db-service", Platform: "cloudfoundry",
 			Organization: "o1", Space: "s1", Context: map[string]any{"organization_name": organization, "space_name": space},
-			Terms: record.ServiceSettings{Timeout: record.Duration(30 * time.Minute)},
+			Settings: record.ServiceSettings{Timeout: record.Duration(30 * time.Minute)},
 		}
 		values := record.Values{
 			Epoq: completion.Next(started), PlanID: "small", Version: "0.9.0", Name: fmt.Sprintf("%s-%d", uses[n%len(uses)], n/len(uses)+1),

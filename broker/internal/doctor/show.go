@@ -33,7 +33,7 @@ func (c *Census) Show(ref string) (Detail, error) {
 	i := account.Instance()
 	if readable {
 		d.addAccount(account, v)
-	} else if !slices.Contains(c.lost, line) { // that has no file to mend, and its description says what to do
+	} else if !slices.Contains(c.lost, line) { // that has no file to fix, and its description says what to do
 		d.Advice = assess.FixFile
 	}
 	if line.InstanceID == "" {

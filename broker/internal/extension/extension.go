@@ -10,7 +10,7 @@ import (
 	"github.com/epoq-broker/epoq/templates/service"
 )
 
-var errCatalogIncomplete = lifecycle.Refuse(lifecycle.Unavailable, "The extension is unavailable until the operator has mended the broker's catalog.")
+var errCatalogIncomplete = lifecycle.Refuse(lifecycle.Unavailable, "The extension is unavailable until the operator has fixed the broker's catalog.")
 
 // A Target is the instance and the extension that a request names.
 type Target struct {

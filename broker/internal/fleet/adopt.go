@@ -32,7 +32,7 @@ func (v View) adopt(id string) (lifecycle.Instance, error) {
 	names, err := v.Reader.Deployments(v.Templates)
 	wrongBranch := len(names) == 0 && len(catalog.Services) == 0
 	if wrongBranch || slices.ContainsFunc(names, func(name string) bool { return strings.HasSuffix(name, "_"+id) || strings.HasSuffix(name, "-"+id) }) {
-		err = lifecycle.Refuse(lifecycle.Unavailable, "The instance is unavailable until the service's operator has mended the broker's catalog.")
+		err = lifecycle.Refuse(lifecycle.Unavailable, "The instance is unavailable until the service's operator has fixed the broker's catalog.")
 	}
 	return lifecycle.Instance{}, err
 }

@@ -57,7 +57,7 @@ func (f *Fleet) CommitSecrets(ctx context.Context, decide func(View) (gitstore.C
 // Change turns edits into a commit, with a subject as COAB's. It holds no tenant's
 // text: ids have no spaces or brackets, so they cannot say "[skip ci]".
 func Change(edits templates.Edits, rec *record.Record, verb string) gitstore.Change {
-	subject := fmt.Sprintf("%s broker: %s instance id=%s", cmp.Or(rec.Terms.DisplayName, rec.Service), verb, rec.InstanceID)
+	subject := fmt.Sprintf("%s broker: %s instance id=%s", cmp.Or(rec.Settings.DisplayName, rec.Service), verb, rec.InstanceID)
 	change := gitstore.Change{Message: fmt.Sprintf("%s\n\nEpoq: %s\n", subject, rec.Last().Epoq)}
 	repos.AddEdits(&change, edits)
 	return change

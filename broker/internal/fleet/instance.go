@@ -39,7 +39,7 @@ func (v View) Observe(rec *record.Record) (lifecycle.Instance, error) {
 	actual, err := v.Reader.ActualOf(v.Secrets, rec)
 	i := lifecycle.Instance{Record: rec, Actual: actual}
 	if rec.Last().Outcome == "" {
-		i.Sight = new(v.fleet.sight())
+		i.GitOutages = new(v.fleet.gitOutages())
 	}
 	if err == nil && rec.Last().AwaitsParent {
 		i.Parent = &lifecycle.Instance{}

@@ -34,7 +34,7 @@ type Fleet struct {
 
 	// Platforms are the names of those that have a login.
 	Platforms  []string
-	Director   Witness
+	Director   Director
 	Deployer   lifecycle.Deployer
 	Dashboards Dashboards
 
@@ -135,14 +135,14 @@ func (f *Fleet) Confirmation() time.Time {
 // StartServing notes that the replica knows nothing of git's outages until now.
 func (f *Fleet) StartServing() { f.serving.Store(new(f.Now())) }
 
-func (f *Fleet) sight() (sight lifecycle.Sight) {
+func (f *Fleet) gitOutages() (seen lifecycle.GitOutages) {
 	if since := f.serving.Load(); since != nil {
-		sight.Since = *since
+		seen.Since = *since
 	}
 	for n, outage := range [...]gitstore.Outage{f.Stores.Templates.Outage(), f.Stores.Secrets.Outage()} {
-		sight.Outages[n] = lifecycle.Span{Began: outage.Began, Ended: outage.Ended}
+		seen.Outages[n] = lifecycle.Span{Began: outage.Began, Ended: outage.Ended}
 	}
-	return sight
+	return seen
 }
 
 // LookUp returns an instance whose KnownState allows a request that commits nothing.

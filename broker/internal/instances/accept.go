@@ -21,8 +21,8 @@ import (
 	"github.com/epoq-broker/epoq/templates/service"
 )
 
-// A Desk takes the requests about instances. It must not be copied.
-type Desk struct {
+// A Controller takes the requests about instances. It must not be copied.
+type Controller struct {
 	Fleet   *fleet.Fleet
 	Loop    *reconcile.Loop
 	Brokers nested.Brokers
@@ -55,16 +55,16 @@ var errOldSecrets = errors.New("the secrets must be read again before a delete c
 // accept decides a request that may change an instance, commits the decision, and
 // takes the step that follows it. It returns once git has the commit, or has
 // confirmed the state on which there was nothing to commit.
-func (d *Desk) accept(ctx context.Context, id string, decide Decider) (Accepted, error) {
-	return d.acceptAfter(ctx, id, decide, func(context.Context, *secret.Sealer) error { return nil })
+func (c *Controller) accept(ctx context.Context, id string, decide Decider) (Accepted, error) {
+	return c.acceptAfter(ctx, id, decide, func(context.Context, *secret.Sealer) error { return nil })
 }
 
 // acceptAfter is accept with something to do, with the request's sealer, before it joins the queue of commits.
-func (d *Desk) acceptAfter(ctx context.Context, id string, decide Decider, first func(context.Context, *secret.Sealer) error) (Accepted, error) {
-	if err := d.Fleet.Writable(); err != nil {
+func (c *Controller) acceptAfter(ctx context.Context, id string, decide Decider, first func(context.Context, *secret.Sealer) error) (Accepted, error) {
+	if err := c.Fleet.Writable(); err != nil {
 		return Accepted{}, err
 	}
-	defer d.Loop.Hold(id)()
+	defer c.Loop.Hold(id)()
 	var accepted Accepted
 	var sealer *secret.Sealer
 	var absent, absentBefore lifecycle.Token
@@ -77,21 +77,21 @@ func (d *Desk) acceptAfter(ctx context.Context, id string, decide Decider, first
 		if absent = i.DeletedByAbsence(v.Now); absent != (lifecycle.Token{}) && absent != absentBefore {
 			return Accepted{}, gitstore.Change{}, errOldSecrets
 		}
-		return d.Decide(v, id, sealer, decide)
+		return c.Decide(v, id, sealer, decide)
 	})
 	writeCtx, cancel := context.WithTimeout(ctx, fleet.WriteTimeout)
 	defer cancel()
-	err := d.Vault.With(writeCtx, func(s *secret.Sealer) error {
+	err := c.Vault.With(writeCtx, func(s *secret.Sealer) error {
 		sealer = s
 		if err := first(writeCtx, s); err != nil {
 			return err
 		}
-		if done, err := d.commitIfNew(writeCtx, id, attempt, &accepted); done {
+		if done, err := c.commitIfNew(writeCtx, id, attempt, &accepted); done {
 			return err
 		}
 		for {
 			absentBefore = absent
-			if err := d.Fleet.Commit(writeCtx, attempt); !errors.Is(err, errOldSecrets) {
+			if err := c.Fleet.Commit(writeCtx, attempt); !errors.Is(err, errOldSecrets) {
 				return err
 			}
 		}
@@ -99,18 +99,18 @@ func (d *Desk) acceptAfter(ctx context.Context, id string, decide Decider, first
 	if err != nil {
 		return Accepted{}, err
 	}
-	d.Loop.Follow(ctx, accepted.Decision)
+	c.Loop.Follow(ctx, accepted.Decision)
 	return accepted, nil
 }
 
 // commitIfNew commits a create without reading the secrets repository afresh, since
 // nothing there bears on an id that has neither a past nor a parent. done is false if
 // the request turns out to be any other, or is refused: that needs a fresh view.
-func (d *Desk) commitIfNew(ctx context.Context, id string, attempt func(fleet.View) (gitstore.Change, error), accepted *Accepted) (done bool, err error) {
-	if !d.seemsAbsent(id) {
+func (c *Controller) commitIfNew(ctx context.Context, id string, attempt func(fleet.View) (gitstore.Change, error), accepted *Accepted) (done bool, err error) {
+	if !c.seemsAbsent(id) {
 		return false, nil
 	}
-	err = d.Fleet.CommitOnCachedSecrets(ctx, func(v fleet.View) (gitstore.Change, error) {
+	err = c.Fleet.CommitOnCachedSecrets(ctx, func(v fleet.View) (gitstore.Change, error) {
 		change, refused := attempt(v)
 		done = refused == nil && accepted.Write == lifecycle.DesiredState && len(accepted.Record.Operations) == 1 && accepted.Record.Parent.InstanceID == ""
 		if !done {
@@ -121,8 +121,8 @@ func (d *Desk) commitIfNew(ctx context.Context, id string, attempt func(fleet.Vi
 	return done || err != nil, err
 }
 
-func (d *Desk) seemsAbsent(id string) bool {
-	v, err := d.Fleet.Cached()
+func (c *Controller) seemsAbsent(id string) bool {
+	v, err := c.Fleet.Cached()
 	if err != nil {
 		return false
 	}
@@ -132,7 +132,7 @@ func (d *Desk) seemsAbsent(id string) bool {
 
 // Decide decides a request on a view, and returns the commit that would accept it.
 // An error may be secret.ErrPending.
-func (d *Desk) Decide(v fleet.View, id string, sealer *secret.Sealer, decide Decider) (Accepted, gitstore.Change, error) {
+func (c *Controller) Decide(v fleet.View, id string, sealer *secret.Sealer, decide Decider) (Accepted, gitstore.Change, error) {
 	i, err := v.InstanceWithValues(id)
 	if err != nil {
 		return Accepted{}, gitstore.Change{}, err
@@ -156,7 +156,7 @@ func (d *Desk) Decide(v fleet.View, id string, sealer *secret.Sealer, decide Dec
 	case lifecycle.RecordOnly:
 		err = edits.PutRecord(decision.Record)
 	case lifecycle.DesiredState:
-		edits, err = d.Place(v, i, decision.Record, svc)
+		edits, err = c.Place(v, i, decision.Record, svc)
 	}
 	if err == nil && decision.Async {
 		err = runs.Exclude(v, i, decision.Record, &edits)

@@ -36,13 +36,13 @@ type Deletion struct {
 }
 
 // PlanDelete reads git afresh and says what Delete would do, or why it would refuse.
-func (d *Desk) PlanDelete(ctx context.Context, id string, skipPreDelete bool) (_ Deletion, err error) {
+func (c *Controller) PlanDelete(ctx context.Context, id string, skipPreDelete bool) (_ Deletion, err error) {
 	defer func() { err = cannotDelete(id, err) }()
-	if d.Fleet.ReadOnly {
+	if c.Fleet.ReadOnly {
 		return Deletion{}, fleet.ErrReadOnly
 	}
-	d.checkClock(ctx)
-	v, err := d.Fleet.Fresh(ctx)
+	c.checkClock(ctx)
+	v, err := c.Fleet.Fresh(ctx)
 	if err != nil {
 		return Deletion{}, err
 	}
@@ -50,20 +50,20 @@ func (d *Desk) PlanDelete(ctx context.Context, id string, skipPreDelete bool) (_
 	if err != nil {
 		return Deletion{}, err
 	}
-	decision, err := d.decideOperatorDelete(v, i, id, skipPreDelete)
+	decision, err := c.decideOperatorDelete(v, i, id, skipPreDelete)
 	if err != nil {
 		return Deletion{}, err
 	}
-	return d.describeDelete(v, i, decision, skipPreDelete)
+	return c.describeDelete(v, i, decision, skipPreDelete)
 }
 
 // Delete commits a planned delete, unless the instance has had another operation since.
-func (d *Desk) Delete(ctx context.Context, plan Deletion) (Deletion, error) {
-	accepted, err := d.accept(ctx, plan.InstanceID, func(v fleet.View, i lifecycle.Instance, _ *secret.Sealer) (lifecycle.Decision, *service.Service, error) {
+func (c *Controller) Delete(ctx context.Context, plan Deletion) (Deletion, error) {
+	accepted, err := c.accept(ctx, plan.InstanceID, func(v fleet.View, i lifecycle.Instance, _ *secret.Sealer) (lifecycle.Decision, *service.Service, error) {
 		if i.Record != nil && i.Record.Last().Epoq != plan.seen {
 			return lifecycle.Decision{}, nil, errors.New("it has had another operation meanwhile; run the command again")
 		}
-		decision, err := d.decideOperatorDelete(v, i, plan.InstanceID, plan.skipPreDelete)
+		decision, err := c.decideOperatorDelete(v, i, plan.InstanceID, plan.skipPreDelete)
 		return decision, nil, err
 	})
 	if err != nil {
@@ -74,8 +74,8 @@ func (d *Desk) Delete(ctx context.Context, plan Deletion) (Deletion, error) {
 }
 
 // DeleteOutcome reads git afresh and judges an instance's delete that has an epoq.
-func (d *Desk) DeleteOutcome(ctx context.Context, id string, epoq completion.Epoq) (completion.Status, error) {
-	v, i, err := d.bestInstance(ctx, id)
+func (c *Controller) DeleteOutcome(ctx context.Context, id string, epoq completion.Epoq) (completion.Status, error) {
+	v, i, err := c.bestInstance(ctx, id)
 	if err != nil {
 		return completion.Status{}, err
 	}
@@ -88,13 +88,13 @@ func (d *Desk) DeleteOutcome(ctx context.Context, id string, epoq completion.Epo
 	return i.DeploymentStatus(v.Now), nil
 }
 
-func (d *Desk) decideOperatorDelete(v fleet.View, i lifecycle.Instance, id string, skipPreDelete bool) (lifecycle.Decision, error) {
-	return d.decideDelete(v, i, id, func(i lifecycle.Instance) (lifecycle.Decision, error) {
-		return lifecycle.Delete(i, v.ServiceOf(i.Record), skipPreDelete, d.Fleet.Deployer.DeletesOnApproval(), v.Now)
+func (c *Controller) decideOperatorDelete(v fleet.View, i lifecycle.Instance, id string, skipPreDelete bool) (lifecycle.Decision, error) {
+	return c.decideDelete(v, i, id, func(i lifecycle.Instance) (lifecycle.Decision, error) {
+		return lifecycle.Delete(i, v.ServiceOf(i.Record), skipPreDelete, c.Fleet.Deployer.DeletesOnApproval(), v.Now)
 	})
 }
 
-func (d *Desk) describeDelete(v fleet.View, i lifecycle.Instance, decision lifecycle.Decision, skipPreDelete bool) (Deletion, error) {
+func (c *Controller) describeDelete(v fleet.View, i lifecycle.Instance, decision lifecycle.Decision, skipPreDelete bool) (Deletion, error) {
 	rec := decision.Record
 	plan := Deletion{
 		InstanceID: rec.InstanceID, Name: rec.Desired.Name, Service: rec.Service, Organization: rec.Organization, Space: rec.Space,
@@ -111,7 +111,7 @@ func (d *Desk) describeDelete(v fleet.View, i lifecycle.Instance, decision lifec
 	if v.Now.Before(rec.Deletion.RetainUntil) {
 		plan.RetainUntil = rec.Deletion.RetainUntil
 	}
-	unskipped, err := d.decideOperatorDelete(v, i, rec.InstanceID, false)
+	unskipped, err := c.decideOperatorDelete(v, i, rec.InstanceID, false)
 	if err != nil {
 		return plan, err
 	}

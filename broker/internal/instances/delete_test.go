@@ -17,7 +17,7 @@ func skipPreDelete(r *brokertest.Replica, id string) broker.Deletion {
 	r.Must(err)
 	deletion, err := r.Broker.Instances.Delete(r.T.Context(), plan)
 	r.Must(err)
-	if left := r.Record(id).Terms.Errands.PreDelete; len(left) > 0 || !slices.Equal(deletion.Skipped, []string{"dump"}) {
+	if left := r.Record(id).Settings.Errands.PreDelete; len(left) > 0 || !slices.Equal(deletion.Skipped, []string{"dump"}) {
 		r.T.Fatalf("it skips %v, and the record has %v", deletion.Skipped, left)
 	}
 	return deletion
@@ -56,7 +56,7 @@ func TestTheOperatorsDeleteKeepsARetention(t *testing.T) {
 		t.Fatalf("the retention ends at %s", deletion.RetainUntil)
 	}
 	_, err := r.Broker.Instances.Undelete(t.Context(), "kept", broker.RepairOptions{})
-	if r.Must(err); len(r.Record("kept").Terms.Errands.PreDelete) == 0 {
+	if r.Must(err); len(r.Record("kept").Settings.Errands.PreDelete) == 0 {
 		t.Error("an instance that is brought back has lost its errand")
 	}
 

@@ -14,35 +14,35 @@ import (
 )
 
 // Deprovision accepts a DELETE.
-func (d *Desk) Deprovision(ctx context.Context, req lifecycle.Request) (Accepted, error) {
+func (c *Controller) Deprovision(ctx context.Context, req lifecycle.Request) (Accepted, error) {
 	ctx, cancel := context.WithTimeout(ctx, fleet.WriteTimeout+fleet.FollowTimeout)
 	defer cancel()
-	d.checkClock(ctx)
+	c.checkClock(ctx)
 	for {
-		accepted, refusal := d.accept(ctx, req.InstanceID, func(v fleet.View, i lifecycle.Instance, _ *secret.Sealer) (lifecycle.Decision, *service.Service, error) {
-			decision, err := d.decideDelete(v, i, req.InstanceID, func(i lifecycle.Instance) (lifecycle.Decision, error) {
-				return lifecycle.Deprovision(i, v.ServiceOf(i.Record), req, d.Fleet.Deployer.DeletesOnApproval(), v.Now)
+		accepted, refusal := c.accept(ctx, req.InstanceID, func(v fleet.View, i lifecycle.Instance, _ *secret.Sealer) (lifecycle.Decision, *service.Service, error) {
+			decision, err := c.decideDelete(v, i, req.InstanceID, func(i lifecycle.Instance) (lifecycle.Decision, error) {
+				return lifecycle.Deprovision(i, v.ServiceOf(i.Record), req, c.Fleet.Deployer.DeletesOnApproval(), v.Now)
 			})
 			return decision, nil, err
 		})
 		if !lifecycle.Is(refusal, lifecycle.Gone) {
 			return accepted, refusal
 		}
-		if err := d.confirmGone(ctx, req); !errors.Is(err, errAppeared) {
+		if err := c.confirmGone(ctx, req); !errors.Is(err, errAppeared) {
 			return Accepted{}, cmp.Or(err, refusal)
 		}
 	}
 }
 
 // checkClock reads the director's clock if correctRetention may need it.
-func (d *Desk) checkClock(ctx context.Context) {
-	if ahead, known := d.Fleet.Skew(); d.Fleet.Director.Clock != nil && (!known || ahead < -lifecycle.SkewTolerance) {
-		_, _ = d.Fleet.DirectorTime(ctx) // correctRetention refuses if it is not known
+func (c *Controller) checkClock(ctx context.Context) {
+	if ahead, known := c.Fleet.Skew(); c.Fleet.Director.Clock != nil && (!known || ahead < -lifecycle.SkewTolerance) {
+		_, _ = c.Fleet.DirectorTime(ctx) // correctRetention refuses if it is not known
 	}
 }
 
 // decideDelete puts the guards of every delete, the platform's and the operator's, around a decision.
-func (d *Desk) decideDelete(v fleet.View, i lifecycle.Instance, id string, decide func(lifecycle.Instance) (lifecycle.Decision, error)) (lifecycle.Decision, error) {
+func (c *Controller) decideDelete(v fleet.View, i lifecycle.Instance, id string, decide func(lifecycle.Instance) (lifecycle.Decision, error)) (lifecycle.Decision, error) {
 	if err := v.Vanished(i, id); err != nil {
 		return lifecycle.Decision{}, err
 	}
@@ -60,7 +60,7 @@ func (d *Desk) decideDelete(v fleet.View, i lifecycle.Instance, id string, decid
 	if i.State(v.Now) == lifecycle.Deleted { // it keeps the retention that it has
 		return decision, releaseChildren(v, decision.Record)
 	}
-	if err := d.correctRetention(&decision.Record.Deletion); err != nil {
+	if err := c.correctRetention(&decision.Record.Deletion); err != nil {
 		return lifecycle.Decision{}, err
 	}
 	active, err := v.RunsBeforeDelete(decision.Record)
@@ -74,9 +74,9 @@ func (d *Desk) decideDelete(v fleet.View, i lifecycle.Instance, id string, decid
 }
 
 // correctRetention goes by the director's clock if ours is behind. Otherwise the retention would be short, or over.
-func (d *Desk) correctRetention(deletion *record.Deletion) error {
-	switch ahead, known := d.Fleet.Skew(); {
-	case deletion.RetainUntil.IsZero(), d.Fleet.Director.Clock == nil:
+func (c *Controller) correctRetention(deletion *record.Deletion) error {
+	switch ahead, known := c.Fleet.Skew(); {
+	case deletion.RetainUntil.IsZero(), c.Fleet.Director.Clock == nil:
 	case !known:
 		return lifecycle.Refuse(lifecycle.Unavailable, "The broker has not yet been able to check its clock, by which the instance's data is retained. Try again later.")
 	case ahead < -lifecycle.SkewTolerance:
@@ -90,15 +90,15 @@ var errAppeared = errors.New("the instance has been created meanwhile")
 // confirmGone makes sure of an instance that git calls gone, before the platform
 // forgets it. The push of a create that timed out may still be on its way, and a
 // restore of both repositories leaves only the director to know of an instance.
-func (d *Desk) confirmGone(ctx context.Context, req lifecycle.Request) error {
-	v, err := d.Fleet.Cached()
+func (c *Controller) confirmGone(ctx context.Context, req lifecycle.Request) error {
+	v, err := c.Fleet.Cached()
 	if err != nil {
 		return err
 	}
 	if err := v.ConfirmUnknown(ctx, req.InstanceID); err != nil {
 		return err
 	}
-	return d.Fleet.Fence(ctx, "Confirm that there is no instance id="+req.InstanceID, func(v fleet.View) error {
+	return c.Fleet.Fence(ctx, "Confirm that there is no instance id="+req.InstanceID, func(v fleet.View) error {
 		i, err := v.Instance(req.InstanceID)
 		if err == nil && i.Record != nil && i.Record.Last().Kind != record.Delete {
 			return errAppeared

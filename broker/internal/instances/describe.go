@@ -56,7 +56,7 @@ type RepairChange struct {
 }
 
 // describe compares a record's desired values with all that may be in force.
-func (d *Desk) describe(v fleet.View, i lifecycle.Instance, svc *service.Service, rec *record.Record) Repair {
+func (c *Controller) describe(v fleet.View, i lifecycle.Instance, svc *service.Service, rec *record.Record) Repair {
 	to := rec.Desired
 	r := Repair{
 		InstanceID: rec.InstanceID, FromVersion: to.Version, ToVersion: to.Version, FromPlanID: to.PlanID, ToPlanID: to.PlanID,
@@ -89,19 +89,19 @@ func (d *Desk) describe(v fleet.View, i lifecycle.Instance, svc *service.Service
 	slices.Sort(r.Parameters)
 	r.Parameters = slices.Compact(r.Parameters)
 
-	d.describeLosses(&r, render.Change{View: v, Service: svc, Instance: i, To: to})
+	c.describeLosses(&r, render.Change{View: v, Service: svc, Instance: i, To: to})
 	return r
 }
 
 // Losses returns what an operator's deploy of some values would take away, for which it needs Force.
-func (d *Desk) Losses(v fleet.View, i lifecycle.Instance, to record.Values) []string {
+func (c *Controller) Losses(v fleet.View, i lifecycle.Instance, to record.Values) []string {
 	var r Repair
-	d.describeLosses(&r, render.Change{View: v, Service: v.ServiceOf(i.Record), Instance: i, To: to})
+	c.describeLosses(&r, render.Change{View: v, Service: v.ServiceOf(i.Record), Instance: i, To: to})
 	return r.NeedsForce
 }
 
 // describeLosses adds to a repair the files and the disks that it takes away.
-func (d *Desk) describeLosses(r *Repair, change render.Change) {
+func (c *Controller) describeLosses(r *Repair, change render.Change) {
 	v, rec := change.View, change.Instance.Record
 	if names := rec.Deletion.ByHand; names != "" {
 		r.NeedsForce = append(r.NeedsForce, fmt.Sprintf("its delete took away files that were made by hand (%s): find them in git's history, and put what they do into %s/%s", names, templates.OverridesDir, rec.InstanceID))
@@ -111,11 +111,11 @@ func (d *Desk) describeLosses(r *Repair, change render.Change) {
 		r.Warnings = append(r.Warnings, "it overwrites what was added or edited by hand: "+strings.Join(edited, ", "))
 	}
 	change.Edited = rec.Deletion.ByHand != "" || len(edited) > 0 || err != nil
-	risk := d.RiskOf(change)
+	risk := c.RiskOf(change)
 
 	// An undelete ends the retention's countdown, so it goes ahead where the pipeline will guard the disks.
 	objections := &r.NeedsForce
-	if d.Fleet.Deployer.MayCheckDirector() && rec.Last().Kind == record.Delete {
+	if c.Fleet.Deployer.MayCheckDirector() && rec.Last().Kind == record.Delete {
 		objections = &r.Warnings
 	}
 	if len(risk.Losses) > 0 {

@@ -24,10 +24,10 @@ type Risk struct {
 }
 
 // RiskOf judges a change against all the values that may be in force.
-func (d *Desk) RiskOf(change render.Change) (risk Risk) {
+func (c *Controller) RiskOf(change render.Change) (risk Risk) {
 	for _, from := range change.Instance.InForce(change.View.Now) {
-		for _, loss := range d.losses(change, from) {
-			if d.pipelineJudges(loss) {
+		for _, loss := range c.losses(change, from) {
+			if c.pipelineJudges(loss) {
 				risk.LeftToPipeline = append(risk.LeftToPipeline, loss)
 			} else {
 				risk.Losses = append(risk.Losses, loss)
@@ -37,15 +37,15 @@ func (d *Desk) RiskOf(change render.Change) (risk Risk) {
 	return risk
 }
 
-func (d *Desk) losses(change render.Change, from record.Values) disks.Losses {
+func (c *Controller) losses(change render.Change, from record.Values) disks.Losses {
 	if change.Service.Disposable || change.Instance.Record.Hosted() {
 		return nil
 	}
-	lost, err := d.renders.Losses(change, from)
+	lost, err := c.renders.Losses(change, from)
 	if err == nil {
 		return lost
 	}
-	if d.Fleet.Deployer.RendersForItself() {
+	if c.Fleet.Deployer.RendersForItself() {
 		return change.LossesUnrendered(from)
 	}
 	return disks.Losses{disks.CannotTell("%v", err)}
@@ -53,16 +53,16 @@ func (d *Desk) losses(change render.Change, from record.Values) disks.Losses {
 
 // pipelineJudges reports whether a loss is one that the pipeline will resolve. Another CI may
 // do without Epoq's check, so it is left only the variables that the change does not touch.
-func (d *Desk) pipelineJudges(loss disks.Loss) bool {
-	if loss.Kind != disks.Unresolved || !d.Fleet.Deployer.MayCheckDirector() {
+func (c *Controller) pipelineJudges(loss disks.Loss) bool {
+	if loss.Kind != disks.Unresolved || !c.Fleet.Deployer.MayCheckDirector() {
 		return false
 	}
-	return loss.Unchanged || d.Fleet.Deployer.AlwaysChecksDirector()
+	return loss.Unchanged || c.Fleet.Deployer.AlwaysChecksDirector()
 }
 
 // keepingDisks returns an instance whose next change goes on from a failed attempt,
 // if taking that back could lose a disk. Nobody has asked for that loss.
-func (d *Desk) keepingDisks(v fleet.View, i lifecycle.Instance, svc *service.Service) lifecycle.Instance {
+func (c *Controller) keepingDisks(v fleet.View, i lifecycle.Instance, svc *service.Service) lifecycle.Instance {
 	if i.Record == nil {
 		return i
 	}
@@ -71,7 +71,7 @@ func (d *Desk) keepingDisks(v fleet.View, i lifecycle.Instance, svc *service.Ser
 		if start.PlanID == attempt.PlanID && params.Equal(start.Parameters, attempt.Parameters) {
 			break
 		}
-		lost := d.losses(render.Change{View: v, Service: svc, Instance: i, To: start}, attempt)
+		lost := c.losses(render.Change{View: v, Service: svc, Instance: i, To: start}, attempt)
 		if slices.ContainsFunc(lost, func(l disks.Loss) bool { return !l.Unchanged }) {
 			i.Kept = attempt
 			break
@@ -90,12 +90,12 @@ func (r dataRefusal) Unwrap() error { return r.Refusal }
 
 // guardData refuses a tenant's update that may lose data. What the operator has
 // allowed by listing a change of plan goes on the operation, for the pipeline's check.
-func (d *Desk) guardData(change render.Change, decision lifecycle.Decision, sent map[string]any) error {
+func (c *Controller) guardData(change render.Change, decision lifecycle.Decision, sent map[string]any) error {
 	var refused disks.Losses
 	allow := record.Allowances{OtherDiskType: change.Sizes != nil} // another CI may be unable to read the sizes
 	for _, from := range change.Instance.InForce(change.View.Now) {
-		lost := d.losses(change, from).Except(d.pipelineJudges)
-		listed := d.listedLosses(change, from, sent)
+		lost := c.losses(change, from).Except(c.pipelineJudges)
+		listed := c.listedLosses(change, from, sent)
 		allow.SmallerDisk = allow.SmallerDisk || len(listed.Without(disks.FewerNodes)) > 0
 		allow.FewerNodes = allow.FewerNodes || listed.Has(disks.FewerNodes)
 		refused = append(refused, lost.Except(listed.Contains)...)
@@ -105,7 +105,7 @@ func (d *Desk) guardData(change render.Change, decision lifecycle.Decision, sent
 		return nil
 	}
 	if refused.Has(disks.Unknown) { // a model or a parameter that does not render is the better reason
-		if _, err := d.Place(change.View, change.Instance, decision.Record, change.Service); err != nil {
+		if _, err := c.Place(change.View, change.Instance, decision.Record, change.Service); err != nil {
 			return err
 		}
 	}
@@ -117,13 +117,13 @@ func (d *Desk) guardData(change render.Change, decision lifecycle.Decision, sent
 // listedLosses returns what a change of plan may lose because the service file lists it: nodes,
 // or the size of a disk that is copied. What comes along gains nothing by that: neither a new
 // version, nor a parameter, unless the new plan refuses its present value.
-func (d *Desk) listedLosses(change render.Change, from record.Values, sent map[string]any) disks.Losses {
+func (c *Controller) listedLosses(change render.Change, from record.Values, sent map[string]any) disks.Losses {
 	if !change.Service.ListsPlanChange(from.PlanID, change.To.PlanID) {
 		return nil
 	}
 	withoutPlan := change
 	withoutPlan.To.PlanID, withoutPlan.To.Parameters = from.PlanID, params.Merge(change.To.Parameters, from.Parameters)
-	if len(d.losses(withoutPlan, from).Except(d.pipelineJudges)) > 0 {
+	if len(c.losses(withoutPlan, from).Except(c.pipelineJudges)) > 0 {
 		return nil
 	}
 	schemas, _ := change.Service.SchemasFor(change.To) // a plan that is listed is in the catalog
@@ -134,35 +134,35 @@ func (d *Desk) listedLosses(change render.Change, from record.Values, sent map[s
 			change.To.Parameters[key] = value
 		}
 	}
-	return d.losses(change, from).Listable()
+	return c.losses(change, from).Listable()
 }
 
 // acceptGuarded accepts a tenant's update. If that is refused for a disk type of unknown
 // size, it reads the cloud config and decides again: no decision may wait for the director.
-func (d *Desk) acceptGuarded(ctx context.Context, req lifecycle.Request, decider func(sizes map[string]int64) Decider) (Accepted, error) {
-	accepted, err := d.acceptChange(ctx, req, decider(nil))
+func (c *Controller) acceptGuarded(ctx context.Context, req lifecycle.Request, decider func(sizes map[string]int64) Decider) (Accepted, error) {
+	accepted, err := c.acceptChange(ctx, req, decider(nil))
 	if refusal, refused := errors.AsType[dataRefusal](err); refused && refusal.lost.Has(disks.UnknownSize) {
-		if sizes := d.diskSizes(ctx); len(sizes) > 0 {
-			accepted, err = d.acceptChange(ctx, req, decider(sizes))
+		if sizes := c.diskSizes(ctx); len(sizes) > 0 {
+			accepted, err = c.acceptChange(ctx, req, decider(sizes))
 		}
 	}
 	if refusal, refused := errors.AsType[dataRefusal](err); refused {
-		d.Fleet.Log.Warn("a tenant's update is refused, since it could lose data", "instance", req.InstanceID,
+		c.Fleet.Log.Warn("a tenant's update is refused, since it could lose data", "instance", req.InstanceID,
 			"loss", refusal.lost.WithoutValues().String(), "advice", "supported_upgrades_from_to allows a change of plan fewer nodes or a smaller disk; disposable: true allows everything")
 	}
 	return accepted, err
 }
 
 // diskSizes returns none if they cannot be read, and then the refusal stands.
-func (d *Desk) diskSizes(ctx context.Context) map[string]int64 {
-	if d.Fleet.Director.DiskSizes == nil {
+func (c *Controller) diskSizes(ctx context.Context) map[string]int64 {
+	if c.Fleet.Director.DiskSizes == nil {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, fleet.ReadTimeout)
 	defer cancel()
-	sizes, err := d.Fleet.Director.DiskSizes(ctx)
+	sizes, err := c.Fleet.Director.DiskSizes(ctx)
 	if err != nil {
-		d.Fleet.Log.Warn("the sizes of the disk types cannot be read", "error", err)
+		c.Fleet.Log.Warn("the sizes of the disk types cannot be read", "error", err)
 	}
 	return sizes
 }

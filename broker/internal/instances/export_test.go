@@ -1,3 +1,3 @@
 package instances
 
-var AcceptChange = (*Desk).acceptChange
+var AcceptChange = (*Controller).acceptChange

@@ -12,9 +12,9 @@ import (
 )
 
 // facts returns what a tenant's request for an instance is judged by.
-func (d *Desk) facts(v fleet.View, i lifecycle.Instance, svc *service.Service) lifecycle.Facts {
-	facts := lifecycle.Facts{Deployer: d.Fleet.Deployer, RefusedVersions: func() ([]string, error) { return v.RefusedVersions(svc.Name) }}
-	if d.Fleet.Deployer.RendersForItself() {
+func (c *Controller) facts(v fleet.View, i lifecycle.Instance, svc *service.Service) lifecycle.Facts {
+	facts := lifecycle.Facts{Deployer: c.Fleet.Deployer, RefusedVersions: func() ([]string, error) { return v.RefusedVersions(svc.Name) }}
+	if c.Fleet.Deployer.RendersForItself() {
 		return facts
 	}
 	facts.Variables = func(values record.Values) ([]string, error) {
@@ -26,7 +26,7 @@ func (d *Desk) facts(v fleet.View, i lifecycle.Instance, svc *service.Service) l
 		if err != nil {
 			return nil, err
 		}
-		return d.renders.Variables(model, values.PlanID, byHand)
+		return c.renders.Variables(model, values.PlanID, byHand)
 	}
 	return facts
 }

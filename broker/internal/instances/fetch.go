@@ -16,8 +16,8 @@ type Fetched struct {
 }
 
 // Fetch answers a GET.
-func (d *Desk) Fetch(ctx context.Context, id string) (Fetched, error) {
-	v, i, err := d.Fleet.LookUp(ctx, id, lifecycle.Fetch)
+func (c *Controller) Fetch(ctx context.Context, id string) (Fetched, error) {
+	v, i, err := c.Fleet.LookUp(ctx, id, lifecycle.Fetch)
 	if err != nil {
 		return Fetched{}, err
 	}

@@ -24,8 +24,8 @@ type Holding struct {
 }
 
 // Hold keeps an instance at its version until a time, or if that is zero until Unhold.
-func (d *Desk) Hold(ctx context.Context, id, reason string, until time.Time) (Holding, error) {
-	holding, err := d.changeHold(ctx, id, func(i lifecycle.Instance, now time.Time) (lifecycle.Decision, error) {
+func (c *Controller) Hold(ctx context.Context, id, reason string, until time.Time) (Holding, error) {
+	holding, err := c.changeHold(ctx, id, func(i lifecycle.Instance, now time.Time) (lifecycle.Decision, error) {
 		return lifecycle.Hold(i, reason, until, now)
 	})
 	if err != nil {
@@ -35,19 +35,19 @@ func (d *Desk) Hold(ctx context.Context, id, reason string, until time.Time) (Ho
 }
 
 // Unhold lifts an instance's hold, if it has one.
-func (d *Desk) Unhold(ctx context.Context, id string) (Holding, error) {
-	holding, err := d.changeHold(ctx, id, func(i lifecycle.Instance, _ time.Time) (lifecycle.Decision, error) { return lifecycle.Unhold(i) })
+func (c *Controller) Unhold(ctx context.Context, id string) (Holding, error) {
+	holding, err := c.changeHold(ctx, id, func(i lifecycle.Instance, _ time.Time) (lifecycle.Decision, error) { return lifecycle.Unhold(i) })
 	if err != nil {
 		return Holding{}, fmt.Errorf("cannot unhold instance %q: %w", id, err)
 	}
 	return holding, nil
 }
 
-func (d *Desk) changeHold(ctx context.Context, id string, decide func(lifecycle.Instance, time.Time) (lifecycle.Decision, error)) (holding Holding, err error) {
-	if d.Fleet.ReadOnly {
+func (c *Controller) changeHold(ctx context.Context, id string, decide func(lifecycle.Instance, time.Time) (lifecycle.Decision, error)) (holding Holding, err error) {
+	if c.Fleet.ReadOnly {
 		return holding, fleet.ErrReadOnly
 	}
-	_, err = d.accept(ctx, id, func(v fleet.View, i lifecycle.Instance, _ *secret.Sealer) (lifecycle.Decision, *service.Service, error) {
+	_, err = c.accept(ctx, id, func(v fleet.View, i lifecycle.Instance, _ *secret.Sealer) (lifecycle.Decision, *service.Service, error) {
 		decision, err := decide(i, v.Now)
 		if err != nil {
 			return decision, nil, err

@@ -79,14 +79,14 @@ func TestAnOutdatedInstanceGoesByItsOwnVersion(t *testing.T) {
 	r.Bind("i1", "b2", brokertest.Parameters(`{"role":"reader"}`)).Is(http.StatusCreated, old)
 	r.Finish("i1", r.Patch("i1", brokertest.Parameters(`{"size":60}`)))
 	r.Lacks(r.Desired("i1"), "app")
-	r.Contains(fmt.Sprint(r.Record("i1").Terms.Errands), "[old]")
+	r.Contains(fmt.Sprint(r.Record("i1").Settings.Errands), "[old]")
 	r.Patch("i1", brokertest.Version("1.1.0"), brokertest.Parameters(`{"size":61}`)).Is(http.StatusBadRequest, "at most 10")
 	r.Finish("i1", r.Patch("i1", brokertest.Version("1.1.0"), brokertest.Parameters(`{"size":6}`)))
 	r.Bind("i1", "b3").Is(http.StatusCreated, `"db":"app"`)
-	r.Contains(fmt.Sprint(r.Record("i1").Terms.Errands), "[new]")
+	r.Contains(fmt.Sprint(r.Record("i1").Settings.Errands), "[new]")
 
 	r.Delete("m").Token()
-	r.Contains(fmt.Sprint(r.Record("m").Terms.Errands), "[old] [dump]", "dump:[db/0]")
+	r.Contains(fmt.Sprint(r.Record("m").Settings.Errands), "[old] [dump]", "dump:[db/0]")
 }
 
 func TestTheCatalogShowsTheSchemasThatJudge(t *testing.T) {
@@ -156,5 +156,5 @@ func TestAfterAFailedUpgradeTheVersionThatRunsCounts(t *testing.T) {
 	r.Bind("i1", "b1").Is(http.StatusCreated, "d_i1.bosh")
 	r.Unbind("i1", "b1").Is(http.StatusOK)
 	r.Delete("i1").Token()
-	r.Contains(fmt.Sprint(r.Record("i1").Terms.Errands), "[old]")
+	r.Contains(fmt.Sprint(r.Record("i1").Settings.Errands), "[old]")
 }

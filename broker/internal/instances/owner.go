@@ -21,16 +21,16 @@ type OwnerOrder struct {
 }
 
 // NameOwner gives all of an order's instances to its platform, or none.
-func (d *Desk) NameOwner(ctx context.Context, order OwnerOrder) ([]fleet.Ownership, error) {
-	if !slices.Contains(d.Fleet.Platforms, order.Platform) {
-		names := slices.Compact(slices.Sorted(slices.Values(d.Fleet.Platforms)))
+func (c *Controller) NameOwner(ctx context.Context, order OwnerOrder) ([]fleet.Ownership, error) {
+	if !slices.Contains(c.Fleet.Platforms, order.Platform) {
+		names := slices.Compact(slices.Sorted(slices.Values(c.Fleet.Platforms)))
 		return nil, fmt.Errorf("no login under auth.platform has the name %.80q: the names are [%s]", order.Platform, strings.Join(names, ", "))
 	}
 	choose := order.listed
 	if order.All {
 		choose = order.ownerless
 	}
-	named, err := d.Fleet.NameOwners(ctx, choose)
+	named, err := c.Fleet.NameOwners(ctx, choose)
 	if err != nil {
 		return nil, fmt.Errorf("cannot name %s as the owner: %w", order.Platform, lifecycle.Explain(err))
 	}

@@ -17,18 +17,18 @@ var ErrNotUnderCOA = errors.New("COA neither runs pre_upgrade errands nor recrea
 
 // Place returns the edits that replace i's desired state with rec's. It
 // refuses a state that is over a limit or that no pipeline could deploy.
-func (d *Desk) Place(v fleet.View, i lifecycle.Instance, rec *record.Record, svc *service.Service) (templates.Edits, error) {
+func (c *Controller) Place(v fleet.View, i lifecycle.Instance, rec *record.Record, svc *service.Service) (templates.Edits, error) {
 	if err := lifecycle.Admit(i, rec, svc, v.List, v.Now); err != nil {
 		return templates.Edits{}, err
 	}
 	if i.OverridesErr != nil && !rec.Hosted() {
 		return templates.Edits{}, lifecycle.SetupError{Cause: i.OverridesErr}
 	}
-	if last := rec.Last(); !d.Fleet.Deployer.RunsUpgradeTasks() && (last.PreUpgrade != nil || last.Recreate != "") {
+	if last := rec.Last(); !c.Fleet.Deployer.RunsUpgradeTasks() && (last.PreUpgrade != nil || last.Recreate != "") {
 		return templates.Edits{}, lifecycle.SetupError{Cause: ErrNotUnderCOA}
 	}
 	if rec.Last().Nested {
-		if _, err := d.Brokers.For(v, rec); err != nil {
+		if _, err := c.Brokers.For(v, rec); err != nil {
 			return templates.Edits{}, err
 		}
 	}
@@ -37,7 +37,7 @@ func (d *Desk) Place(v fleet.View, i lifecycle.Instance, rec *record.Record, svc
 	if rec.Hosted() {
 		err = edits.PutRecord(rec)
 	} else {
-		edits, err = d.placeTemplates(v, rec, svc)
+		edits, err = c.placeTemplates(v, rec, svc)
 	}
 	if i.Record != nil && rec.Last().Kind == record.Create {
 		edits.Forget(rec.InstanceID) // the bindings and runs of an earlier life
@@ -45,12 +45,12 @@ func (d *Desk) Place(v fleet.View, i lifecycle.Instance, rec *record.Record, svc
 	return edits, err
 }
 
-func (d *Desk) placeTemplates(v fleet.View, rec *record.Record, svc *service.Service) (templates.Edits, error) {
+func (c *Controller) placeTemplates(v fleet.View, rec *record.Record, svc *service.Service) (templates.Edits, error) {
 	model, err := v.Reader.Model(v.Templates, v.Models, svc, rec.Desired)
 	if err != nil {
 		return templates.Edits{}, lifecycle.SetupError{Cause: err}
 	}
-	files, err := d.renders.Template(model, rec, d.Fleet.Deployer)
+	files, err := c.renders.Template(model, rec, c.Fleet.Deployer)
 	if name, problem, ok := render.ParameterAtFault(err); ok {
 		return templates.Edits{}, lifecycle.Invalid(fmt.Errorf("%s %s", name, problem))
 	} else if err != nil {

@@ -13,19 +13,19 @@ import (
 
 // Poll judges the operation that a token names. It answers from memory, unless the answer would be one that the
 // platform cannot take back.
-func (d *Desk) Poll(ctx context.Context, id, operation string) (lifecycle.Instance, lifecycle.Verdict, error) {
+func (c *Controller) Poll(ctx context.Context, id, operation string) (lifecycle.Instance, lifecycle.Verdict, error) {
 	token, coab := lifecycle.ParseToken(operation), lifecycle.ParseCOABToken(operation)
 	resumes := coab.Kind == record.Create || coab.Kind == record.Update
-	if v, err := d.Fleet.Cached(); err == nil {
+	if v, err := c.Fleet.Cached(); err == nil {
 		if i, err := v.For(ctx).CachedInstance(id); err == nil && !i.Ahead(token) && (!i.Adopted || coab.Kind == "") {
-			if found := i.Poll(token, v.Now); d.trusted(i, found) {
+			if found := i.Poll(token, v.Now); c.trusted(i, found) {
 				return i, found, nil
 			}
 		}
 	}
-	v, i, err := d.bestInstance(ctx, id)
+	v, i, err := c.bestInstance(ctx, id)
 	if err == nil && i.Adopted && resumes {
-		i, err = d.resume(ctx, v, i, coab)
+		i, err = c.resume(ctx, v, i, coab)
 	}
 	switch {
 	case err != nil:
@@ -43,10 +43,10 @@ func (d *Desk) Poll(ctx context.Context, id, operation string) (lifecycle.Instan
 	}
 	found := i.Poll(token, v.Now)
 	switch {
-	case i.BeforeTelling(found, v.Now) != nil && !d.Fleet.ReadOnly:
-		return d.recordTimeout(ctx, id, token)
+	case i.BeforeTelling(found, v.Now) != nil && !c.Fleet.ReadOnly:
+		return c.recordTimeout(ctx, id, token)
 	case v.Stale == nil:
-		d.Fleet.Confirm(id, found)
+		c.Fleet.Confirm(id, found)
 	case found.Cause == completion.Superseded:
 		// A newer record that cannot be read now would explain the marker.
 		return i, lifecycle.Verdict{}, v.Stale
@@ -56,9 +56,9 @@ func (d *Desk) Poll(ctx context.Context, id, operation string) (lifecycle.Instan
 
 // bestInstance reads an instance afresh, or from memory while git is down. A delete
 // that only missing files show to be done needs secrets that were read after it was seen.
-func (d *Desk) bestInstance(ctx context.Context, id string) (v fleet.View, i lifecycle.Instance, err error) {
+func (c *Controller) bestInstance(ctx context.Context, id string) (v fleet.View, i lifecycle.Instance, err error) {
 	for before := (lifecycle.Token{}); ; {
-		if v, err = d.Fleet.Best(ctx); err != nil {
+		if v, err = c.Fleet.Best(ctx); err != nil {
 			return v, lifecycle.Instance{}, err
 		}
 		i, err = v.Instance(id)
@@ -74,10 +74,10 @@ func (d *Desk) bestInstance(ctx context.Context, id string) (v fleet.View, i lif
 }
 
 // recordTimeout judges an operation again, and commits what must be in git before the platform hears of that.
-func (d *Desk) recordTimeout(ctx context.Context, id string, token lifecycle.Token) (i lifecycle.Instance, found lifecycle.Verdict, _ error) {
+func (c *Controller) recordTimeout(ctx context.Context, id string, token lifecycle.Token) (i lifecycle.Instance, found lifecycle.Verdict, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, fleet.FollowTimeout)
 	defer cancel()
-	err := d.Fleet.Commit(ctx, func(v fleet.View) (_ gitstore.Change, err error) {
+	err := c.Fleet.Commit(ctx, func(v fleet.View) (_ gitstore.Change, err error) {
 		if i, err = v.Instance(id); err != nil || i.Record == nil {
 			return gitstore.Change{}, cmp.Or(err, v.Vanished(i, id), error(lifecycle.Refuse(lifecycle.Gone, "The instance does not exist.")))
 		}
@@ -93,25 +93,25 @@ func (d *Desk) recordTimeout(ctx context.Context, id string, token lifecycle.Tok
 // trusted reports whether a verdict from memory can be given as it is. A failure,
 // or a delete's success, that rests on files and not on the record must have
 // been confirmed by a fresh read once.
-func (d *Desk) trusted(i lifecycle.Instance, found lifecycle.Verdict) bool {
+func (c *Controller) trusted(i lifecycle.Instance, found lifecycle.Verdict) bool {
 	deleted := found.Token.Kind == record.Delete && found.State == completion.Succeeded
 	if found.Cause == "" && (!deleted || found.Token != lifecycle.TokenOf(i.Record) || i.Record.Last().Outcome == completion.Succeeded) {
 		return true
 	}
-	return d.Fleet.Confirmed(i.Record.InstanceID, found)
+	return c.Fleet.Confirmed(i.Record.InstanceID, found)
 }
 
 // resume answers the poll of a create or update that COAB accepted. If that is
 // still running, the poll writes: its token is the only sign of
 // the operation, and the record lets the background loop finish it.
-func (d *Desk) resume(ctx context.Context, v fleet.View, i lifecycle.Instance, token lifecycle.COABToken) (lifecycle.Instance, error) {
+func (c *Controller) resume(ctx context.Context, v fleet.View, i lifecycle.Instance, token lifecycle.COABToken) (lifecycle.Instance, error) {
 	resumed, err := asResumed(v, i, token)
-	if err != nil || d.Fleet.ReadOnly || v.Stale != nil || resumed.Status(v.Now).State != completion.InProgress {
+	if err != nil || c.Fleet.ReadOnly || v.Stale != nil || resumed.Status(v.Now).State != completion.InProgress {
 		return resumed, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, fleet.FollowTimeout)
 	defer cancel()
-	return resumed, d.Fleet.CommitOnCachedSecrets(ctx, func(v fleet.View) (gitstore.Change, error) {
+	return resumed, c.Fleet.CommitOnCachedSecrets(ctx, func(v fleet.View) (gitstore.Change, error) {
 		i, err := v.Instance(i.Record.InstanceID)
 		if err != nil || !i.Adopted {
 			return gitstore.Change{}, err

@@ -13,8 +13,8 @@ import (
 )
 
 // Provision accepts a PUT.
-func (d *Desk) Provision(ctx context.Context, req lifecycle.Request) (Accepted, error) {
-	return d.acceptChange(ctx, req, func(v fleet.View, i lifecycle.Instance, sealer *secret.Sealer) (lifecycle.Decision, *service.Service, error) {
+func (c *Controller) Provision(ctx context.Context, req lifecycle.Request) (Accepted, error) {
+	return c.acceptChange(ctx, req, func(v fleet.View, i lifecycle.Instance, sealer *secret.Sealer) (lifecycle.Decision, *service.Service, error) {
 		svc, err := v.Service(req.ServiceID)
 		if err != nil {
 			return lifecycle.Decision{}, nil, err
@@ -29,7 +29,7 @@ func (d *Desk) Provision(ctx context.Context, req lifecycle.Request) (Accepted, 
 		if err != nil {
 			return lifecycle.Decision{}, nil, err
 		}
-		sealed.Owner, sealed.Facts = v.Caller.Platform, d.facts(v, i, svc)
+		sealed.Owner, sealed.Facts = v.Caller.Platform, c.facts(v, i, svc)
 		decision, err := lifecycle.Provision(i, svc.OfferedTo(sealed.Owner), sealed, v.Now)
 		if err != nil || decision.Write == lifecycle.Nothing {
 			return decision, svc, err

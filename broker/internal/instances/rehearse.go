@@ -33,8 +33,8 @@ type pace struct {
 // rehearse makes a request's decision outside any commit, where only its own service's requests wait
 // for it, unless that service is known to be quick. What it renders is then cached for the real one.
 // It returns secret.ErrPending, and the error of a slow model that cannot be used, which is not cached.
-func (d *Desk) rehearse(ctx context.Context, req lifecycle.Request, sealer *secret.Sealer, lastTurn time.Time, decide Decider) error {
-	v, err := d.Fleet.Cached()
+func (c *Controller) rehearse(ctx context.Context, req lifecycle.Request, sealer *secret.Sealer, lastTurn time.Time, decide Decider) error {
+	v, err := c.Fleet.Cached()
 	if err != nil {
 		return nil // the commit reads git, or says why it cannot
 	}
@@ -43,14 +43,14 @@ func (d *Desk) rehearse(ctx context.Context, req lifecycle.Request, sealer *secr
 	if svc == nil {
 		return nil
 	}
-	known, _ := d.paces.LoadOrStore(svc.Name, &pace{turn: semaphore.NewWeighted(1)})
+	known, _ := c.paces.LoadOrStore(svc.Name, &pace{turn: semaphore.NewWeighted(1)})
 	p := known.(*pace)
 	if p.quick.Load() == svc {
 		return nil
 	}
 	slow := p.slow.Load() == svc
 	if slow {
-		if v, err = d.Fleet.Fresh(ctx); err != nil {
+		if v, err = c.Fleet.Fresh(ctx); err != nil {
 			return err
 		}
 	}
@@ -64,7 +64,7 @@ func (d *Desk) rehearse(ctx context.Context, req lifecycle.Request, sealer *secr
 		return nil
 	}
 	start := time.Now()
-	accepted, _, err := d.Decide(v.For(ctx), req.InstanceID, sealer, decide)
+	accepted, _, err := c.Decide(v.For(ctx), req.InstanceID, sealer, decide)
 	switch {
 	case time.Since(start) > slowDecision:
 		p.slow.Store(svc)
@@ -78,9 +78,9 @@ func (d *Desk) rehearse(ctx context.Context, req lifecycle.Request, sealer *secr
 }
 
 // acceptChange is accept for a tenant's create or update.
-func (d *Desk) acceptChange(ctx context.Context, req lifecycle.Request, decide Decider) (Accepted, error) {
+func (c *Controller) acceptChange(ctx context.Context, req lifecycle.Request, decide Decider) (Accepted, error) {
 	lastTurn := time.Now().Add(rehearsalWait)
-	return d.acceptAfter(ctx, req.InstanceID, decide, func(ctx context.Context, sealer *secret.Sealer) error {
-		return d.rehearse(ctx, req, sealer, lastTurn, decide)
+	return c.acceptAfter(ctx, req.InstanceID, decide, func(ctx context.Context, sealer *secret.Sealer) error {
+		return c.rehearse(ctx, req, sealer, lastTurn, decide)
 	})
 }

@@ -37,8 +37,8 @@ type RepairOptions struct {
 
 // Redeploy deploys an instance's desired values again, under a new epoq. A linked
 // instance gets the links that its model needs now.
-func (d *Desk) Redeploy(ctx context.Context, id string, options RepairOptions) (Repair, error) {
-	repair, err := d.repair(ctx, id, options, lifecycle.Redeploy)
+func (c *Controller) Redeploy(ctx context.Context, id string, options RepairOptions) (Repair, error) {
+	repair, err := c.repair(ctx, id, options, lifecycle.Redeploy)
 	if err != nil {
 		return repair, fmt.Errorf("cannot redeploy instance %q: %w", id, err)
 	}
@@ -47,12 +47,12 @@ func (d *Desk) Redeploy(ctx context.Context, id string, options RepairOptions) (
 
 // Rollback returns an instance to the last values that succeeded, or if its latest
 // operation did, to those from before its last change.
-func (d *Desk) Rollback(ctx context.Context, id string, options RepairOptions) (Repair, error) {
+func (c *Controller) Rollback(ctx context.Context, id string, options RepairOptions) (Repair, error) {
 	decide := lifecycle.Rollback
 	if options.VersionOnly {
 		decide = lifecycle.RollbackVersion
 	}
-	repair, err := d.repair(ctx, id, options, decide)
+	repair, err := c.repair(ctx, id, options, decide)
 	if err != nil {
 		return repair, fmt.Errorf("cannot roll back instance %q: %w", id, err)
 	}
@@ -61,9 +61,9 @@ func (d *Desk) Rollback(ctx context.Context, id string, options RepairOptions) (
 
 // Upgrade moves an instance to the catalog's version, as a rollout's step would, whatever
 // its window. The result is UpToDate if there is nothing to do.
-func (d *Desk) Upgrade(ctx context.Context, id string, options RepairOptions) (Repair, error) {
+func (c *Controller) Upgrade(ctx context.Context, id string, options RepairOptions) (Repair, error) {
 	var version string
-	repair, err := d.repair(ctx, id, options, func(i lifecycle.Instance, svc *service.Service, now time.Time) (lifecycle.Decision, error) {
+	repair, err := c.repair(ctx, id, options, func(i lifecycle.Instance, svc *service.Service, now time.Time) (lifecycle.Decision, error) {
 		version = i.Running(now).Version
 		return lifecycle.UpgradeNow(i, svc, now)
 	})
@@ -77,8 +77,8 @@ func (d *Desk) Upgrade(ctx context.Context, id string, options RepairOptions) (R
 }
 
 // Undelete brings back a deleted instance whose deployment is still retained.
-func (d *Desk) Undelete(ctx context.Context, id string, options RepairOptions) (Repair, error) {
-	repair, err := d.repair(ctx, id, options, lifecycle.Undelete)
+func (c *Controller) Undelete(ctx context.Context, id string, options RepairOptions) (Repair, error) {
+	repair, err := c.repair(ctx, id, options, lifecycle.Undelete)
 	if err != nil {
 		return repair, fmt.Errorf("cannot bring back instance %q: %w", id, err)
 	}
@@ -86,8 +86,8 @@ func (d *Desk) Undelete(ctx context.Context, id string, options RepairOptions) (
 }
 
 // Outcome reads git afresh and judges the update of an instance that has an epoq.
-func (d *Desk) Outcome(ctx context.Context, id string, epoq completion.Epoq) (completion.Status, error) {
-	v, err := d.Fleet.Fresh(ctx)
+func (c *Controller) Outcome(ctx context.Context, id string, epoq completion.Epoq) (completion.Status, error) {
+	v, err := c.Fleet.Fresh(ctx)
 	if err != nil {
 		return completion.Status{}, err
 	}
@@ -105,17 +105,17 @@ func (d *Desk) Outcome(ctx context.Context, id string, epoq completion.Epoq) (co
 type repairer func(lifecycle.Instance, *service.Service, time.Time) (lifecycle.Decision, error)
 
 // repair also returns the description of a repair that it refuses for want of Force.
-func (d *Desk) repair(ctx context.Context, id string, options RepairOptions, decide repairer) (repair Repair, err error) {
-	if d.Fleet.ReadOnly && !options.DryRun {
+func (c *Controller) repair(ctx context.Context, id string, options RepairOptions, decide repairer) (repair Repair, err error) {
+	if c.Fleet.ReadOnly && !options.DryRun {
 		return repair, fleet.ErrReadOnly
 	}
 	decider := func(v fleet.View, i lifecycle.Instance, sealer *secret.Sealer) (lifecycle.Decision, *service.Service, error) {
 		repair, i = Repair{}, sealer.Instance(i, v.ServiceOf(i.Record))
-		decision, svc, err := d.decideRepair(v, i, options, decide)
+		decision, svc, err := c.decideRepair(v, i, options, decide)
 		if err != nil {
 			return decision, svc, err
 		}
-		repair = d.describe(v, i, svc, decision.Record)
+		repair = c.describe(v, i, svc, decision.Record)
 		if len(repair.NeedsForce) > 0 && !options.Force && !options.DryRun {
 			err = fmt.Errorf("%s; add --force to do it anyway", strings.Join(repair.NeedsForce, "; "))
 		}
@@ -123,29 +123,29 @@ func (d *Desk) repair(ctx context.Context, id string, options RepairOptions, dec
 	}
 	if options.DryRun {
 		var v fleet.View
-		if v, err = d.Fleet.Fresh(ctx); err == nil {
-			_, _, err = d.Decide(v, id, &secret.Sealer{}, decider)
+		if v, err = c.Fleet.Fresh(ctx); err == nil {
+			_, _, err = c.Decide(v, id, &secret.Sealer{}, decider)
 		}
 		if errors.Is(err, secret.ErrPending) { // all else has passed
 			err = nil
 		}
 		return repair, lifecycle.Explain(err)
 	}
-	accepted, err := d.accept(ctx, id, decider)
+	accepted, err := c.accept(ctx, id, decider)
 	if err == nil {
 		repair.Epoq = accepted.Record.Desired.Epoq
 	}
 	return repair, lifecycle.Explain(err)
 }
 
-func (d *Desk) decideRepair(v fleet.View, i lifecycle.Instance, options RepairOptions, decide repairer) (decision lifecycle.Decision, svc *service.Service, err error) {
+func (c *Controller) decideRepair(v fleet.View, i lifecycle.Instance, options RepairOptions, decide repairer) (decision lifecycle.Decision, svc *service.Service, err error) {
 	if i.Record == nil {
 		return decision, nil, errors.New("there is no record of it")
 	}
 	if svc, err = v.Service(i.Record.ServiceID); err != nil {
 		return decision, nil, err
 	}
-	if decision, err = decide(d.keepingDisks(v, i, svc), svc, v.Now); err == nil && i.Superseded() {
+	if decision, err = decide(c.keepingDisks(v, i, svc), svc, v.Now); err == nil && i.Superseded() {
 		if _, lost := v.Reader.Model(v.Templates, v.Models, svc, decision.Record.Desired); lost != nil {
 			decision, err = lifecycle.TakeOver(i, svc, true, v.Now)
 		}
@@ -157,7 +157,7 @@ func (d *Desk) decideRepair(v fleet.View, i lifecycle.Instance, options RepairOp
 		return decision, nil, err
 	}
 	mayBeMissing := i.Rewind() != lifecycle.NotRewound && !i.Actual.HasManifest
-	if mayBeMissing && !d.Fleet.Deployer.MayCheckDirector() && !options.Allow.Missing {
+	if mayBeMissing && !c.Fleet.Deployer.MayCheckDirector() && !options.Allow.Missing {
 		return decision, nil, fmt.Errorf("%s, so COA may build it anew with empty disks; look at the director, then add --rebuild-missing", i.SignOfRewind())
 	}
 	rec := decision.Record
@@ -181,7 +181,7 @@ func guessErrands(v fleet.View, svc *service.Service, rec *record.Record) error 
 		return err
 	}
 	words := errandName.FindAllString(string(bytes.Join(slices.Collect(maps.Values(model.Template())), []byte("\n"))), -1)
-	errands := &rec.Terms.Errands
+	errands := &rec.Settings.Errands
 	errands.PostDeploy = slices.DeleteFunc(slices.Clone(errands.PostDeploy), func(name string) bool { return !slices.Contains(words, name) })
 	rec.Desired.Errands = new(*errands)
 	return nil

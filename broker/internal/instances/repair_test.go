@@ -39,7 +39,7 @@ func TestRollbackUndoesTheLastChangeOnce(t *testing.T) {
 	w.Contains(w.Desired("a"), `epoq: "3.`, "size: 2", `version: "1.0.0"`, `name: "renamed"`, "x-osb-cmdb")
 	w.Contains(w.Vars("a"), "size: 3", `version: "1.1.0"`)
 	w.Contains(w.Manifest("a"), `"1.10"`)
-	if errands := w.Record("a").Terms.Errands.PostDeploy; len(errands) > 0 {
+	if errands := w.Record("a").Settings.Errands.PostDeploy; len(errands) > 0 {
 		t.Fatalf("the old model would have to run %q", errands)
 	}
 	r.RefusesRollback("a", "it is updating")
@@ -92,7 +92,7 @@ func TestRollbackRestoresTheErrandsOfTheVersion(t *testing.T) {
 	r.Edit(brokertest.ServiceFile, "{pre_delete: [dump]}", "{post_deploy: [admin]}") // the model has admin_password
 	r.Finish("a", r.Patch("a", brokertest.Version("1.1.0")))
 	rollback(r, "a", false)
-	if errands := r.Record("a").Terms.Errands; len(errands.PostDeploy) > 0 || !slices.Equal(errands.PreDelete, []string{"dump"}) {
+	if errands := r.Record("a").Settings.Errands; len(errands.PostDeploy) > 0 || !slices.Equal(errands.PreDelete, []string{"dump"}) {
 		t.Fatalf("the errands are %+v", errands)
 	}
 }

@@ -14,18 +14,18 @@ import (
 )
 
 // Update accepts a PATCH.
-func (d *Desk) Update(ctx context.Context, req lifecycle.Request) (Accepted, error) {
-	return d.acceptGuarded(ctx, req, func(sizes map[string]int64) Decider { return d.updater(req, sizes) })
+func (c *Controller) Update(ctx context.Context, req lifecycle.Request) (Accepted, error) {
+	return c.acceptGuarded(ctx, req, func(sizes map[string]int64) Decider { return c.updater(req, sizes) })
 }
 
 // UpgradeForTenant is Update for a form on the dashboard, which may be sent twice. seen
 // is the last operation that the form's page showed. The platform knows nothing of it.
-func (d *Desk) UpgradeForTenant(ctx context.Context, req lifecycle.Request, seen completion.Epoq) error {
-	_, err := d.acceptGuarded(ctx, req, func(sizes map[string]int64) Decider { return d.formUpgrader(req, seen, sizes) })
+func (c *Controller) UpgradeForTenant(ctx context.Context, req lifecycle.Request, seen completion.Epoq) error {
+	_, err := c.acceptGuarded(ctx, req, func(sizes map[string]int64) Decider { return c.formUpgrader(req, seen, sizes) })
 	return err
 }
 
-func (d *Desk) formUpgrader(req lifecycle.Request, seen completion.Epoq, sizes map[string]int64) Decider {
+func (c *Controller) formUpgrader(req lifecycle.Request, seen completion.Epoq, sizes map[string]int64) Decider {
 	return func(v fleet.View, i lifecycle.Instance, sealer *secret.Sealer) (lifecycle.Decision, *service.Service, error) {
 		svc, err := v.Service(req.ServiceID)
 		if err != nil || i.Record == nil {
@@ -34,7 +34,7 @@ func (d *Desk) formUpgrader(req lifecycle.Request, seen completion.Epoq, sizes m
 		if repeat, err := lifecycle.JudgeUpgradeForm(i, svc, req, seen, v.Now); repeat || err != nil {
 			return lifecycle.Decision{Record: i.Record}, svc, err
 		}
-		decision, svc, err := d.updater(req, sizes)(v, i, sealer)
+		decision, svc, err := c.updater(req, sizes)(v, i, sealer)
 		if err == nil && decision.Write == lifecycle.DesiredState {
 			decision.From(record.ByDashboard)
 		}
@@ -42,7 +42,7 @@ func (d *Desk) formUpgrader(req lifecycle.Request, seen completion.Epoq, sizes m
 	}
 }
 
-func (d *Desk) updater(req lifecycle.Request, sizes map[string]int64) Decider {
+func (c *Controller) updater(req lifecycle.Request, sizes map[string]int64) Decider {
 	return func(v fleet.View, i lifecycle.Instance, sealer *secret.Sealer) (lifecycle.Decision, *service.Service, error) {
 		svc, err := v.Service(req.ServiceID)
 		if err != nil {
@@ -56,10 +56,10 @@ func (d *Desk) updater(req lifecycle.Request, sizes map[string]int64) Decider {
 		if err != nil {
 			return lifecycle.Decision{}, nil, err
 		}
-		sealed.Facts = d.facts(v, i, svc)
-		decision, err := lifecycle.Update(d.keepingDisks(v, i, svc), svc.OfferedTo(v.Caller.Platform, i.Plans()...), sealed, v.Now)
+		sealed.Facts = c.facts(v, i, svc)
+		decision, err := lifecycle.Update(c.keepingDisks(v, i, svc), svc.OfferedTo(v.Caller.Platform, i.Plans()...), sealed, v.Now)
 		if err == nil && decision.Write == lifecycle.DesiredState {
-			err = d.guardData(render.Change{View: v, Service: svc, Instance: i, To: decision.Record.Desired, Sizes: sizes}, decision, sealed.Parameters)
+			err = c.guardData(render.Change{View: v, Service: svc, Instance: i, To: decision.Record.Desired, Sizes: sizes}, decision, sealed.Parameters)
 		}
 		return decision, svc, err
 	}

@@ -19,10 +19,10 @@ func (b Brokers) For(v fleet.View, rec *record.Record) (Instance, error) {
 	current, name := *rec, rec.Service
 	if svc := v.ServiceOf(rec); svc != nil && svc.Hosted() == rec.Hosted() {
 		if own, _ := svc.For(running(v, rec)); own.NestedBroker != nil {
-			current.Terms.NestedBroker, name = *own.NestedBroker, svc.Name
+			current.Settings.NestedBroker, name = *own.NestedBroker, svc.Name
 		}
 	}
-	settings := current.Terms.NestedBroker
+	settings := current.Settings.NestedBroker
 	broker := Instance{ID: rec.InstanceID, ServiceID: settings.ServiceID, PlanID: settings.PlanID, Shared: rec.Hosted()}
 	if rec.Hosted() {
 		parent, err := v.Parent(rec)

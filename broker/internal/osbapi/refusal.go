@@ -79,7 +79,7 @@ func (x *requestState) answerTo(err error) *httpError {
 		status, text = http.StatusBadGateway, "The service did not answer as it should. Try again later."
 	case errors.As(err, &lifecycle.SetupError{}):
 		// Nothing has changed, and a 5xx would make the platform try to delete.
-		status, text = http.StatusBadRequest, "The service is not set up correctly for this request, and its operator must mend it. Nothing was changed."
+		status, text = http.StatusBadRequest, "The service is not set up correctly for this request, and its operator must fix it. Nothing was changed."
 	}
 	return refuse(status, "%s The operator's log has the details under %s.", text, x.requestID())
 }

@@ -24,7 +24,7 @@ import (
 // An API has what the routes call.
 type API struct {
 	Fleet     *fleet.Fleet
-	Instances *instances.Desk
+	Instances *instances.Controller
 	Bindings  binding.Binder
 	Runs      runs.Runner
 	Brokers   nested.Brokers

@@ -86,7 +86,7 @@ func (change Change) reported(from record.Values) (manifest []byte, preferred bo
 	succeeded := i.Record.History.Succeeded()
 	isLastSuccess := from.Epoq == succeeded.Epoq && from.COAB == succeeded.COAB
 	switch {
-	case from.Epoq == i.Actual.Holds(), i.Actual.Holds().IsZero() && isLastSuccess:
+	case from.Epoq == i.Actual.OnDirector(), i.Actual.OnDirector().IsZero() && isLastSuccess:
 		path = paths.Held(i.Actual)
 	case from.Epoq == i.Actual.Failed:
 		path = paths.Failure

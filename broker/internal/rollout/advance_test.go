@@ -282,11 +282,11 @@ func TestAnUnreadableInstanceThatIsBeingDeployedTakesAPlace(t *testing.T) {
 	fleetOf(r, "a", "b")
 	r.Patch("a", brokertest.Named("busy")).Token() // which can no longer be told from an earlier rollout's step
 	r.Report("a", completion.InProgress, "")
-	mend := r.Garble("a")
+	fix := r.Garble("a")
 	r.Release("1.1.0", "1.20")
 	startRollout(r, broker.RolloutRequest{Policy: record.RolloutPolicy{MaxInFlight: 1}})
 	advances(r)
-	mend()
+	fix()
 	advances(r, "b")
 }
 
@@ -296,9 +296,9 @@ func TestAnUnreadableInstanceIsLeftBehindAndNamed(t *testing.T) {
 	r.Release("1.1.0", "1.20")
 	startRollout(r, broker.RolloutRequest{Policy: oneAtATime})
 	advances(r, "a")
-	mend := r.Garble("b")
+	fix := r.Garble("b")
 	r.Garble("c")
-	mend() // so it waits again
+	fix() // so it waits again
 	r.Deploy("a")
 	advances(r, "b")
 	r.Deploy("b")

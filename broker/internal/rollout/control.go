@@ -30,7 +30,7 @@ func newRecord(r record.Rollout, last *record.Rollout, now time.Time) record.Rol
 }
 
 // Replaceable returns nil if a new rollout may take the place of p. One that failures
-// have stopped can be replaced, so that a mended version needs no abort first.
+// have stopped can be replaced, so that a fixed version needs no abort first.
 func (p *progress) Replaceable() error {
 	switch {
 	case p.active():

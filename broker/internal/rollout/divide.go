@@ -118,7 +118,7 @@ func (s Services) find(v fleet.View, choices map[string]*record.InstanceChoice, 
 	case !s.All:
 		return nil, errors.New("a rollout needs a service or an instance")
 	case catalog.Incomplete || len(catalog.Problems) > 0:
-		return nil, errors.Join(errors.New("not every service can be read: mend its file, or name the others"), errors.Join(catalog.Problems...))
+		return nil, errors.Join(errors.New("not every service can be read: fix its file, or name the others"), errors.Join(catalog.Problems...))
 	default:
 		for _, svc := range catalog.Services {
 			if !svc.Hosted() {

@@ -78,7 +78,7 @@ func (c Controller) newDraft(ctx context.Context, v fleet.View, svc *service.Ser
 	d.Total, d.plan.Version, d.plan.LeftBehind = status.Counts.Total, status.Version, status.LeftBehind
 	switch {
 	case len(d.plan.Moves) == 0 && len(d.plan.LeftBehind) > 0:
-		// Nothing is frozen, so a model that is at fault can be mended under the same version.
+		// Nothing is frozen, so a model that is at fault can be fixed under the same version.
 		return d, noneCanMove(d.plan)
 	case len(d.plan.Moves) == 0 && !r.Automatic:
 		d.Total = 0

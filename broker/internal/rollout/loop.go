@@ -24,7 +24,7 @@ const idleLook = 2 * time.Second
 // A Controller starts, steers and advances rollouts.
 type Controller struct {
 	Fleet     *fleet.Fleet
-	Instances *instances.Desk
+	Instances *instances.Controller
 }
 
 // A backoff keeps a replica from repeating, and logging, what has just failed.

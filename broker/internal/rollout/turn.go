@@ -26,7 +26,7 @@ func waiterOf(a assess.Assessment) *waiter {
 	return &waiter{a.Instance().Record, a.Proven(), a.Latest.State == completion.InProgress, a.Phase == lifecycle.UpdateFailed}
 }
 
-// rank orders the instances that wait. One that a rollout broke is mended
+// rank orders the instances that wait. One that a rollout broke is fixed
 // first. One that its tenant broke would prove little, and so goes last.
 func (w *waiter) rank() int {
 	switch {

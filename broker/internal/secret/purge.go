@@ -136,7 +136,7 @@ func (v *Vault) pathsUnder(ctx context.Context, rec *record.Record) (parameters,
 // know how long that is kept, and it may need a generated key, so then the variables stay.
 func mayHaveBackups(f *fleet.Fleet, rec *record.Record) (bool, error) {
 	for _, v := range rec.AllValues() {
-		if errands := cmp.Or(v.Errands, &rec.Terms.Errands); len(errands.PreDelete)+len(errands.PreUpgrade) > 0 {
+		if errands := cmp.Or(v.Errands, &rec.Settings.Errands); len(errands.PreDelete)+len(errands.PreUpgrade) > 0 {
 			return len(rec.History) > 0, nil
 		}
 	}

@@ -78,6 +78,6 @@ func (o *operator) breakRecord(d dice) {
 	}
 	o.push("Break the record of "+in.id, rewrite(marker))
 	o.w.sleep(o.w.lasting(d, 2*timeout))
-	o.mend = func() { o.push("Mend the record of "+in.id, rewrite("")) }
-	o.mend()
+	o.fix = func() { o.push("Fix the record of "+in.id, rewrite("")) }
+	o.fix()
 }

@@ -19,7 +19,7 @@ type operator struct {
 	w       *world
 	release int
 	files   map[string]string // all that they have committed
-	mend    func()            // takes an edit of a record back
+	fix     func()            // takes an edit of a record back
 
 	rollouts        []rolloutOrder
 	rolloutRestored bool

@@ -21,8 +21,8 @@ func (w *world) settle() {
 	w.outside(w.actors.Wait)
 	o := &w.operator
 	o.pushFiles("Bring back what a restore may have taken")
-	if o.mend != nil {
-		o.mend()
+	if o.fix != nil {
+		o.fix()
 	}
 	for _, in := range w.instances {
 		if in.belief == created && (in.mayBeHeld() || in.restored && in.asked(is(hold))) {

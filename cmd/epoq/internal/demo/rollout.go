@@ -92,7 +92,7 @@ func (f fleet) rollBack(ctx context.Context) error {
 }
 
 func (f fleet) rollGoodStemcell(ctx context.Context) error {
-	f.heading("The operator commits the mended stemcell %s as version 1.2.1", goodStemcell)
+	f.heading("The operator commits the fixed stemcell %s as version 1.2.1", goodStemcell)
 	if err := f.release(ctx, redis, badStemcell, goodStemcell, "1.2.0", "1.2.1"); err != nil {
 		return err
 	}

@@ -5,9 +5,9 @@ import (
 	"time"
 )
 
-// A Witness is what a replica may ask the director before it gives something up
+// A Director is what a replica may ask the director before it gives something up
 // for good. The functions are nil if no director is configured.
-type Witness struct {
+type Director struct {
 	Clock func(context.Context) (time.Time, error)
 	Has   func(ctx context.Context, deployment string) (bool, error)
 	// OrphanedDisks has how many the director keeps, by the deployment that they came from.
