@@ -314,8 +314,8 @@ func TestAdviceOnOverridesWorks(t *testing.T) {
 	f.reads(firstPage, "disk-operators.yml deployed")
 
 	f.Remove(f.Templates, file)
-	f.reads(firstPage, "removed, but still deployed", "`epoq redeploy i1`", "With --dry-run")
-	f.Must(f.run([]string{"epoq", "redeploy", "i1", "--force"}))
+	f.reads(firstPage, "removed, but still deployed", "loses its persistent disk", "With --dry-run")
+	f.follows(firstPage, "epoq redeploy i1 --force")
 	f.deploys()
 	f.Lacks(f.reads(firstPage), "Overrides")
 }
