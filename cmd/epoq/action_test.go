@@ -22,14 +22,14 @@ func (in *installation) requestBackup(id string) string {
 	return run.ID
 }
 
-func TestActionsOnTheMySQLExample(t *testing.T) {
+func TestActionsOnTheExampleOfANestedBroker(t *testing.T) {
 	in := newInstallation(t)
 	d := in.withDirector()
 	in.withCredHubOf(d)
 	d.AddRelease(simulator.Release{Name: "example-mysql", Version: "1.0.0"})
 	in.write("epoq.yml", in.read("epoq.yml")+fmt.Sprintf("nested_brokers: {mysql-cluster: {username: %q, password: %q, ca_cert: director-ca.pem}}\n", d.BrokerUsername(), d.BrokerPassword()))
 	in.commit("templates", func() {
-		in.must(os.CopyFS(filepath.Join(in.dir, "templates"), os.DirFS("../../docs/examples/mysql")))
+		in.must(os.CopyFS(filepath.Join(in.dir, "templates"), os.DirFS("../../docs/examples/nested-broker")))
 		// Without its schedule, so that the hour of the test does not matter.
 		in.edit("templates/services/mysql-cluster.yml", "https://mysql-brokers.example.com", d.BrokerURL(), "schedule:", "#")
 	})

@@ -4,12 +4,7 @@ package examples
 
 import "embed"
 
-// Redis holds, under redis/, a templates repository with one service.
+// Files has a directory for each example, laid out as a templates repository.
 //
-//go:embed redis
-var Redis embed.FS
-
-// MySQL holds, under mysql/, a cluster, schemas that live on it, and their extensions.
-//
-//go:embed mysql
-var MySQL embed.FS
+//go:embed nested-broker postgres redis
+var Files embed.FS

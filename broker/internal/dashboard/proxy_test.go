@@ -21,7 +21,7 @@ import (
 const restorePage = "i1/extensions/restore"
 
 func restoreDocument(t *testing.T) string {
-	data, err := fs.ReadFile(examples.MySQL, "mysql/services/openapi/mysql-restore.yml")
+	data, err := fs.ReadFile(examples.Files, "nested-broker/services/openapi/mysql-restore.yml")
 	if err != nil {
 		t.Fatal(err)
 	}

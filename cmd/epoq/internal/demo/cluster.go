@@ -43,7 +43,7 @@ func (t clusterStory) offer(ctx context.Context) error {
 	t.heading("The operator commits two more services: mysql-cluster, and mysql-schema as its child")
 	t.director.AddRelease(simulator.Release{Name: "example-mysql", Version: "1.0.0"})
 	return t.commit(ctx, "Add the MySQL services", func(clone string) error {
-		example, err := fs.Sub(examples.MySQL, "mysql")
+		example, err := fs.Sub(examples.Files, "nested-broker")
 		if err == nil {
 			err = os.CopyFS(clone, example)
 		}

@@ -62,11 +62,11 @@ func Repositories(ctx context.Context, dir string) error {
 	}
 	service, readme := gitstore.Change{Message: "Add the Redis service"}, gitstore.Change{Message: "Start the secrets repository"}
 	readme.Write("README.md", []byte("Epoq and its pipeline record here what is deployed.\n"), 0o644)
-	err = fs.WalkDir(examples.Redis, "redis", func(path string, entry fs.DirEntry, err error) error {
+	err = fs.WalkDir(examples.Files, "redis", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
-		data, err := examples.Redis.ReadFile(path)
+		data, err := examples.Files.ReadFile(path)
 		service.Write(strings.TrimPrefix(path, "redis/"), data, 0o644)
 		return err
 	})

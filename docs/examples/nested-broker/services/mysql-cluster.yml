@@ -1,4 +1,5 @@
-# A dedicated MySQL cluster, with nightly backups and a restore.
+# A service with a nested broker, an errand and a proxy: a MySQL cluster with backups.
+# Its BOSH release does not exist. It stands for one of your own.
 model: mysql
 alias: m
 maintenance_info:

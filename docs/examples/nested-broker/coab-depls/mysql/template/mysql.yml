@@ -1,6 +1,6 @@
-# The shape of a cluster's manifest. It deploys on the simulated director only:
-# example-mysql stands for a release of yours with a server, a nested broker that
-# has the API in services/openapi/mysql-restore.yml, and a backup errand.
+# The release example-mysql does not exist, so this deploys on the simulated director
+# only. Put your own in its place, with a server, a nested broker that has the API in
+# services/openapi/mysql-restore.yml, and a backup errand.
 name: ((deployment_name))
 
 stemcells:
