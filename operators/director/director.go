@@ -5,7 +5,7 @@
 // deduplicate: after [ErrUnavailable] the task may exist, so look for its
 // context id with [Client.Tasks] before submitting again.
 //
-// Every error from a method of [Client] is exactly one of [ErrNotFound],
+// But for those that dial, every error from a method of [Client] is exactly one of [ErrNotFound],
 // [ErrUnauthorized], [ErrUnavailable] and [*RefusedError]; a [*ScopeError] is an
 // ErrUnauthorized. None holds a credential, a manifest or the body of a proxy's
 // error page, and the package logs nothing.
@@ -36,6 +36,7 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/net/proxy"
 	"golang.org/x/sync/semaphore"
 )
 
@@ -57,6 +58,11 @@ type Options struct {
 	// Client and ClientSecret are a UAA client or, on a director without UAA, a
 	// user and password.
 	Client, ClientSecret string
+	// Jumpbox is a URL as in BOSH_ALL_PROXY, through which all connections go. JumpboxHostKey
+	// holds the public keys that it may show over SSH. Empty means any.
+	Jumpbox, JumpboxHostKey string
+	// Resolver looks up the names of BOSH DNS for [Client.Dial]. Nil means the system's.
+	Resolver *net.Resolver
 	// Transport, if set, carries the requests. CACert and proxies are then its business.
 	Transport http.RoundTripper
 }
@@ -66,6 +72,10 @@ type Client struct {
 	endpoint string
 	http     *http.Client
 	login    login
+
+	dialer     proxy.ContextDialer
+	hasJumpbox bool
+	resolver   *net.Resolver
 }
 
 // New checks the options without using the network. An error starts with the
@@ -89,24 +99,40 @@ func New(o Options) (*Client, error) {
 	if o.ClientSecret == "" {
 		return nil, &optionError{"client_secret", "is empty: give the secret or password of the client"}
 	}
-	return &Client{
+	dialer, err := newDialer(o)
+	if err != nil {
+		return nil, err
+	}
+	c := &Client{
 		endpoint: endpoint,
 		login:    login{client: o.Client, secret: o.ClientSecret, lock: semaphore.NewWeighted(1)},
-		http: &http.Client{
-			Timeout:       requestTimeout,
-			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-			Transport: cmp.Or[http.RoundTripper](o.Transport, &http.Transport{
-				Proxy:               http.ProxyFromEnvironment,
-				DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
-				TLSClientConfig:     &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
-				TLSHandshakeTimeout: connectTimeout,
-				MaxIdleConnsPerHost: 16,
-				// Shorter than the usual limits of servers and load balancers, so
-				// that a POST rarely meets a connection that is being closed.
-				IdleConnTimeout: 15 * time.Second,
-			}),
-		},
-	}, nil
+		dialer:   dialer, hasJumpbox: o.Jumpbox != "", resolver: o.Resolver,
+	}
+	c.http = &http.Client{
+		Timeout:       requestTimeout,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		Transport: cmp.Or[http.RoundTripper](o.Transport, &http.Transport{
+			Proxy:               http.ProxyFromEnvironment,
+			DialContext:         c.DialContext,
+			TLSClientConfig:     &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
+			TLSHandshakeTimeout: connectTimeout,
+			MaxIdleConnsPerHost: 16,
+			// Shorter than the usual limits of servers and load balancers, so
+			// that a POST rarely meets a connection that is being closed.
+			IdleConnTimeout: 15 * time.Second,
+		}),
+	}
+	return c, nil
+}
+
+func newDialer(o Options) (proxy.ContextDialer, error) {
+	if o.Jumpbox != "" {
+		return newJumpbox(o.Jumpbox, o.JumpboxHostKey)
+	}
+	if o.JumpboxHostKey != "" {
+		return nil, errStrayHostKey
+	}
+	return &net.Dialer{Timeout: connectTimeout}, nil
 }
 
 // parseEndpoint never quotes the URL, which might hold a password.

@@ -4,6 +4,7 @@ package outbound
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -19,6 +20,8 @@ type Route struct {
 	CACert     string // PEM; empty means the system's roots
 	SkipVerify bool
 	Proxy      string // a URL; empty means the environment's
+	// Dial, if set, makes the connections, as through a jumpbox.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 	// Transport, if set, takes the place of the others.
 	Transport http.RoundTripper
 }
@@ -46,6 +49,7 @@ func Client(route Route) (*http.Client, error) {
 		Timeout: 20 * time.Second,
 		Transport: explaining{cmp.Or[http.RoundTripper](route.Transport, &http.Transport{
 			Proxy:           proxy,
+			DialContext:     route.Dial,
 			TLSClientConfig: config,
 			MaxIdleConns:    64,
 			IdleConnTimeout: 30 * time.Second,

@@ -47,14 +47,14 @@ func (d directorAPI) listInstances(w http.ResponseWriter, r *http.Request, dep *
 	if r.URL.Query().Get("format") != "full" {
 		listed := []object{}
 		for _, i := range dep.instances {
-			listed = append(listed, object{"job": i.group, "id": i.id, "index": i.index, "az": orNull(i.zone), "cid": orNull(i.vmCID()), "expects_vm": !i.errand})
+			listed = append(listed, object{"job": i.group, "id": i.id, "index": i.index, "az": orNull(i.zone), "cid": orNull(i.vmCID()), "ips": d.ipsOf(dep, i), "expects_vm": !i.errand})
 		}
 		reply(w, http.StatusOK, listed)
 		return nil
 	}
 	t := &task{Task: Task{Deployment: dep.name}, description: "retrieve vm-stats", teams: dep.teams}
 	for _, i := range dep.instances {
-		t.results = appendLine(t.results, i.details())
+		t.results = appendLine(t.results, i.details(d.ipsOf(dep, i)))
 	}
 	d.doneAtOnce(w, t)
 	return nil
@@ -67,7 +67,7 @@ func (i *instance) vmCID() string {
 	return fmt.Sprintf("vm-%s-%d", i.id, i.recreations)
 }
 
-func (i *instance) details() object {
+func (i *instance) details(ips []string) object {
 	state, jobState := "started", "running"
 	if i.failing {
 		jobState = "failing"
@@ -91,6 +91,6 @@ func (i *instance) details() object {
 	return object{
 		"job_name": i.group, "id": i.id, "index": i.index, "bootstrap": i.index == 0, "ignore": i.ignored,
 		"state": state, "job_state": orNull(jobState), "vm_cid": orNull(i.vmCID()),
-		"az": orNull(i.zone), "disk_cid": orNull(usual), "disk_cids": disks,
+		"ips": ips, "az": orNull(i.zone), "disk_cid": orNull(usual), "disk_cids": disks,
 	}
 }

@@ -89,6 +89,7 @@ type Director struct {
 
 	mu               sync.Mutex
 	clock            func() time.Time
+	addresses        func(deployment, group string, index int) []string
 	scopes           []string
 	busyWorkers      int
 	queue            []*task
