@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net"
 	"net/http"
 	"slices"
 	"sync"
@@ -85,6 +86,9 @@ type Options struct {
 	// DirectorOrphanedDisks asks it how many it keeps, by deployment. Without it the
 	// variables of deleted deployments stay in CredHub.
 	DirectorOrphanedDisks func(context.Context) (map[string]int, error)
+
+	// Dial connects to a "host:port" of one of a deployment's machines. Nil means the network's own way.
+	Dial func(ctx context.Context, deployment, address string) (net.Conn, error)
 
 	// Transport, if set, carries the requests to CredHubs and nested brokers. Their CAs and proxies are then its business.
 	Transport http.RoundTripper

@@ -211,6 +211,8 @@ func editedKeys(frozen record.FrozenModel, svc *service.Service, version string)
 			note("errands", reflect.DeepEqual(was.Errands, is.Errands))
 			note("credentials", reflect.DeepEqual(was.Credentials, is.Credentials))
 			note("nested_broker", sameBroker(was.NestedBroker, is.NestedBroker))
+			note("database", reflect.DeepEqual(was.Database, is.Database))
+			note("adapter", was.Adapter == is.Adapter)
 			note("schemas", sameJSON(was.Schemas, is.Schemas))
 		}
 	}

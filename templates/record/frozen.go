@@ -31,6 +31,8 @@ type PlanSettings struct {
 	Errands      Errands        `json:"errands,omitzero"`
 	Credentials  map[string]any `json:"credentials,omitzero"`
 	NestedBroker *NestedBroker  `json:"nested_broker,omitempty"`
+	Database     *Database      `json:"database,omitempty"`
+	Adapter      string         `json:"adapter,omitempty"`
 	Bindable     bool           `json:"bindable"`
 	// Schemas are as the catalog shows them.
 	Schemas json.RawMessage `json:"schemas"`

@@ -28,8 +28,14 @@ func (s *Service) Intake(v record.Values, variables []string) Intake {
 	if own.NestedBroker != nil { // its own, or its parent's
 		return Intake{}
 	}
+	return s.IntakeWithoutBroker(v, variables)
+}
+
+// IntakeWithoutBroker is Intake for an instance whose parameters no nested broker gets.
+func (s *Service) IntakeWithoutBroker(v record.Values, variables []string) Intake {
+	own, _ := s.For(v)
 	variables = slices.Concat(variables, placeholdersIn(s.DashboardURL))
-	for _, name := range own.CredentialNames() {
+	for _, name := range own.BindingVariables() {
 		variables = append(variables, name)
 	}
 	var read [][]string
@@ -47,8 +53,14 @@ func (s *Service) Intake(v record.Values, variables []string) Intake {
 	return newIntake(read, schemas.Instance.Create.compiled, schemas.Instance.Update.compiled)
 }
 
-// Intake returns what takes parameters that only the schema looks at.
-func (s Schema) Intake() Intake { return newIntake([][]string{{labelsKey}}, s.compiled) }
+// Intake returns what takes parameters that only the schema looks at, and those with some names.
+func (s Schema) Intake(names ...string) Intake {
+	read := [][]string{{labelsKey}}
+	for _, name := range names {
+		read = append(read, []string{name})
+	}
+	return newIntake(read, s.compiled)
+}
 
 // labelsKey is where osb-cmdb, a broker in front of brokers, puts its labels.
 const labelsKey = "x-osb-cmdb"

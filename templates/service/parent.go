@@ -29,7 +29,7 @@ type ParentRule struct {
 }
 
 // Hosted reports whether the service's instances live on their parents. Such a service
-// has no model and no deployments, and its NestedBroker stands for the parent's.
+// has no model and no deployments, and its NestedBroker stands for the parent's, if that has one.
 func (s *Service) Hosted() bool { return s.Parent != nil && s.Model == "" }
 
 // HasOwnBroker reports whether the service's instances have a nested broker that is not their parent's.
@@ -55,18 +55,18 @@ func (c *checker) parent() {
 		set bool
 	}{
 		{"layout", c.Layout != ""},
-		{"retain_deleted", c.RetainDeleted != 0},
 		{"errands", len(c.ErrandLists.PostDeploy)+len(c.ErrandLists.PreDelete)+len(c.ErrandLists.PreUpgrade) > 0},
 		{"manifest", c.Manifest != ""},
 		{"ops", c.Ops != nil},
 		{"vars", c.Vars != nil},
 		{"plans", c.Variants != nil},
-		{"credentials", c.Credentials != nil},
+		{"database", c.Database != nil},
+		{"adapter", c.Adapter != ""},
 		{"auto_upgrade", c.AutoUpgrade != nil},
 		{"nested_broker.url", nested.URL != ""},
 		{"nested_broker.skip_deprovision", nested.SkipDeprovision},
 	} {
-		c.require(!needsModel.set, needsModel.key, "needs a model: without one, instances live on their parents and go through the parents' nested broker")
+		c.require(!needsModel.set, needsModel.key, "needs a model: without one, instances live on their parents, and are made by the parents' database or nested broker")
 	}
 	nested.ForwardUpdates = true
 	c.NestedBroker, c.Alias = nested, cmp.Or(c.Alias, "hosted")
@@ -102,7 +102,24 @@ func (c *checker) parents(catalog *Catalog, doubts *checker) {
 		doubts.require(parent != nil, key, "there is no service file of the name %q here", name)
 		if parent != nil {
 			c.require(!parent.Hosted(), key, "the service %s has no deployments, so it cannot be a parent", name)
-			c.require(!c.Hosted() || parent.NestedBroker != nil, key, "the service %s needs a nested_broker, or this one a model", name)
+		}
+		if parent != nil && c.Hosted() {
+			c.host(parent, key)
 		}
 	}
+}
+
+// host checks that a parent can make a child with no model, and do all that its file asks for.
+func (c *checker) host(parent *Service, key string) {
+	c.require(parent.NestedBroker != nil || parent.Database != nil, key, "the service %s needs a database or a nested_broker, or this one a model", parent.Name)
+	if parent.Database != nil {
+		const needsBroker = "needs a parent with a nested_broker, and the service %s has a database"
+		c.require(c.NestedBroker.ServiceID == "" && c.NestedBroker.PlanID == "", "nested_broker", needsBroker, parent.Name)
+		c.require(len(c.Extensions) == 0, "extensions", needsBroker, parent.Name)
+		return
+	}
+	const needsDatabase = "needs a model, or a parent with a database, which the service %s has not"
+	c.require(c.RetainDeleted == 0, "retain_deleted", needsDatabase, parent.Name)
+	c.require(c.Credentials == nil, "credentials", needsDatabase, parent.Name)
+	c.require(!c.CredHubRef, "credhub_ref", needsDatabase, parent.Name)
 }

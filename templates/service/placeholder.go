@@ -39,7 +39,8 @@ func descend(value any, name string) (any, error) {
 	return value, nil
 }
 
-func asText(value any, name string) (string, error) {
+// AsText returns a value of a variable as a part of a string.
+func AsText(value any, name string) (string, error) {
 	switch v := value.(type) {
 	case string:
 		return v, nil
@@ -92,7 +93,7 @@ func (s *Service) Dashboard(rec *record.Record, v record.Values) string {
 		if path, isParameter := strings.CutPrefix(name, "parameters."); isParameter && liesIn(s.SecretPaths(v.Parameters, v), path) {
 			return "", errors.New("it is a secret")
 		}
-		text, err := asText(value, name)
+		text, err := AsText(value, name)
 		if text == "." || text == ".." {
 			return "", errors.New("browsers read this as a step in the path, however it is escaped")
 		}
@@ -101,11 +102,11 @@ func (s *Service) Dashboard(rec *record.Record, v record.Values) string {
 	return result
 }
 
-// FillCredentials returns the credentials of an instance with the given values.
+// Fill returns a template, such as Credentials, for an instance with the given values.
 // secret is asked for each name that coab-vars.yml does not have.
-func (s *Service) FillCredentials(rec *record.Record, v record.Values, secret func(name string) (any, error)) (map[string]any, error) {
+func Fill(template map[string]any, rec *record.Record, v record.Values, secret func(name string) (any, error)) (map[string]any, error) {
 	known := rec.Variables(v)
-	return fillObject(s.Credentials, func(name string) (any, error) {
+	return fillObject(template, func(name string) (any, error) {
 		if FromBroker(name) {
 			return descend(known, "."+name)
 		}
@@ -118,23 +119,50 @@ func (s *Service) FillCredentials(rec *record.Record, v record.Values, secret fu
 	})
 }
 
-// CredentialNames yields each key of the credentials template with each variable under it.
-func (s *Service) CredentialNames() iter.Seq2[string, string] {
+// BindingVariables yields each variable that a bind must look up, with the key of the file that has it.
+func (s *Service) BindingVariables() iter.Seq2[string, string] {
+	templates := map[string]any{}
+	for key, value := range s.Credentials {
+		templates["credentials."+key] = value
+	}
+	if s.Database != nil {
+		for _, part := range []map[string]any{DatabaseTemplate(s.Database), AdminTemplate(s.Database)} {
+			for key, value := range part {
+				templates["database."+key] = value
+			}
+		}
+	}
 	return func(yield func(string, string) bool) {
-		more := true
-		for _, key := range slices.Sorted(maps.Keys(s.Credentials)) {
-			_, _ = fillValue(s.Credentials[key], func(name string) (any, error) { // checked when the file was read
-				more = more && yield(key, name)
-				return "", nil
-			})
+		for _, key := range slices.Sorted(maps.Keys(templates)) {
+			for _, name := range variablesIn(templates[key]) {
+				isUsers := s.MakesUsers() && strings.HasPrefix(name+".", BindingVariable+".")
+				if !isUsers && !yield(key, name) {
+					return
+				}
+			}
 		}
 	}
 }
 
-// checkCredentials also finds the names that no instance's coab-vars.yml has.
-func checkCredentials(template map[string]any) error {
+// variablesIn returns the names of the ((variables)) in a template, or in any part of one.
+func variablesIn(template any) (names []string) {
+	_, _ = fillValue(template, func(name string) (any, error) { // which cannot fail
+		names = append(names, name)
+		return "", nil
+	})
+	return names
+}
+
+// isTenants reports whether a tenant chooses the value of a variable.
+func isTenants(variable string) bool {
+	first, _, _ := strings.Cut(variable, ".")
+	return first == "parameters" || first == "context" || first == "previous_values"
+}
+
+// checkTemplate also finds the names that no instance's coab-vars.yml has.
+func checkTemplate(template any) error {
 	known := (&record.Record{Parent: record.Parent{InstanceID: "id", Deployment: "name"}}).Variables(record.Values{Version: "1.0.0"})
-	_, err := fillObject(template, func(name string) (any, error) {
+	_, err := fillValue(template, func(name string) (any, error) {
 		if !FromBroker(name) || strings.HasPrefix(name, "parameters.") {
 			return "", nil
 		}
@@ -187,12 +215,11 @@ func fillString(template string, lookup func(string) (any, error)) (any, error) 
 		if err != nil {
 			return "", err
 		}
-		text, err := asText(value, name)
+		text, err := AsText(value, name)
 		before := template[strings.LastIndexAny(template[:at], " \t\n")+1 : at]
 		inURL := strings.Contains(before, "://")
 		isLogin := endsInLogin.MatchString(template[at:]) || strings.HasSuffix(before, "=")
-		isTenants := strings.HasPrefix(name, "parameters.") || strings.HasPrefix(name, "context.")
-		if inURL && (isLogin || isTenants) {
+		if inURL && (isLogin || isTenants(name)) {
 			text = escapeURL(text)
 		}
 		return text, err

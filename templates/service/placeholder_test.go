@@ -64,7 +64,7 @@ func TestFillCredentials(t *testing.T) {
 	} {
 		s := serviceOf(t, fixture.Redis+"credentials:\n  a: "+c.template)
 		asked := false
-		got, err := s.FillCredentials(fixture.NewRecord("1"), values, func(name string) (any, error) {
+		got, err := Fill(s.Credentials, fixture.NewRecord("1"), values, func(name string) (any, error) {
 			asked = true
 			return secret(name)
 		})
@@ -96,8 +96,8 @@ func FuzzPlaceholders(f *testing.F) {
 				t.Fatalf("%q gives %s, %v", template, link, err)
 			}
 		}
-		if checkCredentials(s.Credentials) == nil && !strings.Contains(template, "parameters.") {
-			_, err := s.FillCredentials(rec, values, func(string) (any, error) {
+		if checkTemplate(s.Credentials) == nil && !strings.Contains(template, "parameters.") {
+			_, err := Fill(s.Credentials, rec, values, func(string) (any, error) {
 				t.Skip("the check cannot foresee what CredHub has")
 				return nil, nil
 			})

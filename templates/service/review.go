@@ -138,13 +138,15 @@ func (c *checker) doubts() {
 		patience := time.Duration(plan.MaximumPollingDuration) * time.Second
 		c.require(patience == 0 || patience >= c.Timeout, planKey(i)+".maximum_polling_duration",
 			"is %d seconds, and timeout is %s: Cloud Foundry gives up first, and deletes an instance that is still being created; raise it, or remove the key", plan.MaximumPollingDuration, c.Timeout)
-		c.require(!c.Bindable(plan.ID) || !c.hasCredentials() || c.credentialsOf(c.Variants[plan.Name]) != nil,
+		lacksTemplate := c.hasCredentials() && !c.bindsEveryPlan() && c.credentialsOf(c.Variants[plan.Name]) == nil
+		c.require(!c.Bindable(plan.ID) || !lacksTemplate,
 			variantKey(plan.Name), "bindings of this plan will be refused: give it credentials, or write bindable: false in its catalog entry")
 		create := plan.Schemas.Instance.Create
 		err := create.ValidatePart(create.Fill(nil))
 		c.require(err == nil, planKey(i)+".schemas.service_instance.create", "the schema refuses its own defaults: %w", err)
 	}
-	c.require(!bindable || c.NestedBroker != nil || c.hasCredentials(), "catalog.bindable", "bindings will be refused: add nested_broker or credentials, or write false")
+	c.require(!bindable || c.HasBindings(), "catalog.bindable", "bindings will be refused: add database, adapter, nested_broker or credentials, or write false")
 	c.require(versioned || c.Layout == record.Linked || c.Hosted(), "maintenance_info", "without a version, edits of the model never reach instances: add maintenance_info: {version: 1.0.0}")
+	c.require(c.Database == nil || c.Database.UsesTLS(), "database.tls", "passwords and data will travel in clear; turn TLS on, and remove this key")
 	c.require(!c.HasOwnBroker() || strings.HasPrefix(c.NestedBroker.URL, "https:"), "nested_broker.url", "passwords and credentials will travel in clear; use https")
 }

@@ -44,9 +44,12 @@ type Service struct {
 	// Errands are the ErrandLists in the form that records have.
 	Errands      record.Errands
 	NestedBroker *record.NestedBroker `yaml:"nested_broker"`
-	Credentials  map[string]any       `yaml:"credentials"`
-	CredHubRef   bool                 `yaml:"credhub_ref"`
-	AutoUpgrade  *AutoUpgrade         `yaml:"auto_upgrade"`
+	Database     *record.Database     `yaml:"database"`
+	// Adapter names one of the configuration's.
+	Adapter     string         `yaml:"adapter"`
+	Credentials map[string]any `yaml:"credentials"`
+	CredHubRef  bool           `yaml:"credhub_ref"`
+	AutoUpgrade *AutoUpgrade   `yaml:"auto_upgrade"`
 	// ParameterRules limit how a parameter may change, by its name or dotted path.
 	ParameterRules map[string]Rule `yaml:"parameter_rules"`
 	// SecretParameters are the names or dotted paths of those that stay out of git.

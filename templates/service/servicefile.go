@@ -68,7 +68,7 @@ func (s *Service) fillDefaults() {
 	o.InstancesRetrievable = cmp.Or(o.InstancesRetrievable, new(true))
 	o.PlanUpdateable = cmp.Or(o.PlanUpdateable, new(false))
 	o.AllowContextUpdates = cmp.Or(o.AllowContextUpdates, new(true))
-	o.BindingsRetrievable = cmp.Or(o.BindingsRetrievable, new(s.NestedBroker != nil || s.hasCredentials()))
+	o.BindingsRetrievable = cmp.Or(o.BindingsRetrievable, new(s.HasBindings()))
 	for i := range o.Plans {
 		o.Plans[i].MaintenanceInfo = cmp.Or(o.Plans[i].MaintenanceInfo, s.MaintenanceInfo)
 	}
@@ -162,15 +162,21 @@ func (c *checker) planName(name, key string) {
 
 func (c *checker) bindings() {
 	c.credentials(c.Credentials, "credentials")
-	c.require(!c.CredHubRef || c.hasCredentials(), "credhub_ref", "needs a credentials template")
+	c.require(!c.CredHubRef || c.hasCredentials() || c.MakesUsers() || c.Adapter != "", "credhub_ref", "needs credentials, a database or an adapter")
+	c.database()
+	c.waysToBind()
 	if c.HasOwnBroker() {
 		c.noError(checkURLTemplate(c.NestedBroker.URL, false), "nested_broker.url")
 	}
 }
 
 func (c *checker) credentials(template map[string]any, key string) {
-	if template != nil {
-		c.require(c.NestedBroker == nil, key, "cannot be used with nested_broker; keep one of them")
-		c.noError(checkCredentials(template), key)
+	if template == nil {
+		return
+	}
+	c.require(!c.HasOwnBroker(), key, "cannot be used with nested_broker; keep one of them")
+	c.noError(checkTemplate(template), key)
+	if c.MakesUsers() {
+		c.besideUsers(template, key)
 	}
 }

@@ -75,7 +75,7 @@ var serviceMistakes = []struct{ text, want string }{
 	{fixture.Redis + "nested_broker: {url: 'https://x/?'}", ":12: nested_broker.url: must not have a query"},
 	{fixture.Redis + "nested_broker: {url: 'https://x', password: hunter2}", ":12: nested_broker.password: unknown key"},
 	{fixture.Redis + "nested_broker: {url: 'https://x'}\ncredentials: {a: hunter2}", ":13: credentials: cannot be used with nested_broker"},
-	{fixture.Redis + "credhub_ref: true", ":12: credhub_ref: needs a credentials template"},
+	{fixture.Redis + "credhub_ref: true", ":12: credhub_ref: needs credentials"},
 	{fixture.Redis + "credentials: {a: [hunter2((/other/password))]}", ":12: credentials: a: write each variable as"},
 	{fixture.Redis + "credentials: {a: ((context.nmae))}", ":12: credentials: a: ((context.nmae)) has no value; use a key"},
 	{fixture.Redis + "credentials: {a: x((context))}", ":12: credentials: a: ((context)) cannot be part of a string"},

@@ -25,6 +25,13 @@ type Variant struct {
 
 func variantKey(planName string) string { return "plans." + planName }
 
+// HasBindings reports whether the service has some way to make them, for any of its plans.
+func (s *Service) HasBindings() bool { return s.bindsEveryPlan() || s.hasCredentials() }
+
+func (s *Service) bindsEveryPlan() bool {
+	return s.NestedBroker != nil || s.Database != nil || s.Adapter != ""
+}
+
 func (s *Service) hasCredentials() bool {
 	return s.Credentials != nil || slices.ContainsFunc(slices.Collect(maps.Values(s.Variants)), func(v Variant) bool { return v.Credentials != nil })
 }
@@ -53,12 +60,13 @@ func (s *Service) VarKey(plan *Plan, name string) string {
 	return "vars." + name
 }
 
-// CredentialKey is VarKey for an entry of its credentials.
-func (s *Service) CredentialKey(plan *Plan, name string) string {
-	if _, own := s.Variants[plan.Name].Credentials[name]; own {
-		return variantKey(plan.Name) + ".credentials." + name
+// BindingKey is VarKey for a key that BindingVariables yields.
+func (s *Service) BindingKey(plan *Plan, key string) string {
+	name, isCredential := strings.CutPrefix(key, "credentials.")
+	if _, own := s.Variants[plan.Name].Credentials[name]; own && isCredential {
+		return variantKey(plan.Name) + "." + key
 	}
-	return "credentials." + name
+	return key
 }
 
 // PathKey returns the key of the file that names one of a plan's files.

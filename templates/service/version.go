@@ -44,7 +44,8 @@ func (s *Service) Describe() *record.FrozenModel {
 		about.Plans = append(about.Plans, plan.ID)
 		about.Settings[plan.ID] = record.PlanSettings{
 			Name: plan.Name, Recipe: recipeOf("", own.Ops, own.Vars), Errands: own.Errands.over(s.Errands),
-			Credentials: s.credentialsOf(own), NestedBroker: s.NestedBroker, Bindable: s.Bindable(plan.ID), Schemas: schemas,
+			Credentials: s.credentialsOf(own), NestedBroker: s.NestedBroker, Database: s.Database, Adapter: s.Adapter,
+			Bindable: s.Bindable(plan.ID), Schemas: schemas,
 		}
 	}
 	return about
@@ -59,7 +60,7 @@ func (s *Service) WithVersions(find func(name string) *Version) *Service {
 }
 
 // For returns the service as it is for an instance with the given values: Errands,
-// Credentials, NestedBroker and the schemas of its plan are those of that plan in
+// the way to bind and the schemas of its plan are those of that plan in
 // that version. The plan is among the result's even if it has left the catalog.
 //
 // frozen is false if the service file had to stand in for the version. A plan that
@@ -81,6 +82,7 @@ func (s *Service) For(v record.Values) (_ *Service, frozen bool) {
 		return &own, false
 	}
 	own.Errands, own.Credentials, own.NestedBroker = settings.Errands, settings.Credentials, settings.NestedBroker
+	own.Database, own.Adapter = settings.Database, settings.Adapter
 	if own.NestedBroker != nil && s.NestedBroker != nil { // like retain_deleted, it is the operator's policy for deletes
 		own.NestedBroker = new(*own.NestedBroker)
 		own.NestedBroker.SkipDeprovision = s.NestedBroker.SkipDeprovision

@@ -15,7 +15,7 @@ import (
 
 // FromCredHub lists the variables of a credentials template that are neither in coab-vars.yml nor supplied.
 func FromCredHub(svc *service.Service, supplied map[string]any) (names []string) {
-	for _, name := range svc.CredentialNames() {
+	for _, name := range svc.BindingVariables() {
 		first, _, _ := strings.Cut(name, ".")
 		if _, known := supplied[first]; !known && !service.FromBroker(first) {
 			names = append(names, first)

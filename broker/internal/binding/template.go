@@ -14,6 +14,7 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/secret"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/templates/record"
+	"github.com/epoq-broker/epoq/templates/service"
 )
 
 // ErrNoCredHub is why a service that needs CredHub has no bindings without it.
@@ -128,7 +129,7 @@ func (t template) fill(ctx context.Context, values record.Values, supplied map[s
 	deployed := t.Vault.VariablesOf(t.Instance, t.view.Now)
 	read := maps.Clone(supplied)
 	var failure error
-	credentials, err := t.service.FillCredentials(t.Record, values, func(name string) (any, error) {
+	credentials, err := service.Fill(t.service.Credentials, t.Record, values, func(name string) (any, error) {
 		if _, known := read[name]; !known {
 			read[name], failure = deployed.Running(ctx, name)
 		}

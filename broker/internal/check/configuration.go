@@ -19,11 +19,10 @@ func (k Checker) doubts(v fleet.View, svc *service.Service) (doubts []error) {
 		doubts = append(doubts, fmt.Errorf("%s: %w", svc.Name, fmt.Errorf(format, args...)))
 	}
 	hasCredHub := k.Bindings.Vault.CredHub != nil
-	switch {
-	case !readsVariables(v, svc):
-	case !hasCredHub:
+	switch reads := readsVariables(v, svc); {
+	case !hasCredHub && (reads || svc.Database != nil):
 		add("bindings will be refused: %w", binding.ErrNoCredHub)
-	case k.Bindings.Vault.Director.Versions == nil:
+	case reads && k.Bindings.Vault.Director.Versions == nil:
 		add("bindings will be refused once a password has a second version: add director to the configuration")
 	}
 	if svc.HasSecrets() && !hasCredHub {
@@ -61,7 +60,7 @@ func (k Checker) doubts(v fleet.View, svc *service.Service) (doubts []error) {
 func readsVariables(v fleet.View, svc *service.Service) bool {
 	return slices.ContainsFunc(svc.Catalog.Plans, func(plan service.Plan) bool {
 		own, _ := svc.For(sampleOf(svc, &plan).Desired)
-		if own.Credentials == nil {
+		if own.Credentials == nil && own.Database == nil {
 			return false
 		}
 		var supplied map[string]any

@@ -129,7 +129,7 @@ func (t trial) credentials(own *service.Service, has offered) (doubts []error) {
 		return []error{t.svc.Errorf("credentials", "bindings of the plan %s will fail: %w", t.plan.Name, err)}
 	}
 	create := t.plan.Schemas.Instance.Create
-	for key, name := range own.CredentialNames() {
+	for key, name := range own.BindingVariables() {
 		first, path, _ := strings.Cut(name, ".")
 		_, isSupplied := supplied[first]
 		problem := ""
@@ -147,7 +147,7 @@ func (t trial) credentials(own *service.Service, has offered) (doubts []error) {
 			problem = has.lacks(name)
 		}
 		if problem != "" {
-			doubts = append(doubts, t.svc.Errorf(t.svc.CredentialKey(t.plan, key), "((%s)) %s, so bindings of the plan %s may fail", name, problem, t.plan.Name))
+			doubts = append(doubts, t.svc.Errorf(t.svc.BindingKey(t.plan, key), "((%s)) %s, so bindings of the plan %s may fail", name, problem, t.plan.Name))
 		}
 	}
 	return doubts

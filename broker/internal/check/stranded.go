@@ -146,7 +146,7 @@ func (j judge) needsOf(svc *service.Service, rec *record.Record, current record.
 		return needs{reasons: []string{"instances cannot be changed, since their model cannot be read: " + err.Error()}}
 	}
 	own, frozen := svc.For(current)
-	for _, name := range own.CredentialNames() {
+	for _, name := range own.BindingVariables() {
 		if path, isParameter := strings.CutPrefix(name, "parameters."); isParameter && own.Bindable(current.PlanID) && !slices.Contains(n.parameters, path) {
 			n.parameters = append(n.parameters, path)
 		}

@@ -24,6 +24,8 @@ var serviceNotes = map[string]note{
 	"Service.dashboard_url":              {text: "A URL that may use ((instance_id)), ((deployment_name)) and ((parameters.NAME))."},
 	"Service.errands":                    {text: "The errands that are part of operations."},
 	"Service.nested_broker":              {text: "A broker in each deployment, which makes the bindings."},
+	"Service.database":                   {text: "How to reach the instance's database, on which each binding gets a user of its own."},
+	"Service.adapter":                    {text: "The name of a service adapter in the configuration, which makes the bindings."},
 	"Service.credentials":                {text: "What a binding returns, with ((variables))."},
 	"Service.credhub_ref":                {text: "Return a reference to the platform's CredHub in place of the credentials."},
 	"Service.auto_upgrade":               {text: "Start a rollout whenever the version is raised."},
@@ -56,6 +58,18 @@ var serviceNotes = map[string]note{
 
 	"MaintenanceInfo.version":     {text: "A semantic version of three numbers, such as 1.0.0.", required: true},
 	"MaintenanceInfo.description": {text: "What an upgrade to it brings."},
+
+	"Database.driver":  {text: "The engine. mysql is also for MariaDB.", enum: []string{"postgres", "mysql"}, required: true},
+	"Database.host":    {text: "The server's name, which its certificate must have.", required: true},
+	"Database.port":    {text: "Default: the engine's usual one."},
+	"Database.name":    {text: "The database, which is made if it is missing.", required: true},
+	"Database.admin":   {text: "A login that may make users and databases.", required: true},
+	"Database.ca_cert": {text: "The authority of the server's certificate. Default: the system's."},
+	"Database.tls":     {text: "Encrypt the connection, and verify the server. Default: true."},
+	"Database.owner":   {text: "A role that already owns the data."},
+
+	"DatabaseAdmin.username": {text: "The user's name.", required: true},
+	"DatabaseAdmin.password": {text: "The password. In a service file it must be a ((variable)).", required: true},
 
 	"NestedBroker.url":              {text: "Its address, which may use ((deployment_name)) and ((instance_id))."},
 	"NestedBroker.service_id":       {text: "Default: its first service."},
