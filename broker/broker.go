@@ -89,6 +89,8 @@ type Options struct {
 
 	// Dial connects to a "host:port" of one of a deployment's machines. Nil means the network's own way.
 	Dial func(ctx context.Context, deployment, address string) (net.Conn, error)
+	// DialCredHub makes the connections to the director's CredHub and to its UAA. It may be nil too.
+	DialCredHub func(ctx context.Context, network, address string) (net.Conn, error)
 
 	// Transport, if set, carries the requests to CredHubs and nested brokers. Their CAs and proxies are then its business.
 	Transport http.RoundTripper
@@ -131,8 +133,9 @@ type CredHub struct {
 }
 
 // client names the configuration's section in an error.
-func (c CredHub) client(section string, transport http.RoundTripper) (*credhub.Client, error) {
-	client, err := credhub.New(c.URL, c.Client, c.ClientSecret, outbound.Route{CACert: c.CACert, Transport: transport})
+func (c CredHub) client(section string, route outbound.Route) (*credhub.Client, error) {
+	route.CACert = c.CACert
+	client, err := credhub.New(c.URL, c.Client, c.ClientSecret, route)
 	return client, outbound.Under(section, err)
 }
 
@@ -186,14 +189,14 @@ func New(options Options) (*Broker, error) {
 	}
 	if c := options.CredHub; c != nil {
 		b.vault.DirectorName = c.DirectorName
-		if b.vault.CredHub, err = c.client("credhub", options.Transport); err != nil {
+		if b.vault.CredHub, err = c.client("credhub", outbound.Route{Dial: options.DialCredHub, Transport: options.Transport}); err != nil {
 			return nil, err
 		}
 	}
 	b.vault.Director = secret.Director{Versions: options.DirectorVariables, Reach: options.DirectorReach, Scopes: options.DirectorScopes}
 	binder := binding.Binder{Fleet: f, Brokers: b.brokers, Vault: b.vault, PlatformCredHubs: map[string]*credhub.Client{}}
 	for name, c := range options.PlatformCredHubs {
-		if binder.PlatformCredHubs[name], err = c.client("cloud_foundry."+name+".credhub", options.Transport); err != nil {
+		if binder.PlatformCredHubs[name], err = c.client("cloud_foundry."+name+".credhub", outbound.Route{Transport: options.Transport}); err != nil {
 			return nil, err
 		}
 	}

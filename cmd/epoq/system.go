@@ -61,7 +61,10 @@ func openSystem(path string, logTo io.Writer, floor slog.Level) (*system, error)
 	reader := templates.NewReader(cfg.Git.Root, cfg.Services)
 	var client *director.Client
 	if d := cfg.Director; d != nil {
-		if client, err = director.New(director.Options{URL: d.URL, CACert: d.CACert, Client: d.Client, ClientSecret: d.ClientSecret}); err != nil {
+		client, err = director.New(director.Options{
+			URL: d.URL, CACert: d.CACert, Client: d.Client, ClientSecret: d.ClientSecret, Jumpbox: d.Jumpbox, JumpboxHostKey: d.JumpboxHostKey,
+		})
+		if err != nil {
 			return nil, s.atKey("director.", err)
 		}
 	}
@@ -145,6 +148,7 @@ func (s *system) openBroker(reader *templates.Reader, client *director.Client) (
 		options.DirectorDiskSizes, options.DirectorOrphanedDisks = client.DiskSizes, client.OrphanedDisks
 		options.DirectorClock, options.DirectorHas, options.DirectorVariables = client.Clock, client.Has, client.Variables
 		options.DirectorReach, options.DirectorScopes = checks.Reach(client), client.Scopes
+		options.Dial, options.DialCredHub = client.Dial, client.DialContext
 	}
 	if s.broker, err = broker.New(options); err != nil {
 		return s.atKey("", err)

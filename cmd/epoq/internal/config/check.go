@@ -79,6 +79,7 @@ func (c *Config) check() error {
 		k.given(d.URL, "director.url")
 		k.given(d.Client, "director.client")
 		k.given(d.ClientSecret, "director.client_secret")
+		k.oneLine(d.Jumpbox, "director.jumpbox")
 	}
 	if h := c.CredHub; h != nil {
 		k.given(h.URL, "credhub.url")

@@ -107,6 +107,9 @@ type Director struct {
 	CACert       string `yaml:"ca_cert"`
 	Client       string `yaml:"client"`
 	ClientSecret string `yaml:"client_secret"`
+
+	Jumpbox        string `yaml:"jumpbox"`
+	JumpboxHostKey string `yaml:"jumpbox_host_key"`
 }
 
 // CloudFoundry says how to reach the servers of the platform with the same name.

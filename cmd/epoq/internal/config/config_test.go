@@ -2,6 +2,7 @@ package config
 
 import (
 	"encoding/binary"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -38,6 +39,16 @@ func load(t *testing.T, text string) (c *Config, dir string, err error) {
 }
 
 func edited(from, to string) string { return strings.Replace(minimal, from, to, 1) }
+
+func TestTheJumpboxsFilesAreBesideTheConfiguration(t *testing.T) {
+	c, dir, err := load(t, minimal+`director: {url: bosh, client: a, client_secret: b, jumpbox: "ssh+socks5://me@jump:22?private-key=key.pem", jumpbox_host_key: hosts}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if want := "ssh+socks5://me@jump:22?private-key=" + url.QueryEscape(filepath.Join(dir, "key.pem")); c.Director.Jumpbox != want || c.Director.JumpboxHostKey != hostKey {
+		t.Errorf("got %+v", c.Director)
+	}
+}
 
 func TestDefaultsInAnySpelling(t *testing.T) {
 	t.Setenv("PORT", "")

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -30,6 +31,7 @@ func (c *Config) resolve(path string) error {
 	}
 	if c.Director != nil {
 		r.pem(&c.Director.CACert, "director.ca_cert")
+		r.jumpbox(c.Director)
 	}
 	if c.CredHub != nil {
 		r.pem(&c.CredHub.CACert, "credhub.ca_cert")
@@ -71,6 +73,18 @@ func (r *resolver) repository(repo *Repository, key string) {
 	r.pem(&repo.CACert, key+".ca_cert")
 	r.pem(&repo.SSHKey, key+".ssh_key")
 	r.read(&repo.KnownHosts, key+".known_hosts", "lines of known_hosts", " AAAA") // how every encoded host key starts
+}
+
+// jumpbox leaves it to the director's client to say what is wrong with the URL.
+func (r *resolver) jumpbox(d *Director) {
+	r.read(&d.JumpboxHostKey, "director.jumpbox_host_key", "a public key of SSH", " AAAA")
+	address, rawQuery, _ := strings.Cut(d.Jumpbox, "?")
+	query, err := url.ParseQuery(rawQuery)
+	if err != nil || query.Get("private-key") == "" {
+		return
+	}
+	query.Set("private-key", r.absolute(query.Get("private-key")))
+	d.Jumpbox = address + "?" + query.Encode()
 }
 
 func (r *resolver) pem(value *string, key string) { r.read(value, key, "PEM text", "-----BEGIN") }

@@ -200,10 +200,12 @@ var configNotes = map[string]note{
 	"Config.pipeline.kind":     {text: "Default: builtin.", enum: []string{"builtin", "external", "coa"}},
 	"Config.pipeline.parallel": {text: "How many instances the built-in pipeline works on at once. Default: 3."},
 
-	"Director.url":           {text: "Such as https://bosh.example.com:25555.", required: true},
-	"Director.ca_cert":       {text: "The authority of its certificate, or its file."},
-	"Director.client":        {text: "A UAA client, or a user.", required: true},
-	"Director.client_secret": {text: "Its secret, or password.", required: true},
+	"Director.url":              {text: "Such as https://bosh.example.com:25555.", required: true},
+	"Director.ca_cert":          {text: "The authority of its certificate, or its file."},
+	"Director.client":           {text: "A UAA client, or a user.", required: true},
+	"Director.client_secret":    {text: "Its secret, or password.", required: true},
+	"Director.jumpbox":          {text: "A URL as in BOSH_ALL_PROXY, through which Epoq reaches the director, its UAA and CredHub, and databases."},
+	"Director.jumpbox_host_key": {text: "The jumpbox's public keys, as ssh-keyscan prints them, or their file. Default: any key, as with the bosh CLI."},
 
 	"CredHub.url":           {text: "Its address.", required: true},
 	"CredHub.ca_cert":       {text: "The authorities of CredHub and of its UAA, or their file."},
