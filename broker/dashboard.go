@@ -53,7 +53,8 @@ func (b *Broker) openDashboards(options Options) (http.Handler, error) {
 	}
 	gate.Controllers = map[string]*cloudcontroller.Client{}
 	for name, cf := range options.CloudFoundry {
-		if gate.Controllers[name], err = cloudcontroller.New(cf.API, cf.CACert, "", ""); err != nil {
+		route := outbound.Route{CACert: cf.CACert, Transport: options.Transport}
+		if gate.Controllers[name], err = cloudcontroller.NewOver(route, cf.API, "", ""); err != nil {
 			return nil, outbound.Under("cloud_foundry."+name, err)
 		}
 	}

@@ -20,10 +20,15 @@ type Client struct{ api *outbound.Session }
 
 // New returns a client without using the network. An error is an *outbound.OptionError.
 func New(address, caCert, id, secret string) (*Client, error) {
+	return NewOver(outbound.Route{CACert: caCert}, address, id, secret)
+}
+
+// NewOver is New with a route of the caller's choice.
+func NewOver(route outbound.Route, address, id, secret string) (*Client, error) {
 	if outbound.Scheme(address) != "https" {
 		return nil, &outbound.OptionError{Key: "api", Problem: "must be the address that `cf api` shows, such as https://api.example.com"}
 	}
-	client, err := outbound.Client(outbound.Route{CACert: caCert})
+	client, err := outbound.Client(route)
 	if err != nil {
 		return nil, err
 	}
