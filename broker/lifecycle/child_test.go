@@ -93,7 +93,7 @@ func TestChildless(t *testing.T) {
 }
 
 func TestRefused(t *testing.T) {
-	asked := Instance{Record: newChild(hosted, Request{}).Requesting(start)}
+	asked := Instance{Record: newChild(hosted, Request{}).ClaimCall(Caller{Claim: "mine"}, start)}
 	for name, foreign := range map[string]bool{
 		"a refused child is still deleted from its parent": false,
 		"what is not the child is never deleted":           true,

@@ -89,7 +89,7 @@ func keepsDeployment(deletion record.Deletion) bool {
 
 func mustDeprovision(rec *record.Record) bool {
 	nested := rec.Settings.NestedBroker
-	return rec.Nested == record.Provisioned && nested.URL != "" && !nested.SkipDeprovision
+	return rec.AtNestedBroker() && nested.URL != "" && !nested.SkipDeprovision
 }
 
 // Undelete brings back a deleted instance whose deployment is still retained,

@@ -121,7 +121,7 @@ func (i ownDeployment) preDeletePassed() bool {
 
 func (i ownDeployment) awaitsNested() bool {
 	if i.Record.Last().Kind == record.Delete {
-		return i.Record.Nested == record.Provisioned
+		return i.Record.AtNestedBroker()
 	}
 	return i.Record.Last().Nested
 }

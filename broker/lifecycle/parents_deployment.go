@@ -42,33 +42,8 @@ func (i parentsDeployment) next(status completion.Status, _ time.Time) Step {
 
 func (i parentsDeployment) planDelete(rec *record.Record, now time.Time) {
 	parentIsGone := i.Parent != nil && i.Parent.State(now) == Deleted
-	lastOf(rec).Nested = onParent(rec) && !parentIsGone
+	lastOf(rec).Nested = rec.AtNestedBroker() && !parentIsGone
 }
 
 func (i parentsDeployment) awaitsNested() bool        { return i.Record.Last().Nested }
 func (i parentsDeployment) nestedDeadline() time.Time { return i.Deadline() }
-
-// onParent reports whether the broker of a hosted child's parent has, or may have, the child.
-func onParent(rec *record.Record) bool {
-	return rec.Hosted() && (rec.Nested == record.Requested || rec.Nested == record.Provisioned)
-}
-
-// Requesting returns the record of a hosted child whose parent's broker is about to hear of it.
-func (i Instance) Requesting(now time.Time) *record.Record {
-	rec, last := i.edit()
-	rec.Nested, last.Requested = record.Requested, now
-	return rec
-}
-
-// Refused returns the record of a hosted child once its parent's broker has
-// said no to the latest operation, for a reason that the tenant may see. foreign
-// says that whatever that broker has under the child's id is not the child.
-func (i Instance) Refused(reason string, foreign bool, now time.Time) *record.Record {
-	rec, last := i.edit()
-	if foreign {
-		rec.Nested = ""
-	}
-	last.Outcome, last.Description, last.Finished = completion.Failed, "The parent's broker refused: "+completion.OneLine(reason), stamp(now)
-	last.Extent = completion.Unchanged
-	return rec
-}

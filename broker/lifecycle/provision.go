@@ -66,13 +66,15 @@ func Provision(i Instance, svc *service.Service, req Request, now time.Time) (De
 		rec.Parent.InstanceID, _ = req.Parameters[service.ParentKey].(string)
 	}
 	if i.Record != nil {
-		leftOnParent := state != Deleted && onParent(i.Record)
+		leftAtBroker := state != Deleted && i.Record.AtNestedBroker()
+		leftOnParent := leftAtBroker && i.Record.Hosted()
 		if i.Record.Hosted() != rec.Hosted() || leftOnParent && i.Record.Parent.InstanceID != rec.Parent.InstanceID {
 			return Decision{}, Refuse(Conflict, "Part of an earlier instance with this id may be left elsewhere. Choose another id.")
 		}
-		if leftOnParent {
+		if leftAtBroker {
 			rec.Nested = record.Requested
 		}
+		rec.NestedCall = i.Record.NestedCall
 		rec.Deployment, rec.Operations = i.Record.Deployment, i.withOutcome(now).Operations
 	}
 	rec.Settings = settingsFor(rec, svc)

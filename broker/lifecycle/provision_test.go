@@ -11,7 +11,7 @@ import (
 
 func TestProvision(t *testing.T) {
 	absent, running := Instance{}, inState(Ready)
-	onItsParent := withRecord(Instance{}, newChild(hosted, Request{}).Requesting(start))
+	onItsParent := withRecord(Instance{}, newChild(hosted, Request{}).ClaimCall(Caller{Claim: "mine"}, start))
 	refusedChild := withRecord(onItsParent, onItsParent.Refused("no", false, start))
 	for _, c := range []struct {
 		name         string

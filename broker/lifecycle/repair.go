@@ -63,7 +63,7 @@ func (d Decision) Allow(allow record.Allowances) {
 	last := lastOf(d.Record)
 	last.Allow = allow
 	if allow.Missing && d.Record.HasNestedBroker() {
-		d.Record.Nested, last.Nested = "", true
+		d.Record.Nested, last.Nested = record.Requested, true // its state may be kept elsewhere
 	}
 }
 

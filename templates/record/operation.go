@@ -40,7 +40,7 @@ type Operation struct {
 	Recreate string `json:"recreate,omitempty"`
 	// Nested is set while the nested broker has its part of the operation to do.
 	Nested bool `json:"nested,omitempty"`
-	// Requested is when a replica claimed the first request to a parent's broker.
+	// Requested is when a replica claimed the nested broker's first request, if that was for this operation.
 	Requested time.Time `json:"requested,omitzero"`
 	// AwaitsParent is set while a child's parent is still being created.
 	AwaitsParent bool `json:"awaits_parent,omitempty"`

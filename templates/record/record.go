@@ -44,8 +44,9 @@ type Record struct {
 	// Hold may have ended: see HoldAt.
 	Hold *Hold `json:"hold,omitempty"`
 
-	Settings ServiceSettings `json:"terms"`
-	Nested   NestedState     `json:"nested_state,omitempty"`
+	Settings   ServiceSettings `json:"terms"`
+	Nested     NestedState     `json:"nested_state,omitempty"`
+	NestedCall NestedCall      `json:"nested_call,omitzero"`
 	// Operations are the recent ones, oldest first. There is at least one.
 	Operations []Operation `json:"operations"`
 	// Deletion is the progress of the last operation, if that is a delete.
@@ -84,10 +85,13 @@ type NestedState string
 
 // The nested broker's states.
 const (
-	Requested     NestedState = "requested" // a parent's broker may have the instance
+	Requested     NestedState = "requested" // it may have the instance
 	Provisioned   NestedState = "provisioned"
 	Deprovisioned NestedState = "deprovisioned"
 )
+
+// AtNestedBroker reports whether the nested broker has, or may have, the instance.
+func (r *Record) AtNestedBroker() bool { return r.Nested == Requested || r.Nested == Provisioned }
 
 // Last returns the latest operation.
 func (r *Record) Last() Operation { return r.Operations[len(r.Operations)-1] }

@@ -3,9 +3,11 @@ package nested
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/url"
 	"time"
@@ -46,6 +48,8 @@ type Instance struct {
 	// Shared says that the broker serves other instances too, and First that it
 	// has never been asked for this one.
 	Shared, First bool
+	// Outdated says that it may have the instance with earlier parameters, and takes updates.
+	Outdated bool
 }
 
 // A Reply has the fields of any successful answer about an instance or a binding.
@@ -88,6 +92,29 @@ var ErrNotSent = errors.New("the nested broker was not asked")
 
 // IsGone reports whether the broker has said that what a request names does not exist.
 func IsGone(err error) bool { return refusedWith(err, http.StatusGone) }
+
+// IsConflict reports whether the broker has said that it has something else under an id.
+func IsConflict(err error) bool { return refusedWith(err, http.StatusConflict) }
+
+// DidNothing reports whether a request is known to have had no effect.
+func DidNothing(err error) bool {
+	if refused, ok := errors.AsType[*RefusedError](err); ok {
+		return refused.Status < http.StatusInternalServerError || refused.Status == http.StatusServiceUnavailable
+	}
+	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" {
+		return true
+	}
+	return errors.Is(err, ErrNotSent) || errors.As(err, new(*tls.CertificateVerificationError))
+}
+
+// MayLandLate reports whether the broker may still act on a request that has
+// ended in an error: there was no answer, or only that of a proxy in front of it.
+func MayLandLate(err error) bool {
+	if refused, ok := errors.AsType[*RefusedError](err); ok {
+		return refused.Status == http.StatusBadGateway || refused.Status == http.StatusGatewayTimeout
+	}
+	return err != nil && !DidNothing(err) && !errors.As(err, new(failedError))
+}
 
 func refusedWith(err error, status int) bool {
 	refused, ok := errors.AsType[*RefusedError](err)
@@ -173,6 +200,12 @@ func (i Instance) Clock(ctx context.Context) (time.Time, error) {
 		return time.Time{}, err
 	}
 	return http.ParseTime(c.date)
+}
+
+// WithIDs returns the instance with its service and plan, which it may take the catalog to know.
+func (i Instance) WithIDs(ctx context.Context) (_ Instance, err error) {
+	i.ServiceID, i.PlanID, err = i.ids(ctx)
+	return i, err
 }
 
 func (i Instance) ids(ctx context.Context) (serviceID, planID string, err error) {

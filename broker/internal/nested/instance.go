@@ -62,22 +62,27 @@ func (i Instance) Provision(ctx context.Context, r Request) (operation *string, 
 	c := r.call(http.MethodPut)
 	c.body["organization_guid"], c.body["space_guid"] = r.Organization, r.Space
 	reply, err := i.send(ctx, c)
-	if refusedWith(err, http.StatusConflict) && !i.First {
-		// Many brokers answer any repeat so, and another replica may have been first.
-		return i.afterConflict(ctx, err)
+	if IsConflict(err) && !i.First {
+		// Many brokers answer any repeat so, and an earlier request may have got through.
+		return i.afterConflict(ctx, r, err)
 	}
 	return pending(reply, err)
 }
 
-func (i Instance) afterConflict(ctx context.Context, conflict error) (operation *string, err error) {
+func (i Instance) afterConflict(ctx context.Context, r Request, conflict error) (operation *string, err error) {
 	operation, err = i.Poll(ctx, "", false)
+	refused := errors.As(err, new(*RefusedError)) // a broker that works synchronously need not answer polls
 	switch {
-	case !errors.As(err, new(*RefusedError)):
-		return operation, err
-	case i.Shared: // the conflict may be with somebody else's instance
+	case refused && i.Shared: // the conflict may be with somebody else's instance
 		return nil, conflict
+	case err != nil && !refused:
+		return nil, err
+	case i.Outdated:
+		return i.Update(ctx, r)
+	case refused:
+		return nil, nil
 	}
-	return nil, nil // a broker that works synchronously need not answer polls
+	return operation, nil
 }
 
 // A failedError is a poll's "failed". Like a refusal's, its description stays out of logs.

@@ -25,12 +25,8 @@ func jobOf(i lifecycle.Instance, step lifecycle.Step) Job {
 // progress is what one try at a step leaves for the next. Losing it costs only repeated work.
 type progress struct {
 	disabled bool // the secrets branch has been moved for this delete
-	// nestedOperation is set while the nested broker works on a request.
-	nestedOperation *string
-	// requested is the time of this replica's claim to the first request to a
-	// parent's broker, and unsent says that no request has left since.
-	requested time.Time
-	unsent    bool
+	// answer is a nested broker's, until git has it.
+	answer *answer
 
 	tries     int
 	notBefore time.Time

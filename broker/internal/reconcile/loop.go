@@ -31,6 +31,7 @@ type Loop struct {
 	brokers nested.Brokers
 	vault   *secret.Vault
 	jobs    jobs
+	callers callers
 	running atomic.Bool
 }
 

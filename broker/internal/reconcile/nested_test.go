@@ -105,11 +105,12 @@ func TestAsynchronousNestedBroker(t *testing.T) {
 func TestWhatANestedBrokerAnswersToARepeatedProvision(t *testing.T) {
 	t.Parallel()
 	for name, fault := range map[string]simulator.Fault{
-		"200": {Match: "PUT", Times: 1, After: true, Drop: true},
+		"200": {Match: "PUT"},
 		"409": {Match: "PUT", After: true, Status: 409},
 	} {
 		t.Run(name, func(t *testing.T) {
 			n := brokertest.NewNesting(t, simulator.Options{}, "")
+			n.Inject(simulator.Fault{Match: "PUT", Times: 1, After: true, Drop: true})
 			n.Inject(fault)
 			n.Ready("i1")
 			n.Contains(n.Calls("PUT"), name+" d_i1")

@@ -26,10 +26,7 @@ func (l *Loop) take(ctx context.Context, job Job, p *progress) error {
 			return err
 		}
 	case lifecycle.CallNested:
-		if told, err := l.callNested(ctx, job, p); !told {
-			return err
-		}
-		return l.recordNested(ctx, job)
+		return l.callNested(ctx, job, p)
 	case lifecycle.Forget:
 		if err := l.purge(ctx, job); err != nil {
 			return fmt.Errorf("%w: %w", errRecordKept, err)
@@ -125,17 +122,6 @@ func (l *Loop) dismantle(ctx context.Context, job Job, p *progress) (err error) 
 		}
 		return fleet.Change(edits, i.Record, string(job.Step)), err
 	}))
-}
-
-// recordNested records that the nested broker has acted, even if time has run out since.
-func (l *Loop) recordNested(ctx context.Context, job Job) error {
-	return l.fleet.Commit(ctx, func(v fleet.View) (gitstore.Change, error) {
-		i, err := v.Instance(job.InstanceID)
-		if err != nil || !i.AwaitsNested(job.Token) {
-			return gitstore.Change{}, err
-		}
-		return fleet.RecordChange(i.After(job.Step, v.Now), string(job.Step))
-	})
 }
 
 func (l *Loop) forget(_ fleet.View, i lifecycle.Instance) (gitstore.Change, error) {
