@@ -2,6 +2,7 @@ package record
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -13,7 +14,7 @@ import (
 // Given a zone, the library skips a time that the clocks jump over and repeats
 // one that they pass twice. So it is asked only about clock readings, written as UTC.
 type Cron struct {
-	readings cron.Schedule
+	readings *cron.SpecSchedule
 	zone     *time.Location
 }
 
@@ -30,16 +31,40 @@ func ParseCron(text string) (c Cron, err error) {
 		}
 		fields = fields[1:]
 	}
-	c.readings, err = cron.ParseStandard("CRON_TZ=UTC " + strings.Join(fields, " "))
-	// Replicas would not agree on the ticks of @every.
-	if _, fixed := c.readings.(*cron.SpecSchedule); err != nil || !fixed || len(text) > 200 {
-		return c, errors.New(`must give a minute, an hour, a day of the month, a month and a day of the week, as in "CRON_TZ=Europe/Paris 0 2 * * SAT"`)
+	if len(text) > 200 {
+		return c, errCronShape
+	}
+	if c.readings, err = parseFields(strings.Join(fields, " ")); err != nil {
+		return c, err
 	}
 	// Any date that exists comes within five years of this one.
 	if c.readings.Next(time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)).IsZero() {
 		return c, errors.New("names a day that never comes")
 	}
 	return c, nil
+}
+
+// CheckCronDays explains an expression that names both days of the month and days of the week.
+// People write that for the days that match both, and cron takes those that match either. It
+// is for new expressions, since stored ones keep their meaning. Its error follows the word "cron".
+func CheckCronDays(text string, now time.Time) error {
+	if text == "" {
+		return nil
+	}
+	c, err := ParseCron(text)
+	if err != nil {
+		return err
+	}
+	if (c.readings.Dom|c.readings.Dow)&everyDay != 0 {
+		return nil
+	}
+	var next []string
+	for range 4 {
+		now = c.Next(now)
+		next = append(next, now.In(c.zone).Format("Mon 2 Jan 15:04"))
+	}
+	return fmt.Errorf("names both days of the month and days of the week, and a day that matches either would count: next on %s. "+
+		`Write * for one of the two; a month's first Sunday is "0 2 * * SUN#1"`, strings.Join(next, ", "))
 }
 
 // Next returns the first time later than t, or the zero time.
