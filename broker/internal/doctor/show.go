@@ -18,7 +18,7 @@ import (
 )
 
 // Show describes the instance that ref names: by its id, its deployment's name,
-// or a prefix of either that no other instance has.
+// or its own name or a prefix of either, if that fits no other instance.
 func (c *Census) Show(ref string) (Detail, error) {
 	v := c.view
 	line, err := c.named(ref)
@@ -73,8 +73,8 @@ func (c *Census) Show(ref string) (Detail, error) {
 }
 
 func (c *Census) named(ref string) (*describe.Instance, error) {
-	line, err := find(c.Instances, ref)
-	if errors.Is(err, ErrNotFound) && record.ValidID(ref) {
+	line, err := Lookup{}.find(c.Instances, ref)
+	if c.Line(ref) == nil && record.ValidID(ref) {
 		// The list cannot tell whose a broken record is when a digest names its file.
 		if _, unreadable := c.view.Reader.Record(c.view.Templates, ref); unreadable != nil {
 			line, err = &describe.Instance{InstanceID: ref, State: describe.Unreadable, Description: unreadable.Error()}, nil
