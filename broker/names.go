@@ -20,6 +20,8 @@ type (
 	InstanceDetail = doctor.Detail
 	// An InstanceFilter selects instances. The zero value selects all but the deleted.
 	InstanceFilter = doctor.Filter
+	// An InstanceLookup says how to find an instance by what a user has typed.
+	InstanceLookup = doctor.Lookup
 	// A Checkup says what a Diagnosis covers.
 	Checkup = doctor.Checkup
 	// A Diagnosis is what doctor did and found.
@@ -69,6 +71,9 @@ type (
 	// RolloutCounts are a rollout's instances. The others add up to Total.
 	RolloutCounts = rollout.Counts
 )
+
+// ErrRolloutUnreached says that a service's version keeps its change from its instances. Other services may have started.
+var ErrRolloutUnreached = rollout.ErrUnreached
 
 // Of Runs.
 type (

@@ -123,7 +123,8 @@ func (r *Reader) admitPlan(frozen frozenVersion, models fs.FS, svc *service.Serv
 		return err
 	}
 	files := slices.DeleteFunc(differences(frozen.model, live), func(name string) bool { return !strings.HasSuffix(name, "_"+v.PlanID+".yml") })
-	if files = append(files, svc.Variants[svc.Plan(v.PlanID).Name].Ops...); len(files) > 0 {
+	own := svc.Variants[svc.Plan(v.PlanID).Name]
+	if files = slices.Concat(files, own.Ops, own.VarsFiles); len(files) > 0 {
 		return svc.Errorf("maintenance_info.version", "the plan %s and its file %s are newer than the frozen model %s/%s; raise the version", v.PlanID, files[0], frozenDir, v.Frozen)
 	}
 	return nil
@@ -198,6 +199,7 @@ func editedKeys(frozen record.FrozenModel, svc *service.Service, version string)
 	}
 	note("manifest", shared.Manifest == live.Recipe.Manifest)
 	note("ops", slices.Equal(shared.Ops, live.Recipe.Ops))
+	note("vars_files", slices.Equal(shared.VarsFiles, live.Recipe.VarsFiles))
 	note("vars", maps.Equal(shared.Vars, live.Recipe.Vars))
 	for _, plan := range svc.Catalog.Plans {
 		was, described := frozen.Settings[plan.ID]
@@ -206,6 +208,7 @@ func editedKeys(frozen record.FrozenModel, svc *service.Service, version string)
 			continue
 		}
 		note("plans."+plan.Name+".ops", slices.Equal(was.Recipe.Ops, is.Recipe.Ops))
+		note("plans."+plan.Name+".vars_files", slices.Equal(was.Recipe.VarsFiles, is.Recipe.VarsFiles))
 		note("plans."+plan.Name+".vars", maps.Equal(was.Recipe.Vars, is.Recipe.Vars))
 		if described && version != "" {
 			note("errands", reflect.DeepEqual(was.Errands, is.Errands))

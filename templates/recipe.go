@@ -15,11 +15,12 @@ import (
 )
 
 // Pipelines apply ops and vars files in the order of their names. These names put
-// the service file's ops before the model's own, and its vars after.
+// the service file's ops and vars files before the model's own, and a plan's vars files and all vars after.
 const (
 	opsPrefix   = "0-0-"
 	opsSuffix   = "-operators.yml"
 	varsSuffix  = "-vars.yml"
+	planPrefix  = "zz-plan-"
 	ownVarsFile = "zz-service" + varsSuffix
 )
 
@@ -30,22 +31,52 @@ const nameOps = `# Written by Epoq. Each instance's deployment has a name of its
 // A recipe is all that a service file says of one plan's manifest.
 type recipe struct {
 	record.Recipe
-	planID  string
-	dnsName bool              // the model uses ((dns_name)), and leaves it to the broker
-	origins map[string]string // by conventional name, the path that the operator gave the file
-	place   func(variable string) string
+	planID string
+	// planVarsFiles are the plan's own. VarsFiles are those that all plans have.
+	planVarsFiles []string
+	dnsName       bool              // the model uses ((dns_name)), and leaves it to the broker
+	origins       map[string]string // by conventional name, the path that the operator gave the file
+	place         func(variable string) string
 }
 
 func newRecipe(about *record.FrozenModel, planID string) recipe {
 	shared, own := cmp.Or(about.Recipe, &record.Recipe{}), about.Settings[planID].Recipe
 	r := recipe{planID: planID, origins: map[string]string{}}
 	r.Manifest, r.Ops, r.Vars = shared.Manifest, slices.Concat(shared.Ops, own.Ops), map[string]string{}
+	r.VarsFiles, r.planVarsFiles = shared.VarsFiles, own.VarsFiles
 	maps.Copy(r.Vars, shared.Vars)
 	maps.Copy(r.Vars, own.Vars)
 	return r
 }
 
+// named returns all the files that the service file names.
 func (r recipe) named() []string {
+	return slices.Concat(r.manifestAndOps(), r.VarsFiles, r.planVarsFiles)
+}
+
+// conventionalName returns the name under which pipelines apply one of those files in its turn.
+func (r recipe) conventionalName(file string) string {
+	words := wordsOnly.ReplaceAllString(strings.TrimSuffix(path.Base(file), path.Ext(file)), "-")
+	prefix, n, suffix := opsPrefix, slices.Index(r.manifestAndOps(), file), opsSuffix
+	if slices.Contains(r.VarsFiles, file) {
+		n, suffix = slices.Index(r.VarsFiles, file), varsSuffix
+	}
+	if slices.Contains(r.planVarsFiles, file) {
+		prefix, n, suffix = planPrefix, slices.Index(r.planVarsFiles, file), varsSuffix
+	}
+	return fmt.Sprintf("%s%04d-%.60s%s", prefix, n+1, words, suffix)
+}
+
+// outOfTurn reports whether one of the model's own files has a name that sorts on the wrong side of the conventional ones.
+func (r recipe) outOfTurn(name string) bool {
+	if name < opsPrefix+"a" {
+		beforeOps := len(r.manifestAndOps()) > 0 && strings.Contains(name, "-operators")
+		return beforeOps || len(r.VarsFiles) > 0 && strings.Contains(name, "-vars")
+	}
+	return name >= "zz" && len(r.Vars)+len(r.planVarsFiles) > 0 && strings.Contains(name, "-vars")
+}
+
+func (r recipe) manifestAndOps() []string {
 	if r.Manifest == "" {
 		return r.Ops
 	}
@@ -97,14 +128,12 @@ func (m *Model) compose(about *record.FrozenModel, planID string, place func(var
 		}
 	}
 	for name := range composed.Template() {
-		beforeOps := len(r.named()) > 0 && strings.Contains(name, "-operators") && name < opsPrefix+"a"
-		afterVars := len(r.Vars) > 0 && strings.Contains(name, "-vars") && name >= "zz"
-		if beforeOps || afterVars {
+		if r.outOfTurn(name) {
 			return nil, fmt.Errorf("%s/%s would not be applied in its turn with the service file's ops and vars: give it a name that sorts between 0-1 and zy", m.Dir, name)
 		}
 	}
-	for n, file := range r.named() {
-		name := fmt.Sprintf("%s%04d-%.60s%s", opsPrefix, n+1, wordsOnly.ReplaceAllString(strings.TrimSuffix(path.Base(file), path.Ext(file)), "-"), opsSuffix)
+	for _, file := range r.named() {
+		name := r.conventionalName(file)
 		if file == r.Manifest {
 			name = m.Manifest
 			composed.files[templateDir+"/"+opsPrefix+"0001-name"+opsSuffix] = regular([]byte(nameOps))

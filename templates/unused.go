@@ -110,11 +110,11 @@ func adviceFor(file string, plans []service.Plan) string {
 	}
 	switch {
 	case path.Dir(file) != ".":
-		return "list it under ops in the service file, since only files at the top of the template directory count by their names"
+		return "list it under ops or vars_files in the service file, since only files at the top of the template directory count by their names"
 	case stem+".yml" != file && looksLikeOpsVars.MatchString(file):
 		return "give it the ending .yml"
 	case strings.Contains(file, "-operators_"), strings.Contains(file, "-vars_"):
 		return "no plan has the id that its name ends in, so correct that or remove the file"
 	}
-	return "name it under manifest or ops in the service file, give it a name that ends in " + opsSuffix + " or " + varsSuffix + ", or remove it"
+	return "name it under manifest, ops or vars_files in the service file, give it a name that ends in " + opsSuffix + " or " + varsSuffix + ", or remove it"
 }

@@ -33,7 +33,7 @@ func (i Instance) change(svc *service.Service, req Request, now time.Time) (chan
 	next.Name = cmp.Or(req.Name, next.Name)
 	base := applied
 	base.Parameters, base.Given = start.Parameters, start.Given
-	if next, err = withParameters(base, next, inForce, svc, req); err != nil {
+	if next, err = withParameters(base, next, inForce, svc, req, now); err != nil {
 		return change{}, err
 	}
 	if err := i.refuseUnknown(svc, req, next, append(slices.Clip(inForce), i.Record.Desired)); err != nil {
@@ -96,7 +96,7 @@ func withPlanAndVersion(base, next record.Values, svc *service.Service, req Requ
 
 // withParameters returns next with a request's parameters. base is what is applied,
 // with the parameters from which the request starts.
-func withParameters(base, next record.Values, inForce []record.Values, svc *service.Service, req Request) (record.Values, error) {
+func withParameters(base, next record.Values, inForce []record.Values, svc *service.Service, req Request, now time.Time) (record.Values, error) {
 	if svc.Parent != nil {
 		if err := keepsParent(base.Parameters, req.Parameters); err != nil {
 			return next, err
@@ -134,7 +134,7 @@ func withParameters(base, next record.Values, inForce []record.Values, svc *serv
 		}
 	}
 	setParameters(&next, all, chosen)
-	if err := checkWindow(svc, req.Parameters, base.Parameters, next.Parameters); err != nil {
+	if err := checkWindow(svc, req.Parameters, base.Parameters, next.Parameters, now); err != nil {
 		return next, Invalid(err)
 	}
 	return next, nil

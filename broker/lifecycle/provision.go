@@ -39,7 +39,7 @@ func Provision(i Instance, svc *service.Service, req Request, now time.Time) (De
 	schemas, _ := svc.SchemasFor(desired)
 	schema := schemas.Instance.Create.WithSecrets(req.Secrets)
 	setParameters(&desired, schema.Fill(req.Parameters), req.Parameters)
-	if err := cmp.Or(schema.Validate(desired.Parameters), checkWindow(svc, req.Parameters, nil, desired.Parameters)); err != nil {
+	if err := cmp.Or(schema.Validate(desired.Parameters), checkWindow(svc, req.Parameters, nil, desired.Parameters, now)); err != nil {
 		return Decision{}, Invalid(err)
 	}
 	var stored []record.Values

@@ -201,7 +201,7 @@ func allows(rule service.Rule, from, to any) bool {
 	return from == nil || ordered && comparison <= 0
 }
 
-// order compares two numbers, or two strings as versions.
+// order compares two numbers, or two strings as versions or as quantities with units.
 func order(a, b any) (comparison int, ordered bool) {
 	switch a := a.(type) {
 	case json.Number:
@@ -213,7 +213,10 @@ func order(a, b any) (comparison int, ordered bool) {
 		}
 	case string:
 		text, _ := b.(string)
-		return orderVersions(a, text)
+		if comparison, ordered := orderVersions(a, text); ordered {
+			return comparison, true
+		}
+		return orderQuantities(a, text)
 	}
 	return 0, false
 }
@@ -231,10 +234,13 @@ func orderVersions(a, b string) (comparison int, ordered bool) {
 	if first == nil || second == nil || first[1] != second[1] {
 		return 0, false
 	}
-	return slices.CompareFunc(strings.Split(first[2], "."), strings.Split(second[2], "."), func(m, n string) int {
-		m, n = strings.TrimLeft(m, "0"), strings.TrimLeft(n, "0")
-		return cmp.Or(cmp.Compare(len(m), len(n)), strings.Compare(m, n))
-	}), true
+	return slices.CompareFunc(strings.Split(first[2], "."), strings.Split(second[2], "."), compareDigits), true
+}
+
+// compareDigits compares whole numbers of any length.
+func compareDigits(m, n string) int {
+	m, n = strings.TrimLeft(m, "0"), strings.TrimLeft(n, "0")
+	return cmp.Or(cmp.Compare(len(m), len(n)), strings.Compare(m, n))
 }
 
 // keepRuled returns v with the attempt's value of each parameter that could not go back from there.

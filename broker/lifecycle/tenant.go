@@ -54,7 +54,7 @@ func SetWindow(i Instance, svc *service.Service, window record.Window, now time.
 	}
 	before := i.Running(now).Parameters
 	after := params.Merge(before, patch)
-	if err := checkWindow(svc, patch, before, after); err != nil {
+	if err := checkWindow(svc, patch, before, after, now); err != nil {
 		return nil, Invalid(err)
 	}
 	rec, _ := i.edit()

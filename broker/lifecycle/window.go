@@ -15,7 +15,7 @@ const windowKey = "maintenanceWindow"
 
 // checkWindow judges the parameter maintenanceWindow of a request. before are the instance's
 // parameters, and all those once merged.
-func checkWindow(svc *service.Service, sent, before, all map[string]any) error {
+func checkWindow(svc *service.Service, sent, before, all map[string]any, now time.Time) error {
 	switch {
 	case sent[windowKey] == nil, reflect.DeepEqual(before[windowKey], all[windowKey]):
 		return nil // one that is stored never blocks another change, nor its own removal
@@ -29,6 +29,9 @@ func checkWindow(svc *service.Service, sent, before, all map[string]any) error {
 	if err := svc.WindowBounds.Check(window); err != nil {
 		return fmt.Errorf("parameters.%s.%w", windowKey, err)
 	}
+	if err := record.CheckCronDays(window.Cron, now); err != nil {
+		return fmt.Errorf("parameters.%s.cron %w", windowKey, err)
+	}
 	return nil
 }
 
@@ -41,11 +44,14 @@ func WindowOf(parameters map[string]any) (record.Window, error) {
 	object, _ := parameters[windowKey].(map[string]any)
 	cron, _ := object["cron"].(string)
 	text, _ := object["length"].(string)
-	length, err := time.ParseDuration(text)
-	if err != nil || length <= 0 || cron == "" || len(object) != 2 {
+	if text == "" || cron == "" || len(object) != 2 {
 		return record.Window{}, errors.New("parameters." + windowKey + ` must have the keys cron and length, as in {"cron": "CRON_TZ=Europe/Paris 0 2 * * SAT", "length": "4h"}`)
 	}
-	return record.Window{Cron: cron, Length: record.Duration(length)}, nil
+	window := record.Window{Cron: cron}
+	if err := window.Length.Set(text); err != nil || window.Length <= 0 {
+		return record.Window{}, errors.New("parameters." + windowKey + ".length must be a positive duration with its unit, such as 90m, 4h or 2d")
+	}
+	return window, nil
 }
 
 // WithoutWindow returns the other parameters.

@@ -24,6 +24,11 @@ func TestMaintenanceWindow(t *testing.T) {
 		{"a window is an object", allowing, `"weekends"`, "invalid", "must have the keys"},
 		{"a window has no other keys", allowing, `{"zone":"UTC"}`, "invalid", "must have the keys"},
 		{"the cron must parse", allowing, `{"cron":"often"}`, "invalid", "maintenanceWindow.cron"},
+		{"Sunday is 7 too", allowing, `{"cron":"0 2 * * 7"}`, "noted", ""},
+		{"a mistake names its field", allowing, `{"cron":"0 24 * * 7"}`, "invalid", "in the hour"},
+		{"two kinds of days are explained", allowing, `{"cron":"0 2 1-7 * SUN"}`, "invalid", "matches either would count: next on"},
+		{"a length may be in days", allowing, `{"length":"2d"}`, "noted", ""},
+		{"a length has a unit", allowing, `{"length":"4"}`, "invalid", "maintenanceWindow.length"},
 		{"a window lasts at least a minute", allowing, `{"length":"1s"}`, "invalid", "maintenanceWindow.length"},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -35,7 +35,7 @@ func (c *cli) actionListCommand() *cobra.Command {
 		Short:   "List an instance's extensions and their recent runs",
 		Example: `  epoq action list "$id" --json | jq -r '.[].runs[0].output // empty'`,
 		Args:    takes("an instance ID"),
-		RunE: c.withSystem(func(ctx context.Context, s *system, args []string) error {
+		RunE: c.withInstance(func(ctx context.Context, s *system, args []string) error {
 			actions, err := s.broker.Runs.Actions(ctx, args[0])
 			switch {
 			case actions == nil:
@@ -110,7 +110,7 @@ the nested broker's answer, and exits 1 unless its status is 2xx.`,
 			}
 			return nil
 		},
-		RunE: c.withSystem(func(ctx context.Context, s *system, args []string) error {
+		RunE: c.withInstance(func(ctx context.Context, s *system, args []string) error {
 			id, name := args[0], strings.TrimPrefix(args[1], "/")
 			if flags.path != "" {
 				return c.callProxy(ctx, s, id, name, flags)
@@ -183,7 +183,7 @@ func (c *cli) actionCancelCommand() *cobra.Command {
 		Short:   "Cancel a run that no pipeline has claimed",
 		Example: `  epoq action cancel "$id" backup 4.1798190000`,
 		Args:    takes("an instance ID", "an extension's NAME", "the id of a RUN"),
-		RunE: c.withSystem(func(ctx context.Context, s *system, args []string) error {
+		RunE: c.withInstance(func(ctx context.Context, s *system, args []string) error {
 			run, err := s.broker.CancelRun(ctx, args[0], strings.TrimPrefix(args[1], "/"), args[2])
 			if err == nil {
 				fmt.Fprintf(c.stdout, "Run %s is cancelled.\n", run.ID)

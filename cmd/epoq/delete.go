@@ -30,7 +30,8 @@ first, and retain_deleted keeps the deployment. The platform is not told: if it
 still has the instance, its own delete succeeds later.`,
 		Example: "  epoq delete 7c1d6f0e-2b4a-4c57-9d3e-5a8b1f0c9e21\n  epoq delete \"$id\" --skip-pre-delete --yes --wait",
 		Args:    takes("an instance ID"),
-		RunE: c.withSystem(func(ctx context.Context, s *system, args []string) error {
+		PreRun:  func(*cobra.Command, []string) { c.lookup.Unconfirmed = yes },
+		RunE: c.withInstance(func(ctx context.Context, s *system, args []string) error {
 			deletion, err := s.broker.Instances.PlanDelete(ctx, args[0], skipPreDelete)
 			if err != nil {
 				return err

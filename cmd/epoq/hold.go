@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/epoq-broker/epoq/templates/record"
 )
 
 func (c *cli) holdCommand() *cobra.Command {
@@ -28,12 +30,15 @@ A new hold takes the place of an earlier one.`,
 		if reason == "" {
 			return usageError{errors.New("hold needs --reason TEXT")}
 		}
-		until, err := parseDate(untilText)
+		until, err := parseEnd(untilText, time.Now())
 		if (err != nil || until.IsZero()) && command.Flags().Changed("until") {
-			return usageError{fmt.Errorf("--until: %.40q is neither a date such as 2030-02-01, nor a time such as 2030-02-01T08:00:00+01:00", untilText)}
+			return usageError{fmt.Errorf("--until: %.40q is neither a date such as 2030-02-01, nor a time such as 2030-02-01T08:00:00+01:00, nor a duration such as 7d", untilText)}
 		}
 		s, err := c.open()
 		if err != nil {
+			return err
+		}
+		if err := c.findInstances(ctx, s, args); err != nil {
 			return err
 		}
 		h, err := s.broker.Instances.Hold(ctx, args[0], reason, until)
@@ -50,12 +55,16 @@ A new hold takes the place of an earlier one.`,
 		return nil
 	})
 	command.Flags().StringVar(&reason, "reason", "", "why, in one line of `TEXT` that its tenant may read")
-	command.Flags().StringVar(&untilText, "until", "", "end the hold when this `DATE` begins in UTC, or at a time in RFC 3339")
+	command.Flags().StringVar(&untilText, "until", "", "end the hold when this `DATE` begins in UTC, at a time in RFC 3339, or after a duration such as 7d")
 	c.jsonFlag(command)
 	return command
 }
 
-func parseDate(text string) (time.Time, error) {
+func parseEnd(text string, now time.Time) (time.Time, error) {
+	var length record.Duration
+	if length.Set(text) == nil {
+		return now.Add(time.Duration(length)).Truncate(time.Second), nil
+	}
 	if len(text) == len(time.DateOnly) {
 		return time.Parse(time.DateOnly, text)
 	}
@@ -70,7 +79,7 @@ func (c *cli) unholdCommand() *cobra.Command {
 up, and so does auto_upgrade if its latest rollout left the instance behind.`,
 		Example: `  epoq unhold "$id"`,
 		Args:    takes("an instance ID"),
-		RunE: c.withSystem(func(ctx context.Context, s *system, args []string) error {
+		RunE: c.withInstance(func(ctx context.Context, s *system, args []string) error {
 			h, err := s.broker.Instances.Unhold(ctx, args[0])
 			switch {
 			case err != nil:

@@ -13,6 +13,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/epoq-broker/epoq/broker"
 )
 
 func main() {
@@ -26,6 +28,7 @@ type cli struct {
 	configPath     string
 	json           bool
 	stdout, stderr io.Writer
+	lookup         broker.InstanceLookup
 	// started is set once cobra has accepted the command line. An error before that is wrong usage.
 	started bool
 }

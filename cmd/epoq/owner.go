@@ -28,6 +28,9 @@ All are named in one commit, or none is. Nothing is deployed.`,
 			return checkOwnerOrder(order)
 		},
 		RunE: c.withSystem(func(ctx context.Context, s *system, _ []string) error {
+			if err := c.findInstances(ctx, s, order.IDs); err != nil {
+				return err
+			}
 			named, err := s.broker.Instances.NameOwner(ctx, order)
 			if err != nil {
 				return err

@@ -13,7 +13,7 @@ func TestOwnerNamesThePlatformOfWhatCOABLeft(t *testing.T) {
 
 	w.contains(w.epoq(2, "owner", "--platform", "default"), "either instance IDs or --all")
 	w.contains(w.epoq(1, "owner", "ready", "--platform", "tokyo"), "[default, paris]")
-	w.contains(w.epoq(1, "owner", "ready", "absent", "--platform", "default"), `"absent": there is no record`)
+	w.contains(w.epoq(1, "owner", "ready", "absent", "--platform", "default"), `none is named "absent"`)
 	w.ask(503, "GET", "ready")
 
 	w.contains(w.epoq(0, "owner", "ready", "undeployed", "--platform", "default"), "ready belongs to default.")

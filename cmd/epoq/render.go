@@ -39,6 +39,9 @@ that. So a script that knows neither reports no success for what it has left out
 		if err != nil {
 			return err
 		}
+		if err := c.findInstances(ctx, s, args); err != nil {
+			return err
+		}
 		var manifest, held []byte
 		switch {
 		case command.Flags().Changed("over"):

@@ -76,6 +76,7 @@ func (c *cli) undeleteCommand() *cobra.Command {
 It is deployed again with its last values and keeps its data. The platform has
 forgotten it, and is not told.`,
 		Example: "  epoq undelete 7c1d6f0e-2b4a-4c57-9d3e-5a8b1f0c9e21",
+		PreRun:  c.preferDeleted,
 	}, "brought back and deployed again", &options, func(b *broker.Broker) repairFunc { return b.Instances.Undelete })
 }
 
@@ -85,7 +86,7 @@ type repairFunc func(context.Context, string, broker.RepairOptions) (broker.Repa
 func (c *cli) repairCommand(command *cobra.Command, done string, options *broker.RepairOptions, repairOf func(*broker.Broker) repairFunc) *cobra.Command {
 	var wait bool
 	command.Args = takes("an instance ID")
-	command.RunE = c.withSystem(func(ctx context.Context, s *system, args []string) error {
+	command.RunE = c.withInstance(func(ctx context.Context, s *system, args []string) error {
 		r, err := repairOf(s.broker)(ctx, args[0], *options)
 		lacksForce := len(r.NeedsForce) > 0 && !options.Force && !options.DryRun
 		switch {

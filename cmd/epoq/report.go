@@ -40,7 +40,7 @@ once, and not for a run that is cancelled.`,
 		Args: takes("an instance ID"),
 		RunE: c.runs(func(ctx context.Context, args []string) error {
 			if run.id != "" {
-				return c.reportRun(ctx, args[0], run, outcome.Failed)
+				return c.reportRun(ctx, args, run, outcome.Failed)
 			}
 			if epoqText == "" {
 				return usageError{errors.New("report needs --epoq or --run, as `epoq pending` lists it")}
@@ -65,6 +65,9 @@ once, and not for a run that is cancelled.`,
 			s, err := c.open()
 			if err == nil {
 				err = s.checkMayReport()
+			}
+			if err == nil {
+				err = c.findInstances(ctx, s, args)
 			}
 			if err != nil {
 				return err

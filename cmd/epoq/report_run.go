@@ -18,7 +18,7 @@ type runReport struct {
 	started                  bool
 }
 
-func (c *cli) reportRun(ctx context.Context, instanceID string, report runReport, failed string) error {
+func (c *cli) reportRun(ctx context.Context, args []string, report runReport, failed string) error {
 	id, err := completion.ParseEpoq(report.id)
 	if err != nil {
 		return usageError{fmt.Errorf("--run: %.40q is not the id of a run; `epoq pending` lists them", report.id)}
@@ -42,13 +42,16 @@ func (c *cli) reportRun(ctx context.Context, instanceID string, report runReport
 	if err == nil {
 		err = s.checkMayWrite()
 	}
+	if err == nil {
+		err = c.findInstances(ctx, s, args)
+	}
 	switch {
 	case err != nil:
 		return err
 	case report.started:
-		return s.ci.ClaimRun(ctx, instanceID, id)
+		return s.ci.ClaimRun(ctx, args[0], id)
 	}
-	return s.ci.ReportRun(ctx, instanceID, id, outcome)
+	return s.ci.ReportRun(ctx, args[0], id, outcome)
 }
 
 // readEnd reads a file of any size, and returns more of its end than a report keeps.

@@ -193,7 +193,7 @@ starts anew. To roll out a fixed version instead, use "epoq rollout start".`,
 	}
 	command.Flags().BoolVar(&how.SkipFailed, "skip-failed", false, "leave the failed instances behind instead of trying them again")
 	command.Flags().BoolVar(&how.IgnoreTenantWindows, "ignore-tenant-windows", false, ignoreWindowsUsage)
-	command.Flags().DurationVar(&how.Deadline, "deadline", 0, "wait for tenants' windows only for this `DURATION` from now")
+	command.Flags().Var((*record.Duration)(&how.Deadline), "deadline", "wait for tenants' windows only for this `DURATION` from now")
 	command.Flags().BoolVar(&wait, "wait", false, waitUsage)
 	command.PreRunE = func(*cobra.Command, []string) error { return checkDeadline(command, how.Deadline) }
 	resume := func(ctx context.Context, b *broker.Broker, service string) (broker.RolloutStatus, error) {

@@ -38,7 +38,7 @@ upgrade starts.
 Several services share --max-in-flight. Each has its own canaries and failures.`,
 		Example: `  epoq rollout start --service redis --dry-run
   epoq rollout start --service redis --canaries 2 --soak 1h --max-in-flight 10 --max-failures 3 --wait
-  epoq rollout start --all --max-in-flight 10 --exclude "$id" --deadline 168h
+  epoq rollout start --all --max-in-flight 10 --exclude "$id" --deadline 7d
   epoq rollout start --all --recreate --wait
   epoq rollout start --service redis --window "CRON_TZ=Europe/Paris 0 2 * * SAT" --window-length 4h`,
 		Args: takes(),
@@ -51,13 +51,13 @@ Several services share --max-in-flight. Each has its own canaries and failures.`
 	flags.StringArrayVar(&req.choice.Exclude, "exclude", nil, "not the instance with this `ID`; may be repeated")
 	flags.IntVar(&policy.Canaries, "canaries", 1, "`N` instances must succeed before the others start")
 	flags.StringVar(&policy.CanaryOrganization, "canary-org", "", "take the canaries from this `ORG`, a GUID or a name")
-	flags.DurationVar((*time.Duration)(&policy.Soak), "soak", 0, "wait this `DURATION` after the canaries")
+	flags.Var(&policy.Soak, "soak", "wait this `DURATION` after the canaries")
 	flags.IntVar(&policy.MaxInFlight, "max-in-flight", 1, "run at most `N` upgrades at once")
 	flags.IntVar(&policy.MaxFailures, "max-failures", 0, "stop when more than `N` instances have failed")
 	flags.StringVar(&policy.Window.Cron, "window", "", "start upgrades only in windows that open at these `CRON` times; UTC, unless it starts with CRON_TZ=<zone>")
-	flags.DurationVar((*time.Duration)(&policy.Window.Length), "window-length", 0, "each window stays open for this `DURATION`")
+	flags.Var(&policy.Window.Length, "window-length", "each window stays open for this `DURATION`")
 	flags.BoolVar(&policy.IgnoreTenantWindows, "ignore-tenant-windows", false, ignoreWindowsUsage)
-	flags.DurationVar((*time.Duration)(&policy.Deadline), "deadline", 0, "wait for tenants' windows only for this `DURATION`")
+	flags.Var(&policy.Deadline, "deadline", "wait for tenants' windows only for this `DURATION`")
 	flags.BoolVar(&policy.SkipPreUpgrade, "skip-pre-upgrade", false, skipPreUpgradeUsage)
 	flags.BoolVar(&policy.AllowDestructive, "allow-destructive", false, "also move instances that would lose a persistent disk, or get a smaller one")
 	flags.StringVar(&req.Scope.PlanID, "plan", "", "only instances of this `PLAN`, a name or an id")
@@ -106,11 +106,19 @@ func checkStartFlags(command *cobra.Command, start rolloutStart) error {
 	case err != nil:
 		return fmt.Errorf("--%s %w", strings.ReplaceAll(key, "_", "-"), err)
 	}
+	if err := record.CheckCronDays(start.Policy.Window.Cron, time.Now()); err != nil {
+		return fmt.Errorf("--window %w", err)
+	}
 	return checkDeadline(command, time.Duration(start.Policy.Deadline))
 }
 
 func (c *cli) startRollouts(ctx context.Context, s *system, start rolloutStart) error {
 	start.Progress = c.stderr
+	for _, refs := range [][]string{start.choice.Only, start.choice.Exclude} {
+		if err := c.findInstances(ctx, s, refs); err != nil {
+			return err
+		}
+	}
 	if len(start.choice.Only)+len(start.choice.Exclude) > 0 {
 		start.Scope.Instances = &start.choice
 	}
@@ -125,7 +133,7 @@ func (c *cli) startRollouts(ctx context.Context, s *system, start rolloutStart) 
 		}
 		leftBehind += len(plan.LeftBehind)
 	}
-	if err != nil && leftBehind == 0 {
+	if err != nil && leftBehind == 0 && !errors.Is(err, broker.ErrRolloutUnreached) {
 		return err
 	}
 	asList, watch := len(start.services.Names) != 1, start.wait && len(started) > 0

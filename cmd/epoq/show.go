@@ -21,8 +21,10 @@ func (c *cli) showCommand() *cobra.Command {
 		Long: `Describe an instance: desired against deployed, recent operations and who asked
 for them, the reason for a failure, its hold, overrides, children, bindings and runs.
 
-ID is an instance id, a deployment name, or the start of either if only one
-instance has it. The output has the tenant's parameters, which may be passwords.`,
+Here and in every command, ID is an instance's id, its deployment's name, the start
+of either, or its name, if that fits only one instance.
+
+The output has the tenant's parameters, which may be passwords.`,
 		Example: "  epoq show 7c1d\n  epoq show r_7c1d6f0e-2b4a-4c57-9d3e-5a8b1f0c9e21\n  epoq show 7c1d --json | jq .failure",
 		Args:    takes("an instance ID"),
 		RunE: c.withSystem(func(ctx context.Context, s *system, args []string) error {

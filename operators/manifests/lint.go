@@ -15,6 +15,7 @@ import (
 //
 //   - a stemcell or release version that is latest or x.latest, if pinned is true;
 //   - such a version written as a number, since 1.20 becomes 1.2;
+//   - any other number that is not spelled as it is read, such as 010;
 //   - a vars file that defines one of reserved, the keys of coab-vars.yml;
 //   - more than one document in a file;
 //   - a key that occurs twice in a map;
@@ -61,6 +62,11 @@ func (f Files) Lint(manifest string, pinned bool, reserved []string) []string {
 	}
 	for name, root := range ops {
 		l.checkOps(name, root)
+	}
+	for _, group := range []map[string]*yamlv3.Node{manifests, ops, l.vars} {
+		for name, root := range group {
+			l.checkNumbers(name, "", root)
+		}
 	}
 	return l.lines()
 }

@@ -26,7 +26,7 @@ func TestLint(t *testing.T) {
 - {type: replace, path: "/releases?", value: [version: 3.0]}
 - {type: test, path: /releases/0/version, value: latest}
 - {type: replace, path: "/tags?/version", value: 1.20}`,
-		}, want: []string{"a-operators_big.yml:1: stemcell", "a-operators_big.yml:2: release", "a-operators_big.yml:3: release"}},
+		}, want: []string{"a-operators_big.yml:1: stemcell", "a-operators_big.yml:2: release", "a-operators_big.yml:3: release", "a-operators_big.yml:5: 1.20 is read"}},
 		"vars": {files: texts{
 			"m.yml":          "stemcells: [version: ((os.version))]\nreleases: [((release)), version: ((loop))]",
 			"m-vars.yml":     "ratio: 1.20\nos:\n  version: 1.20\nloop: ((loop))",

@@ -27,14 +27,20 @@ func (f Files) Render(manifest string) ([]byte, error) {
 	if err := decode(manifest, f[manifest], &doc, manifestShape); err != nil {
 		return nil, err
 	}
+	notAManifest := fmt.Errorf("%s: the file is empty or holds the wrong kind of value; %s", manifest, manifestShape)
+	wasMap := isMap(doc)
 	for _, name := range opsFiles {
-		if doc, err = applyOps(name, f[name], doc); err != nil {
+		doc, err = applyOps(name, f[name], doc)
+		if err != nil && !wasMap { // then no ops file is to blame
+			return nil, notAManifest
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
 	root, ok := doc.(map[any]any)
 	if !ok {
-		return nil, fmt.Errorf("%s: the file is empty or holds the wrong kind of value; %s", manifest, manifestShape)
+		return nil, notAManifest
 	}
 	vars, err := f.readVars(varsFiles)
 	if err != nil {
@@ -64,6 +70,11 @@ func (f Files) inputsOf(manifest string) (opsFiles, varsFiles []string, _ error)
 	}
 	opsFiles, varsFiles = f.named(opsSuffix, manifest), f.named(varsSuffix, manifest)
 	return opsFiles, varsFiles, f.checkAliases(slices.Concat([]string{manifest}, opsFiles, varsFiles)...)
+}
+
+// Written returns the place where a string of the rendered manifest was last written, or else the manifest's name.
+func (f Files) Written(manifest, text string) string {
+	return f.findText(text, manifest, slices.Concat(f.named(opsSuffix, manifest), f.named(varsSuffix, manifest)))
 }
 
 // findText returns the place where a string of the manifest was last written.

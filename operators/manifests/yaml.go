@@ -12,13 +12,14 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	yamlv4 "go.yaml.in/yaml/v4"
 	encodings "golang.org/x/text/encoding/unicode"
 	yamlv2 "gopkg.in/yaml.v2"
 	yamlv3 "gopkg.in/yaml.v3"
 )
 
 // Data is always read with yaml.v2, the bosh CLI's parser. yaml.v3 only tells
-// where something was written and how it was quoted.
+// where something was written and how it was quoted, and v4 where a syntax error is.
 
 // decode reads the first document of a file as the bosh CLI does. shape says
 // what the file should hold, for when it holds something else.
@@ -76,10 +77,28 @@ func explainYAML(err error, text []byte, shape string) (line int, problem string
 	case strings.HasPrefix(message, "cannot decode"):
 		return firstLine(text, contradictsTag), "a value does not fit its !!tag; remove the tag or correct the value"
 	case strings.Contains(message, "tab character"), strings.Contains(message, "cannot start any token"):
-		return max(line, 1), "not valid YAML: " + message + "; indent with spaces, not tabs, and quote a value that begins with @, % or `"
+		return max(syntaxLine(text, line), 1), "not valid YAML: " + message + "; indent with spaces, not tabs, and quote a value that begins with @, % or `"
 	}
 	// The remaining messages are constants of the parser.
-	return line, "not valid YAML: " + message + "; check the indentation, brackets and quotes around there"
+	return syntaxLine(text, line), "not valid YAML: " + message + "; check the indentation, brackets and quotes around there"
+}
+
+// syntaxLine returns the line to look at for a syntax error, or else reported. yaml.v2 counts
+// some lines from 0, and names the end of the file for a quote that is never closed.
+func syntaxLine(text []byte, reported int) int {
+	var err error
+	for decoder := yamlv4.NewDecoder(bytes.NewReader(text)); err == nil; {
+		err = decoder.Decode(new(yamlv4.Node))
+	}
+	found, ok := errors.AsType[*yamlv4.LoadError](err)
+	if !ok || found.Mark.Line == 0 {
+		return reported
+	}
+	leftOpen := strings.Contains(found.Message, "found unexpected") || strings.Contains(found.Message, "expected ','")
+	if leftOpen || strings.Contains(found.ContextMsg, "simple key") {
+		return found.ContextMark.Line
+	}
+	return found.Mark.Line
 }
 
 func isControl(r rune) bool {

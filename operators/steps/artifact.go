@@ -9,6 +9,7 @@ import (
 	yamlv2 "gopkg.in/yaml.v2"
 
 	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/operators/manifests"
 )
 
 const (
@@ -35,8 +36,7 @@ func (a artifact) step() completion.Step {
 
 // uploadable reports whether the director can fetch and check the artifact.
 func (a artifact) uploadable() bool {
-	remote := strings.HasPrefix(a.URL, "https://") || strings.HasPrefix(a.URL, "http://")
-	return remote && a.Checksum != "" && !strings.Contains(a.URL+a.Checksum, "((")
+	return manifests.WhyNotUploaded(a.URL, a.Checksum) == ""
 }
 
 // metBy reports whether something on the director will do for the artifact.

@@ -17,8 +17,9 @@ type FrozenModel struct {
 // A Recipe says which of a model's files make its manifest, beyond those that
 // count by their names. Paths start at the template directory.
 type Recipe struct {
-	Manifest string   `json:"manifest,omitempty"`
-	Ops      []string `json:"ops,omitempty"`
+	Manifest  string   `json:"manifest,omitempty"`
+	Ops       []string `json:"ops,omitempty"`
+	VarsFiles []string `json:"vars_files,omitempty"`
 	// Vars have each value as one line of YAML.
 	Vars map[string]string `json:"vars,omitempty"`
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/epoq-broker/epoq/templates/internal/repofs"
+	"github.com/epoq-broker/epoq/templates/yamlfile"
 )
 
 // ServiceSettings are the settings of the service file that accepted work depends on.
@@ -61,11 +62,25 @@ type Duration time.Duration
 func (d Duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
 
 // UnmarshalText reads what MarshalText writes.
-func (d *Duration) UnmarshalText(text []byte) error {
-	parsed, err := time.ParseDuration(string(text))
+func (d *Duration) UnmarshalText(text []byte) error { return d.Set(string(text)) }
+
+// Set reads a duration as people type it. With String and Type, it makes d a command's flag.
+func (d *Duration) Set(text string) error {
+	parsed, err := yamlfile.ParseDuration(text)
 	*d = Duration(parsed)
 	return err
 }
+
+// String writes d as time.Duration prints it, but for 0, which a command's help leaves out.
+func (d Duration) String() string {
+	if d == 0 {
+		return "0"
+	}
+	return time.Duration(d).String()
+}
+
+// Type names the kind of flag.
+func (*Duration) Type() string { return "duration" }
 
 // NestedURL returns the address of the broker inside the instance's deployment.
 // ((instance_id)) is the id as it stands in the deployment's name, so that

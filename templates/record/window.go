@@ -32,7 +32,7 @@ func (w Window) checkCron() error {
 
 func (w Window) checkLength() error {
 	if length := time.Duration(w.Length); length < time.Minute || length > 31*24*time.Hour {
-		return errors.New("must be a duration from 1m to 744h, such as 4h")
+		return errors.New("must be a duration from 1m to 31d, such as 4h")
 	}
 	return nil
 }

@@ -58,6 +58,7 @@ func (c *checker) parent() {
 		{"errands", len(c.ErrandLists.PostDeploy)+len(c.ErrandLists.PreDelete)+len(c.ErrandLists.PreUpgrade) > 0},
 		{"manifest", c.Manifest != ""},
 		{"ops", c.Ops != nil},
+		{"vars_files", c.VarsFiles != nil},
 		{"vars", c.Vars != nil},
 		{"plans", c.Variants != nil},
 		{"database", c.Database != nil},

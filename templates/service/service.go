@@ -16,10 +16,11 @@ type Service struct {
 	Name string // the file's, without its extension
 
 	Model string `yaml:"model"`
-	// Manifest and Ops are paths from the model's template directory.
-	Manifest string                       `yaml:"manifest"`
-	Ops      []string                     `yaml:"ops"`
-	Vars     map[string]yamlfile.Verbatim `yaml:"vars"`
+	// Manifest, Ops and VarsFiles are paths from the model's template directory.
+	Manifest  string                       `yaml:"manifest"`
+	Ops       []string                     `yaml:"ops"`
+	VarsFiles []string                     `yaml:"vars_files"`
+	Vars      map[string]yamlfile.Verbatim `yaml:"vars"`
 	// Variants are what single plans have of their own, by plan name.
 	Variants        map[string]Variant `yaml:"plans"`
 	Alias           string             `yaml:"alias"`
@@ -104,7 +105,7 @@ type Plan struct {
 	Free                   *bool            `yaml:"free" json:"free,omitempty"`
 	Bindable               *bool            `yaml:"bindable" json:"bindable,omitempty"`
 	PlanUpdateable         *bool            `yaml:"plan_updateable" json:"plan_updateable,omitempty"`
-	MaximumPollingDuration int              `yaml:"maximum_polling_duration" json:"maximum_polling_duration,omitempty"`
+	MaximumPollingDuration yamlfile.Seconds `yaml:"maximum_polling_duration" json:"maximum_polling_duration,omitempty"`
 	MaintenanceInfo        *MaintenanceInfo `yaml:"maintenance_info" json:"maintenance_info,omitempty"`
 	Schemas                Schemas          `yaml:"schemas" json:"schemas,omitzero"`
 	MaxInstances           *int             `yaml:"max_instances" json:"-"`

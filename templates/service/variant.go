@@ -13,11 +13,12 @@ import (
 	"github.com/epoq-broker/epoq/templates/yamlfile"
 )
 
-// A Variant is what one plan has beyond the service's own keys. Its ops come after
+// A Variant is what one plan has beyond the service's own keys. Its ops and vars files come after
 // those. Each of its vars, credentials and lists of errands takes the place of
 // the service's of that name, and a credential that is null takes that away.
 type Variant struct {
 	Ops         []string                     `yaml:"ops"`
+	VarsFiles   []string                     `yaml:"vars_files"`
 	Vars        map[string]yamlfile.Verbatim `yaml:"vars"`
 	Credentials map[string]any               `yaml:"credentials"`
 	Errands     ErrandLists                  `yaml:"errands"`
@@ -75,18 +76,27 @@ func (s *Service) PathKey(plan *Plan, file string) string {
 	if n := slices.IndexFunc(s.Variants[plan.Name].Ops, isFile); n >= 0 {
 		return fmt.Sprintf("%s.ops[%d]", variantKey(plan.Name), n)
 	}
+	if n := slices.IndexFunc(s.Variants[plan.Name].VarsFiles, isFile); n >= 0 {
+		return fmt.Sprintf("%s.vars_files[%d]", variantKey(plan.Name), n)
+	}
+	if n := slices.IndexFunc(s.VarsFiles, isFile); n >= 0 {
+		return fmt.Sprintf("vars_files[%d]", n)
+	}
 	if n := slices.IndexFunc(s.Ops, isFile); n >= 0 {
 		return fmt.Sprintf("ops[%d]", n)
 	}
 	return "manifest"
 }
 
-func recipeOf(manifest string, ops []string, vars map[string]yamlfile.Verbatim) (recipe record.Recipe) {
+func recipeOf(manifest string, ops, varsFiles []string, vars map[string]yamlfile.Verbatim) (recipe record.Recipe) {
 	if manifest != "" {
 		recipe.Manifest = path.Clean(manifest)
 	}
 	for _, file := range ops {
 		recipe.Ops = append(recipe.Ops, path.Clean(file))
+	}
+	for _, file := range varsFiles {
+		recipe.VarsFiles = append(recipe.VarsFiles, path.Clean(file))
 	}
 	if len(vars) > 0 {
 		recipe.Vars = map[string]string{}
@@ -102,12 +112,14 @@ func (c *checker) variants() {
 		c.pinnedOnly("manifest")
 		c.modelPath(c.Manifest, "manifest")
 	}
-	c.ops(nil, c.Ops, "ops")
+	c.files(nil, c.Ops, "ops")
+	c.files(c.Ops, c.VarsFiles, "vars_files")
 	c.vars(c.Vars, "vars")
 	for _, name := range slices.Sorted(maps.Keys(c.Variants)) {
 		own, key := c.Variants[name], variantKey(name)
 		c.planName(name, key)
-		c.ops(c.Ops, own.Ops, key+".ops")
+		c.files(slices.Concat(c.Ops, c.VarsFiles), own.Ops, key+".ops")
+		c.files(slices.Concat(c.Ops, c.VarsFiles, own.Ops), own.VarsFiles, key+".vars_files")
 		c.vars(own.Vars, key+".vars")
 		c.credentials(own.Credentials, key+".credentials")
 		c.errandLists(own.Errands, key+".errands")
@@ -124,7 +136,7 @@ func (c *checker) modelPath(file, key string) {
 		"must be the path of a file inside the model's template directory, with forward slashes, such as upstream/operations/use_ssl.yml")
 }
 
-func (c *checker) ops(earlier, files []string, listKey string) {
+func (c *checker) files(earlier, files []string, listKey string) {
 	if len(files) > 0 {
 		c.pinnedOnly(listKey)
 	}
@@ -133,7 +145,7 @@ func (c *checker) ops(earlier, files []string, listKey string) {
 		c.modelPath(file, key)
 		c.require(!slices.ContainsFunc(slices.Concat([]string{c.Manifest}, earlier, files[:n]), func(other string) bool {
 			return other != "" && path.Clean(other) == path.Clean(file)
-		}), key, "is named already, as the manifest or an earlier ops file; remove one")
+		}), key, "is named already, as the manifest, an ops file or a vars file; remove one")
 	}
 }
 

@@ -37,13 +37,13 @@ func NewVersion(about *record.FrozenModel) (*Version, error) {
 
 // Describe returns what freezing the service as it is now would keep of its file.
 func (s *Service) Describe() *record.FrozenModel {
-	about := &record.FrozenModel{Model: s.Model, Recipe: new(recipeOf(s.Manifest, s.Ops, s.Vars)), Settings: map[string]record.PlanSettings{}}
+	about := &record.FrozenModel{Model: s.Model, Recipe: new(recipeOf(s.Manifest, s.Ops, s.VarsFiles, s.Vars)), Settings: map[string]record.PlanSettings{}}
 	for _, plan := range s.Catalog.Plans {
 		own := s.Variants[plan.Name]
 		schemas, _ := json.Marshal(plan.Schemas) // they hold only JSON's types
 		about.Plans = append(about.Plans, plan.ID)
 		about.Settings[plan.ID] = record.PlanSettings{
-			Name: plan.Name, Recipe: recipeOf("", own.Ops, own.Vars), Errands: own.Errands.over(s.Errands),
+			Name: plan.Name, Recipe: recipeOf("", own.Ops, own.VarsFiles, own.Vars), Errands: own.Errands.over(s.Errands),
 			Credentials: s.credentialsOf(own), NestedBroker: s.NestedBroker, Database: s.Database, Adapter: s.Adapter,
 			Bindable: s.Bindable(plan.ID), Schemas: schemas,
 		}

@@ -20,8 +20,8 @@ type WindowBounds struct {
 
 func (c *checker) windowBounds() {
 	if b := c.WindowBounds; b != nil {
-		c.require(b.MaxGap == 0 || b.MaxGap >= day && b.MaxGap <= 366*day, "maintenance_windows.max_gap", "must be from 24h to 8784h, which is a year")
-		c.require(b.MinLength <= 31*day, "maintenance_windows.min_length", "must be at most 744h, the length of the longest window")
+		c.require(b.MaxGap == 0 || b.MaxGap >= day && b.MaxGap <= 366*day, "maintenance_windows.max_gap", "must be from 1d to 366d")
+		c.require(b.MinLength <= 31*day, "maintenance_windows.min_length", "must be at most 31d, the length of the longest window")
 	}
 }
 

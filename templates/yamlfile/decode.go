@@ -204,11 +204,17 @@ func (f *File) decodeScalar(node *yaml.Node, into reflect.Value, key string) {
 	}
 	switch {
 	case into.Type() == reflect.TypeFor[time.Duration]():
-		duration, err := time.ParseDuration(text)
+		duration, err := ParseDuration(text)
 		if err != nil || duration <= 0 {
-			f.fail(key, "must be a positive duration with its unit, such as 30s, 45m or 72h")
+			f.fail(key, "must be a positive %s", durationForm)
 		}
 		into.SetInt(int64(duration))
+	case into.Type() == reflect.TypeFor[Seconds]() && strings.Trim(text, "0123456789") != "":
+		duration, err := ParseDuration(text)
+		if err != nil || duration < 0 || duration%time.Second != 0 {
+			f.fail(key, "must be a whole number of seconds, or a %s", durationForm)
+		}
+		into.SetInt(int64(duration / time.Second))
 	case into.Kind() == reflect.Int:
 		n, err := strconv.Atoi(text)
 		if err != nil || n < 0 {
@@ -241,6 +247,7 @@ func (f *File) decodeJSON(node *yaml.Node, into reflect.Value, key string, depth
 	case "!!bool":
 		value = false
 	case "!!int", "!!float":
+		f.numbers = append(f.numbers, Number{key, node.Value})
 		into.Set(reflect.ValueOf(f.number(node, key)))
 		return
 	default:

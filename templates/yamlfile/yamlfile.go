@@ -4,6 +4,7 @@ package yamlfile
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -26,13 +27,20 @@ const (
 // A File is a decoded file. It remembers where each key stood, so that the
 // caller's own checks can point there too.
 type File struct {
-	name   string
-	expand func(string) (string, error)
-	lines  map[string]int
-	nodes  int
-	gaveUp bool
-	errs   []error
+	name    string
+	expand  func(string) (string, error)
+	lines   map[string]int
+	nodes   int
+	gaveUp  bool
+	errs    []error
+	numbers []Number
 }
+
+// A Number is one that has gone into a field of the type any, with the text that it had.
+type Number struct{ Key, Text string }
+
+// Numbers returns them in the order of the file.
+func (f *File) Numbers() []Number { return f.numbers }
 
 // Decode fills the struct that into points to, by its fields' yaml tags.
 //
@@ -100,7 +108,7 @@ var (
 )
 
 func syntaxError(err error, data []byte) error {
-	text := strings.TrimPrefix(err.Error(), "yaml: ")
+	text := cmp.Or(placed(data), strings.TrimPrefix(err.Error(), "yaml: "))
 	switch anchor := unknownAnchor.FindStringSubmatch(text); {
 	case anchor != nil: // the library quotes the name, which may be a password
 		text = "a value starts with * and names no anchor above it; put it in quotes if it is text"

@@ -181,6 +181,10 @@ func (p *Preview) checkVersion(to source, was, is *service.Service, plan *servic
 		add("the version goes down from %s to %s, and no instance follows it; give the change a higher one", old.Version(), cmp.Or(plan.Version(), "none"))
 		return
 	}
+	if old != nil && old.Version() != plan.Version() && record.CompareVersions(plan.Version(), old.Version()) == 0 {
+		add("the version %s is not higher than %s, and no instance follows it; raise one of its three numbers", plan.Version(), old.Version())
+		return
+	}
 	values := is.AtVersion(record.Values{}, plan.Version())
 	if edited, _ := to.reader.Edited(to.templates, to.models, is, values); len(edited) > 0 { // check has the error
 		add("%s is frozen, so no instance gets the edits to %s; raise maintenance_info.version", values.Frozen, strings.Join(edited, ", "))

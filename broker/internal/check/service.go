@@ -3,7 +3,9 @@ package check
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/epoq-broker/epoq/broker/internal/extension"
 	"github.com/epoq-broker/epoq/broker/internal/instances"
@@ -23,6 +25,7 @@ type serviceCheck struct {
 
 func (c serviceCheck) run() {
 	c.extensions()
+	c.spelling(time.Now())
 	if c.svc.Hosted() { // it has no model to try
 		for _, plan := range c.svc.Catalog.Plans {
 			c.accept(&plan)
@@ -41,6 +44,7 @@ func (c serviceCheck) accept(plan *service.Plan) {
 func (c serviceCheck) model() {
 	for _, plan := range c.svc.Catalog.Plans {
 		c.preUpgradeErrands(&plan)
+		c.newVersion(&plan)
 		if err := c.plan(&plan); err != nil {
 			note(&c.Errors, err)
 		} else {
@@ -81,10 +85,14 @@ func (c serviceCheck) liveModel(plan *service.Plan) error {
 		return sample.Err
 	}
 	model, files := sample.Model, render.Files(sample.Model, sample.Record)
-	if !c.deployer.RendersForItself() {
-		for _, warning := range files.Lint(model.Manifest, c.svc.Layout == record.Pinned, record.VarsKeys()) {
-			note(&c.Warnings, errors.New(placeIn(model, warning)))
-		}
+	var warnings []string
+	if c.deployer.RendersForItself() {
+		warnings = files.LintNumbers()
+	} else {
+		warnings = files.Lint(model.Manifest, c.svc.Layout == record.Pinned, record.VarsKeys())
+	}
+	for _, warning := range warnings {
+		note(&c.Warnings, errors.New(placeIn(model, warning)))
 	}
 	manifest, sampled, err := renderSample(model, sample.Record, c.deployer)
 	c.manifests[plan.ID] = manifest
@@ -94,8 +102,13 @@ func (c serviceCheck) liveModel(plan *service.Plan) error {
 				placeIn(model, files.Use(model.Manifest, "parameters."+path)), path, plan.Name))
 		}
 	}
-	if manifest != nil {
-		note(&c.Warnings, c.references(trial{c.svc, plan, model, sample.Record, files, manifest})...)
+	if manifest == nil {
+		return err
+	}
+	t := trial{c.svc, plan, model, sample.Record, files, manifest}
+	note(&c.Warnings, slices.Concat(c.references(t), t.sizes())...)
+	if c.deployer.ReadsOnlyTheManifest() { // the bosh CLI of another CI can do more
+		note(&c.Warnings, t.artifacts()...)
 	}
 	return err
 }

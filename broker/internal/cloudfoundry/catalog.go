@@ -116,7 +116,7 @@ func planFields(offering service.Offering, served service.Plan, held cloudcontro
 		"free":                     *cmp.Or(served.Free, new(true)) == held.Free,
 		"bindable":                 *cmp.Or(served.Bindable, offering.Bindable) == held.Catalog.Features["bindable"],
 		"plan_updateable":          *cmp.Or(served.PlanUpdateable, offering.PlanUpdateable) == held.Catalog.Features["plan_updateable"],
-		"maximum_polling_duration": served.MaximumPollingDuration == held.Catalog.MaximumPollingDuration,
+		"maximum_polling_duration": int(served.MaximumPollingDuration) == held.Catalog.MaximumPollingDuration,
 		"maintenance_info":         cmp.Or(served.MaintenanceInfo, &service.MaintenanceInfo{}).Description == held.MaintenanceInfo.Description,
 		"metadata":                 sameJSON(served.Metadata, held.Catalog.Metadata),
 		"schemas":                  sameSchema("service_instance", "create") && sameSchema("service_instance", "update") && sameSchema("service_binding", "create"),

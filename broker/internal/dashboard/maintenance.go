@@ -107,9 +107,8 @@ func (w weekly) window() (record.Window, error) {
 	if _, err := time.LoadLocation(w.Zone); err != nil || !zoneName.MatchString(w.Zone) || w.Zone == "Local" {
 		return record.Window{}, lifecycle.Refuse(lifecycle.InvalidRequest, "The time zone %.64q is not known. Write one such as Europe/Paris, America/New_York or UTC.", w.Zone)
 	}
-	length, err := time.ParseDuration(w.Length)
-	window := record.Window{Cron: fmt.Sprintf("CRON_TZ=%s 0 %s * * %s", w.Zone, w.Hour, w.Day), Length: record.Duration(length)}
-	if err != nil || !weeklyCron.MatchString(window.Cron) {
+	window := record.Window{Cron: fmt.Sprintf("CRON_TZ=%s 0 %s * * %s", w.Zone, w.Hour, w.Day)}
+	if err := window.Length.Set(w.Length); err != nil || !weeklyCron.MatchString(window.Cron) {
 		return record.Window{}, lifecycle.Refuse(lifecycle.InvalidRequest, "Choose a day, an hour and a length.")
 	}
 	return window, nil

@@ -51,7 +51,7 @@ func divide(v fleet.View, services Services, req Request) (parts []part, _ error
 			return nil, err
 		}
 		if err := setTarget(&r, svc); err != nil && services.All && !only {
-			parts = append(parts, part{service: svc, passedOver: err.Error()})
+			parts = append(parts, part{service: svc, rollout: r, passedOver: err.Error()})
 			continue
 		} else if err != nil {
 			return nil, err

@@ -45,8 +45,8 @@ func (c Controller) Start(ctx context.Context, req Request) (Plan, error) {
 }
 
 // StartTogether is Start for several services, in one commit. Their rollouts share
-// MaxInFlight. A service of which no instance can move is named in the error, and the
-// others start. Any other error starts none. The plans are of use even with an error.
+// MaxInFlight. A service of which no instance can move, or get its change, is named in the
+// error, and the others start. Any other error starts none. The plans are of use even with an error.
 func (c Controller) StartTogether(ctx context.Context, services Services, req Request) (plans []Plan, _ error) {
 	if key, err := req.Policy.Check(); err != nil {
 		return nil, fmt.Errorf("%s %w", key, err)
@@ -70,6 +70,7 @@ func (c Controller) StartTogether(ctx context.Context, services Services, req Re
 	for _, part := range parts {
 		if part.passedOver != "" {
 			plans = append(plans, Plan{Service: part.service.Name, Policy: req.Policy, Moves: []Move{}, LeftBehind: []record.RolloutStep{}, Warnings: []string{part.passedOver}})
+			stuck = append(stuck, unreached(v, part.service, part.rollout))
 			continue
 		}
 		d, err := c.newDraft(ctx, v, part.service, part.rollout, req)
@@ -83,11 +84,16 @@ func (c Controller) StartTogether(ctx context.Context, services Services, req Re
 			return []Plan{d.plan}, fmt.Errorf("nothing was started: %w", err)
 		case d.Total > 0:
 			starting = append(starting, d)
+		default:
+			stuck = append(stuck, unreached(v, part.service, part.rollout))
 		}
 		plans = append(plans, d.plan)
 	}
-	if len(outOfScope) > 0 && !slices.ContainsFunc(plans, func(p Plan) bool { return p.Version != "" || p.Redeploy }) {
-		return nil, errors.Join(outOfScope...)
+	if !slices.ContainsFunc(plans, func(p Plan) bool { return p.Version != "" || p.Redeploy }) {
+		if len(outOfScope) > 0 {
+			return nil, errors.Join(outOfScope...)
+		}
+		stuck = append(stuck, whyPassedOver(parts)...)
 	}
 	if services.All {
 		orphans, err := withoutServiceFile(v, req)
@@ -107,6 +113,15 @@ func (c Controller) StartTogether(ctx context.Context, services Services, req Re
 		}
 	}
 	return plans, errors.Join(stuck...)
+}
+
+func whyPassedOver(parts []part) (reasons []error) {
+	for _, part := range parts {
+		if part.passedOver != "" {
+			reasons = append(reasons, errors.New(part.passedOver))
+		}
+	}
+	return reasons
 }
 
 var errOtherRollout = errors.New("another rollout of the service has started or resumed meanwhile")

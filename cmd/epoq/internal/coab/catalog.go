@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/epoq-broker/epoq/templates/service"
+	"github.com/epoq-broker/epoq/templates/yamlfile"
 )
 
 const catalogKey = "CATALOG_YML"
@@ -71,7 +72,7 @@ func readPlan(s section) service.Plan {
 		Free:                   s.flag("free"),
 		Bindable:               s.flag("bindable"),
 		PlanUpdateable:         s.flag("plan_updateable"),
-		MaximumPollingDuration: s.number("maximum_polling_duration"),
+		MaximumPollingDuration: yamlfile.Seconds(s.number("maximum_polling_duration")),
 		Metadata:               readMetadata(s.inner("metadata")),
 		Schemas:                readSchemas(s.inner("schemas")),
 	}

@@ -41,7 +41,7 @@ type builder struct {
 
 const (
 	variable = `\$\{\w+\}`
-	duration = `^(\d*\.?\d+(ns|us|µs|ms|s|m|h))+$`
+	duration = `^(\d*\.?\d+(ns|us|µs|ms|s|m|h|d|w))+$`
 	// The parser takes these in quotes too, and editors read yes and no as strings.
 	number  = `^\d+$`
 	boolean = `^(true|True|TRUE|false|False|FALSE|yes|Yes|YES|no|No|NO|on|On|ON|off|Off|OFF)$`
@@ -61,6 +61,8 @@ func (b *builder) schemaOf(t reflect.Type, key string) *schema {
 		return &schema{}
 	case t == reflect.TypeFor[time.Duration]():
 		return &schema{Type: []string{"string"}, Pattern: b.text(duration)}
+	case t == reflect.TypeFor[yamlfile.Seconds]():
+		return &schema{Type: []string{"integer", "string"}, Minimum: new(0), Pattern: b.text(number + "|" + duration)}
 	}
 	switch t.Kind() {
 	case reflect.Pointer:
