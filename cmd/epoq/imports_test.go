@@ -24,6 +24,7 @@ func imports(t *testing.T) map[string][]string {
 	delete(all, module+"broker/internal/brokertest/browser")
 	delete(all, module+"broker/internal/simulation")
 	delete(all, module+"broker/internal/simulation/datasafety")
+	delete(all, module+"broker/databases/localserver/servertest")
 	delete(all, module+"gitstore/gittest")
 	delete(all, module+"templates/internal/fixture")
 	return all
@@ -48,8 +49,9 @@ func TestPackagesImportOnlyWhatTheyMay(t *testing.T) {
 		"templates/repos":        {"gitstore", "completion", "templates/record", "templates/service", "templates"},
 		"broker/lifecycle":       {"completion", "templates/record", "templates/service", "broker/internal/params"},
 		"broker/assess":          {"completion", "templates/record", "templates/service", "templates", "broker/lifecycle"},
+		"broker/databases":       nil,
 		"broker/internal/params": {"templates/record", "templates/service", "operators/manifests"},
-		"broker":                 append(slices.Clip(shared), "broker/internal/params"),
+		"broker":                 append(slices.Clip(shared), "broker/internal/params", "broker/databases"),
 		"operators/work":         shared,
 		"operators/checks":       slices.Concat(shared, []string{"operators/director", "operators/work"}),
 		"operators/ci":           slices.Concat(shared, []string{"operators/work", "operators/checks"}),
@@ -71,6 +73,7 @@ func TestPackagesImportOnlyWhatTheyMay(t *testing.T) {
 			case part != "" && strings.HasPrefix(path, module) && partOf(path) != part && !slices.Contains(allowed[part], partOf(path)),
 				strings.Contains(path, "/bosh-cli/") && (!strings.HasPrefix(part, "operators") || strings.HasSuffix(importer, "/simulator")),
 				path == "net/http" && (part == "broker/lifecycle" || part == "broker/assess"),
+				strings.HasSuffix(path, "/servertest"),
 				path == module+"gitstore/memgit", path == module+"gitstore/gittest",
 				strings.Contains(path, "/go-git/") && part != "gitstore",
 				strings.Contains(path, "/simulator") && !strings.HasSuffix(importer, "/demo") && !strings.HasSuffix(importer, "/bench"):

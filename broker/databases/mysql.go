@@ -1,0 +1,300 @@
+package databases
+
+import (
+	"context"
+	"crypto/sha1"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// removedCipher is what a removed account requires of a login. No connection has such a cipher, so
+// the account stays closed even if a late AllowLogin unlocks it.
+const removedCipher = "'removed by epoq'"
+
+// mysql is the driver for MySQL and MariaDB. It reads the grant tables, but changes them only
+// by account statements, which Galera replicates.
+type mysql struct{ client }
+
+// A dialect is what differs between servers.
+type dialect struct {
+	mariaDB bool
+	galera  bool
+	// literalGrants is MySQL's partial_revokes, with which a grant has no wildcards.
+	literalGrants bool
+}
+
+func readDialect(ctx context.Context, s session) (dialect, error) {
+	on, err := s.column(ctx, `SELECT IF(VERSION() LIKE '%MariaDB%', 'mariadb', '')`)
+	if err != nil {
+		return dialect{}, err
+	}
+	variables, err := s.column(ctx, "SHOW GLOBAL VARIABLES WHERE Variable_name IN ('wsrep_on', 'partial_revokes') AND Value = 'ON'")
+	return dialect{
+		mariaDB:       slices.Contains(on, "mariadb"),
+		galera:        slices.Contains(variables, "wsrep_on"),
+		literalGrants: slices.Contains(variables, "partial_revokes"),
+	}, err
+}
+
+// inGrants returns the name of a database as grants have it.
+func (d dialect) inGrants(database string) string {
+	if d.literalGrants {
+		return database
+	}
+	return escapeWildcards(database)
+}
+
+// identified is the clause that sets a password. MySQL keeps a password out of its logs itself.
+// MariaDB does not, so it gets the hash of its default plugin.
+func (d dialect) identified(password string) string {
+	if !d.mariaDB {
+		return " IDENTIFIED BY " + myText(password)
+	}
+	once := sha1.Sum([]byte(password))
+	return fmt.Sprintf(" IDENTIFIED BY PASSWORD '*%X'", sha1.Sum(once[:]))
+}
+
+// unlocked is a query for the users whose account is not locked.
+func (d dialect) unlocked() string {
+	if d.mariaDB {
+		return "SELECT User FROM mysql.global_priv WHERE Host = '%' AND NOT JSON_CONTAINS(Priv, '{\"account_locked\": true}')"
+	}
+	return "SELECT User FROM mysql.user WHERE Host = '%' AND account_locked = 'N'"
+}
+
+// grantees is a query for the users that have rights on a database, whether or not partial_revokes has changed since.
+func grantees(database string) string {
+	return "SELECT DISTINCT User FROM mysql.db WHERE Host = '%' AND Db IN (" + myText(database) + ", " + myText(escapeWildcards(database)) + ")"
+}
+
+const (
+	myUsers      = "SELECT User FROM mysql.user WHERE Host = '%'"
+	myNotRemoved = " AND ssl_cipher <> " + removedCipher
+)
+
+func myUser(name string) string { return myUsers + " AND User = " + myText(name) }
+
+func myDatabase(name string) string {
+	return "SELECT schema_name FROM information_schema.schemata WHERE schema_name = " + myText(name)
+}
+
+// Ping reads a grant table, which only an admin can.
+func (m mysql) Ping(ctx context.Context) error {
+	_, err := m.list(ctx, "", myUsers+" LIMIT 1")
+	return err
+}
+
+func (m mysql) Databases(ctx context.Context) ([]string, error) {
+	return m.list(ctx, "", "SHOW DATABASES")
+}
+
+func (m mysql) Users(ctx context.Context, db Database) (names []string, err error) {
+	err = m.run(ctx, "", func(s session) error {
+		d, err := readDialect(ctx, s)
+		if err != nil {
+			return err
+		}
+		names, err = s.column(ctx, myUsers+myNotRemoved+" AND User IN ("+grantees(db.Name)+") AND User IN ("+d.unlocked()+")")
+		return err
+	})
+	return names, err
+}
+
+func (m mysql) CreateDatabase(ctx context.Context, db Database) error {
+	return m.run(ctx, "", func(s session) error {
+		// Even with IF NOT EXISTS, the statement waits for the apps' locks in the database.
+		found, err := exists(ctx, s, myDatabase(db.Name))
+		if err != nil || found {
+			return err
+		}
+		return s.exec(ctx, "CREATE DATABASE IF NOT EXISTS "+myName(db.Name))
+	})
+}
+
+func (m mysql) CreateUser(ctx context.Context, db Database, user User) error {
+	return m.run(ctx, "", func(s session) error {
+		if err := require(ctx, s, myDatabase(db.Name), ErrNoDatabase); err != nil {
+			return err
+		}
+		d, err := readDialect(ctx, s)
+		if err != nil {
+			return err
+		}
+		if err := writeAccount(ctx, s, d, user); err != nil {
+			return err
+		}
+		if err := grantRights(ctx, s, d, db, user); err != nil {
+			return err
+		}
+		// A drop of the database may have looked for its users before this one had its grant.
+		found, err := exists(ctx, s, myDatabase(db.Name))
+		if err != nil || found {
+			return err
+		}
+		if err := s.exec(ctx, "DROP USER IF EXISTS "+myAccount(user.Name)); err != nil {
+			return err
+		}
+		return ErrNoDatabase
+	})
+}
+
+func writeAccount(ctx context.Context, s session, d dialect, user User) error {
+	account := myAccount(user.Name) + d.identified(user.Password)
+	ciphers, err := s.column(ctx, "SELECT QUOTE(ssl_cipher) FROM mysql.user WHERE Host = '%' AND User = "+myText(user.Name))
+	if err != nil {
+		return err
+	}
+	if slices.Contains(ciphers, removedCipher) {
+		return s.exec(ctx, "ALTER USER "+account+" REQUIRE NONE ACCOUNT LOCK")
+	}
+	if len(ciphers) > 0 {
+		return s.exec(ctx, "ALTER USER "+account)
+	}
+	return s.exec(ctx, "CREATE USER IF NOT EXISTS "+account+" ACCOUNT LOCK")
+}
+
+func grantRights(ctx context.Context, s session, d dialect, db Database, user User) error {
+	on, account := " ON "+myName(d.inGrants(db.Name))+".*", myAccount(user.Name)
+	if !user.ReadOnly {
+		statements := []string{"GRANT ALL" + on + " TO " + account}
+		if d.galera { // where a table's lock holds on one node only
+			statements = append(statements, "REVOKE LOCK TABLES"+on+" FROM "+account)
+		}
+		return execEach(ctx, s, statements...)
+	}
+	wasWriter, err := exists(ctx, s, grantees(db.Name)+" AND Insert_priv = 'Y' AND User = "+myText(user.Name))
+	if err != nil {
+		return err
+	}
+	if wasWriter {
+		if err := s.exec(ctx, "REVOKE ALL, GRANT OPTION FROM "+account); err != nil {
+			return err
+		}
+	}
+	return s.exec(ctx, "GRANT SELECT, SHOW VIEW"+on+" TO "+account)
+}
+
+func (m mysql) AllowLogin(ctx context.Context, name string) error {
+	usable := myUser(name) + myNotRemoved
+	return m.run(ctx, "", func(s session) error {
+		if err := require(ctx, s, usable, ErrNoUser); err != nil {
+			return err
+		}
+		if err := s.exec(ctx, "ALTER USER IF EXISTS "+myAccount(name)+" ACCOUNT UNLOCK"); err != nil {
+			return err
+		}
+		return require(ctx, s, usable, ErrNoUser)
+	})
+}
+
+func (m mysql) RemoveUser(ctx context.Context, db Database, name string) error {
+	return m.run(ctx, "", func(s session) error {
+		if err := lockOutAccount(ctx, s, name); err != nil {
+			return err
+		}
+		if err := evictMySQL(ctx, s, "user = "+myText(name)); err != nil {
+			return err
+		}
+		needed, err := mayBeDefiner(ctx, s, db, name)
+		if err != nil || needed {
+			return err
+		}
+		return dropAccount(ctx, s, name)
+	})
+}
+
+func lockOutAccount(ctx context.Context, s session, name string) error {
+	found, err := exists(ctx, s, myUser(name))
+	if err != nil || !found {
+		return err
+	}
+	err = s.exec(ctx, "ALTER USER IF EXISTS "+myAccount(name)+" REQUIRE CIPHER "+removedCipher+" ACCOUNT LOCK")
+	if hasMySQLNumber(err, myUserFailed) { // another replica is dropping it
+		return fmt.Errorf("%w: %w", ErrBusy, err)
+	}
+	return err
+}
+
+// dropAccount leaves an account that MySQL knows to be a definer in some other database.
+func dropAccount(ctx context.Context, s session, name string) error {
+	err := s.exec(ctx, "DROP USER IF EXISTS "+myAccount(name))
+	if hasMySQLNumber(err, myIsDefiner) {
+		return nil
+	}
+	return err
+}
+
+// evictMySQL ends the sessions that pass a condition on the process list.
+func evictMySQL(ctx context.Context, s session, condition string) error {
+	const others = "SELECT id FROM information_schema.processlist WHERE id <> CONNECTION_ID() AND "
+	return eviction{
+		sessions:     others + condition,
+		unidentified: others + "user = 'unauthenticated user'",
+		end: func(ctx context.Context, s session, id string) error {
+			err := s.exec(ctx, "KILL CONNECTION "+id)
+			if hasMySQLNumber(err, myNoSession) {
+				return nil
+			}
+			return err
+		},
+	}.run(ctx, s)
+}
+
+// mayBeDefiner reports whether a view, trigger, routine or event may run as the user, and would break without it.
+func mayBeDefiner(ctx context.Context, s session, db Database, name string) (bool, error) {
+	var queries []string
+	for _, kind := range [][2]string{{"views", "table"}, {"triggers", "trigger"}, {"routines", "routine"}, {"events", "event"}} {
+		queries = append(queries, fmt.Sprintf("SELECT 1 FROM information_schema.%s WHERE %s_schema = %s AND definer IN (%s, '', '@')",
+			kind[0], kind[1], myText(db.Name), myText(name+"@%")))
+	}
+	found, err := exists(ctx, s, strings.Join(queries, " UNION "))
+	if errors.Is(err, ErrBusy) {
+		return true, nil // an app's lock must not hold up an unbind
+	}
+	if err != nil || found {
+		return found, err
+	}
+	// MariaDB leaves out what it could not open, with a warning.
+	return exists(ctx, s, "SELECT 1 FROM DUAL WHERE @@warning_count > 0")
+}
+
+func (m mysql) DropDatabase(ctx context.Context, db Database) error {
+	return m.run(ctx, "", func(s session) error {
+		if _, err := m.lockOutAll(ctx, s, db); err != nil {
+			return err
+		}
+		if err := s.exec(ctx, "DROP DATABASE IF EXISTS "+myName(db.Name)); err != nil {
+			return err
+		}
+		// Grants outlive their database, so this finds the users made meanwhile, and after a crash.
+		users, err := m.lockOutAll(ctx, s, db)
+		if err != nil {
+			return err
+		}
+		for _, name := range users {
+			if err := dropAccount(ctx, s, name); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// lockOutAll ends the logins of a database's users, whom it returns, and every session of theirs or in it.
+func (m mysql) lockOutAll(ctx context.Context, s session, db Database) ([]string, error) {
+	users, err := s.column(ctx, grantees(db.Name))
+	if err != nil {
+		return nil, err
+	}
+	users = ours(users, m.server.Username, db.Owner)
+	conditions := []string{"CAST(db AS BINARY) = " + myText(db.Name) + " AND user <> 'system user'"}
+	for _, name := range users {
+		if err := lockOutAccount(ctx, s, name); err != nil {
+			return nil, err
+		}
+		conditions = append(conditions, "user = "+myText(name))
+	}
+	return users, evictMySQL(ctx, s, "("+strings.Join(conditions, " OR ")+")")
+}
