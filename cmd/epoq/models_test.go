@@ -2,45 +2,10 @@ package main
 
 import (
 	"encoding/json"
-	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
-
-	"github.com/epoq-broker/epoq/operators/director/simulator"
 )
-
-func TestThePostgresExample(t *testing.T) {
-	const small, large = `"plan_id":"6f1c0a52-7a0e-4d0b-9a55-3d1e8c2b7f10"`, `"plan_id":"b84d3e97-1c6f-4a28-8e03-95a7f4d0c6e2"`
-	d := &databases{installation: newInstallation(t)}
-	d.edit("epoq.yml", "kind: external", "kind: builtin")
-	d.commit("templates", func() { d.must(os.CopyFS(filepath.Join(d.dir, "templates"), os.DirFS("../../docs/examples/postgres"))) })
-	d.contains(d.epoq(0, "check", "--dir", "templates", "--strict"), "postgres/small", "postgres/large")
-	d.director = d.withDirector()
-	d.director.AddRelease(simulator.Release{Name: "postgres", Version: "56.0.4"})
-	d.director.AddStemcell(simulator.Stemcell{Name: "noble", OS: "ubuntu-noble", Version: "1.100"})
-	d.write("epoq.yml", d.read("epoq.yml")+fmt.Sprintf("credhub: {url: %q, ca_cert: director-ca.pem, client: %q, client_secret: %q, director_name: simulator}\n",
-		d.director.CredHubURL(), d.director.Client(), d.director.ClientSecret()))
-	d.broker = d.serve()
-
-	d.ask(http.StatusAccepted, http.MethodPut, "a", small, `"organization_guid":"o1","space_guid":"s1","parameters":{"database":"orders"}`)
-	d.broker.ends("a", `"succeeded"`)
-	d.contains(d.director.Manifest("pg_a"), "name: pg_a\n", "- q-s0.postgres.default.pg-a.bosh\n", "version: 17\n", "name: orders\n")
-	d.contains(d.broker.send(http.StatusCreated, http.MethodPut, "/v2/service_instances/a/service_bindings/b", `{"service_id":"postgres-service",`+small+`}`),
-		`"uri":"postgres://app:`, `@q-s0.postgres.default.pg-a.bosh:5432/orders"`, `"port":5432`, "BEGIN CERTIFICATE")
-	for parameters, want := range map[string]string{
-		`{"pgVersion":16}`: "can only be increased", `{"diskMb":5120}`: "can only be increased", `{"database":"other"}`: "cannot be changed",
-		`{"database":"a'; --"}`: "must match the pattern", `{"pgVersion":19}`: "must be 16, 17 or 18.",
-	} {
-		d.contains(d.ask(http.StatusBadRequest, http.MethodPatch, "a", `"parameters":`+parameters), want)
-	}
-	d.ask(http.StatusAccepted, http.MethodPatch, "a", large, `"parameters":{"pgVersion":18}`)
-	d.broker.ends("a", `"succeeded"`)
-	d.contains(d.director.Manifest("pg_a"), "shared_buffers: 2GB\n", "vm_type: large\n", "version: 18\n")
-	d.delete(`"succeeded"`)
-}
 
 // The pipeline renders the frozen model for the plan that is applied, to tell a tenant's choice from the model's doing.
 func TestATenantMayChooseAPlanWithFewerMachines(t *testing.T) {

@@ -6,5 +6,5 @@ import "embed"
 
 // Files has a directory for each example, laid out as a templates repository.
 //
-//go:embed nested-broker postgres redis
+//go:embed mysql nested-broker postgres redis
 var Files embed.FS

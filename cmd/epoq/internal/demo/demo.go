@@ -63,7 +63,7 @@ func Run(ctx context.Context, o Options) (err error) {
 	} else if s.dir, err = filepath.Abs(o.Dir); err != nil {
 		return err
 	}
-	if err := scaffold.Repositories(ctx, s.dir); err != nil {
+	if err := scaffold.Repositories(ctx, s.dir, "redis"); err != nil {
 		return err
 	}
 	gitServer := serveGit(s.dir)

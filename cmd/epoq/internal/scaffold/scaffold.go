@@ -28,9 +28,12 @@ const (
 //go:embed epoq.yml
 var configTemplate string
 
-// Init makes an installation that works as it stands. If it fails, it leaves nothing.
-func Init(ctx context.Context, dir string) error {
-	if err := Repositories(ctx, dir); err != nil {
+// Examples names the examples that an installation can start from, each with its product.
+var Examples = map[string]string{"mysql": "MySQL", "postgres": "PostgreSQL", "redis": "Redis"}
+
+// Init makes an installation that works as it stands, from one of Examples. If it fails, it leaves nothing.
+func Init(ctx context.Context, dir, example string) error {
+	if err := Repositories(ctx, dir, example); err != nil {
 		return err
 	}
 	config := strings.NewReplacer("PLATFORM-PASSWORD", rand.Text(), "OPERATOR-PASSWORD", rand.Text()).Replace(configTemplate)
@@ -45,9 +48,9 @@ func WriteConfig(dir, text string) error {
 	return os.WriteFile(filepath.Join(dir, Config), []byte(text), 0o600)
 }
 
-// Repositories makes the two repositories in dir, with the example service.
+// Repositories makes the two repositories in dir, from one of Examples.
 // It refuses a directory that has any part of an installation.
-func Repositories(ctx context.Context, dir string) error {
+func Repositories(ctx context.Context, dir, example string) error {
 	for _, name := range []string{Config, Templates, Secrets} {
 		if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
 			return fmt.Errorf("%s exists already, and would be lost: choose another directory", filepath.Join(dir, name))
@@ -60,14 +63,14 @@ func Repositories(ctx context.Context, dir string) error {
 	if err != nil {
 		return fmt.Errorf("making the directory: %w", err)
 	}
-	service, readme := gitstore.Change{Message: "Add the Redis service"}, gitstore.Change{Message: "Start the secrets repository"}
+	service, readme := gitstore.Change{Message: "Add the " + Examples[example] + " service"}, gitstore.Change{Message: "Start the secrets repository"}
 	readme.Write("README.md", []byte("Epoq and its pipeline record here what is deployed.\n"), 0o644)
-	err = fs.WalkDir(examples.Files, "redis", func(path string, entry fs.DirEntry, err error) error {
+	err = fs.WalkDir(examples.Files, example, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
 		data, err := examples.Files.ReadFile(path)
-		service.Write(strings.TrimPrefix(path, "redis/"), data, 0o644)
+		service.Write(strings.TrimPrefix(path, example+"/"), data, 0o644)
 		return err
 	})
 	if err == nil {

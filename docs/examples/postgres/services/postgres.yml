@@ -1,6 +1,7 @@
+# One server: postgres-release has no replication, so there is no cluster plan.
 model: postgres   # coab-depls/postgres/template/, where the paths below start
 alias: pg
-maintenance_info: {version: 1.0.0, description: postgres-release 56.0.4}
+maintenance_info: {version: 1.1.0, description: postgres-release 56.0.4}
 timeout: 1h
 
 manifest: base/server.yml
@@ -23,14 +24,20 @@ plans:
 parameter_rules: {diskMb: only_increase, pgVersion: only_increase, database: immutable}
 rejected_upgrades_from_to: {large: [small]}
 
-credentials:
-  uri: postgres://((role)):((role_password))@((host)):((port))/((parameters.database))
+# Each binding is a user of its own.
+database:
+  driver: postgres
   host: ((host))
   port: ((port))
-  database: ((parameters.database))
-  username: ((role))
-  password: ((role_password))
-  ca_certificate: ((server_tls.ca))
+  name: ((parameters.database))
+  admin: {username: epoq, password: ((admin_password))}
+  ca_cert: ((server_tls.ca))
+  owner: ((role))   # bindings of version 1.0.0 all log in as this role, and it owns what they made
+
+# Other names for hostname and name, which some apps look for.
+credentials:
+  host: ((binding.hostname))
+  database: ((binding.name))
 
 x-parameters: &parameters
   pgVersion: {description: The major version of PostgreSQL, type: integer, enum: [16, 17, 18], default: 17}

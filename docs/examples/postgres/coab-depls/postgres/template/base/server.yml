@@ -25,10 +25,13 @@ instance_groups:
         port: ((port))
         trust_local_connections: false
         databases: [{name: ((database))}]
-        roles: [{name: ((role)), password: ((role_password))}]
+        roles:
+        - {name: ((role)), password: ((role_password))}
+        - {name: epoq, password: ((admin_password)), permissions: [SUPERUSER]}
 
 variables:
 - {name: role_password, type: password}
+- {name: admin_password, type: password}
 
 # A major upgrade copies the data, which takes its time.
 update: {canaries: 1, max_in_flight: 1, canary_watch_time: 10000-900000, update_watch_time: 10000-900000}
