@@ -65,7 +65,7 @@ func TestRolloutNamesTheOneInstanceOfThreeThatFails(t *testing.T) {
 	in.contains(in.epoq(0, "rollback", "two"), "version: from 1.1.0 to 1.0.0")
 	in.eventually("two runs the old stemcell", func() bool { return strings.Contains(director.Manifest("r_two"), `"1.719"`) })
 	in.contains(in.epoq(0, "redeploy", "one", "--json"), `"epoq": "3.`)
-	in.contains(in.epoq(1, "redeploy", "nobody"), "no record")
+	in.contains(in.epoq(1, "redeploy", "nobody"), "no such instance")
 }
 
 func TestRolloutUsage(t *testing.T) {
