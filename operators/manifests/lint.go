@@ -17,6 +17,7 @@ import (
 //   - such a version written as a number, since 1.20 becomes 1.2;
 //   - any other number that is not spelled as it is read, such as 010;
 //   - a vars file that defines one of reserved, the keys of coab-vars.yml;
+//   - a variable that is used, and whose value was left empty;
 //   - more than one document in a file;
 //   - a key that occurs twice in a map;
 //   - no-break spaces, curly quotes and the like outside quotes.
@@ -56,6 +57,11 @@ func (f Files) Lint(manifest string, pinned bool, reserved []string) []string {
 	l.inForce = f.versionsInForce(manifest)
 	for name, root := range l.vars {
 		l.checkReserved(name, root, reserved)
+		for variable, field := range fields(root) {
+			if isPlain(field.value) && field.value.Value == "" && f.takesFrom(name, manifest, variable) {
+				l.warn(name, field.key.Line, "variable %q has no value, so the manifest gets null; write one, or null if you mean that", variable)
+			}
+		}
 	}
 	for name, root := range manifests {
 		l.checkVersions(name, root, "")
@@ -69,6 +75,15 @@ func (f Files) Lint(manifest string, pinned bool, reserved []string) []string {
 		}
 	}
 	return l.lines()
+}
+
+// takesFrom reports whether a manifest uses a variable, and gets it from a vars file and not from a later one.
+func (f Files) takesFrom(file, manifest, variable string) bool {
+	vars, err := f.readVars(f.named(varsSuffix, manifest))
+	if err != nil { // Render reports that
+		return false
+	}
+	return vars.files[variable] == file && f.Use(manifest, variable) != ""
 }
 
 // isVariant reports whether name is base for some plan.

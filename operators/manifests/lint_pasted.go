@@ -15,6 +15,7 @@ var pasted = []struct {
 }{
 	{regexp.MustCompile(`[\x{a0}\x{2000}-\x{200a}\x{202f}\x{3000}]`), "has a no-break or other special space, which YAML reads as part of the text; replace it with a plain space"},
 	{regexp.MustCompile(`[\x{200b}\x{2060}\x{feff}\x{ad}]`), "has an invisible character, which YAML reads as part of the text; type the line again"},
+	{regexp.MustCompile(`^[\x{ff01}-\x{ff5e}]+$`), "has full-width letters or digits, which are not the plain ones; type them again"},
 	{regexp.MustCompile(`^[“”„‘’«]`), `has curly quotes, which YAML reads as part of the text; replace them with " or '`},
 	{regexp.MustCompile(`^[–—−](\s|\d)`), "has a dash where YAML needs a hyphen; replace it with -"},
 }

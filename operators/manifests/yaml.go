@@ -41,6 +41,8 @@ func decode(name string, data []byte, into any, shape string) (err error) {
 
 var (
 	linePrefix    = regexp.MustCompile(`^line (\d+): `)
+	conflictMark  = regexp.MustCompile(`(?m)^<<<<<<< `)
+	noBreakSpace  = regexp.MustCompile(`(?m)^[ -]*([\w-]+:)?\x{a0}`) // where YAML needs a plain one
 	anchorProblem = regexp.MustCompile(`^(?:unknown )?anchor '(.*)' `)
 )
 
@@ -76,6 +78,12 @@ func explainYAML(err error, text []byte, shape string) (line int, problem string
 		return firstLine(text, hasCollectionKey), "a map or a list is used as a key; quote the text, and write a variable as ((name)), not {{name}}"
 	case strings.HasPrefix(message, "cannot decode"):
 		return firstLine(text, contradictsTag), "a value does not fit its !!tag; remove the tag or correct the value"
+	case conflictMark.Match(text):
+		return lineOf(conflictMark.FindIndex(text)[0]), "not valid YAML: the file has a merge conflict; resolve it"
+	case bytes.HasPrefix(bytes.TrimSpace(text), []byte("```")):
+		return lineOf(bytes.IndexByte(text, '`')), "not valid YAML: remove the ``` lines around it"
+	case noBreakSpace.Match(text):
+		return lineOf(noBreakSpace.FindIndex(text)[0]), "not valid YAML: replace the no-break spaces, which come with text from web pages, with plain ones"
 	case strings.Contains(message, "tab character"), strings.Contains(message, "cannot start any token"):
 		return max(syntaxLine(text, line), 1), "not valid YAML: " + message + "; indent with spaces, not tabs, and quote a value that begins with @, % or `"
 	}

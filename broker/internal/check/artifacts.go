@@ -3,6 +3,7 @@ package check
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -33,24 +34,30 @@ func (t trial) artifacts() (doubts []error) {
 	return doubts
 }
 
-// sizes names those that are written with a unit. The director takes only a number of megabytes.
+// sizes names the sizes and counts that are text, as with a unit or in quotes. The director takes only whole numbers.
 func (t trial) sizes() (doubts []error) {
 	var named struct {
 		Groups []struct {
 			Name      string
-			Disk      string            `yaml:"persistent_disk"`
-			Resources map[string]string `yaml:"vm_resources"`
+			Instances yaml.Node
+			Disk      yaml.Node            `yaml:"persistent_disk"`
+			Resources map[string]yaml.Node `yaml:"vm_resources"`
 		} `yaml:"instance_groups"`
 	}
 	if yaml.Unmarshal(t.manifest, &named) != nil {
 		return nil // as for artifacts
 	}
 	for _, g := range named.Groups {
-		for _, size := range [][2]string{{"persistent_disk", g.Disk}, {"vm_resources.ram", g.Resources["ram"]}, {"vm_resources.ephemeral_disk_size", g.Resources["ephemeral_disk_size"]}} {
-			key, text := size[0], size[1]
-			if strings.Trim(text, "0123456789") != "" && !strings.Contains(text, "((") {
-				doubts = append(doubts, fmt.Errorf("%s: the director will refuse %.40q as the %s of %s; write a whole number of megabytes, such as 10240",
-					placeIn(t.model, t.files.Written(t.model.Manifest, text)), text, key, g.Name))
+		values := map[string]yaml.Node{"instances": g.Instances, "persistent_disk": g.Disk}
+		for _, key := range []string{"cpu", "ram", "ephemeral_disk_size"} {
+			values["vm_resources."+key] = g.Resources[key]
+		}
+		for _, key := range slices.Sorted(maps.Keys(values)) {
+			value := values[key]
+			isText := value.Tag == "!!str" && !strings.Contains(value.Value, "((")
+			if isText || value.Tag == "!!float" {
+				doubts = append(doubts, fmt.Errorf("%s: the director will refuse %.40q as the %s of %s; write a whole number with no quotes, and a size in megabytes with no unit",
+					placeIn(t.model, t.files.Written(t.model.Manifest, value.Value)), value.Value, key, g.Name))
 			}
 		}
 	}
