@@ -16,8 +16,7 @@ import (
 // and ErrUnreachable if the connection is lost.
 type session interface {
 	exec(ctx context.Context, statement string) error
-	// column returns the first value of each row.
-	column(ctx context.Context, query string) ([]string, error)
+	rows(ctx context.Context, query string) ([][]string, error)
 	logOut(ctx context.Context)
 }
 
@@ -143,7 +142,7 @@ func (c client) dialSocket(ctx context.Context) (net.Conn, error) {
 // list runs one query that returns names.
 func (c client) list(ctx context.Context, database, query string) (names []string, err error) {
 	err = c.run(ctx, database, func(s session) error {
-		names, err = s.column(ctx, query)
+		names, err = column(ctx, s, query)
 		return err
 	})
 	return names, err
@@ -178,9 +177,19 @@ func sleep(ctx context.Context, d time.Duration) error {
 	}
 }
 
+// column returns the first value of each row.
+func column(ctx context.Context, s session, query string) ([]string, error) {
+	rows, err := s.rows(ctx, query)
+	var values []string
+	for _, row := range rows {
+		values = append(values, row[0])
+	}
+	return values, err
+}
+
 // exists reports whether a query returns a row.
 func exists(ctx context.Context, s session, query string) (bool, error) {
-	rows, err := s.column(ctx, query)
+	rows, err := s.rows(ctx, query)
 	return len(rows) > 0, err
 }
 

@@ -2,61 +2,58 @@ package databases
 
 import (
 	"context"
-	"slices"
 	"time"
 )
 
 const (
 	evictionPause = 5 * time.Millisecond
-	// loginTime is how long a login that is under way may take to show whose it is.
-	loginTime = time.Second
+	// identifyTime is how long a session may take to show whose it is.
+	identifyTime = 2 * time.Second
 )
 
-// An eviction ends the sessions of users who can no longer log in. Its queries return ids of sessions.
+// An eviction ends the sessions of users who can no longer log in.
 type eviction struct {
-	// sessions finds those to end.
-	sessions string
-	// unidentified finds those that may be among them, but do not show their user yet.
-	unidentified string
-	end          func(ctx context.Context, s session, id string) error
+	// query returns the id of each session that is theirs with 'theirs', and of each that
+	// may be, but does not show its user, with 'unknown'.
+	query string
+	end   func(ctx context.Context, s session, id string) error
 }
 
-// run returns once the sessions are gone. A login that the server accepted just before the user
-// was locked out may not show its user yet, so run waits for those, and ends any that stall.
+// run returns once their sessions are gone. It waits for a session that was unknown at first to
+// show its user, and ends it if it does not. One that appears later cannot be theirs.
 func (e eviction) run(ctx context.Context, s session) error {
-	suspects, err := s.column(ctx, e.unidentified)
+	rows, err := s.rows(ctx, e.query)
 	if err != nil {
 		return err
 	}
+	watched := map[string]bool{}
+	for _, row := range rows {
+		watched[row[0]] = true
+	}
 	for started := time.Now(); ; {
-		if suspects, err = e.stillUnidentified(ctx, s, suspects); err != nil {
-			return err
-		}
-		ids, err := s.column(ctx, e.sessions)
-		if err != nil {
-			return err
-		}
-		if len(ids)+len(suspects) == 0 {
-			return nil
-		}
-		if time.Since(started) > loginTime {
-			ids = append(ids, suspects...)
-		}
-		for _, id := range ids {
+		remaining := map[string]bool{}
+		for _, row := range rows {
+			id, theirs := row[0], row[1] == "theirs"
+			if !theirs && !watched[id] {
+				continue
+			}
+			remaining[id] = true
+			if !theirs && time.Since(started) < identifyTime {
+				continue
+			}
 			if err := e.end(ctx, s, id); err != nil {
 				return err
 			}
 		}
+		if len(remaining) == 0 {
+			return nil
+		}
 		if err := sleep(ctx, evictionPause); err != nil {
 			return err
 		}
+		watched = remaining
+		if rows, err = s.rows(ctx, e.query); err != nil {
+			return err
+		}
 	}
-}
-
-func (e eviction) stillUnidentified(ctx context.Context, s session, suspects []string) ([]string, error) {
-	if len(suspects) == 0 {
-		return nil, nil
-	}
-	now, err := s.column(ctx, e.unidentified)
-	return slices.DeleteFunc(suspects, func(id string) bool { return !slices.Contains(now, id) }), err
 }

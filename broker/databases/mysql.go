@@ -26,11 +26,11 @@ type dialect struct {
 }
 
 func readDialect(ctx context.Context, s session) (dialect, error) {
-	on, err := s.column(ctx, `SELECT IF(VERSION() LIKE '%MariaDB%', 'mariadb', '')`)
+	on, err := column(ctx, s, `SELECT IF(VERSION() LIKE '%MariaDB%', 'mariadb', '')`)
 	if err != nil {
 		return dialect{}, err
 	}
-	variables, err := s.column(ctx, "SHOW GLOBAL VARIABLES WHERE Variable_name IN ('wsrep_on', 'partial_revokes') AND Value = 'ON'")
+	variables, err := column(ctx, s, "SHOW GLOBAL VARIABLES WHERE Variable_name IN ('wsrep_on', 'partial_revokes') AND Value = 'ON'")
 	return dialect{
 		mariaDB:       slices.Contains(on, "mariadb"),
 		galera:        slices.Contains(variables, "wsrep_on"),
@@ -96,7 +96,7 @@ func (m mysql) Users(ctx context.Context, db Database) (names []string, err erro
 		if err != nil {
 			return err
 		}
-		names, err = s.column(ctx, myUsers+myNotRemoved+" AND User IN ("+grantees(db.Name)+") AND User IN ("+d.unlocked()+")")
+		names, err = column(ctx, s, myUsers+myNotRemoved+" AND User IN ("+grantees(db.Name)+") AND User IN ("+d.unlocked()+")")
 		return err
 	})
 	return names, err
@@ -142,7 +142,7 @@ func (m mysql) CreateUser(ctx context.Context, db Database, user User) error {
 
 func writeAccount(ctx context.Context, s session, d dialect, user User) error {
 	account := myAccount(user.Name) + d.identified(user.Password)
-	ciphers, err := s.column(ctx, "SELECT QUOTE(ssl_cipher) FROM mysql.user WHERE Host = '%' AND User = "+myText(user.Name))
+	ciphers, err := column(ctx, s, "SELECT QUOTE(ssl_cipher) FROM mysql.user WHERE Host = '%' AND User = "+myText(user.Name))
 	if err != nil {
 		return err
 	}
@@ -194,7 +194,7 @@ func (m mysql) RemoveUser(ctx context.Context, db Database, name string) error {
 		if err := lockOutAccount(ctx, s, name); err != nil {
 			return err
 		}
-		if err := evictMySQL(ctx, s, "user = "+myText(name)); err != nil {
+		if err := evictMySQL(ctx, s, db, "login = "+myText(name)); err != nil {
 			return err
 		}
 		needed, err := mayBeDefiner(ctx, s, db, name)
@@ -226,12 +226,21 @@ func dropAccount(ctx context.Context, s session, name string) error {
 	return err
 }
 
-// evictMySQL ends the sessions that pass a condition on the process list.
-func evictMySQL(ctx context.Context, s session, condition string) error {
-	const others = "SELECT id FROM information_schema.processlist WHERE id <> CONNECTION_ID() AND "
+// evictMySQL ends the sessions that pass a condition on their login and their db.
+//
+// While a session runs a routine or a trigger, the process list shows the definer's account in place
+// of its login. The performance schema has the login, but MariaDB runs without it by default.
+// An event that is running has no login, and no port.
+func evictMySQL(ctx context.Context, s session, db Database, condition string) error {
 	return eviction{
-		sessions:     others + condition,
-		unidentified: others + "user = 'unauthenticated user'",
+		query: `SELECT id, IF(` + condition + `, 'theirs', 'unknown') FROM (
+				SELECT id, p.db, COALESCE(t.processlist_user, IF(u.User IS NULL AND p.host <> '%', p.user, ''), '') AS login,
+					t.processlist_user IS NULL AND u.User IS NOT NULL AS as_definer, p.user = 'unauthenticated user' AS logging_in
+				FROM information_schema.processlist p
+				LEFT JOIN performance_schema.threads t ON t.processlist_id = id
+				LEFT JOIN mysql.user u ON u.User = p.user AND LOCATE(CONCAT(u.Host, ':'), p.host) = 1 AND command IN ('Query', 'Execute')
+				WHERE id <> CONNECTION_ID()
+			) sessions WHERE (` + condition + `) OR logging_in OR as_definer AND db = ` + myText(db.Name),
 		end: func(ctx context.Context, s session, id string) error {
 			err := s.exec(ctx, "KILL CONNECTION "+id)
 			if hasMySQLNumber(err, myNoSession) {
@@ -284,17 +293,17 @@ func (m mysql) DropDatabase(ctx context.Context, db Database) error {
 
 // lockOutAll ends the logins of a database's users, whom it returns, and every session of theirs or in it.
 func (m mysql) lockOutAll(ctx context.Context, s session, db Database) ([]string, error) {
-	users, err := s.column(ctx, grantees(db.Name))
+	users, err := column(ctx, s, grantees(db.Name))
 	if err != nil {
 		return nil, err
 	}
 	users = ours(users, m.server.Username, db.Owner)
-	conditions := []string{"CAST(db AS BINARY) = " + myText(db.Name) + " AND user <> 'system user'"}
+	conditions := []string{"CAST(db AS BINARY) = " + myText(db.Name) + " AND login <> 'system user'"}
 	for _, name := range users {
 		if err := lockOutAccount(ctx, s, name); err != nil {
 			return nil, err
 		}
-		conditions = append(conditions, "user = "+myText(name))
+		conditions = append(conditions, "login = "+myText(name))
 	}
-	return users, evictMySQL(ctx, s, "("+strings.Join(conditions, " OR ")+")")
+	return users, evictMySQL(ctx, s, db, strings.Join(conditions, " OR "))
 }

@@ -15,14 +15,18 @@ import (
 
 // MySQL's and MariaDB's error numbers.
 const (
+	myDatabaseDenied   = 1044
 	myAccessDenied     = 1045
 	myUnknownCommand   = 1047 // a node of Galera that is not ready
 	myShuttingDown     = 1053
 	myNoSession        = 1094
+	myKillDenied       = 1095
 	myHostBlocked      = 1129
 	myHostNotAllowed   = 1130
+	myTableDenied      = 1142
 	myLockTimeout      = 1205
 	myDeadlock         = 1213
+	myPrivilegeDenied  = 1227
 	myUserFailed       = 1396
 	myNoPassword       = 1698
 	myMustChange       = 1820
@@ -57,6 +61,10 @@ func openMySQL(ctx context.Context, socket net.Conn, s Server, secure *tls.Confi
 	opened := mysqlSession{db, conn}
 	// myText relies on the character set and the mode. Only MariaDB reads the comment.
 	err = opened.exec(ctx, "SET NAMES utf8mb4, autocommit = 1, lock_wait_timeout = 1, sql_mode = '' /*M! , sql_mode = 'NO_AUTO_CREATE_USER' */")
+	if err == nil {
+		// This fails without the right PROCESS. The process list would leave out other users' sessions, and say nothing.
+		err = opened.exec(ctx, "SHOW ENGINE MyISAM STATUS")
+	}
 	if err != nil {
 		opened.logOut(ctx)
 		return nil, mysqlLoginError(err)
@@ -72,7 +80,7 @@ func mysqlLoginError(err error) error {
 		myAccountLocked, myTLSRequired, mariaAccountLocked) {
 		return fmt.Errorf("%w: %w", ErrLoginRefused, err)
 	}
-	if errors.Is(err, ErrUnreachable) {
+	if errors.Is(err, ErrUnreachable) || errors.Is(err, ErrLoginRefused) {
 		return err
 	}
 	return unreachable(err)
@@ -83,34 +91,33 @@ func (s mysqlSession) exec(ctx context.Context, statement string) error {
 	return classifyMySQL(err)
 }
 
-func (s mysqlSession) column(ctx context.Context, query string) ([]string, error) {
-	rows, err := s.conn.QueryContext(ctx, query)
+func (s mysqlSession) rows(ctx context.Context, query string) ([][]string, error) {
+	result, err := s.conn.QueryContext(ctx, query)
 	if err != nil {
 		return nil, classifyMySQL(err)
 	}
-	var values []string
-	for rows.Next() {
-		value, err := firstValue(rows)
+	var rows [][]string
+	for result.Next() {
+		row, err := scanText(result)
 		if err != nil {
-			return nil, errors.Join(err, rows.Close())
+			return nil, errors.Join(err, result.Close())
 		}
-		values = append(values, value)
+		rows = append(rows, row)
 	}
-	return values, classifyMySQL(rows.Err())
+	return rows, classifyMySQL(result.Err())
 }
 
-func firstValue(rows *sql.Rows) (string, error) {
-	names, err := rows.Columns()
+func scanText(result *sql.Rows) ([]string, error) {
+	names, err := result.Columns()
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	var first string
-	into := []any{&first}
-	for range names[1:] {
-		into = append(into, new(sql.RawBytes))
+	row := make([]string, len(names))
+	var into []any
+	for i := range row {
+		into = append(into, &row[i])
 	}
-	err = rows.Scan(into...)
-	return first, err
+	return row, result.Scan(into...)
 }
 
 func (s mysqlSession) logOut(context.Context) { _, _ = s.conn.Close(), s.db.Close() }
@@ -121,6 +128,9 @@ func classifyMySQL(err error) error {
 	}
 	if hasMySQLNumber(err, myLockTimeout, myDeadlock) {
 		return fmt.Errorf("%w: %w", ErrBusy, err)
+	}
+	if hasMySQLNumber(err, myDatabaseDenied, myTableDenied, myPrivilegeDenied, myKillDenied) {
+		return fmt.Errorf("%w: the admin lacks a right: %w", ErrLoginRefused, err)
 	}
 	if _, answered := errors.AsType[*gomysql.MySQLError](err); !answered || hasMySQLNumber(err, myUnknownCommand, myShuttingDown, mariaKilled) {
 		return unreachable(err)

@@ -111,7 +111,7 @@ func writeRole(ctx context.Context, s session, db Database, user User, verifier 
 	if user.ReadOnly {
 		group, otherGroup = g.readers, g.writers
 	}
-	removed, err := s.column(ctx, "SELECT NOT "+pgNotRemoved+" FROM pg_roles WHERE rolname = "+pgText(user.Name))
+	removed, err := column(ctx, s, "SELECT NOT "+pgNotRemoved+" FROM pg_roles WHERE rolname = "+pgText(user.Name))
 	if err != nil {
 		return err
 	}
@@ -172,20 +172,22 @@ func lockOutRole(ctx context.Context, s session, db Database, name string) error
 	if err != nil || !found {
 		return err
 	}
-	sessions := "SELECT pid FROM pg_stat_activity WHERE usename = " + pgText(name)
+	sessions := "FROM pg_stat_activity WHERE usename = " + pgText(name)
 	// A session that has changed its own password in an open transaction would hold up ALTER ROLE.
-	err = s.exec(ctx, "SELECT pg_terminate_backend(pid) FROM ("+sessions+") s; "+
+	err = s.exec(ctx, "SELECT pg_terminate_backend(pid) "+sessions+"; "+
 		"ALTER ROLE "+pgName(name)+" NOLOGIN CONNECTION LIMIT 0 PASSWORD NULL")
 	if err != nil {
 		return err
 	}
 	return eviction{
-		sessions: sessions,
-		// A session holds this lock from soon after its login is accepted until it has started.
-		unidentified: `SELECT pid FROM pg_locks
-			WHERE classid = 'pg_database'::regclass AND mode = 'RowExclusiveLock'
-			AND objid = (SELECT oid FROM pg_database WHERE datname = ` + pgText(db.Name) + `)
-			AND pid NOT IN (SELECT pid FROM pg_stat_activity WHERE usesysid IS NOT NULL)`,
+		// A session holds this lock from soon after its login is accepted until it shows its user.
+		// The locks are read first, so that a session that gets there in between is not missed.
+		query: `WITH starting AS MATERIALIZED (SELECT array_agg(pid) AS pids FROM pg_locks
+				WHERE classid = 'pg_database'::regclass AND mode = 'RowExclusiveLock'
+				AND objid = (SELECT oid FROM pg_database WHERE datname = ` + pgText(db.Name) + `))
+			SELECT pid, 'unknown' FROM starting, unnest(pids) pid
+			WHERE pid NOT IN (SELECT pid FROM pg_stat_activity WHERE usesysid IS NOT NULL)
+			UNION ALL SELECT pid, 'theirs' ` + sessions,
 		end: func(ctx context.Context, s session, pid string) error {
 			return s.exec(ctx, "SELECT pg_terminate_backend("+pgText(pid)+")")
 		},

@@ -29,6 +29,7 @@ const (
 	pgInsufficientPrivilege = "42501"
 	pgNoObject              = "42704"
 	pgDuplicateObject       = "42710"
+	pgNoTable               = "42P01"
 	pgDuplicateDatabase     = "42P04"
 	pgObjectInUse           = "55006"
 	pgLockTimeout           = "55P03"
@@ -106,16 +107,18 @@ func (s postgresSession) exec(ctx context.Context, statements string) error {
 	return s.classify(s.conn.Exec(ctx, statements).Close())
 }
 
-func (s postgresSession) column(ctx context.Context, query string) ([]string, error) {
+func (s postgresSession) rows(ctx context.Context, query string) ([][]string, error) {
 	result := s.conn.ExecParams(ctx, query, nil, nil, nil, nil).Read()
 	if result.Err != nil {
 		return nil, s.classify(result.Err)
 	}
-	var values []string
-	for _, row := range result.Rows {
-		values = append(values, string(row[0]))
+	rows := make([][]string, len(result.Rows))
+	for i, row := range result.Rows {
+		for _, value := range row {
+			rows[i] = append(rows[i], string(value))
+		}
 	}
-	return values, nil
+	return rows, nil
 }
 
 func (s postgresSession) logOut(ctx context.Context) { _ = s.conn.Close(ctx) }
@@ -138,7 +141,7 @@ func (s postgresSession) classify(err error) error {
 // statement is about. The work looks before it acts, so its next attempt goes by what is there then.
 func lostARace(err *pgconn.PgError) bool {
 	switch err.Code {
-	case pgLockTimeout, pgDeadlock, pgObjectInUse, pgUniqueViolation, pgDuplicateObject, pgDuplicateDatabase, pgNoObject:
+	case pgLockTimeout, pgDeadlock, pgObjectInUse, pgUniqueViolation, pgDuplicateObject, pgDuplicateDatabase, pgNoObject, pgNoTable:
 		return true
 	case pgInternal:
 		return strings.Contains(err.Message, "concurrently") || strings.Contains(err.Message, "could not find tuple") ||

@@ -137,7 +137,7 @@ func apply(ctx context.Context, s session, db Database, queries ...string) error
 	g := groupsOf(db.Name)
 	with := fmt.Sprintf(given, pgText(db.Name), pgText(g.writers), pgText(g.readers), pgText(db.Owner))
 	for _, query := range queries {
-		statements, err := s.column(ctx, with+query)
+		statements, err := column(ctx, s, with+query)
 		if err != nil {
 			return err
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"database/sql"
+	"errors"
 	"os"
 	"strings"
 	"testing"
@@ -28,6 +29,13 @@ type world struct {
 	postgres bool
 }
 
+func newWorld(t *testing.T, engine localserver.Engine) world {
+	server := servertest.Shared(t, engine)
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	t.Cleanup(cancel)
+	return world{t, ctx, server, new(databases.Pool).Admin(server.Server, nil), engine == localserver.PostgreSQL}
+}
+
 func onEveryEngine(t *testing.T, test func(w world)) {
 	on(t, test, localserver.PostgreSQL, localserver.MariaDB, localserver.MySQL)
 }
@@ -37,10 +45,7 @@ func on(t *testing.T, test func(w world), engines ...localserver.Engine) {
 	for _, engine := range engines {
 		t.Run(string(engine), func(t *testing.T) {
 			t.Parallel()
-			server := servertest.Shared(t, engine)
-			ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
-			defer cancel()
-			test(world{t, ctx, server, new(databases.Pool).Admin(server.Server, nil), engine == localserver.PostgreSQL})
+			test(newWorld(t, engine))
 		})
 	}
 }
@@ -197,4 +202,33 @@ func (a *app) isCutOff() {
 	if _, err := a.conn.ExecContext(a.w.ctx, "SELECT 1"); err == nil {
 		a.w.Errorf("the session of %s is still open", a.Name)
 	}
+}
+
+func (w world) fails(err error, text string) {
+	w.Helper()
+	if err == nil || !strings.Contains(err.Error(), text) {
+		w.Errorf("got %v, want an error with %q", err, text)
+	}
+}
+
+func (w world) is(err, want error) {
+	w.Helper()
+	if !errors.Is(err, want) {
+		w.Errorf("got %v, want %v", err, want)
+	}
+}
+
+func (w world) until(condition func() bool) {
+	w.Helper()
+	for !condition() {
+		w.must(w.ctx.Err())
+		time.Sleep(20 * time.Millisecond)
+	}
+}
+
+// await returns once a query of the admin's counts something.
+func (w world) await(count string) {
+	w.Helper()
+	root := w.root("")
+	w.until(func() bool { return root.value(count) != "0" })
 }

@@ -8,11 +8,13 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	mathrand "math/rand/v2"
 	"net"
 	"net/url"
 	"os"
 	"os/exec"
-	"path/filepath"
+	"runtime"
+	"strconv"
 	"syscall"
 	"time"
 
@@ -105,15 +107,16 @@ func (s *Server) launch(cmd *exec.Cmd) error {
 		return err
 	}
 	cmd.Stdout, cmd.Stderr = log, log
-	if err := cmd.Start(); err != nil {
-		return errors.Join(err, log.Close())
-	}
-	s.process, s.exited = cmd.Process, make(chan struct{})
+	started, exited := make(chan error), make(chan struct{})
 	go func() {
+		runtime.LockOSThread() // to endWithCaller, the caller is the thread that has started the server
+		defer close(exited)
+		started <- cmd.Start()
 		_ = cmd.Wait() // the log says why
-		close(s.exited)
 	}()
-	return log.Close()
+	err = <-started
+	s.process, s.exited = cmd.Process, exited
+	return errors.Join(err, log.Close())
 }
 
 func (s *Server) awaitAdmin(ctx context.Context) error {
@@ -135,12 +138,16 @@ func (s *Server) awaitAdmin(ctx context.Context) error {
 	}
 }
 
-func freePort() (int, error) {
-	listener, err := net.Listen("tcp", loopback+":0")
-	if err != nil {
-		return 0, err
+// freePort looks below the ports that the system hands out, so that none takes it while the server starts.
+func freePort() (port int, err error) {
+	for range 100 {
+		port = 20000 + mathrand.N(12000)
+		var listener net.Listener
+		if listener, err = net.Listen("tcp", net.JoinHostPort(loopback, strconv.Itoa(port))); err == nil {
+			return port, listener.Close()
+		}
 	}
-	return listener.Addr().(*net.TCPAddr).Port, listener.Close()
+	return 0, err
 }
 
 // Stop ends the server, and deletes its data.
@@ -165,7 +172,7 @@ func (s *Server) Stop() error {
 
 // Log returns what the server has logged.
 func (s *Server) Log() (string, error) {
-	log, err := os.ReadFile(filepath.Join(s.dir.path, logFile))
+	log, err := os.ReadFile(s.dir.file(logFile))
 	return string(log), err
 }
 
