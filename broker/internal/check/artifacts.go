@@ -26,7 +26,7 @@ func (t trial) artifacts() (doubts []error) {
 		if a.Version == "create" {
 			why = "only the bosh CLI can create a release"
 		}
-		if a.URL != "" && why != "" {
+		if a.URL != "" && a.URL != sampleValue && why != "" {
 			doubts = append(doubts, fmt.Errorf("%s: %s/%s will not be uploaded, since %s, so a deploy fails unless the director has it; give it a tarball's url and sha1, or upload it yourself and remove the url",
 				placeIn(t.model, t.files.Written(t.model.Manifest, a.URL)), cmp.Or(a.Name, a.OS), a.Version, why))
 		}
@@ -54,8 +54,10 @@ func (t trial) sizes() (doubts []error) {
 		}
 		for _, key := range slices.Sorted(maps.Keys(values)) {
 			value := values[key]
-			isText := value.Tag == "!!str" && !strings.Contains(value.Value, "((")
-			if isText || value.Tag == "!!float" {
+			if isStandIn(value.Value) {
+				continue
+			}
+			if value.Tag == "!!str" || value.Tag == "!!float" {
 				doubts = append(doubts, fmt.Errorf("%s: the director will refuse %.40q as the %s of %s; write a whole number with no quotes, and a size in megabytes with no unit",
 					placeIn(t.model, t.files.Written(t.model.Manifest, value.Value)), value.Value, key, g.Name))
 			}
@@ -63,3 +65,6 @@ func (t trial) sizes() (doubts []error) {
 	}
 	return doubts
 }
+
+// isStandIn reports whether a sample's text is there for a value that only a tenant or the director gives.
+func isStandIn(text string) bool { return text == sampleValue || strings.Contains(text, "((") }

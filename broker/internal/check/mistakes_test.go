@@ -105,6 +105,7 @@ func TestCheckNamesMistakes(t *testing.T) {
 		{edits: set("retain_deleted: 7 days"), fault: "db.yml:8: retain_deleted: must be a positive duration with its unit, such as 30s, 45m, 12h, 7d or 2w"},
 		{edits: set("auto_upgrade: {window: 0 2 1-7 * SUN, window_length: 1d}"), warning: "auto_upgrade.window: names both days of the month and days of the week"},
 		{edits: inModel("  stemcell: default\n", "  stemcell: default\n  persistent_disk: 10GB\n"), warning: `the director will refuse "10GB" as the persistent_disk of db`},
+		{edits: all(inModel("((nodes))", "((parameters.nodes))"), inService("            properties:\n", "            required: [nodes]\n            properties:\n              nodes: {type: integer}\n"))},
 		{edits: set("vars: {nodes: '3'}"), warning: `vars.nodes: the director will refuse "3" as the instances of db`},
 		{edits: all(uses("((a))"), file("x-vars.yml", "unused:\na:\n")), warning: `x-vars.yml:2: variable "a" has no value`},
 		{edits: all(uses("((a))"), file("x-vars.yml", "unused:\na:\n"), set("vars: {a: b}"))},

@@ -45,6 +45,9 @@ func sampleManifest(sample render.Side) []byte {
 	return manifest
 }
 
+// sampleValue stands in for a parameter that has no default, whatever its type.
+const sampleValue = "sample"
+
 // renderSample gives rec a sample of each parameter that the model turns out to need, and lists those.
 func renderSample(model *templates.Model, rec *record.Record, deployer lifecycle.Deployer) (manifest []byte, sampled []string, err error) {
 	for {
@@ -55,6 +58,6 @@ func renderSample(model *templates.Model, rec *record.Record, deployer lifecycle
 			return manifest, sampled, err
 		}
 		sampled = append(sampled, path)
-		rec.Desired.Parameters = params.Set(rec.Desired.Parameters, path, "sample")
+		rec.Desired.Parameters = params.Set(rec.Desired.Parameters, path, sampleValue)
 	}
 }
