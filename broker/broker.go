@@ -19,6 +19,7 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/console"
 	"github.com/epoq-broker/epoq/broker/internal/credhub"
 	"github.com/epoq-broker/epoq/broker/internal/dashboard"
+	"github.com/epoq-broker/epoq/broker/internal/deployed"
 	"github.com/epoq-broker/epoq/broker/internal/doctor"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/instances"
@@ -194,7 +195,8 @@ func New(options Options) (*Broker, error) {
 		}
 	}
 	b.vault.Director = secret.Director{Versions: options.DirectorVariables, Reach: options.DirectorReach, Scopes: options.DirectorScopes}
-	binder := binding.Binder{Fleet: f, Brokers: b.brokers, Vault: b.vault, PlatformCredHubs: map[string]*credhub.Client{}}
+	servers := &deployed.Servers{Dial: options.Dial}
+	binder := binding.Binder{Fleet: f, Brokers: b.brokers, Vault: b.vault, Servers: servers, UnderWay: &outbound.Calls{}, PlatformCredHubs: map[string]*credhub.Client{}}
 	for name, c := range options.PlatformCredHubs {
 		if binder.PlatformCredHubs[name], err = c.client("cloud_foundry."+name+".credhub", outbound.Route{Transport: options.Transport}); err != nil {
 			return nil, err
@@ -249,6 +251,7 @@ func (b *Broker) Run(ctx context.Context) {
 	}
 	if !b.fleet.ReadOnly && b.vault.CredHub != nil {
 		running.Go(func() { b.vault.Sweep(ctx, b.fleet) })
+		running.Go(func() { b.Checker.Bindings.Run(ctx) })
 		running.Go(func() { b.vault.PurgeDeleted(ctx, b.fleet) })
 	}
 	b.loop.Run(ctx)

@@ -1,6 +1,7 @@
 package templates
 
 import (
+	"errors"
 	"io/fs"
 	"slices"
 
@@ -23,7 +24,25 @@ func (r *Reader) Binding(templates fs.FS, instanceID, bindingID string) (*record
 // Bindings returns the records of an instance's bindings, oldest first. Those that
 // cannot be read are left out and named in the error, so use the result in any case.
 func (r *Reader) Bindings(templates fs.FS, instanceID string) ([]*record.Binding, error) {
-	bindings, err := repofs.ReadAll(templates, bindingsOf(instanceID), func(path string) (*record.Binding, error) {
+	return readBindings(templates, bindingsOf(instanceID))
+}
+
+// PendingBindings returns those of all instances that have a Secret, and are being made or removed. The error is as for Bindings.
+func (r *Reader) PendingBindings(templates fs.FS) ([]*record.Binding, error) {
+	shards, err := r.pendingBindings.Shards(templates, bindingsDir, func(shard string) (pending []*record.Binding, _ error) {
+		dirs, err := repofs.List(templates, shard)
+		for _, dir := range dirs {
+			bindings, unreadable := readBindings(templates, shard+"/"+dir.Name())
+			err = errors.Join(err, unreadable)
+			pending = append(pending, slices.DeleteFunc(bindings, func(b *record.Binding) bool { return b.Secret == "" || b.Pending == "" })...)
+		}
+		return pending, err
+	})
+	return slices.Concat(shards...), err
+}
+
+func readBindings(templates fs.FS, dir string) ([]*record.Binding, error) {
+	bindings, err := repofs.ReadAll(templates, dir, func(path string) (*record.Binding, error) {
 		binding, _, err := repofs.Parse(templates, path, record.ParseBinding)
 		return binding, err
 	})

@@ -27,10 +27,11 @@ type Reader struct {
 	shardLists    repofs.Memo[[]shard]
 	readingShards sync.Mutex
 
-	runShards      repofs.Memo[[]*record.Runs]
-	losses         repofs.Memo[*record.Loss]
-	frozenVersions repofs.Memo[frozenVersion]
-	coabVars       repofs.Memo[*record.COABVars]
+	runShards       repofs.Memo[[]*record.Runs]
+	pendingBindings repofs.Memo[[]*record.Binding]
+	losses          repofs.Memo[*record.Loss]
+	frozenVersions  repofs.Memo[frozenVersion]
+	coabVars        repofs.Memo[*record.COABVars]
 
 	markers      repofs.Memo[completion.Epoq]
 	fingerprints repofs.Memo[string]

@@ -16,7 +16,6 @@ var tasks = map[lifecycle.Step]string{
 	lifecycle.Enable:        "enable the deployment",
 	lifecycle.CallNested:    "have the nested broker do its part",
 	lifecycle.SkipNested:    "give up on the nested broker",
-	lifecycle.StartDelete:   "start the delete that has waited for the update",
 	lifecycle.Dismantle:     "disable the deployment and remove its templates",
 	lifecycle.RecordOutcome: "record the outcome",
 	lifecycle.EndRetention:  "end the retention of the deployment",

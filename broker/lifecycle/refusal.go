@@ -75,9 +75,13 @@ type SetupError struct{ Cause error }
 func (e SetupError) Error() string { return e.Cause.Error() }
 func (e SetupError) Unwrap() error { return e.Cause }
 
-// An UpstreamError says that a nested broker or CredHub gave no usable answer.
+// An UpstreamError says that a nested broker, a database or CredHub gave no usable answer.
 // It hides its cause from errors.Is, so that a timeout there is not taken for git's.
-type UpstreamError struct{ Cause error }
+type UpstreamError struct {
+	Cause error
+	// Description, if it is set, is for the tenant.
+	Description string
+}
 
 func (e UpstreamError) Error() string { return e.Cause.Error() }
 

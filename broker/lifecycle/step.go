@@ -18,14 +18,12 @@ type Step string
 // takes CallNested or SkipNested, Dismantle, RecordOutcome, MarkDeleted and Forget; when the
 // deployment is retained, CallNested and EndRetention come after RecordOutcome. With pre_delete
 // errands, CallNested or SkipNested waits until the pipeline says that those have passed.
-// A delete that is queued behind an update takes StartDelete first.
 const (
 	None          Step = ""
 	StartChild    Step = "stop waiting for parent of"
 	Enable        Step = "enable"
 	CallNested    Step = "record nested broker of"
 	SkipNested    Step = "give up on nested broker of"
-	StartDelete   Step = "start queued delete of"
 	Dismantle     Step = "dismantle"
 	RecordOutcome Step = "record outcome of"
 	EndRetention  Step = "end retention of"
@@ -46,9 +44,6 @@ func AtRest(rec *record.Record, now time.Time) bool {
 func (i Instance) Next(now time.Time) Step {
 	if i.Record == nil || AtRest(i.Record, now) {
 		return None
-	}
-	if i.DeleteIsQueued() {
-		return i.nextWithQueue(now)
 	}
 	last, status := i.Record.Last(), i.Status(now)
 	switch {

@@ -64,9 +64,6 @@ func (i Instance) admitsUpdate(svc *service.Service, req Request, now time.Time)
 	if req.ServiceID != i.Record.ServiceID {
 		return OtherService()
 	}
-	if i.DeleteIsQueued() {
-		return Busy(Deleting)
-	}
 	return nil
 }
 

@@ -4,8 +4,8 @@ import (
 	"time"
 )
 
-// A Binding is the record of a binding made from a service's credentials template,
-// or the note of one that a nested broker keeps. It holds neither credentials nor parameters.
+// A Binding is the record of a binding that Epoq has made, or the note of one
+// that a nested broker keeps. It holds no credentials, and of the parameters only ReadOnly.
 type Binding struct {
 	BindingID  string    `json:"binding_id"`
 	InstanceID string    `json:"instance_id"`
@@ -18,9 +18,26 @@ type Binding struct {
 	Actor      string `json:"actor,omitempty"`
 	// CredHub names the platform whose CredHub has that copy. Empty means the director's.
 	CredHub string `json:"credhub,omitempty"`
-	// Pending is "bind" or "unbind" while a nested broker is at work on that.
-	Pending string `json:"pending,omitempty"`
+	// Pending is empty once the binding is complete. Since is when it began, for a binding that has a Secret.
+	Pending Pending   `json:"pending,omitempty"`
+	Since   time.Time `json:"pending_since,omitzero"`
+
+	// Secret names the password or credentials of a binding that has its own, among its deployment's variables in CredHub.
+	Secret string `json:"secret,omitempty"`
+	// User is the binding's own, on Database.
+	User     string `json:"user,omitempty"`
+	Database string `json:"database,omitempty"`
+	ReadOnly bool   `json:"read_only,omitempty"`
 }
+
+// Pending says what is under way for a binding.
+type Pending string
+
+// What can be under way.
+const (
+	Binds   Pending = "bind"
+	Unbinds Pending = "unbind"
+)
 
 // Encode returns the content of the binding's file.
 func (b *Binding) Encode() ([]byte, error) {

@@ -4,6 +4,8 @@ package record
 type Parent struct {
 	InstanceID string `json:"instance_id"`
 	Deployment string `json:"deployment"`
+	// Database is the child's, if it is one on its parent's server. Each life of an id has another.
+	Database string `json:"database,omitempty"`
 }
 
 // Hosted reports whether the instance lives on its parent. Then nothing exists
@@ -20,5 +22,13 @@ func (r *Record) Host() string {
 	return r.Deployment
 }
 
+// IsDatabase reports whether the instance is a database on its parent's server.
+func (r *Record) IsDatabase() bool { return r.Parent.Database != "" }
+
 // HasNestedBroker reports whether a broker in the instance's Host serves it.
-func (r *Record) HasNestedBroker() bool { return r.Hosted() || r.Settings.NestedBroker.URL != "" }
+func (r *Record) HasNestedBroker() bool {
+	if r.Hosted() {
+		return !r.IsDatabase()
+	}
+	return r.Settings.NestedBroker.URL != ""
+}

@@ -7,8 +7,10 @@ import (
 	"context"
 
 	"github.com/epoq-broker/epoq/broker/internal/credhub"
+	"github.com/epoq-broker/epoq/broker/internal/deployed"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/nested"
+	"github.com/epoq-broker/epoq/broker/internal/outbound"
 	"github.com/epoq-broker/epoq/broker/internal/secret"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/templates/record"
@@ -21,6 +23,9 @@ type Binder struct {
 	Fleet   *fleet.Fleet
 	Brokers nested.Brokers
 	Vault   *secret.Vault
+	Servers *deployed.Servers
+	// UnderWay counts the binds and unbinds that wait for a database or an adapter.
+	UnderWay *outbound.Calls
 	// PlatformCredHubs are those at which apps resolve references, by the name of their platform.
 	PlatformCredHubs map[string]*credhub.Client
 }
@@ -56,114 +61,128 @@ type provider interface {
 	poll(ctx context.Context, operation string) (Answer, error)
 }
 
-// provider is the only place that chooses. The template also stands for a service
-// that is broken or has changed, since its bindings must still be removed.
-func (t target) provider() provider {
-	if t.Record.HasNestedBroker() {
-		return nestedBroker{t}
+// provider is the only place that chooses. A binding that is on record stays with the way in which it was made,
+// whatever version its instance has since. The template also stands for a service that is broken or has changed.
+func (t target) provider() (provider, error) {
+	stored, err := t.recordIn(t.View)
+	switch {
+	case stored != nil && stored.Secret != "":
+		return made{t, t.makerOf(stored)}, nil
+	case stored != nil && stored.Request != "":
+		return template{t}, nil
+	case t.Record.HasNestedBroker(): // whose answers rest on no note
+		return nestedBroker{t}, nil
+	case stored == nil && t.HasDatabase():
+		return made{t, &databaseUser{target: t}}, err
 	}
-	return template{t}
+	return template{t}, err
 }
+
+// makerOf returns the maker of a binding that has a Secret.
+func (t target) makerOf(*record.Binding) maker { return &databaseUser{target: t} }
 
 // A target is the binding that a request names, its instance, and what a provider may call.
 type target struct {
-	Binder
-	lifecycle.Instance
+	Fleet            *fleet.Fleet
+	Brokers          nested.Brokers
+	Servers          *deployed.Servers
+	UnderWay         *outbound.Calls
+	PlatformCredHubs map[string]*credhub.Client
+	deployed.Instance
 	Ref
-	service *service.Service // for its plan and version; nil when that is broken or gone
-	view    fleet.View
 }
 
-func (b Binder) lookUp(ctx context.Context, ref Ref, allows func(lifecycle.State) error) (target, error) {
+// lookUp returns the provider of a binding, if the instance's state allows the request.
+func (b Binder) lookUp(ctx context.Context, ref Ref, allows func(lifecycle.State) error) (provider, error) {
 	v, i, err := b.Fleet.LookUp(ctx, ref.InstanceID, allows)
 	if err != nil {
-		return target{Instance: i, view: v}, err
+		return nil, err
 	}
-	return b.targetOf(v, i, ref), nil
+	return b.targetOf(v, i, ref).provider()
 }
 
 func (b Binder) targetOf(v fleet.View, i lifecycle.Instance, ref Ref) target {
-	t := target{Binder: b, Instance: i, Ref: ref, view: v}
-	if svc := v.ServiceOf(i.Record); svc != nil {
-		var frozen bool
-		t.service, frozen = svc.For(i.Running(v.Now))
-		if frozen { // the record's settings are the desired version's, which may have failed to deploy
-			t.Record = new(*i.Record)
-			t.Record.Settings.NestedBroker = *cmp.Or(t.service.NestedBroker, &record.NestedBroker{})
-		}
+	t := target{Fleet: b.Fleet, Brokers: b.Brokers, Servers: b.Servers, UnderWay: b.UnderWay, PlatformCredHubs: b.PlatformCredHubs, Instance: deployed.Of(v, b.Vault, i), Ref: ref}
+	if t.Frozen { // the record's settings are the desired version's, which may have failed to deploy
+		t.Record = new(*i.Record)
+		t.Record.Settings.NestedBroker = *cmp.Or(t.Service.NestedBroker, &record.NestedBroker{})
 	}
 	return t
 }
 
 // Bind makes a binding, or finds that it exists.
 func (b Binder) Bind(ctx context.Context, req Request) (Answer, error) {
-	t, stateErr := b.lookUp(ctx, req.Ref, lifecycle.Bind)
-	if t.view.Models == nil { // git cannot be read
+	v, i, stateErr := b.Fleet.LookUp(ctx, req.InstanceID, lifecycle.Bind)
+	if v.Models == nil { // git cannot be read
 		return Answer{}, stateErr
 	}
 	// Ids that the catalog lacks are wrong whatever the instance's state.
-	svc, err := t.view.Service(req.ServiceID)
+	svc, err := v.Service(req.ServiceID)
 	switch {
 	case err != nil:
 		return Answer{}, err
-	case svc.Plan(req.PlanID) == nil && !t.HasPlan(req.PlanID):
+	case svc.Plan(req.PlanID) == nil && !i.HasPlan(req.PlanID):
 		return Answer{}, lifecycle.UnknownPlan(svc, req.PlanID)
 	case stateErr != nil:
 		return Answer{}, stateErr
-	case req.ServiceID != t.Record.ServiceID:
+	case req.ServiceID != i.Record.ServiceID:
 		return Answer{}, lifecycle.OtherService()
 	}
-	if t.service, err = t.bindable(svc, req.Parameters); err != nil {
+	t := b.targetOf(v, i, req.Ref)
+	if err := t.admitsBind(svc, req.Parameters); err != nil {
 		return Answer{}, err
 	}
-	return t.provider().bind(ctx, req)
+	p, err := t.provider()
+	if err != nil {
+		return Answer{}, err
+	}
+	return p.bind(ctx, req)
 }
 
-// bindable returns the service as of the plan and version that the instance runs, if that allows a binding with the parameters.
-func (t target) bindable(svc *service.Service, parameters map[string]any) (*service.Service, error) {
-	current := t.Running(t.view.Now)
-	own, _ := svc.For(current)
-	if !own.Bindable(current.PlanID) {
-		return nil, lifecycle.Refuse(lifecycle.InvalidRequest, "The instance's plan is not bindable.")
+// admitsBind refuses a binding that the instance's plan and version do not allow. offered is the service as the catalog has it.
+func (t target) admitsBind(offered *service.Service, parameters map[string]any) error {
+	planID := t.Running(t.View.Now).PlanID
+	if !t.Service.Bindable(planID) {
+		return lifecycle.Refuse(lifecycle.InvalidRequest, "The instance's plan is not bindable.")
 	}
-	if plan := own.Plan(current.PlanID); plan != nil {
+	if plan := t.Service.Plan(planID); plan != nil {
 		schema := plan.Schemas.Binding.Create
 		if err := schema.Validate(schema.Fill(parameters)); err != nil {
-			return nil, lifecycle.Invalid(err)
+			return lifecycle.Invalid(err)
 		}
 	}
-	if t.Record.HasNestedBroker() || own.Credentials != nil {
-		return own, nil
+	if t.Record.HasNestedBroker() || t.HasDatabase() || t.Service.Credentials != nil {
+		return nil
 	}
-	if svc.NestedBroker != nil || svc.Describe().Settings[current.PlanID].Credentials != nil {
-		return nil, lifecycle.Refuse(lifecycle.InvalidRequest, "The instance is older than the service's support for bindings. Upgrade it first.")
+	if newest, _ := offered.For(record.Values{PlanID: planID}); newest.HasBindings() {
+		return lifecycle.Refuse(lifecycle.InvalidRequest, "The instance is older than the service's support for bindings. Upgrade it first.")
 	}
-	return nil, lifecycle.Refuse(lifecycle.InvalidRequest, "The service has no way to make bindings: its operator must add nested_broker or credentials to it.")
+	return lifecycle.Refuse(lifecycle.InvalidRequest, "The service has no way to make bindings: its operator must add database, adapter, nested_broker or credentials to it.")
 }
 
 // Unbind removes a binding.
 func (b Binder) Unbind(ctx context.Context, ref Ref) (Answer, error) {
-	t, err := b.lookUp(ctx, ref, lifecycle.Unbind)
+	p, err := b.lookUp(ctx, ref, lifecycle.Unbind)
 	if err != nil {
 		return Answer{}, err
 	}
-	return t.provider().unbind(ctx)
+	return p.unbind(ctx)
 }
 
 // Fetch returns a binding.
 func (b Binder) Fetch(ctx context.Context, ref Ref) (Answer, error) {
-	t, err := b.lookUp(ctx, ref, lifecycle.FetchBinding)
+	p, err := b.lookUp(ctx, ref, lifecycle.FetchBinding)
 	if err != nil {
 		return Answer{}, err
 	}
-	return t.provider().fetch(ctx)
+	return p.fetch(ctx)
 }
 
 // Poll returns the state of an operation on a binding.
 func (b Binder) Poll(ctx context.Context, ref Ref, operation string) (Answer, error) {
-	t, err := b.lookUp(ctx, ref, lifecycle.PollBinding)
+	p, err := b.lookUp(ctx, ref, lifecycle.PollBinding)
 	if err != nil {
 		return Answer{}, err
 	}
-	return t.provider().poll(ctx, operation)
+	return p.poll(ctx, operation)
 }

@@ -14,12 +14,14 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/secret"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/templates/record"
 )
 
 // examinedAtOnce leaves most of the director's capacity to tenants.
 const examinedAtOnce = 4
 
-// Examine reads the variables that a bind would, and finds the instances for which it would be refused.
+// Examine finds the instances for which a bind would be refused, those whose
+// users are not their bindings, and the bindings that no request will finish.
 func (b Binder) Examine(ctx context.Context, v fleet.View) ([]assess.Finding, error) {
 	if b.Vault.CredHub == nil {
 		return nil, nil
@@ -28,7 +30,8 @@ func (b Binder) Examine(ctx context.Context, v fleet.View) ([]assess.Finding, er
 	if err != nil {
 		return nil, err
 	}
-	findings := make([]assess.Finding, len(list.Instances))
+	findings := make([][]assess.Finding, len(list.Instances))
+	abandoned := Abandoned(v)
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(examinedAtOnce)
 	for n, listed := range list.Instances {
@@ -36,32 +39,61 @@ func (b Binder) Examine(ctx context.Context, v fleet.View) ([]assess.Finding, er
 		if err != nil {
 			continue // it is among git's own findings
 		}
-		group.Go(func() (err error) {
-			findings[n], err = b.targetOf(v, i, Ref{InstanceID: i.Record.InstanceID}).examine(ctx)
+		t := b.targetOf(v, i, Ref{InstanceID: i.Record.InstanceID})
+		group.Go(func() error {
+			found, err := t.examine(ctx)
+			findings[n] = append(t.unfinished(abandoned), found...)
 			return err
 		})
 	}
 	err = group.Wait()
-	return slices.DeleteFunc(findings, func(f assess.Finding) bool { return f.Kind == "" }), err
+	return slices.Concat(findings...), err
 }
 
-// examine returns the zero Finding if all is well, or an error if a server does not answer.
-func (t target) examine(ctx context.Context) (assess.Finding, error) {
-	deployed := t.Vault.VariablesOf(t.Instance, t.view.Now)
-	for _, name := range t.variablesAtRest() {
-		_, err := deployed.Running(ctx, name)
-		if errors.Is(err, secret.ErrUncertain) && t.State(t.view.Now) != lifecycle.Ready {
-			continue // its failed update is the problem
-		}
-		if kind, advice := remedy(err, t.Record.InstanceID); kind != "" {
-			fails := assess.Condition{Kind: kind, Detail: fmt.Sprintf("Binds fail: %v. %s", err, advice)}
-			return assess.Finding{Deployment: t.Record.Deployment, InstanceID: t.Record.InstanceID, Condition: fails}, nil
-		}
-		if err != nil && !t.lacksDeployment(ctx) {
-			return assess.Finding{}, fmt.Errorf("%s: %w", t.Record.Deployment, err)
+func (t target) finding(kind assess.Kind, format string, args ...any) assess.Finding {
+	return assess.Finding{Deployment: t.Record.Deployment, InstanceID: t.InstanceID, Condition: assess.Condition{Kind: kind, Detail: fmt.Sprintf(format, args...)}}
+}
+
+func (t target) unfinished(abandoned []*record.Binding) (findings []assess.Finding) {
+	for _, binding := range abandoned {
+		if binding.InstanceID == t.InstanceID {
+			findings = append(findings, t.finding(assess.Unfinished, "The %s of the binding %q was never finished. "+
+				"Check that `epoq serve` is running and read its log, or run `epoq doctor --repair`.", binding.Pending, binding.BindingID))
 		}
 	}
-	return assess.Finding{}, nil
+	return findings
+}
+
+// examine returns an error if the director or CredHub does not answer.
+func (t target) examine(ctx context.Context) ([]assess.Finding, error) {
+	if !t.bindsAtRest() {
+		return nil, nil
+	}
+	names, err := t.Secrets()
+	if err != nil {
+		return nil, nil // a model that cannot be read is among git's own findings
+	}
+	variables := t.Vault.VariablesOf(t.Instance.Instance, t.View.Now)
+	for _, name := range names {
+		_, err := variables.Running(ctx, name)
+		if err == nil {
+			continue
+		}
+		if errors.Is(err, secret.ErrUncertain) && t.State(t.View.Now) != lifecycle.Ready {
+			return nil, nil // its failed update is the problem
+		}
+		if kind, advice := remedy(err, t.InstanceID); kind != "" {
+			return []assess.Finding{t.finding(kind, "Binds fail: %v. %s", err, advice)}, nil
+		}
+		if t.lacksDeployment(ctx) {
+			return nil, nil
+		}
+		return nil, fmt.Errorf("%s: %w", t.Record.Deployment, err)
+	}
+	if !t.HasDatabase() {
+		return nil, nil
+	}
+	return t.examineUsers(ctx)
 }
 
 // lacksDeployment reports whether the instance has a finding of the director's own.
@@ -73,19 +105,16 @@ func (t target) lacksDeployment(ctx context.Context) bool {
 	return err == nil && !has
 }
 
-// variablesAtRest lists what a bind would read from CredHub, if nothing is under way.
-func (t target) variablesAtRest() []string {
-	if state := t.State(t.view.Now); state != lifecycle.Ready && state != lifecycle.UpdateFailed {
-		return nil
+// bindsAtRest reports whether Epoq makes the instance's bindings, and nothing is under way on its deployment.
+func (t target) bindsAtRest() bool {
+	if state := t.State(t.View.Now); state != lifecycle.Ready && state != lifecycle.UpdateFailed {
+		return false
 	}
-	if t.Actual.Report.State == completion.InProgress || t.service == nil || t.Record.HasNestedBroker() {
-		return nil
+	host, err := t.Host()
+	if err == nil && host.Actual.Report.State == completion.InProgress {
+		return false
 	}
-	supplied, err := t.supplied(t.Running(t.view.Now))
-	if err != nil {
-		return nil // a model that cannot be read is among git's own findings
-	}
-	return FromCredHub(t.service, supplied)
+	return t.Service != nil && !t.Record.HasNestedBroker()
 }
 
 // ScopeAdvice is what to do about secret.ErrScope.

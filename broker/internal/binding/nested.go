@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/epoq-broker/epoq/broker/lifecycle"
+	"github.com/epoq-broker/epoq/templates/record"
 
 	"github.com/pivotal-cf/brokerapi/v11/domain"
 
@@ -83,14 +84,14 @@ func afterPoll(was note, reply nested.Reply) note {
 
 // passOn sends a request about the binding to the nested broker, and notes what the answer shows.
 func (n nestedBroker) passOn(ctx context.Context, revise revision, send func(nested.Binding) (nested.Reply, error)) (Answer, error) {
-	instance, err := n.Brokers.For(n.view, n.Record)
+	instance, err := n.Brokers.For(n.View, n.Record)
 	if err != nil {
 		return Answer{}, lifecycle.UpstreamError{Cause: err} // a SetupError would fail a poll's operation
 	}
 	reply, err := send(nested.Binding{Instance: instance, ID: n.BindingID, Identity: n.Identity, Async: n.Async})
 	if err == nil {
 		n.updateNote(ctx, func(was note) note { return revise(was, reply) })
-		reply.Description = n.Vault.Quotable(ctx, n.view, n.Record, reply.Description)
+		reply.Description = n.Vault.Quotable(ctx, n.View, n.Record, reply.Description)
 		return reply, nil
 	}
 	if nested.IsGone(err) {
@@ -98,7 +99,7 @@ func (n nestedBroker) passOn(ctx context.Context, revise revision, send func(nes
 	}
 	// The platform would take a refusal of our login for one of its own.
 	if refused, ok := errors.AsType[*nested.RefusedError](err); ok && !refused.AboutLogin() {
-		refused.Description = n.Vault.Quotable(ctx, n.view, n.Record, refused.Description)
+		refused.Description = n.Vault.Quotable(ctx, n.View, n.Record, refused.Description)
 		return Answer{}, refused
 	}
 	return Answer{}, lifecycle.UpstreamError{Cause: err}
@@ -106,11 +107,11 @@ func (n nestedBroker) passOn(ctx context.Context, revise revision, send func(nes
 
 // updateNote commits the next note, if that is news.
 func (n nestedBroker) updateNote(ctx context.Context, next func(was note) note) {
-	change, err := n.noteChange(n.view, next)
+	change, err := n.noteChange(n.View, next)
 	if err == nil && (change.Message == "" || n.Fleet.ReadOnly) {
 		return
 	}
-	if err = errors.Join(err, n.view.Stale); err == nil {
+	if err = errors.Join(err, n.View.Stale); err == nil {
 		ctx, cancel := context.WithTimeout(ctx, noteTimeout)
 		defer cancel()
 		err = n.Fleet.CommitOnCachedSecrets(ctx, func(v fleet.View) (gitstore.Change, error) { return n.noteChange(v, next) })
@@ -136,7 +137,7 @@ func (n nestedBroker) noteChange(v fleet.View, next func(was note) note) (gitsto
 	case now == unbound:
 		edits.RemoveBinding(n.InstanceID, n.BindingID)
 	default:
-		file.Pending = string(now)
+		file.Pending = record.Pending(now)
 		err = edits.PutBinding(&file)
 	}
 	return fleet.Change(edits, n.Record, "note a binding of"), err

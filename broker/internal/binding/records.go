@@ -20,7 +20,7 @@ import (
 // made for the binding, and removed last, so that an unbind on any replica finds all that is left.
 
 func (t target) newRecord() record.Binding {
-	return record.Binding{BindingID: t.BindingID, InstanceID: t.InstanceID, Created: t.view.Now.UTC().Truncate(time.Second)}
+	return record.Binding{BindingID: t.BindingID, InstanceID: t.InstanceID, Created: t.View.Now.UTC().Truncate(time.Second)}
 }
 
 // recordIn returns the binding's record, or nil.
@@ -28,22 +28,31 @@ func (t target) recordIn(v fleet.View) (*record.Binding, error) {
 	return v.Reader.Binding(v.Templates, t.InstanceID, t.BindingID)
 }
 
+// sameIn is recordIn, and returns nil too for a later binding of the same id.
+func (t target) sameIn(v fleet.View, binding *record.Binding) (*record.Binding, error) {
+	stored, err := t.recordIn(v)
+	if stored == nil || stored.Secret != binding.Secret {
+		return nil, err
+	}
+	return stored, err
+}
+
 // recorded returns the binding's record, or a refusal of the given kind.
 func (t target) recorded(missing lifecycle.Kind) (*record.Binding, error) {
-	binding, err := t.recordIn(t.view)
+	binding, err := t.recordIn(t.View)
 	if binding != nil || err != nil {
 		return binding, err
 	}
-	return nil, t.view.UnlessStale(lifecycle.Refuse(missing, "The binding does not exist."))
+	return nil, t.View.UnlessStale(lifecycle.Refuse(missing, "The binding does not exist."))
 }
 
 // recordFor returns the record that a request asks for.
 func (t target) recordFor(req Request) (*record.Binding, error) {
 	binding := t.newRecord()
-	public := params.WithoutSecrets(req.Parameters, t.service.BindingSecretPaths(req.Parameters)) // a digest would confirm a guess
+	public := params.WithoutSecrets(req.Parameters, t.Service.BindingSecretPaths(req.Parameters)) // a digest would confirm a guess
 	binding.Request = params.Digest(public, req.PlanID, req.App, req.Route, req.Client)
 	switch {
-	case !t.service.CredHubRef:
+	case !t.Service.CredHubRef:
 		return &binding, nil
 	case req.App != "":
 		binding.Actor = "mtls-app:" + req.App
@@ -54,7 +63,7 @@ func (t target) recordFor(req Request) (*record.Binding, error) {
 	}
 	// CredHub ignores case in names, so the binding's id is there as a digest.
 	binding.CredHubRef = fmt.Sprintf("/c/epoq/%s/%s/credentials", t.Record.Deployment, params.Digest(nil, t.BindingID))
-	binding.CredHub = t.view.Caller.Platform
+	binding.CredHub = t.View.Caller.Platform
 	if t.PlatformCredHubs[binding.CredHub] == nil {
 		return nil, lifecycle.Refuse(lifecycle.InvalidRequest,
 			"The service hands out credentials through the platform's CredHub, and the broker has none for this platform. Nothing was changed. Ask the service's operator to add cloud_foundry.%s.credhub to its configuration.", binding.CredHub)
@@ -63,12 +72,8 @@ func (t target) recordFor(req Request) (*record.Binding, error) {
 }
 
 // commitRecord records a binding, or finds that the same request has. refusal, unless it is nil, stops only a new one.
-func (t target) commitRecord(ctx context.Context, req Request, refusal error) (binding *record.Binding, existed bool, _ error) {
-	wanted, err := t.recordFor(req)
-	if err != nil {
-		return nil, false, err
-	}
-	err = t.Fleet.Commit(ctx, func(v fleet.View) (none gitstore.Change, _ error) {
+func (t target) commitRecord(ctx context.Context, wanted *record.Binding, refusal error) (binding *record.Binding, existed bool, _ error) {
+	err := t.Fleet.Commit(ctx, func(v fleet.View) (none gitstore.Change, _ error) {
 		i, err := v.Instance(t.InstanceID)
 		if err != nil {
 			return none, err
@@ -115,27 +120,29 @@ func reference(binding *record.Binding) map[string]any {
 }
 
 // credHubOf returns the CredHub that has a binding's copy of the credentials.
-func (b Binder) credHubOf(binding *record.Binding) (*credhub.Client, error) {
+func (t target) credHubOf(binding *record.Binding) (*credhub.Client, error) {
 	switch {
-	case b.PlatformCredHubs[binding.CredHub] != nil:
-		return b.PlatformCredHubs[binding.CredHub], nil
+	case t.PlatformCredHubs[binding.CredHub] != nil:
+		return t.PlatformCredHubs[binding.CredHub], nil
 	case binding.CredHub != "":
 		return nil, fmt.Errorf("the binding is in the platform's CredHub: add cloud_foundry.%s.credhub to the configuration", binding.CredHub)
-	case b.Vault.CredHub == nil:
+	case t.Vault.CredHub == nil:
 		return nil, errors.New("the binding is in the director's CredHub: add credhub to the configuration")
 	}
-	return b.Vault.CredHub, nil // where earlier releases put it, if its platform had none
+	return t.Vault.CredHub, nil // where earlier releases put it, if its platform had none
+}
+
+// toRemove returns the record of a binding that is to be removed, or why it cannot be.
+func (t target) toRemove(ctx context.Context) (*record.Binding, error) {
+	binding, err := t.recorded(lifecycle.Gone)
+	if lifecycle.Is(err, lifecycle.Gone) && !t.Fleet.ReadOnly {
+		return nil, cmp.Or(t.confirmGone(ctx), err)
+	}
+	return binding, cmp.Or(err, t.Fleet.Writable())
 }
 
 // removeRecord undoes handOut, and then commitRecord.
-func (t target) removeRecord(ctx context.Context) error {
-	binding, err := t.recorded(lifecycle.Gone)
-	if lifecycle.Is(err, lifecycle.Gone) && !t.Fleet.ReadOnly {
-		return cmp.Or(t.confirmGone(ctx), err)
-	}
-	if err = cmp.Or(err, t.Fleet.Writable()); err != nil {
-		return err
-	}
+func (t target) removeRecord(ctx context.Context, binding *record.Binding) error {
 	if binding.CredHubRef != "" {
 		hub, err := t.credHubOf(binding)
 		if err == nil {
@@ -145,9 +152,14 @@ func (t target) removeRecord(ctx context.Context) error {
 			return lifecycle.UpstreamError{Cause: err}
 		}
 	}
-	var edits templates.Edits
-	edits.RemoveBinding(t.InstanceID, t.BindingID)
-	return t.Fleet.CommitOnCachedSecrets(ctx, func(fleet.View) (gitstore.Change, error) { return fleet.Change(edits, t.Record, "unbind"), nil })
+	return t.Fleet.CommitOnCachedSecrets(ctx, func(v fleet.View) (gitstore.Change, error) {
+		if stored, err := t.sameIn(v, binding); stored == nil {
+			return gitstore.Change{}, err
+		}
+		var edits templates.Edits
+		edits.RemoveBinding(t.InstanceID, t.BindingID)
+		return fleet.Change(edits, t.Record, "unbind"), nil
+	})
 }
 
 // confirmGone keeps the push of a bind that timed out from landing after the platform's clean-up.

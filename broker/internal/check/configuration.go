@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/epoq-broker/epoq/broker/internal/background"
-	"github.com/epoq-broker/epoq/broker/internal/binding"
+	"github.com/epoq-broker/epoq/broker/internal/deployed"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/secret"
 	"github.com/epoq-broker/epoq/templates/service"
@@ -21,7 +21,7 @@ func (k Checker) doubts(v fleet.View, svc *service.Service) (doubts []error) {
 	hasCredHub := k.Bindings.Vault.CredHub != nil
 	switch reads := readsVariables(v, svc); {
 	case !hasCredHub && (reads || svc.Database != nil):
-		add("bindings will be refused: %w", binding.ErrNoCredHub)
+		add("bindings will be refused: %w", deployed.ErrNoCredHub)
 	case reads && k.Bindings.Vault.Director.Versions == nil:
 		add("bindings will be refused once a password has a second version: add director to the configuration")
 	}
@@ -65,9 +65,9 @@ func readsVariables(v fleet.View, svc *service.Service) bool {
 		}
 		var supplied map[string]any
 		if sample := sourceOf(v).sample(svc, &plan); sample.Err == nil {
-			supplied, _ = binding.Supplied(own, sample.Model, sample.Record) // check names either error
+			supplied, _ = deployed.Supplied(own, sample.Model, sample.Record) // check names either error
 		}
-		return len(binding.FromCredHub(own, supplied)) > 0
+		return len(deployed.FromCredHub(own, supplied)) > 0
 	})
 }
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/epoq-broker/epoq/broker/internal/binding"
+	"github.com/epoq-broker/epoq/broker/internal/deployed"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/render"
 	"github.com/epoq-broker/epoq/broker/internal/secret"
@@ -116,7 +116,7 @@ func tryOverrides(v fleet.View, i lifecycle.Instance, svc *service.Service) (t o
 	own, _ := svc.For(is.Desired)
 	for _, name := range slices.Sorted(maps.Keys(is.Desired.Overrides)) {
 		for _, variable := range templates.VarsDefined(name, []byte(is.Desired.Overrides[name])) {
-			if first, _, _ := strings.Cut(variable, "."); files.Use(model.Manifest, first) == "" && !slices.Contains(binding.FromCredHub(own, nil), first) {
+			if first, _, _ := strings.Cut(variable, "."); files.Use(model.Manifest, first) == "" && !slices.Contains(deployed.FromCredHub(own, nil), first) {
 				t.doubts = append(t.doubts, fmt.Errorf("%s/%s: the instance's model does not use ((%s))", dir, name, variable))
 			}
 		}

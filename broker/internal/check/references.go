@@ -9,7 +9,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
-	"github.com/epoq-broker/epoq/broker/internal/binding"
+	"github.com/epoq-broker/epoq/broker/internal/deployed"
 	"github.com/epoq-broker/epoq/broker/internal/params"
 	"github.com/epoq-broker/epoq/operators/manifests"
 	"github.com/epoq-broker/epoq/templates"
@@ -55,7 +55,7 @@ func (c serviceCheck) references(t trial) []error {
 	}
 	own, _ := t.svc.For(t.rec.Desired)
 	for name, keys := range t.varKeys() {
-		used := t.files.Use(t.model.Manifest, name) != "" || slices.Contains(binding.FromCredHub(own, nil), name)
+		used := t.files.Use(t.model.Manifest, name) != "" || slices.Contains(deployed.FromCredHub(own, nil), name)
 		for _, key := range keys {
 			c.usedVars[key] = c.usedVars[key] || used
 		}
@@ -124,7 +124,7 @@ func (t trial) credentials(own *service.Service, has offered) (doubts []error) {
 	if !own.Bindable(t.plan.ID) {
 		return nil
 	}
-	supplied, err := binding.Supplied(own, t.model, t.rec)
+	supplied, err := deployed.Supplied(own, t.model, t.rec)
 	if err != nil {
 		return []error{t.svc.Errorf("credentials", "bindings of the plan %s will fail: %w", t.plan.Name, err)}
 	}

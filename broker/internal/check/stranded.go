@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/epoq-broker/epoq/broker/internal/binding"
+	"github.com/epoq-broker/epoq/broker/internal/deployed"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/params"
 	"github.com/epoq-broker/epoq/broker/internal/render"
@@ -156,9 +156,9 @@ func (j judge) needsOf(svc *service.Service, rec *record.Record, current record.
 		return n
 	}
 	sample := &record.Record{InstanceID: rec.InstanceID, Deployment: rec.Deployment, Desired: current}
-	supplied, _ := binding.Supplied(own, model, sample) // then every name is looked for
+	supplied, _ := deployed.Supplied(own, model, sample) // then every name is looked for
 	files := render.Files(model, sample)
-	for _, name := range binding.FromCredHub(own, supplied) {
+	for _, name := range deployed.FromCredHub(own, supplied) {
 		if plan := svc.Plan(current.PlanID); (plan == nil || plan.Version() != current.Version) && files.Use(model.Manifest, name) == "" {
 			n.reasons = append(n.reasons, fmt.Sprintf("the credentials use ((%s)), which the model of version %s lacks, so binding its instances may fail; upgrade them first", name, current.Version))
 		}

@@ -127,6 +127,21 @@ func (c *Client) Set(ctx context.Context, name string, value map[string]any) err
 	return nil
 }
 
+// Password returns the password of a name, which CredHub generates if it has none. All who ask at once get the same.
+func (c *Client) Password(ctx context.Context, name string) (string, error) {
+	var reply struct {
+		Value string `json:"value"`
+	}
+	request := map[string]any{"name": name, "type": "password", "mode": "no-overwrite", "parameters": map[string]int{"length": 32}}
+	if _, err := c.api.Call(ctx, http.MethodPost, "/api/v1/data", request, &reply); err != nil {
+		return "", fmt.Errorf("generating %s in CredHub: %w", name, err)
+	}
+	if reply.Value == "" {
+		return "", fmt.Errorf("generating %s in CredHub: the answer has no value", name)
+	}
+	return reply.Value, nil
+}
+
 // Share stores value under name and lets actor read it. It may be repeated.
 func (c *Client) Share(ctx context.Context, name string, value map[string]any, actor string) error {
 	if err := c.Set(ctx, name, value); err != nil {

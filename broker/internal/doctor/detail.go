@@ -80,7 +80,7 @@ type Binding struct {
 	Created    time.Time `json:"created_at"`
 	CredHubRef string    `json:"credhub_ref,omitempty"`
 	// Pending is "bind" or "unbind" while a nested broker is at work on that.
-	Pending string `json:"pending,omitempty"`
+	Pending record.Pending `json:"pending,omitempty"`
 }
 
 // An Action is what a tenant did on the dashboard.

@@ -81,11 +81,20 @@ func (d Doctor) Diagnose(ctx context.Context, checkup Checkup) (result Diagnosis
 // Repair takes the steps that the records say are due, until none is left. It returns those
 // that are done, and names in the error those that failed, so use the result in any case.
 func (d Doctor) Repair(ctx context.Context) (repaired []Finding, _ error) {
-	done, err := d.Loop.Finish(ctx)
-	for _, step := range done {
-		repaired = append(repaired, Finding{Finding: step, Repaired: true})
+	steps, stepsErr := d.Loop.Finish(ctx)
+	bindings, bindingsErr := d.finishBindings(ctx)
+	for _, done := range append(steps, bindings...) {
+		repaired = append(repaired, Finding{Finding: done, Repaired: true})
 	}
-	return repaired, err
+	return repaired, errors.Join(stepsErr, bindingsErr)
+}
+
+func (d Doctor) finishBindings(ctx context.Context) ([]assess.Finding, error) {
+	v, err := d.Fleet.Cached()
+	if err != nil || d.Fleet.ReadOnly {
+		return nil, nil // the steps' error says the same
+	}
+	return d.Checker.Bindings.Finish(ctx, v)
 }
 
 func (d *Diagnosis) add(findings []assess.Finding) {

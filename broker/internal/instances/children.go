@@ -1,6 +1,9 @@
 package instances
 
 import (
+	"fmt"
+	"slices"
+
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/templates/record"
@@ -31,4 +34,34 @@ func attach(v fleet.View, child *record.Record, svc *service.Service) error {
 		return err
 	}
 	return v.RefuseOwnerless(parent.Record) // last, so that one out of the tenant's scope looks like none
+}
+
+// releaseChildren refuses to delete an instance that has children, or might have,
+// and keeps its deployment for those that can still be brought back.
+func releaseChildren(v fleet.View, parent *record.Record) error {
+	children, _, err := v.Children(parent.InstanceID) // the list has the unreadable
+	if err != nil {
+		return err
+	}
+	if err := lifecycle.Childless(parent, children, v.Caller.Platform, v.Now); err != nil {
+		return err
+	}
+	lifecycle.Outlast(parent, children, v.Now)
+	catalog, err := v.Catalog()
+	if err != nil {
+		return err
+	}
+	for _, svc := range catalog.Services {
+		if svc.Parent == nil || !slices.Contains(svc.Parent.Services, parent.Service) {
+			continue
+		}
+		list, err := v.List()
+		if err != nil {
+			return err
+		}
+		if unknown := list.UnreadableOf(svc.Name); len(unknown) > 0 {
+			return fmt.Errorf("not deleting a parent while a record that may be its child's cannot be read: %w", unknown[0].Err)
+		}
+	}
+	return nil
 }

@@ -29,7 +29,7 @@ const (
 type Client struct {
 	http               *http.Client
 	username, password string
-	calls              calls
+	calls              outbound.Calls
 }
 
 // New returns a client. An error is an *outbound.OptionError.

@@ -77,9 +77,9 @@ func (i Instance) exchange(ctx context.Context, address string, f Forwarded) (An
 			request.Header.Set(name, value)
 		}
 	}
-	end, err := i.Client.calls.begin(i)
-	if err != nil {
-		return Answer{}, err
+	end, ok := i.Client.calls.Begin(i.URL, i.ID, maxInstanceCalls)
+	if !ok {
+		return Answer{}, fmt.Errorf("%w: %s has %d calls unanswered, or more", ErrNotSent, i.URL, maxInstanceCalls)
 	}
 	defer end()
 	response, err := i.Client.http.Do(request)
@@ -100,3 +100,6 @@ func (c *Client) shownIn(text string) bool {
 	token := base64.RawStdEncoding.EncodeToString([]byte(c.username + ":" + c.password))
 	return strings.Contains(text, token) || password.Finds(text, "")
 }
+
+// maxInstanceCalls is how many calls about one instance a broker may leave unanswered.
+const maxInstanceCalls = 32

@@ -1,6 +1,7 @@
 package osbapi
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -72,11 +73,12 @@ func (x *requestState) answerTo(err error) *httpError {
 	}
 	x.err = err
 	status, text := http.StatusInternalServerError, "The broker met an error that its operator must look into."
+	upstream, isUpstream := errors.AsType[lifecycle.UpstreamError](err)
 	switch {
 	case errors.Is(err, gitstore.ErrUnavailable), errors.Is(err, secret.ErrUnavailable), errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
 		status, text = http.StatusServiceUnavailable, "The broker cannot reach its storage just now. Try again later."
-	case errors.As(err, &lifecycle.UpstreamError{}):
-		status, text = http.StatusBadGateway, "The service did not answer as it should. Try again later."
+	case isUpstream:
+		status, text = http.StatusBadGateway, cmp.Or(upstream.Description, "The service did not answer as it should. Try again later.")
 	case errors.As(err, &lifecycle.SetupError{}):
 		// Nothing has changed, and a 5xx would make the platform try to delete.
 		status, text = http.StatusBadRequest, "The service is not set up correctly for this request, and its operator must fix it. Nothing was changed."

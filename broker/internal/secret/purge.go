@@ -118,7 +118,7 @@ func (v *Vault) purge(ctx context.Context, f *fleet.Fleet, rec *record.Record, d
 // pathsUnder returns the paths under a deployment's own: those of the secret parameters that
 // its instance has had, and the others. A request that may be about to make it anew keeps its own.
 func (v *Vault) pathsUnder(ctx context.Context, rec *record.Record) (parameters, others []string, err error) {
-	prefix := v.path(rec.Deployment, "")
+	prefix := v.Path(rec.Deployment, "")
 	paths, err := v.CredHub.Find(ctx, prefix)
 	for _, path := range paths {
 		switch name, own := strings.CutPrefix(path, prefix); {

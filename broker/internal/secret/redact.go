@@ -100,7 +100,7 @@ func (v *Vault) secretsIn(ctx context.Context, inventories []inventory) (*record
 
 // lowerPath is path in a form that can be compared, since CredHub ignores case.
 func (v *Vault) lowerPath(deployment, name string) string {
-	return strings.ToLower(v.path(deployment, name))
+	return strings.ToLower(v.Path(deployment, name))
 }
 
 // pathsOf returns what git names, and all else that CredHub has of the deployments, as for an older model.

@@ -97,7 +97,7 @@ func (v *Vault) With(ctx context.Context, decide func(*Sealer) error) (err error
 		}
 		if err := each(ctx, v, s.toStore, func(ctx context.Context, d *draft) error {
 			d.sent = true // even if the answer is lost
-			return v.CredHub.Set(ctx, v.path(d.deployment, d.name), map[string]any{"value": d.value})
+			return v.CredHub.Set(ctx, v.Path(d.deployment, d.name), map[string]any{"value": d.value})
 		}); err != nil {
 			return err
 		}

@@ -97,7 +97,7 @@ func (v *Vault) sweep(ctx context.Context, f *fleet.Fleet, released map[variable
 	abandoned, err := abandoned(ctx, f, view, released)
 	if err == nil {
 		err = each(ctx, v, append(unused, abandoned...), func(ctx context.Context, s variable) error {
-			return v.CredHub.Delete(ctx, v.path(s.deployment, s.name))
+			return v.CredHub.Delete(ctx, v.Path(s.deployment, s.name))
 		})
 	}
 	if err == nil {
@@ -118,7 +118,7 @@ func (v *Vault) outlived(view fleet.View, paths []string) (unused []variable) {
 	}
 	records, _ := view.Reader.Records(view.Templates) // the secrets of one that cannot be read stay
 	for _, rec := range records {
-		for _, name := range names[strings.ToLower(v.path(rec.Deployment, ""))] {
+		for _, name := range names[strings.ToLower(v.Path(rec.Deployment, ""))] {
 			if counterIn(name) >= ownerOf(rec).counter {
 				continue
 			}

@@ -74,15 +74,15 @@ func (d *Variables) Running(ctx context.Context, name string) (any, error) {
 	case len(values) == 1:
 		return values[0], nil
 	case d.vault.Director.Versions == nil:
-		return nil, fmt.Errorf("%s: %w", d.vault.path(d.deployment, name), ErrNoDirector)
+		return nil, fmt.Errorf("%s: %w", d.vault.Path(d.deployment, name), ErrNoDirector)
 	}
-	return nil, fmt.Errorf("%s: %w", d.vault.path(d.deployment, name), ErrUncertain)
+	return nil, fmt.Errorf("%s: %w", d.vault.Path(d.deployment, name), ErrUncertain)
 }
 
 // InUse returns the different values that some machine may have, oldest first, and at least one.
 // name is as in a manifest, so it may be absolute. One that no deploy has read has its newest value.
 func (d *Variables) InUse(ctx context.Context, name string) ([]any, error) {
-	path := d.vault.path(d.deployment, name)
+	path := d.vault.Path(d.deployment, name)
 	if d.hosted {
 		return d.newest(ctx, path)
 	}
@@ -117,7 +117,7 @@ func (d *Variables) InUse(ctx context.Context, name string) ([]any, error) {
 
 // Newest returns the value that a deploy would take.
 func (d *Variables) Newest(ctx context.Context, name string) (any, error) {
-	return d.vault.CredHub.Get(ctx, d.vault.path(d.deployment, name))
+	return d.vault.CredHub.Get(ctx, d.vault.Path(d.deployment, name))
 }
 
 func (d *Variables) newest(ctx context.Context, path string) ([]any, error) {

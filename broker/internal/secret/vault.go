@@ -47,8 +47,8 @@ type Vault struct {
 // A variable is one of a deployment's.
 type variable struct{ deployment, name string }
 
-// path returns where the director looks for a name in a deployment's manifest, which may be absolute.
-func (v *Vault) path(deployment, name string) string {
+// Path returns where the director looks for a name in a deployment's manifest, which may be absolute.
+func (v *Vault) Path(deployment, name string) string {
 	if strings.HasPrefix(name, "/") {
 		return name
 	}
@@ -71,7 +71,7 @@ func (v *Vault) Open(ctx context.Context, rec *record.Record, values record.Valu
 	}
 	values.Parameters = record.OpenSecrets(values.Parameters, known)
 	if missing := values.Secrets(); len(missing) > 0 {
-		return values, fmt.Errorf("%s: %w: restore it, or have the tenant send the parameter again", v.path(rec.Deployment, missing[0]), credhub.ErrAbsent)
+		return values, fmt.Errorf("%s: %w: restore it, or have the tenant send the parameter again", v.Path(rec.Deployment, missing[0]), credhub.ErrAbsent)
 	}
 	return values, nil
 }
@@ -79,7 +79,7 @@ func (v *Vault) Open(ctx context.Context, rec *record.Record, values record.Valu
 // read returns values by name. It leaves out those that CredHub lacks.
 func (v *Vault) read(ctx context.Context, deployment string, names []string) (map[string]any, error) {
 	stored, err := fetch(ctx, v, names, func(ctx context.Context, name string) (any, error) {
-		return v.CredHub.Get(ctx, v.path(deployment, name))
+		return v.CredHub.Get(ctx, v.Path(deployment, name))
 	})
 	known := map[string]any{}
 	for name, value := range stored {

@@ -1,6 +1,7 @@
 package simulator
 
 import (
+	"crypto/rand"
 	"maps"
 	"net/http"
 	"regexp"
@@ -115,6 +116,7 @@ func (d credHubAPI) credHubRoutes() http.Handler {
 		"GET /api/v1/data":                d.getCredential,
 		"GET /api/v1/data/{id}":           d.getCredentialByID,
 		"PUT /api/v1/data":                d.putCredential,
+		"POST /api/v1/data":               d.generatePassword,
 		"DELETE /api/v1/data":             d.deleteCredential,
 		"GET /api/v2/permissions":         d.getPermission,
 		"GET /api/v2/permissions/{id}":    d.getPermission,
@@ -207,6 +209,22 @@ func (d credHubAPI) putCredential(r *http.Request) (int, any) {
 		return credHubError(http.StatusBadRequest, "The credential type cannot be modified.")
 	}
 	return http.StatusOK, d.store(c).describe()
+}
+
+// generatePassword is the only kind that a client, and not a deploy, can have generated here.
+func (d credHubAPI) generatePassword(r *http.Request) (int, any) {
+	var request struct{ Name, Type, Mode string }
+	if decode(r, &request) != nil || request.Type != "password" || !credentialName.MatchString(absolute(request.Name)) {
+		return credHubError(http.StatusBadRequest, "The request needs a valid name, and the type password.")
+	}
+	old, exists := d.credentials[credentialKey(request.Name)]
+	if exists && old.Type != request.Type {
+		return credHubError(http.StatusBadRequest, "The credential type cannot be modified.")
+	}
+	if exists && request.Mode != "overwrite" {
+		return http.StatusOK, old.describe()
+	}
+	return http.StatusOK, d.store(Credential{Name: request.Name, Type: request.Type, Value: rand.Text()}).describe()
 }
 
 // deleteCredential leaves permissions, which belong to paths.

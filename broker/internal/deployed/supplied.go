@@ -1,4 +1,4 @@
-package binding
+package deployed
 
 import (
 	"bytes"
@@ -13,7 +13,7 @@ import (
 	"github.com/epoq-broker/epoq/templates/service"
 )
 
-// FromCredHub lists the variables of a credentials template that are neither in coab-vars.yml nor supplied.
+// FromCredHub lists the variables of the credentials and the database that are neither in coab-vars.yml nor supplied.
 func FromCredHub(svc *service.Service, supplied map[string]any) (names []string) {
 	for _, name := range svc.BindingVariables() {
 		first, _, _ := strings.Cut(name, ".")
@@ -24,7 +24,7 @@ func FromCredHub(svc *service.Service, supplied map[string]any) (names []string)
 	return names
 }
 
-// Supplied returns the variables of a credentials template that a model gives a record's plan, and dns_name.
+// Supplied returns the variables of the credentials and the database that a model gives a record's plan, and dns_name.
 func Supplied(svc *service.Service, model *templates.Model, rec *record.Record) (map[string]any, error) {
 	supplied := map[string]any{record.DNSNameKey: rec.Names()[record.DNSNameKey]}
 	files := render.Files(model, rec)
@@ -48,17 +48,23 @@ func Supplied(svc *service.Service, model *templates.Model, rec *record.Record) 
 	return supplied, nil
 }
 
+// Secrets lists the variables that a bind reads from CredHub.
+func (i Instance) Secrets() ([]string, error) {
+	supplied, err := i.supplied(i.Running(i.View.Now))
+	return FromCredHub(i.Service, supplied), err
+}
+
 // supplied is Supplied for the values that the instance runs with.
-func (t target) supplied(current record.Values) (map[string]any, error) {
-	rec := *t.Record
+func (i Instance) supplied(current record.Values) (map[string]any, error) {
+	rec := *i.Record
 	rec.Desired = current
 	// A frozen version is read in any case: if that fails, another version's template has stood in for its own.
-	if current.Frozen == "" && len(FromCredHub(t.service, nil)) == 0 {
+	if rec.Hosted() || current.Frozen == "" && len(FromCredHub(i.Service, nil)) == 0 {
 		return map[string]any{}, nil
 	}
-	model, err := t.view.Reader.Model(t.view.Templates, t.view.Models, t.view.ServiceOf(t.Record), current)
+	model, err := i.View.Reader.Model(i.View.Templates, i.View.Models, i.View.ServiceOf(i.Record), current)
 	if err != nil {
 		return nil, err
 	}
-	return Supplied(t.service, model, &rec)
+	return Supplied(i.Service, model, &rec)
 }

@@ -1,4 +1,4 @@
-package nested
+package outbound
 
 import (
 	"fmt"
@@ -7,13 +7,13 @@ import (
 )
 
 func TestOneChildsCallsLeaveRoomForItsSiblings(t *testing.T) {
-	var c calls
+	var c Calls
 	var ends []func()
 	var taken []int
-	for child := range 5 {
+	for child := range 3 {
 		before := len(ends)
-		for range 40 {
-			if end, err := c.begin(Instance{URL: "parent", ID: fmt.Sprint(child)}); err == nil {
+		for range 70 {
+			if end, ok := c.Begin("parent", fmt.Sprint(child), 64); ok {
 				ends = append(ends, end)
 			}
 		}
@@ -22,7 +22,7 @@ func TestOneChildsCallsLeaveRoomForItsSiblings(t *testing.T) {
 	for _, end := range ends {
 		end()
 	}
-	if !slices.Equal(taken, []int{32, 32, 32, 32, 0}) || len(c.open) > 0 {
+	if !slices.Equal(taken, []int{64, 64, 0}) || len(c.open) > 0 {
 		t.Errorf("the children had %v calls, and %v are left", taken, c.open)
 	}
 }
