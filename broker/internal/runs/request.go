@@ -114,7 +114,7 @@ func addRun(v fleet.View, runs *record.Runs, o Order) (request record.RunRequest
 		return request, lifecycle.Refuse(lifecycle.NotFound, "The extension %s is a proxy and has no runs: give the path of one of its operations.", t.Extension.Name())
 	case i.Record.Hosted():
 		return request, lifecycle.Refuse(lifecycle.NotFound, "The instance has no deployment of its own to run an errand on.")
-	case !o.tick.IsZero() && !o.tick.After(runs.Ticks[o.Extension]):
+	case !o.tick.IsZero() && o.isServed(runs, v.Now):
 		return request, errHasRun
 	}
 	if err := lifecycle.Bind(i.State(v.Now)); err != nil {
@@ -134,7 +134,7 @@ func addRun(v fleet.View, runs *record.Runs, o Order) (request record.RunRequest
 		Scheduled: !o.tick.IsZero(), Requested: v.Now.UTC(), Deadline: v.Now.Add(t.Service.Timeout).UTC().Truncate(time.Millisecond),
 	}
 	runs.AddKeeping(request, lastOutcomes(v, runs, o.Extension))
-	if request.Scheduled {
+	if request.Scheduled && o.tick.After(runs.Ticks[o.Extension]) {
 		if runs.Ticks == nil {
 			runs.Ticks = map[string]time.Time{}
 		}
@@ -142,6 +142,21 @@ func addRun(v fleet.View, runs *record.Runs, o Order) (request record.RunRequest
 	}
 	return request, nil
 }
+
+// isServed reports whether the order's tick has had its run. A last tick that is still to come is from a wrong
+// clock. It stays on record, or that replica would ask again and again, and the requests since then tell instead.
+func (o Order) isServed(runs *record.Runs, now time.Time) bool {
+	if last := runs.Ticks[o.Extension]; !isAhead(last, now) {
+		return !o.tick.After(last)
+	}
+	return slices.ContainsFunc(runs.Requests, func(r record.RunRequest) bool {
+		isSince := !r.Requested.Before(o.tick) && !isAhead(r.Requested, now)
+		return r.Scheduled && r.Extension == o.Extension && isSince
+	})
+}
+
+// isAhead reports whether a time that should be past was written by a clock that is ahead of ours.
+func isAhead(written, now time.Time) bool { return written.After(now.Add(lifecycle.SkewTolerance)) }
 
 // runChange is fleet.Change for a run.
 func runChange(edits templates.Edits, runs *record.Runs, request record.RunRequest, verb string) gitstore.Change {

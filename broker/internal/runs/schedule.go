@@ -178,7 +178,7 @@ func (t timetable) orderFor(rec *record.Record, now time.Time) (o Order, due boo
 			continue
 		}
 		younger := slices.ContainsFunc(rec.Operations, func(op record.Operation) bool {
-			return op.Kind == record.Create && op.Started.After(begins)
+			return op.Kind == record.Create && op.Started.After(begins) && !isAhead(op.Started, now)
 		})
 		return Order{InstanceID: rec.InstanceID, Extension: t.extension, tick: tick.at}, !younger && now.Sub(begins) <= t.patience
 	}

@@ -45,6 +45,7 @@ func outcomesOf(v fleet.View, runs *record.Runs, extension string, depth Depth) 
 			}
 		case !run.Ended():
 			o.active = &run
+		case run.State == completion.Succeeded && isAhead(run.Requested, v.Now) && !happened(run.Finished, v.Now): // nothing says when
 		case run.State == completion.Succeeded && o.success == nil:
 			o.success = &run
 		case run.State == completion.Failed && o.failure == nil:
@@ -95,7 +96,8 @@ func (o outcomes) judge(e *service.Extension, created, now time.Time) Extension 
 	if o.success != nil {
 		judged.Health, since = Healthy, o.success.Finished
 		// The end is by the pipeline's clock, and a wrong one must not put off the next success.
-		if since.After(now.Add(lifecycle.SkewTolerance)) || since.Before(o.success.Requested) {
+		endIsWrong := isAhead(since, now) || since.Before(o.success.Requested)
+		if endIsWrong && !isAhead(o.success.Requested, now) {
 			since = o.success.Requested
 		}
 	}
@@ -116,6 +118,8 @@ func (o outcomes) judge(e *service.Extension, created, now time.Time) Extension 
 	return judged
 }
 
+func happened(at, now time.Time) bool { return !at.IsZero() && !isAhead(at, now) }
+
 var longAgo = time.Unix(0, 0)
 
 // created returns when an instance became ready. One whose record no longer says, or never did, is old.
@@ -123,7 +127,7 @@ func created(i lifecycle.Instance, now time.Time) time.Time {
 	for _, op := range slices.Backward(i.Record.Operations) {
 		switch {
 		case op.Kind != record.Create:
-		case op.Started.IsZero():
+		case op.Started.IsZero(), isAhead(op.Started, now):
 			return longAgo
 		case op.Finished.IsZero() || op.Finished.After(now):
 			return op.Started
