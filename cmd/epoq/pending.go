@@ -15,17 +15,24 @@ import (
 )
 
 func (c *cli) pendingCommand() *cobra.Command {
+	var does []string
 	command := &cobra.Command{
 		Use:     "pending",
 		Short:   "List the deploys, deletes and runs that wait for a pipeline",
 		Example: "  epoq pending --json | jq -r '.[].instance_id'",
 		Args:    takes(),
 		RunE: c.withSystem(func(ctx context.Context, s *system, _ []string) error {
+			if n := slices.IndexFunc(does, func(part string) bool { return part != "deprovision" }); n >= 0 {
+				return usageError{fmt.Errorf("--does takes deprovision, and not %.40q", does[n])}
+			}
 			// One unreadable record makes an error, but does not hide the rest.
 			work, err := s.ci.Pending(ctx)
 			switch {
 			case err != nil && len(work) == 0:
 				return err
+			case c.json && len(does) == 0:
+				work, withheld := withoutDeprovisions(work)
+				return errors.Join(printJSON(c.stdout, work), err, withheld)
 			case c.json:
 				return errors.Join(printJSON(c.stdout, append([]ci.Work{}, work...)), err)
 			}
@@ -33,7 +40,22 @@ func (c *cli) pendingCommand() *cobra.Command {
 		}),
 	}
 	c.jsonFlag(command)
+	command.Flags().StringSliceVar(&does, "does", nil, "the caller does these `PARTS` of pending work: deprovision")
 	return command
+}
+
+// withoutDeprovisions keeps from a script the deletes in which it would pass over a nested broker, and names them in the error.
+func withoutDeprovisions(work []ci.Work) (rest []ci.Work, withheld error) {
+	rest = []ci.Work{}
+	for _, w := range work {
+		if !w.Deprovision {
+			rest = append(rest, w)
+			continue
+		}
+		withheld = errors.Join(withheld, fmt.Errorf("the delete of %s is left out, since its nested broker must be deprovisioned after the errands: "+
+			"have the pipeline run `epoq report --errands-passed` before it deletes the deployment, and say so with --does deprovision", w.Deployment))
+	}
+	return rest, withheld
 }
 
 func (c *cli) printWork(work []ci.Work) error {
@@ -46,6 +68,9 @@ func (c *cli) printWork(work []ci.Work) error {
 		action, errands := string(w.Action), errandsCell(w.Errands, w.ErrandInstances)
 		if w.Recreate {
 			action += " (recreate)"
+		}
+		if w.Deprovision {
+			action += " (deprovision)"
 		}
 		if before := w.PreUpgrade; before != nil {
 			errands = strings.TrimSuffix("before: "+errandsCell(before.Errands, before.Instances)+"; after: "+errands, "; after: ")

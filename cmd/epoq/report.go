@@ -20,8 +20,9 @@ func (c *cli) reportCommand() *cobra.Command {
 	var epoqText, manifestPath, appliedPath string
 	var outcome ci.Outcome
 	var run runReport
+	var errandsPassed bool
 	command := &cobra.Command{
-		Use: "report ID --epoq E (--manifest FILE | --failed REASON [--applied FILE] [--unchanged] | --deleted)\n" +
+		Use: "report ID --epoq E (--manifest FILE | --failed REASON [--applied FILE] [--unchanged] | --errands-passed | --deleted)\n" +
 			"  epoq report ID --run RUN (--started | --exit-code N | --failed REASON) [--output FILE]",
 		Short: "Commit the outcome of work that another CI system has done",
 		Long: `Commit the outcome of work that another CI system has done.
@@ -31,6 +32,9 @@ one never overwrites a newer one.
 
 A deploy that failed counts as partly applied, which keeps the instance out of
 rollouts. Say more with --applied and the director's manifest, or with --unchanged.
+
+For a delete that has "deprovision", report --errands-passed before you delete the
+deployment. It returns once the nested broker has let the instance go.
 
 Claim a run with --started, and run its errand only if that succeeds: it does so
 once, and not for a run that is cancelled.`,
@@ -49,7 +53,8 @@ once, and not for a run that is cancelled.`,
 			if err != nil {
 				return usageError{fmt.Errorf("--epoq: %w", err)}
 			}
-			if manifestPath == "" && strings.TrimSpace(outcome.Failed) == "" && !outcome.Deleted {
+			hasOutcome := manifestPath != "" || strings.TrimSpace(outcome.Failed) != "" || outcome.Deleted
+			if !hasOutcome && !errandsPassed {
 				return usageError{errors.New("give --manifest a file, --failed a reason, or --deleted")}
 			}
 			if manifestPath != "" {
@@ -72,6 +77,9 @@ once, and not for a run that is cancelled.`,
 			if err != nil {
 				return err
 			}
+			if errandsPassed {
+				return s.ci.ErrandsPassed(ctx, args[0], epoq)
+			}
 			return s.ci.Report(ctx, args[0], epoq, outcome)
 		}),
 	}
@@ -82,19 +90,20 @@ once, and not for a run that is cancelled.`,
 	flags.StringVar(&appliedPath, "applied", "", "after the failure the director has the manifest in `FILE` (- for standard input)")
 	flags.BoolVar(&outcome.Unchanged, "unchanged", false, "the deploy failed before it changed any instance")
 	flags.BoolVar(&outcome.Deleted, "deleted", false, "the deployment is deleted")
+	flags.BoolVar(&errandsPassed, "errands-passed", false, "the delete's errands have passed; wait for the nested broker's deprovision")
 	flags.StringVar(&run.id, "run", "", "the id `RUN` of a run")
 	flags.BoolVar(&run.started, "started", false, "claim the run")
 	flags.StringVar(&run.exitCode, "exit-code", "", "the run's errand exited with code `N`")
 	flags.StringVar(&run.outputPath, "output", "", "the run's errand printed what is in `FILE` (- for standard input)")
-	command.MarkFlagsMutuallyExclusive("manifest", "failed", "deleted", "started", "exit-code")
+	command.MarkFlagsMutuallyExclusive("manifest", "failed", "errands-passed", "deleted", "started", "exit-code")
 	command.MarkFlagsMutuallyExclusive("started", "output")
 	for _, ofRun := range []string{"run", "started", "exit-code", "output"} {
-		for _, ofEpoq := range []string{"epoq", "manifest", "deleted", "applied", "unchanged"} {
+		for _, ofEpoq := range []string{"epoq", "manifest", "errands-passed", "deleted", "applied", "unchanged"} {
 			command.MarkFlagsMutuallyExclusive(ofRun, ofEpoq)
 		}
 	}
 	for _, ofFailure := range []string{"applied", "unchanged"} {
-		command.MarkFlagsMutuallyExclusive(ofFailure, "manifest", "deleted")
+		command.MarkFlagsMutuallyExclusive(ofFailure, "manifest", "errands-passed", "deleted")
 	}
 	return command
 }

@@ -28,6 +28,8 @@ type Work struct {
 	PreUpgrade *record.ErrandList `json:"pre_upgrade,omitempty"`
 	// Recreate says that a deploy must recreate every machine.
 	Recreate bool `json:"recreate,omitempty"`
+	// Deprovision says that a nested broker must let the instance go between a delete's errands and the deployment: see ErrandsPassed.
+	Deprovision bool `json:"deprovision,omitempty"`
 	// Claimed says that a pipeline has reported work in progress on the deployment, or on the run.
 	Claimed bool `json:"claimed"`
 	// MustExist says that the instance has been deployed. If the director lacks the
@@ -70,7 +72,12 @@ func (w *Work) describe(i work.Instance, g work.Goal) {
 	w.Epoq = g.Epoq
 	w.Errands, w.ErrandInstances = append([]string{}, errands.Errands...), maps.Clone(errands.Instances)
 	w.MustExist = i.EverDeployed() && !i.Allowances(g).Missing
+	w.Claimed = w.Claimed && !pastErrands(i.Report())
 	if g.Action != completion.Deploy {
+		w.Deprovision = i.Record.Last().Nested
+		if pastErrands(i.Report()) && i.Report().Epoq == g.Epoq { // the data may be going
+			w.Errands, w.ErrandInstances = []string{}, nil
+		}
 		return
 	}
 	w.Recreate = i.Recreates()

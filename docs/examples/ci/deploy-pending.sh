@@ -20,7 +20,7 @@ trap 'rm -rf "$scratch"' EXIT
 exec </dev/null
 
 # The functions below work on $id, $deployment, $action, $errands, $errand_instances,
-# $must_exist, $pre_upgrade, $recreate and $epoq, which for a run is its id, and goes with the flag in $kind.
+# $must_exist, $pre_upgrade, $recreate, $deprovision and $epoq, which for a run is its id, and goes with the flag in $kind.
 
 # A report can be repeated. If it never gets through, the next pass does a deploy
 # or delete again, and a run times out.
@@ -80,7 +80,7 @@ fail_deploy() {
 # for, and 2 if that cannot be told.
 still_pending() {
   local now
-  now=$(epoq pending --config "$config" --json)
+  now=$(epoq pending --config "$config" --json --does deprovision)
   [[ -n $now ]] || return 2
   jq -e --arg id "$id" --arg epoq "$epoq" \
     'any(.[]; .instance_id == $id and (.run // .epoq) == $epoq and (.claimed | not))' <<<"$now" >/dev/null
@@ -180,6 +180,9 @@ delete() {
     run_errands fail || return
     still_pending || return $(($? - 1))
   fi
+  if "$deprovision"; then # this waits until the nested broker has let the instance go
+    report --errands-passed || return
+  fi
   quietly -d "$deployment" delete-deployment || fail "bosh delete-deployment failed." || return
   report --deleted
 }
@@ -205,12 +208,12 @@ run() {
 
 status=0
 # An unreadable record makes this fail, but the rest of the list is still good.
-pending=$(epoq pending --config "$config" --json) || status=1
-jq -r '.[] | [.instance_id, .deployment_name, .action, (.run // .epoq), .must_exist, (.recreate // false),
+pending=$(epoq pending --config "$config" --json --does deprovision) || status=1
+jq -r '.[] | [.instance_id, .deployment_name, .action, (.run // .epoq), .must_exist, (.recreate // false), (.deprovision // false),
   (.pre_upgrade // {} | tojson), (.errand_instances // {} | tojson), (.errands | join(" "))] | @tsv' \
   <<<"$pending" >"$scratch/work" || exit 1
 
-while IFS=$'\t' read -r -u 3 id deployment action epoq must_exist recreate pre_upgrade errand_instances errands; do
+while IFS=$'\t' read -r -u 3 id deployment action epoq must_exist recreate deprovision pre_upgrade errand_instances errands; do
   {
     kind=--epoq
     still_pending
