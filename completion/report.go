@@ -13,8 +13,14 @@ import (
 // one before, so all are read alike.
 const reportFormat = 2
 
+// ErrNewerFormat is wrapped by the error for a file that is not broken, but written by a later Epoq.
+var ErrNewerFormat = errors.New("it needs a newer Epoq")
+
 func checkFormat(format int) error {
-	if format < 1 || format > reportFormat {
+	if format > reportFormat {
+		return fmt.Errorf("the report has format %d, and this Epoq reads formats 1 to %d: %w", format, reportFormat, ErrNewerFormat)
+	}
+	if format < 1 {
 		return fmt.Errorf("the report has format %d, and this Epoq reads formats 1 to %d", format, reportFormat)
 	}
 	return nil

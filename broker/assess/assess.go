@@ -98,6 +98,7 @@ var checks = []func(Assessment) Condition{
 	Assessment.clock,
 	Assessment.unendedOperation,
 	Assessment.model,
+	Assessment.failedEdit,
 }
 
 // Conditions returns what needs an operator. A deploy that has simply failed does not: its tenant has been told.

@@ -28,6 +28,7 @@ const (
 	Clock         Kind = "clock"
 	RetiredPlan   Kind = "retired-plan"
 	Override      Kind = "override"
+	FailedEdit    Kind = "failed-edit"
 	RunFailed     Kind = "run-failed"
 	RunOverdue    Kind = "run-overdue"
 )
@@ -45,7 +46,7 @@ const (
 func Kinds() []Kind {
 	return []Kind{
 		BrokenService, EditedModel, BrokenModel, BrokenFile, NoTemplates, Orphan, Disabled, Superseded,
-		Stuck, Approval, Platform, Restore, Clock, RetiredPlan, Override, RunFailed, RunOverdue,
+		Stuck, Approval, Platform, Restore, Clock, RetiredPlan, Override, FailedEdit, RunFailed, RunOverdue,
 		Kind(completion.OtherDirector), Kind(completion.MissingDeployment), Kind(completion.Drift), Kind(completion.IgnoredInstances),
 		Kind(completion.StoppedInstances), Kind(completion.DestructiveChange), Kind(completion.StaleVariable), Kind(completion.MissingScope),
 	}

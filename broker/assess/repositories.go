@@ -2,25 +2,34 @@ package assess
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 
 	"github.com/epoq-broker/epoq/broker/lifecycle"
+	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/templates"
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
 // Sentences that also go with files and deployments that have no readable record.
 const (
-	FixFile        = "Fix the file, or restore it from git's history."
 	BreaksCOA      = "It cannot be deployed, and under COA no other instance can."
 	AwaitsApproval = "It is deleted, and its deployment waits for a person to approve the deletion in COA."
 )
+
+// AdviceOnFile says what to do about a file that cannot be read for a cause.
+func AdviceOnFile(cause error) string {
+	if errors.Is(cause, completion.ErrNewerFormat) {
+		return "Upgrade Epoq here, and leave the file as it is: an older copy would lose what has happened since."
+	}
+	return "Fix the file, or restore it from git's history."
+}
 
 func (a Assessment) unreadableFile() Condition {
 	if a.seen.Actual.Unreadable == nil {
 		return Condition{}
 	}
-	return Condition{BrokenFile, a.seen.Actual.Unreadable.Error() + ".", advise(FixFile)}
+	return Condition{BrokenFile, a.seen.Actual.Unreadable.Error() + ".", advise(AdviceOnFile(a.seen.Actual.Unreadable))}
 }
 
 func (a Assessment) model() Condition {

@@ -58,14 +58,14 @@ func later(a, b time.Time) time.Time {
 	return a
 }
 
-// finishedLate reports whether the platform may have been told of a timeout, or have
+// finishedLate reports whether the platform may have been told of a failure, or have
 // stopped polling, before the latest operation succeeded.
 func (i Instance) finishedLate(now time.Time) bool {
 	last, report, finished := i.Record.Last(), i.Actual.Report, now
 	if report.Says(last.Epoq, completion.Succeeded) && !i.Record.HasNestedBroker() {
 		finished = cmp.Or(report.At, now)
 	}
-	if last.TimedOut || finished.After(i.Deadline()) {
+	if last.ToldFailed || finished.After(i.Deadline()) {
 		return true
 	}
 	// A platform's last poll may come a minute before it gives up.
@@ -77,19 +77,22 @@ func (i Instance) finishedLate(now time.Time) bool {
 // Another replica may have another clock, or a push on its way. It must not go on with
 // a delete that has timed out, nor take a new plan for one that the platform knows of.
 func (i Instance) BeforeTelling(found Verdict, now time.Time) *record.Record {
-	if found.Cause != completion.TimedOut || found.Token != TokenOf(i.Record) {
+	if found.State != completion.Failed || found.Token != TokenOf(i.Record) {
 		return nil
 	}
 	last := i.Record.Last()
-	if last.Kind == record.Delete && i.Next(now) == RecordOutcome {
+	if last.Outcome != "" || found.Cause == completion.Superseded { // no success can follow
+		return nil
+	}
+	if last.Kind == record.Delete && found.Cause == completion.TimedOut && i.Next(now) == RecordOutcome {
 		return i.After(RecordOutcome, now)
 	}
 	changesPlan := last.Kind == record.Update && last.PlanID != "" && last.PlanID != i.ToldPlan(now)
-	if !changesPlan || last.TimedOut {
+	if !changesPlan || last.ToldFailed {
 		return nil
 	}
 	rec, op := i.edit()
-	op.TimedOut = true
+	op.ToldFailed = true
 	return rec
 }
 

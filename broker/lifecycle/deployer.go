@@ -1,5 +1,7 @@
 package lifecycle
 
+import "errors"
+
 // A Deployer is the kind of pipeline that deploys the instances, as pipeline.kind spells it.
 // The zero value counts as External. Ask it what it can do, not which one it is.
 type Deployer string
@@ -22,6 +24,13 @@ func (d Deployer) PicksVersions() bool { return d == COA }
 
 // RunsUpgradeTasks reports whether it runs pre_upgrade errands and recreates machines.
 func (d Deployer) RunsUpgradeTasks() bool { return d != COA }
+
+// RunsPreDelete reports whether it runs pre_delete errands.
+func (d Deployer) RunsPreDelete() bool { return d != COA }
+
+// ErrNoPreDelete refuses a delete whose errands, which may be the final backup, would silently be left out.
+var ErrNoPreDelete = errors.New("COA runs no pre_delete errands; those need pipeline.kind builtin or external. " +
+	"For an instance that has them, run them by hand, and then `epoq delete ID --skip-pre-delete`")
 
 // MayCheckDirector reports whether it can look at the director before a deploy. Another CI may do without.
 func (d Deployer) MayCheckDirector() bool { return d != COA }

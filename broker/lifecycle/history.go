@@ -75,7 +75,7 @@ func (i Instance) InForce(now time.Time) []record.Values {
 
 // IsKnownGood reports whether its latest operation has succeeded, and nothing casts doubt on what it runs.
 func (i Instance) IsKnownGood(now time.Time) bool {
-	return i.State(now) == Ready && i.Rewind() == NotRewound && i.Actual.Unreadable == nil
+	return i.State(now) == Ready && !i.EditFailed() && i.Rewind() == NotRewound && i.Actual.Unreadable == nil
 }
 
 // LowestVersion returns the lowest version that some machine may run.

@@ -243,3 +243,15 @@ func TestLinkedInstanceFollowsItsModel(t *testing.T) {
 	s.must(after(model+"tags: {v: two}\n", 5))
 	s.equal("failure file", s.actual("a").HasFailure, false)
 }
+
+func TestAnEditOfALinkedModelIsNotDeployedWithValuesThatHaveFailed(t *testing.T) {
+	s := newSite(t)
+	s.deployed("a", linked)
+	s.amend("a", func(r *record.Record) { r.History = r.History.With(r.Desired, record.Succeeded) })
+	s.sim.Inject(simulator.Fault{At: simulator.Compile, Times: 1, Reason: "no"})
+	s.update("a", func(r *record.Record) { r.Desired.Parameters = map[string]any{"size": "large"} })
+	s.contains("error", s.once(), "instance a")
+	s.write(s.templates, modelPath, model+"tags: {v: two}\n")
+	s.must(s.once())
+	s.equal("tasks", len(s.tasks()), 2)
+}

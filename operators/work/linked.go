@@ -44,7 +44,7 @@ func (c *linkCheck) pending(i Instance, now time.Time) (g Goal, redeploy bool) {
 		return g, false
 	}
 	g = i.Asked(now)
-	if g.Action != completion.Deploy || !c.changed(i) {
+	if g.Action != completion.Deploy || i.DesiresFailedChange() || !c.changed(i) {
 		return Goal{}, false
 	}
 	return g, true

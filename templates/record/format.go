@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/epoq-broker/epoq/completion"
 )
 
 // format is the version in which files are written. Raise it for any change that
@@ -42,8 +44,11 @@ func checkFormat(data []byte) error {
 	if err := json.Unmarshal(withoutBOM(data), &h); err != nil {
 		return fmt.Errorf("not valid JSON: %w", err)
 	}
+	if h.Format > format {
+		return fmt.Errorf("it has format %d and this Epoq reads formats 1 to %d: %w", h.Format, format, completion.ErrNewerFormat)
+	}
 	if !h.known() {
-		return fmt.Errorf("it has format %d and this Epoq reads formats 1 to %d; a higher one needs a newer Epoq", h.Format, format)
+		return fmt.Errorf("it has format %d and this Epoq reads formats 1 to %d", h.Format, format)
 	}
 	return nil
 }

@@ -38,14 +38,16 @@ type Operation struct {
 	PreUpgrade *ErrandList `json:"pre_upgrade,omitempty"`
 	// Recreate is the id of the rollout that has this deploy recreate every machine.
 	Recreate string `json:"recreate,omitempty"`
+	// Model is a digest of a linked instance's model at the time, by which a later edit is known.
+	Model string `json:"model,omitempty"`
 	// Nested is set while the nested broker has its part of the operation to do.
 	Nested bool `json:"nested,omitempty"`
 	// Requested is when a replica claimed the nested broker's first request, if that was for this operation.
 	Requested time.Time `json:"requested,omitzero"`
 	// AwaitsParent is set while a child's parent is still being created.
 	AwaitsParent bool `json:"awaits_parent,omitempty"`
-	// TimedOut says that the platform may have been told so of a change of plan, whatever its outcome.
-	TimedOut bool `json:"timed_out,omitempty"`
+	// ToldFailed says that the platform may have been told that a change of plan timed out or failed, whatever its outcome.
+	ToldFailed bool `json:"timed_out,omitempty"`
 	// Outcome is empty until it is on record.
 	Outcome     completion.State `json:"outcome,omitempty"`
 	Description string           `json:"description,omitempty"`

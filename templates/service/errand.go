@@ -52,8 +52,8 @@ func namesAndInstances(errands []Errand) (names []string, instances map[string][
 // An ErrandUse is an errand, with the key of the file that names it.
 type ErrandUse struct {
 	Errand
-	Key        string
-	PreUpgrade bool
+	Key                   string
+	PreUpgrade, PreDelete bool
 }
 
 // ErrandsOf returns every errand that a plan's instances may run.
@@ -64,7 +64,7 @@ func (s *Service) ErrandsOf(plan *Plan) (uses []ErrandUse) {
 			key, errands = variantKey(plan.Name)+"."+key, own
 		}
 		for n, errand := range errands {
-			uses = append(uses, ErrandUse{errand, fmt.Sprintf("%s[%d]", key, n), list == "pre_upgrade"})
+			uses = append(uses, ErrandUse{errand, fmt.Sprintf("%s[%d]", key, n), list == "pre_upgrade", list == "pre_delete"})
 		}
 	}
 	own := s.Variants[plan.Name].Errands

@@ -94,7 +94,7 @@ func (u *Unreadable) Log(log *slog.Logger, problems ...error) {
 		}
 		current[problem.Error()] = true
 		if !u.logged[problem.Error()] {
-			log.Error("a file in git cannot be read; fix it or restore it from history", "error", problem)
+			log.Error("a file in git cannot be read; `epoq doctor` says what to do", "error", problem)
 		}
 	}
 	u.logged = current

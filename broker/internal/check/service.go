@@ -10,6 +10,7 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/extension"
 	"github.com/epoq-broker/epoq/broker/internal/instances"
 	"github.com/epoq-broker/epoq/broker/internal/render"
+	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/templates"
 	"github.com/epoq-broker/epoq/templates/record"
 	"github.com/epoq-broker/epoq/templates/service"
@@ -43,7 +44,7 @@ func (c serviceCheck) accept(plan *service.Plan) {
 // model checks all that only a service with deployments has.
 func (c serviceCheck) model() {
 	for _, plan := range c.svc.Catalog.Plans {
-		c.preUpgradeErrands(&plan)
+		c.guardingErrands(&plan)
 		c.newVersion(&plan)
 		if err := c.plan(&plan); err != nil {
 			note(&c.Errors, err)
@@ -121,9 +122,12 @@ func placeIn(model *templates.Model, text string) string {
 	return strings.TrimSuffix(model.Dir+"/"+text, "/")
 }
 
-// preUpgradeErrands notes those that would fail every upgrade, since COA would not run them, or would run too late.
-func (c serviceCheck) preUpgradeErrands(plan *service.Plan) {
+// guardingErrands notes those that would fail every upgrade or delete, since COA would not run them, or would run too late.
+func (c serviceCheck) guardingErrands(plan *service.Plan) {
 	for _, errand := range c.svc.ErrandsOf(plan) {
+		if errand.PreDelete && !c.deployer.RunsPreDelete() {
+			note(&c.Errors, c.svc.Errorf(errand.Key, "%w", lifecycle.ErrNoPreDelete))
+		}
 		if !errand.PreUpgrade {
 			continue
 		}

@@ -62,6 +62,7 @@ type Census struct {
 	view     fleet.View
 	catalog  *service.Catalog
 	accounts map[*describe.Instance]assess.Assessment // of all but the unreadable
+	causes   map[*describe.Instance]error             // of the unreadable
 	lost     []*describe.Instance                     // the unreadable whose record has vanished
 	// deployments has the names of all that belong to an instance.
 	deployments map[string]bool
@@ -119,7 +120,7 @@ func (d Doctor) assessEach(v fleet.View, visit func(*describe.Instance, assess.A
 	if err != nil {
 		return nil, err
 	}
-	c := &Census{view: v, catalog: catalog, deployments: map[string]bool{}}
+	c := &Census{view: v, catalog: catalog, deployments: map[string]bool{}, causes: map[*describe.Instance]error{}}
 	var unobserved []lifecycle.Unreadable
 	models := modelErrors{}
 	unreadable, err := v.Each(func(i lifecycle.Instance) {
@@ -154,6 +155,7 @@ func (d Doctor) assessEach(v fleet.View, visit func(*describe.Instance, assess.A
 func (c *Census) addUnreadable(u lifecycle.Unreadable) {
 	line := &describe.Instance{InstanceID: u.InstanceID, Deployment: u.Deployment, Service: u.Service, State: describe.Unreadable, Description: u.Err.Error()}
 	c.Instances, c.deployments[u.Deployment] = append(c.Instances, line), true
+	c.causes[line] = u.Err
 	if u.Lost {
 		c.lost = append(c.lost, line)
 		return

@@ -120,12 +120,12 @@ func (c *Census) findings() (findings []Finding) {
 		} else if slices.Contains(c.lost, line) {
 			findings = append(findings, findingOf(line, assess.Restore, "A broker has seen that "+line.Description+"."))
 		} else {
-			findings = append(findings, findingOf(line, assess.BrokenFile, cannotRead(line.Description)))
+			findings = append(findings, findingOf(line, assess.BrokenFile, cannotRead(c.causes[line])))
 		}
 	}
 	_, unreadable := c.view.Reader.Rollouts(c.view.Templates)
 	for _, err := range fleet.EachError(unreadable) {
-		findings = append(findings, generalFinding(assess.BrokenFile, cannotRead(err.Error())))
+		findings = append(findings, generalFinding(assess.BrokenFile, cannotRead(err)))
 	}
 	for _, problem := range check.UnclaimedOverrides(c.view) {
 		findings = append(findings, generalFinding(assess.Override, problem+"."))

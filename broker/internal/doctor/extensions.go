@@ -20,7 +20,7 @@ func (c *Census) extensions(line *describe.Instance, depth runs.Depth) ([]runs.E
 func (c *Census) extensionFindings(line *describe.Instance) (findings []Finding) {
 	extensions, unreadable := c.extensions(line, runs.ToLastSuccess)
 	for _, err := range fleet.EachError(unreadable) {
-		findings = append(findings, findingOf(line, assess.BrokenFile, cannotRead(err.Error())))
+		findings = append(findings, findingOf(line, assess.BrokenFile, cannotRead(err)))
 	}
 	for _, e := range extensions {
 		if finding, found := findingAbout(e, line); found {

@@ -57,7 +57,7 @@ func generalFinding(kind assess.Kind, problem string) Finding {
 }
 
 // cannotRead words the problem of a file that makes no sense.
-func cannotRead(reason string) string { return reason + ". " + assess.FixFile }
+func cannotRead(cause error) string { return cause.Error() + ". " + assess.AdviceOnFile(cause) }
 
 // A findingKey is the same for two findings that say the same.
 type findingKey struct {

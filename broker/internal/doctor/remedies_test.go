@@ -105,6 +105,23 @@ var mishaps = map[string]mishap{
 		finishesAll(f.Replica)
 		return func() { f.Patch("i1", known, brokertest.Plan("large")).Is(http.StatusOK) }
 	}},
+	"a change of plan is reported as failed, and then as deployed": {assess.Platform, func(f *follower) func() {
+		known := brokertest.KnownAs("small", f.Record("i1").Desired.Version)
+		token := f.Patch("i1", known, brokertest.Plan("large")).Token()
+		f.Report("i1", completion.Failed, "no room")
+		f.Poll("i1", token, completion.Failed)
+		f.Deploy("i1")
+		finishesAll(f.Replica)
+		return func() { f.Patch("i1", known, brokertest.Plan("large")).Is(http.StatusOK) }
+	}},
+	"an edit of a linked model fails": {assess.FailedEdit, func(f *follower) func() {
+		f.Set("layout: linked")
+		f.releases("9.0.0")
+		f.Finish("i1", f.Patch("i1", brokertest.Version("9.0.0")))
+		finishesAll(f.Replica)
+		f.Report("i1", completion.Failed, "db/1 did not start")
+		return func() { f.Report("i1", completion.Succeeded, "") }
+	}},
 	"a broker's clock is ahead": {assess.Clock, func(f *follower) func() {
 		f.Pass(time.Hour)
 		f.resizeTo(50)
@@ -230,6 +247,20 @@ func TestARollbackThatWouldShrinkADiskIsOfferedWithForce(t *testing.T) {
 	f.follows(firstPage, "epoq rollback i1 --force")
 }
 
+func TestAFileOfANewerEpoqIsNotToBeRestored(t *testing.T) {
+	f := newFollower(t)
+	f.Ready("i1")
+	f.Ready("i2")
+	finishesAll(f.Replica)
+	f.Write(f.Templates, brokertest.RecordPath("i1"), `{"format": 99}`)
+	f.Write(f.Secrets, f.Paths("i2").Report, `{"format": 99}`)
+	problems := finds(f.Replica, "unreadable", "d_i2: unreadable")
+	shown, err := f.Broker.Doctor.Show(t.Context(), "i1")
+	f.Must(err)
+	f.Lacks(problems+shown.Advice, "restore it")
+	f.Contains(shown.Advice, "Upgrade Epoq")
+}
+
 func TestEveryKindHasAMishapOrAnAccident(t *testing.T) {
 	// A Cloud Controller's and CredHub's are followed in the tests of their own packages.
 	kinds := append(assess.Kinds(), assess.Unfinished, assess.Marker, assess.Foreign)
@@ -261,6 +292,9 @@ func TestAnyRemedyThatIsOfferedEndsItsConditionAndHarmsNothing(t *testing.T) {
 				var remedies []func()
 				if byHand := m.cause(f); byHand != nil {
 					remedies = append(remedies, byHand)
+				}
+				if m.kind == assess.FailedEdit { // it takes an upgrade to become linked
+					version = f.Record("i1").Desired.Version
 				}
 				for _, command := range f.offered(m.kind) {
 					remedies = append(remedies, func() {

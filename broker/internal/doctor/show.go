@@ -34,7 +34,7 @@ func (c *Census) Show(ref string) (Detail, error) {
 	if readable {
 		d.addAccount(account, v)
 	} else if !slices.Contains(c.lost, line) { // that has no file to fix, and its description says what to do
-		d.Advice = assess.FixFile
+		d.Advice = assess.AdviceOnFile(c.causes[line])
 	}
 	if line.InstanceID == "" {
 		return d, nil

@@ -50,6 +50,11 @@ func (c *Controller) placeTemplates(v fleet.View, rec *record.Record, svc *servi
 	if err != nil {
 		return templates.Edits{}, lifecycle.SetupError{Cause: err}
 	}
+	if name := rec.Desired.Linked; name != "" {
+		if rec.Operations[len(rec.Operations)-1].Model, err = modelDigest(v, name); err != nil {
+			return templates.Edits{}, lifecycle.SetupError{Cause: err}
+		}
+	}
 	files, err := c.renders.Template(model, rec, c.Fleet.Deployer)
 	if name, problem, ok := render.ParameterAtFault(err); ok {
 		return templates.Edits{}, lifecycle.Invalid(fmt.Errorf("%s %s", name, problem))
