@@ -13,6 +13,7 @@ type broker struct {
 	guid, name    string
 	annotations   map[string]string
 	synchronizing bool
+	hasCatalog    bool
 }
 
 type brokerRequest struct {
@@ -56,7 +57,7 @@ func (f *Foundation) checkBroker(req brokerRequest, self *broker) *refusal {
 }
 
 func (b *broker) describe() object {
-	return object{"guid": b.guid, "name": b.name, "url": b.url, "metadata": object{"labels": object{}, "annotations": b.annotations}}
+	return object{"guid": b.guid, "name": b.name, "url": b.url, "relationships": object{}, "metadata": object{"labels": object{}, "annotations": b.annotations}}
 }
 
 func (f *Foundation) listBrokers(w http.ResponseWriter, r *http.Request) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/google/uuid"
 )
@@ -59,9 +60,13 @@ func (f *Foundation) readCatalog(j *job, b *broker, at registration) error {
 	if err == nil {
 		err = validate(catalog.Services)
 	}
+	if err == nil {
+		err = f.checkNames(b, catalog.Services)
+	}
 	if err != nil {
 		return err
 	}
+	b.hasCatalog = true
 	for _, o := range f.offerings {
 		o.active = o.active && o.broker != b
 	}
@@ -93,7 +98,7 @@ func validate(services []catalogOffering) error {
 		for _, p := range service.Plans {
 			for _, actions := range p.Schemas {
 				for _, schema := range actions {
-					if schema.Parameters != nil && schema.Parameters["$schema"] != "http://json-schema.org/draft-04/schema#" {
+					if schema.Parameters != nil && !isDraft4(schema.Parameters["$schema"]) {
 						return fmt.Errorf("the service broker's catalog is invalid: a schema of the plan %s is not of draft-04", p.Name)
 					}
 				}
@@ -103,6 +108,11 @@ func validate(services []catalogOffering) error {
 	return nil
 }
 
+func isDraft4(declared any) bool {
+	const address = "http://json-schema.org/draft-04/schema"
+	return declared == address || declared == address+"#"
+}
+
 func (f *Foundation) keepOffering(b *broker, service catalogOffering) {
 	o := find(f.offerings, func(o *offering) bool { return o.broker == b && o.ID == service.ID })
 	if o == nil {
@@ -110,6 +120,7 @@ func (f *Foundation) keepOffering(b *broker, service catalogOffering) {
 		f.offerings = append(f.offerings, o)
 	}
 	o.catalogOffering, o.active = service, true
+	o.Name = strings.TrimSpace(o.Name)
 	for _, entry := range service.Plans {
 		p := find(f.plans, func(p *plan) bool { return p.offering == o && p.ID == entry.ID })
 		if p == nil {
@@ -117,6 +128,7 @@ func (f *Foundation) keepOffering(b *broker, service catalogOffering) {
 			f.plans = append(f.plans, p)
 		}
 		p.catalogPlan, p.active = entry, true
+		p.Name = strings.TrimSpace(p.Name)
 	}
 }
 
@@ -139,13 +151,15 @@ func (o *offering) describe() object {
 	}
 }
 
+func (p *plan) free() bool { return p.Free == nil || *p.Free }
+
 func (p *plan) describe() object {
 	schema := func(resource, action string) object {
 		return object{"parameters": orEmpty(p.Schemas[resource][action].Parameters)}
 	}
 	return object{
 		"guid": p.guid, "name": p.Name, "description": p.Description, "available": p.active, "visibility_type": "admin",
-		"free": p.Free == nil || *p.Free, "maintenance_info": p.MaintenanceInfo,
+		"free": p.free(), "maintenance_info": p.MaintenanceInfo,
 		"broker_catalog": object{"id": p.ID, "metadata": orEmpty(p.Metadata), "maximum_polling_duration": p.MaximumPollingDuration, "features": object{
 			"bindable": cmp.Or(p.Bindable, &p.offering.Bindable), "plan_updateable": cmp.Or(p.PlanUpdateable, &p.offering.PlanUpdateable),
 		}},

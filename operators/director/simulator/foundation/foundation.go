@@ -2,8 +2,8 @@
 // of Cloud Controller's v3 API that concerns service brokers, its UAA, and a login for dashboards.
 //
 // It serves them on loopback, keeps all state in memory, and calls real
-// brokers over OSB. It is derived from Cloud Controller's source and was never
-// compared with a running one; docs/simulator.md lists what it leaves out.
+// brokers over OSB. docs/simulator.md lists the real one's habits that it has,
+// and what it leaves out.
 package foundation
 
 import (
@@ -51,6 +51,10 @@ type Foundation struct {
 	offerings []*offering
 	plans     []*plan
 	instances []*instance
+
+	organizationName, spaceName string
+	organizationQuota           Quota
+	spaceQuota                  *Quota
 }
 
 // An object is a piece of JSON.
@@ -59,6 +63,7 @@ type object = map[string]any
 // Start runs a simulation on free loopback ports until [Foundation.Close].
 func Start(o Options) *Foundation {
 	f := &Foundation{options: o, clientSecret: cmp.Or(o.ClientSecret, rand.Text()), tokens: map[string]string{}, codes: map[string]grant{}, demoted: map[Role]Role{}, jobs: map[string]*job{}}
+	f.organizationName, f.spaceName = "acme", "prod"
 	f.ctx, f.stop = context.WithCancel(context.Background())
 	f.mu.Lock() // handlers read the addresses
 	defer f.mu.Unlock()
@@ -107,7 +112,10 @@ func (f *Foundation) apiRoutes() *http.ServeMux {
 		"GET /v3/service_instances":          f.listInstances,
 		"PATCH /v3/service_instances/{guid}": f.patchInstance,
 	} {
-		mux.HandleFunc(route, f.forAdmin(handler))
+		mux.HandleFunc(route, f.forClient(handler))
+	}
+	for path, describe := range f.spaceRoutes() {
+		mux.HandleFunc("GET "+path, f.forClient(serveObject(describe)))
 	}
 	return mux
 }
@@ -135,7 +143,10 @@ func (f *Foundation) CACert() string {
 // Client is a UAA client with the authority cloud_controller.admin.
 func (f *Foundation) Client() string { return "epoq" }
 
-// ClientSecret goes with [Foundation.Client].
+// Auditor is a UAA client with the authority cloud_controller.global_auditor, which only reads.
+func (f *Foundation) Auditor() string { return "auditor" }
+
+// ClientSecret goes with either client.
 func (f *Foundation) ClientSecret() string { return f.clientSecret }
 
 func reply(w http.ResponseWriter, status int, body object) {

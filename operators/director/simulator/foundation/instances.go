@@ -2,9 +2,11 @@ package foundation
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"net/http"
 	"net/url"
+	"time"
 )
 
 // Every instance is in one space.
@@ -22,6 +24,8 @@ type instance struct {
 	dashboard  string
 	// operation, state and description are those of the last operation.
 	operation, state, description string
+	changed                       time.Time
+	bindings                      []string
 }
 
 func (i *instance) path() string { return "/v2/service_instances/" + i.guid }
@@ -30,11 +34,11 @@ func (i *instance) ids() string {
 	return url.Values{"service_id": {i.plan.offering.ID}, "plan_id": {i.plan.ID}}.Encode()
 }
 
-func (i *instance) context() object {
+func (f *Foundation) contextOf(name string) object {
 	return object{
 		"platform": "cloudfoundry", "organization_guid": organizationGUID, "space_guid": spaceGUID,
-		"organization_name": "acme", "space_name": "prod", "organization_annotations": object{}, "space_annotations": object{},
-		"instance_name": i.name,
+		"organization_name": f.organizationName, "space_name": f.spaceName, "organization_annotations": object{}, "space_annotations": object{},
+		"instance_name": name,
 	}
 }
 
@@ -44,7 +48,7 @@ func (i *instance) describe() object {
 	return object{
 		"guid": i.guid, "name": i.name, "type": "managed",
 		"maintenance_info": maintenanceInfo{Version: i.version}, "upgrade_available": i.upgradeAvailable(),
-		"last_operation": object{"type": i.operation, "state": i.state, "description": i.description},
+		"last_operation": object{"type": i.operation, "state": i.state, "description": i.description, "updated_at": i.changed.Format(time.RFC3339)},
 		"relationships":  object{"service_plan": related(i.plan.guid), "space": related(spaceGUID)},
 	}
 }
@@ -79,7 +83,7 @@ func (f *Foundation) patchInstance(w http.ResponseWriter, r *http.Request) {
 	if !read(w, r, &req) {
 		return
 	}
-	switch j, refused := f.upgrade(r.PathValue("guid"), req.MaintenanceInfo.Version, f.caller(r)); {
+	switch j, refused := f.update(r.PathValue("guid"), Change{Version: req.MaintenanceInfo.Version}, f.caller(r)); {
 	case refused != nil:
 		refused.write(w)
 	case j == nil:
@@ -89,65 +93,114 @@ func (f *Foundation) patchInstance(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// upgrade starts no job for the version that the instance has.
-func (f *Foundation) upgrade(guid, version, user string) (*job, *refusal) {
+// A Change is an update of an instance. What is empty stays as it is.
+type Change struct {
+	// Plan is a name.
+	Name, Plan, Version string
+	Parameters          json.RawMessage
+}
+
+// update starts no job if there is nothing to ask the broker for.
+func (f *Foundation) update(guid string, change Change, user string) (*job, *refusal) {
 	i, refused := f.idle(guid)
-	switch {
-	case refused != nil:
+	if refused != nil {
 		return nil, refused
-	case i.operation == "create" && i.state == "failed":
-		return nil, notFound("Service instance")
-	case version == i.version:
-		return nil, nil
-	case version == "" || version != i.plan.MaintenanceInfo.Version:
-		return nil, unprocessable("maintenance_info.version requested is invalid. Please ensure the catalog is up to date and you are providing a version supported by this service plan.")
-	case !i.plan.active:
-		return nil, unprocessable("Cannot update maintenance_info of a service instance that belongs to inaccessible plan")
 	}
+	if i.operation == "create" && i.state == "failed" {
+		return nil, notFound("Service instance")
+	}
+	to, version, refused := f.target(i, change)
+	if refused != nil {
+		return nil, refused
+	}
+	if to == i.plan && version == i.version && change.Name == "" && change.Parameters == nil {
+		i.operation, i.state, i.description, i.changed = "update", "succeeded", "", time.Now()
+		return nil, nil
+	}
+	name := cmp.Or(change.Name, i.name)
 	previous := object{"plan_id": i.plan.ID, "service_id": i.plan.offering.ID, "organization_id": organizationGUID, "space_id": spaceGUID, "maintenance_info": nil}
 	if i.version != "" {
 		previous["maintenance_info"] = maintenanceInfo{Version: i.version}
 	}
-	body := object{
-		"service_id": i.plan.offering.ID, "plan_id": i.plan.ID, "previous_values": previous,
-		"context": i.context(), "parameters": object{}, "maintenance_info": maintenanceInfo{Version: version},
+	body := object{"service_id": to.offering.ID, "plan_id": to.ID, "previous_values": previous, "context": f.contextOf(name), "parameters": object{}}
+	if change.Parameters != nil {
+		body["parameters"] = change.Parameters
 	}
-	return f.operate(i, "update", user, http.MethodPatch, body, func() { i.version = version }), nil
-}
-
-// operate locks an instance, and starts the job that asks its broker and polls it. Only a success changes the instance.
-func (f *Foundation) operate(i *instance, operation, user, method string, body object, succeeded func()) *job {
-	i.operation, i.state, i.description = operation, inProgress, ""
-	return f.enqueue("service_instance."+operation, func(j *job) error {
-		if err := f.follow(j, i, user, method, body); err != nil {
-			i.state, i.description = "failed", err.Error()
+	if version != "" && (change.Version != "" || to != i.plan) {
+		body["maintenance_info"] = maintenanceInfo{Version: version}
+	}
+	return f.operate(i, "update", func(j *job) error {
+		if _, err := f.follow(j, i, user, http.MethodPatch, body); err != nil {
 			return err
 		}
-		i.state = "succeeded"
-		succeeded()
+		if name == i.name && to == i.plan && version == i.version {
+			return nil // there is nothing to save
+		}
+		if err := f.checkQuotas(len(f.instances), to); err != nil {
+			return err
+		}
+		i.name, i.plan, i.version = name, to, version
 		return nil
+	}), nil
+}
+
+// target returns the plan and the version that a change asks for.
+func (f *Foundation) target(i *instance, change Change) (_ *plan, version string, _ *refusal) {
+	if change.Plan != "" && change.Plan != i.plan.Name {
+		to := f.available(i.plan.offering.Name, change.Plan)
+		if to == nil {
+			return nil, "", unprocessable("Invalid service plan.")
+		}
+		return to, to.MaintenanceInfo.Version, nil
+	}
+	switch {
+	case change.Version == "", change.Version == i.version:
+		return i.plan, i.version, nil
+	case change.Version != i.plan.MaintenanceInfo.Version:
+		return nil, "", unprocessable("maintenance_info.version requested is invalid. Please ensure the catalog is up to date and you are providing a version supported by this service plan.")
+	case !i.plan.active:
+		return nil, "", unprocessable("Cannot update maintenance_info of a service instance that belongs to inaccessible plan")
+	}
+	return i.plan, change.Version, nil
+}
+
+// operate locks an instance, replaces its last operation, and queues the job that does the work.
+func (f *Foundation) operate(i *instance, operation string, work func(*job) error) *job {
+	i.operation, i.state, i.description, i.changed = operation, inProgress, "", time.Now()
+	return f.enqueue("service_instance."+operation, func(j *job) error {
+		err := work(j)
+		i.state, i.changed = "succeeded", time.Now()
+		if err != nil {
+			i.state, i.description = "failed", err.Error()
+		}
+		return err
 	})
 }
 
-func (f *Foundation) follow(j *job, i *instance, user, method string, body object) error {
-	to, path := i.plan.offering.broker.registration, i.path()+"?accepts_incomplete=true"
+// follow asks an instance's broker once, and polls it to the end. status is that of the first answer, or 0 if none came.
+func (f *Foundation) follow(j *job, i *instance, user, method string, body object) (status int, _ error) {
+	path := i.path() + "?accepts_incomplete=true"
 	if method == http.MethodDelete {
 		path += "&" + i.ids()
 	}
-	gone := func(a answer) bool { return method == http.MethodDelete && a.status == http.StatusGone }
-	first, err := f.call(to, user, method, path, body)
+	first, err := f.call(i.plan.offering.broker.registration, user, method, path, body)
 	i.dashboard = cmp.Or(first.DashboardURL, i.dashboard)
-	if gone(first) {
-		return nil
-	} else if err != nil || first.status != http.StatusAccepted {
-		return err
+	if method == http.MethodDelete && first.status == http.StatusGone {
+		return first.status, nil
+	}
+	if err != nil || first.status != http.StatusAccepted {
+		return first.status, err
 	}
 	j.state = "POLLING"
+	return first.status, f.poll(i, user, first.Operation)
+}
+
+func (f *Foundation) poll(i *instance, user, operation string) error {
 	for {
-		last, err := f.call(to, user, http.MethodGet, i.path()+"/last_operation?operation="+url.QueryEscape(first.Operation)+"&"+i.ids(), nil)
+		last, err := f.call(i.plan.offering.broker.registration, user, http.MethodGet, i.path()+"/last_operation?operation="+url.QueryEscape(operation)+"&"+i.ids(), nil)
 		i.description = last.Description
 		switch {
-		case gone(last), err == nil && last.State == "succeeded":
+		case i.operation == "delete" && last.status == http.StatusGone, err == nil && last.State == "succeeded":
 			return nil
 		case last.status == http.StatusBadRequest, err == nil && last.State == "failed":
 			return errors.New(last.Description)

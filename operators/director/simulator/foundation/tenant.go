@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/google/uuid"
 )
@@ -24,6 +25,7 @@ type Instance struct {
 	// LastOperation is its type and state, such as "update in progress".
 	LastOperation string
 	DashboardURL  string
+	Bindings      int
 }
 
 // Instance is `cf service`. It reports whether there is such an instance.
@@ -37,6 +39,7 @@ func (f *Foundation) Instance(guid string) (Instance, bool) {
 	return Instance{
 		GUID: i.guid, Name: i.name, Offering: i.plan.offering.Name, Plan: i.plan.Name,
 		Version: i.version, UpgradeAvailable: i.upgradeAvailable(), LastOperation: i.operation + " " + i.state, DashboardURL: i.dashboard,
+		Bindings: len(i.bindings),
 	}, true
 }
 
@@ -49,7 +52,9 @@ func (f *Foundation) Offers(offering, plan, version string) bool {
 }
 
 func (f *Foundation) available(offering, name string) *plan {
-	return find(f.plans, func(p *plan) bool { return p.active && p.offering.Name == offering && p.Name == name })
+	return find(f.plans, func(p *plan) bool {
+		return p.active && strings.EqualFold(p.offering.Name, offering) && strings.EqualFold(p.Name, name)
+	})
 }
 
 // await runs start under the lock, and waits for the job that it returns, if any.
@@ -78,39 +83,94 @@ func (f *Foundation) Create(ctx context.Context, wanted Instance, parameters jso
 		if p == nil || f.instance(wanted.GUID) != nil {
 			return nil, unprocessable("The plan does not exist, or the instance does.")
 		}
+		if b := p.offering.broker; b.synchronizing || !b.hasCatalog {
+			return nil, unprocessable("The service instance cannot be created because there is an operation in progress for the service broker.")
+		}
+		if err := f.checkQuotas(len(f.instances)+1, p); err != nil {
+			return nil, unprocessable(err.Error())
+		}
 		i := &instance{guid: wanted.GUID, name: wanted.Name, plan: p, version: p.MaintenanceInfo.Version}
 		f.instances = append(f.instances, i)
-		body := object{"service_id": p.offering.ID, "plan_id": p.ID, "organization_guid": organizationGUID, "space_guid": spaceGUID, "context": i.context()}
+		body := object{"service_id": p.offering.ID, "plan_id": p.ID, "organization_guid": organizationGUID, "space_guid": spaceGUID, "context": f.contextOf(i.name)}
 		if parameters != nil {
 			body["parameters"] = parameters
 		}
 		if i.version != "" {
 			body["maintenance_info"] = p.MaintenanceInfo
 		}
-		return f.operate(i, "create", developerGUID, http.MethodPut, body, func() {}), nil
+		return f.operate(i, "create", func(j *job) error {
+			status, err := f.follow(j, i, developerGUID, http.MethodPut, body)
+			if status == 0 || status >= http.StatusInternalServerError {
+				f.mitigateOrphan(i)
+			}
+			return err
+		}), nil
 	})
 }
 
-// Upgrade is `cf upgrade-service --wait`.
+// mitigateOrphan deletes what a create with no clear answer may have left. The instance stays, as failed.
+func (f *Foundation) mitigateOrphan(i *instance) {
+	// Whatever the answer, the tenant hears only of the create.
+	_, _ = f.call(i.plan.offering.broker.registration, developerGUID, http.MethodDelete, i.path()+"?accepts_incomplete=true&"+i.ids(), nil)
+}
+
+// Update is `cf update-service --wait`, or with a Name `cf rename-service`.
+func (f *Foundation) Update(ctx context.Context, guid string, change Change) error {
+	return f.await(ctx, func() (*job, *refusal) { return f.update(guid, change, developerGUID) })
+}
+
+// Rename is `cf rename-org` and `cf rename-space`. A broker sees the names with its next request.
+func (f *Foundation) Rename(organization, space string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.organizationName, f.spaceName = organization, space
+}
+
+// Upgrade is `cf upgrade-service --wait`, which sends nothing if the instance has its plan's version.
 func (f *Foundation) Upgrade(ctx context.Context, guid string) error {
 	return f.await(ctx, func() (*job, *refusal) {
 		i, refused := f.idle(guid)
 		if refused != nil {
 			return nil, refused
 		}
-		return f.upgrade(guid, i.plan.MaintenanceInfo.Version, developerGUID)
+		if !i.upgradeAvailable() {
+			return nil, nil
+		}
+		return f.update(guid, Change{Version: i.plan.MaintenanceInfo.Version}, developerGUID)
 	})
 }
 
-// Delete is `cf delete-service --wait`.
+// Delete is `cf delete-service --wait`. The bindings go first, and stay gone if the broker then refuses.
 func (f *Foundation) Delete(ctx context.Context, guid string) error {
 	return f.await(ctx, func() (*job, *refusal) {
 		i, refused := f.idle(guid)
 		if refused != nil {
 			return nil, refused
 		}
-		return f.operate(i, "delete", developerGUID, http.MethodDelete, nil, func() { f.forget(guid) }), nil
+		return f.operate(i, "delete", func(j *job) error {
+			if err := f.unbindAll(i); err != nil {
+				return err
+			}
+			_, err := f.follow(j, i, developerGUID, http.MethodDelete, nil)
+			if err == nil {
+				f.forget(guid)
+			}
+			return err
+		}), nil
 	})
+}
+
+// unbindAll asks the broker once for each binding.
+func (f *Foundation) unbindAll(i *instance) (err error) {
+	for _, id := range slices.Clone(i.bindings) {
+		a, refused := f.call(i.plan.offering.broker.registration, developerGUID, http.MethodDelete, i.path()+"/service_bindings/"+id+"?"+i.ids(), nil)
+		if refused != nil && a.status != http.StatusGone {
+			err = refused
+			continue
+		}
+		i.bindings = slices.DeleteFunc(i.bindings, func(other string) bool { return other == id })
+	}
+	return err
 }
 
 // Purge is `cf purge-service-instance`, of which the broker hears nothing.
@@ -132,10 +192,13 @@ func (f *Foundation) Bind(guid string) (json.RawMessage, error) {
 	if refused != nil {
 		return nil, refused
 	}
-	app := uuid.NewString()
-	bound, err := f.call(i.plan.offering.broker.registration, developerGUID, http.MethodPut, i.path()+"/service_bindings/"+uuid.NewString(), object{
+	app, id := uuid.NewString(), uuid.NewString()
+	bound, err := f.call(i.plan.offering.broker.registration, developerGUID, http.MethodPut, i.path()+"/service_bindings/"+id, object{
 		"service_id": i.plan.offering.ID, "plan_id": i.plan.ID, "app_guid": app,
-		"bind_resource": object{"app_guid": app, "space_guid": spaceGUID}, "context": i.context(),
+		"bind_resource": object{"app_guid": app, "space_guid": spaceGUID}, "context": f.contextOf(i.name),
 	})
+	if err == nil {
+		i.bindings = append(i.bindings, id)
+	}
 	return bound.Credentials, err
 }

@@ -37,13 +37,15 @@ func clientOf(r *http.Request) (id, secret string) {
 }
 
 func (f *Foundation) grantToClient(w http.ResponseWriter, r *http.Request) {
-	if client, secret := clientOf(r); client != f.Client() || secret != f.clientSecret {
+	client, secret := clientOf(r)
+	scope := map[string]string{f.Client(): "cloud_controller.admin", f.Auditor(): "cloud_controller.global_auditor"}[client]
+	if scope == "" || secret != f.clientSecret {
 		reply(w, http.StatusUnauthorized, object{"error": "invalid_client", "error_description": "Bad credentials"})
 		return
 	}
 	token := rand.Text()
-	f.tokens[token] = f.Client()
-	reply(w, http.StatusOK, object{"access_token": token, "token_type": "bearer", "expires_in": 43199, "scope": "cloud_controller.admin"})
+	f.tokens[token] = client
+	reply(w, http.StatusOK, object{"access_token": token, "token_type": "bearer", "expires_in": 43199, "scope": scope})
 }
 
 // caller returns the client or user whose token a request has, or "".
@@ -55,12 +57,12 @@ func (f *Foundation) caller(r *http.Request) string {
 	return f.tokens[token]
 }
 
-func (f *Foundation) forAdmin(next http.HandlerFunc) http.HandlerFunc {
+func (f *Foundation) forClient(next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		switch f.caller(r) {
-		case f.Client():
+		switch caller := f.caller(r); {
+		case caller == f.Client(), caller == f.Auditor() && r.Method == http.MethodGet:
 			next(w, r)
-		case "":
+		case caller == "":
 			invalidToken.write(w)
 		default:
 			(&refusal{http.StatusForbidden, 10003, "NotAuthorized", "You are not authorized to perform the requested action"}).write(w)
