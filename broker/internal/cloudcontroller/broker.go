@@ -45,6 +45,23 @@ func (c *Client) Broker(ctx context.Context, name string) (*Broker, error) {
 	return nil, err
 }
 
+// GlobalBrokers returns the brokers that the client can see, without those that tenants have registered for one space.
+func (c *Client) GlobalBrokers(ctx context.Context) (global []Broker, _ error) {
+	type scoped struct {
+		Broker
+		Relationships struct {
+			Space relation `json:"space"`
+		} `json:"relationships"`
+	}
+	brokers, err := list[scoped](ctx, c, "/v3/service_brokers", url.Values{}, 100)
+	for _, broker := range brokers {
+		if broker.Relationships.Space.Data.GUID == "" {
+			global = append(global, broker.Broker)
+		}
+	}
+	return global, err
+}
+
 // CreateBroker registers a broker, and waits until its catalog has been read.
 // The registration stays even if that fails.
 func (c *Client) CreateBroker(ctx context.Context, broker Broker) (warnings string, err error) {

@@ -2,6 +2,7 @@ package cloudcontroller
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
@@ -13,14 +14,23 @@ type Instance struct {
 	GUID            string          `json:"guid"`
 	Name            string          `json:"name"`
 	MaintenanceInfo MaintenanceInfo `json:"maintenance_info"`
-	LastOperation   struct {
-		Type  string `json:"type"`  // create, update or delete
-		State string `json:"state"` // initial, in progress, succeeded or failed
-	} `json:"last_operation"`
-	Relationships struct {
-		Plan relation `json:"service_plan"`
+	LastOperation   LastOperation   `json:"last_operation"`
+	Relationships   struct {
+		Plan  relation `json:"service_plan"`
+		Space relation `json:"space"`
 	} `json:"relationships"`
 }
+
+// A LastOperation is what an instance's tenant sees of its state. Each operation replaces it.
+type LastOperation struct {
+	Type        string `json:"type"`  // create, update or delete
+	State       string `json:"state"` // initial, in progress, succeeded or failed
+	Description string `json:"description"`
+	UpdatedAt   string `json:"updated_at"`
+}
+
+// SpaceGUID is the GUID of the space that the instance was made in.
+func (i Instance) SpaceGUID() string { return i.Relationships.Space.Data.GUID }
 
 // PlanGUID is the GUID of the instance's Plan.
 func (i Instance) PlanGUID() string { return i.Relationships.Plan.Data.GUID }
@@ -33,6 +43,12 @@ func (i Instance) Busy() bool {
 // Failed reports whether the last operation was of a type, and failed.
 func (i Instance) Failed(operation string) bool {
 	return i.LastOperation.Type == operation && i.LastOperation.State == "failed"
+}
+
+// FailedWith reports whether the last operation is the update that ended with an error of SetVersion.
+func (i Instance) FailedWith(err error) bool {
+	reason := fmt.Sprintf("%.200s", oneLine([]detail{{i.LastOperation.Description}}))
+	return i.Failed("update") && reason != "" && strings.Contains(err.Error(), reason)
 }
 
 // InstancesOf lists the instances of some plans, by GUID. While others come and go the list

@@ -31,6 +31,7 @@ type report struct {
 	Platform
 	registration
 	instances map[string]cloudcontroller.Instance
+	guard     noticeGuard
 }
 
 // A comparer judges reports by two readings of git, one from before them and one from after.
@@ -80,7 +81,7 @@ func (c *comparer) compare(ctx context.Context, all Platforms, f *fleet.Fleet) (
 		c.compareCatalog(r)
 		for _, id := range slices.Sorted(maps.Keys(r.instances)) {
 			if i, steady := c.steady(id); steady && !r.instances[id].Busy() {
-				c.compareInstance(r, r.instances[id], i)
+				c.compareInstance(ctx, r, r.instances[id], i)
 			}
 		}
 	}
@@ -116,7 +117,7 @@ func (c *comparer) readGit(ctx context.Context, f *fleet.Fleet) (_ map[string]li
 
 // report lists the broker's instances, and asks by name for those in git that the list lacks.
 func (p Platform) report(ctx context.Context, inGit map[string]lifecycle.Instance) (r report, err error) {
-	r.Platform = p
+	r.Platform, r.guard = p, p.newNoticeGuard(nil)
 	if r.registration, err = p.registration(ctx); err != nil {
 		return r, err
 	}
@@ -157,12 +158,12 @@ func (c *comparer) compareCatalog(r report) {
 		c.add(nil, "", assess.CloudFoundry, "The catalog of %s was not compared: %v", r.Name, lifecycle.Explain(err))
 	} else if found := differences(served, r.offerings); len(found) > 0 {
 		c.temporary = true
-		c.add(nil, "", assess.CloudFoundry, "The Cloud Controller of %s has an old catalog: %s. A running broker has it read again, and logs why if that fails. Or run `epoq register %[1]s`.", r.Name, summary(found))
+		c.add(nil, "", assess.CloudFoundry, "The Cloud Controller of %s has an old catalog: %s. A running broker has it read again, and logs why if that fails. `epoq check` names what it would refuse. Or run `epoq register %[1]s`.", r.Name, summary(found))
 	}
 }
 
 // compareInstance judges an instance that a Cloud Controller has.
-func (c *comparer) compareInstance(r report, known cloudcontroller.Instance, i lifecycle.Instance) {
+func (c *comparer) compareInstance(ctx context.Context, r report, known cloudcontroller.Instance, i lifecycle.Instance) {
 	add := func(format string, args ...any) {
 		c.add(i.Record, known.GUID, assess.CloudFoundry, "The Cloud Controller of %s has it, as %q, %s", r.Name, known.Name, fmt.Sprintf(format, args...))
 	}
@@ -189,12 +190,12 @@ func (c *comparer) compareInstance(r report, known cloudcontroller.Instance, i l
 	case state == lifecycle.CreateFailed:
 		add("and believes that it was created, though that failed. See `epoq show %s`.", known.GUID)
 	default:
-		c.compareValues(r, known, plan, i)
+		c.compareValues(ctx, r, known, plan, i)
 	}
 }
 
 // compareValues compares the plan and the version of an instance that both sides have.
-func (c *comparer) compareValues(r report, known cloudcontroller.Instance, plan cloudcontroller.Plan, i lifecycle.Instance) {
+func (c *comparer) compareValues(ctx context.Context, r report, known cloudcontroller.Instance, plan cloudcontroller.Plan, i lifecycle.Instance) {
 	current, name := i.Running(c.view.Now), r.Name
 	if current.PlanID != "" && current.PlanID != plan.Catalog.ID { // COAB's oldest files have none
 		runs := current.PlanID
@@ -209,11 +210,24 @@ func (c *comparer) compareValues(r report, known cloudcontroller.Instance, plan 
 	}
 	advice := fmt.Sprintf("It can be told only of the version that its plan offers, and only once that has deployed: `epoq show %s` says what stands in the way of `epoq upgrade %[1]s`.", known.GUID)
 	if runs, ok := settled(i, c.view.Now); ok && r.needsNotice(known, runs) {
-		advice, c.temporary = "A running broker tells it so, and logs why if that fails.", true
+		advice = c.adviseOnNotice(ctx, r, known, plan)
 	} else if record.CompareVersions(current.Version, plan.MaintenanceInfo.Version) > 0 {
 		advice = "It can be told once its catalog offers that version."
 	}
 	c.add(i.Record, known.GUID, assess.CloudFoundry, "It has %s, and the Cloud Controller of %s has it, as %q, at %s. %s", versionName(current.Version), name, known.Name, versionName(known.MaintenanceInfo.Version), advice)
+}
+
+// adviseOnNotice says what becomes of an upgrade that Cloud Controller has yet to hear of.
+func (c *comparer) adviseOnNotice(ctx context.Context, r report, known cloudcontroller.Instance, plan cloudcontroller.Plan) string {
+	harm, err := r.guard.harm(ctx, known, plan)
+	if err != nil {
+		return fmt.Sprintf("It cannot be told until this is fixed: %v", err)
+	}
+	if harm != "" {
+		return harm
+	}
+	c.temporary = true
+	return "A running broker tells it so, and logs why if that fails."
 }
 
 // findContested names an instance with no owner that several Cloud Controllers have.

@@ -8,10 +8,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/epoq-broker/epoq/broker/internal/background"
 	"github.com/epoq-broker/epoq/broker/internal/cloudcontroller"
@@ -56,7 +53,7 @@ func (r *retry) try(f *fleet.Fleet, pause time.Duration, round func() error) err
 	return nil
 }
 
-// A keeper has what one replica remembers of one platform. All of it only saves requests.
+// A keeper has what one replica remembers of one platform. Forgetting it costs requests, and leaves a failed notice to its tenant.
 type keeper struct {
 	Platform
 	log *slog.Logger
@@ -69,13 +66,18 @@ type keeper struct {
 	rounds, catalog retry
 	catalogAgrees   bool
 	recheckAt       time.Time
-	judged          map[string]release // what an instance ran when it was found to need no notice
+	judged          map[string]release // what an instance ran when it was found to get no notice
 	notices         map[string]retry
+	withheld        map[string]string                        // why an instance gets no notice, as last logged
+	ownFailures     map[string]cloudcontroller.LastOperation // what its notices that failed have left
 }
 
 // Run keeps Cloud Controller in step until ctx ends. It writes nothing to git, and nothing waits for it.
 func (p Platform) Run(ctx context.Context) {
-	k := &keeper{Platform: p, log: p.Fleet.Log.With("platform", p.Name), judged: map[string]release{}, notices: map[string]retry{}}
+	k := &keeper{
+		Platform: p, log: p.Fleet.Log.With("platform", p.Name), judged: map[string]release{}, notices: map[string]retry{},
+		withheld: map[string]string{}, ownFailures: map[string]cloudcontroller.LastOperation{},
+	}
 	background.Watch(ctx, p.Fleet.Stores, nil, func() time.Duration {
 		start := time.Now()
 		defer func() { p.Failing.Store(k.failing()) }()
@@ -137,6 +139,7 @@ func (k *keeper) read(v fleet.View) error {
 	}
 	maps.DeleteFunc(k.judged, func(id string, runs release) bool { return k.runs[id] != runs })
 	maps.DeleteFunc(k.notices, func(id string, _ retry) bool { return k.runs[id] == release{} })
+	maps.DeleteFunc(k.withheld, func(id, _ string) bool { return k.runs[id] == release{} })
 	return nil
 }
 
@@ -239,60 +242,4 @@ func levelOf(err error, r retry) slog.Level {
 		return slog.LevelDebug
 	}
 	return slog.LevelWarn
-}
-
-// notify sends the notices that are due. One that fails holds up no other.
-func (k *keeper) notify(ctx context.Context, held registration) error {
-	ids := k.open(k.Fleet.Now())
-	known, err := k.Client.Instances(ctx, ids)
-	if err != nil {
-		return err
-	}
-	var wanted []string
-	for _, id := range ids {
-		switch instance := known[id]; {
-		case !held.needsNotice(instance, k.runs[id]):
-			k.judged[id] = k.runs[id]
-		case instance.Busy():
-			k.notices[id] = k.notices[id].failed(k.Fleet.Now(), recheck)
-		case len(wanted) < roundSize:
-			wanted = append(wanted, id)
-		}
-	}
-	var group errgroup.Group
-	var mu sync.Mutex
-	group.SetLimit(noticesAtOnce)
-	for _, id := range wanted {
-		group.Go(func() error {
-			sent, err := k.send(ctx, id, k.runs[id])
-			mu.Lock()
-			defer mu.Unlock()
-			// Either way, a later round looks at what Cloud Controller holds.
-			k.notices[id] = k.notices[id].failed(k.Fleet.Now(), recheck)
-			if err != nil {
-				k.log.Log(ctx, levelOf(err, k.notices[id]), "Cloud Controller was not told of an upgrade, and will be tried again", "instance_id", id, "error", err)
-			} else if sent {
-				k.log.Info("told Cloud Controller of an upgrade", "instance_id", id, "version", k.runs[id].version)
-			}
-			return nil
-		})
-	}
-	err = group.Wait()
-	maps.DeleteFunc(k.notices, func(id string, _ retry) bool { return k.judged[id] != release{} })
-	return err
-}
-
-// send sends a notice, if all of the instance's files still bear it out.
-func (k *keeper) send(ctx context.Context, id string, runs release) (sent bool, err error) {
-	v, err := k.fresh(ctx)
-	if err != nil {
-		return false, err
-	}
-	i, err := v.InstanceWithValues(id)
-	if now, ok := settled(i, v.Now); err != nil || !ok || now != runs {
-		return false, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, jobTimeout)
-	defer cancel()
-	return true, k.Client.SetVersion(ctx, id, runs.version)
 }

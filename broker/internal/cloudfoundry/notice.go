@@ -23,12 +23,15 @@ func (all Platforms) IsNotice(platform string, req lifecycle.Request) bool {
 	return req.Version != "" && req.PlanID == req.PreviousPlanID && len(req.Parameters) == 0
 }
 
+// noticeRefused is in the refusal of a notice, and so in the last operation that it leaves.
+const noticeRefused = "This request is from the broker's own UAA client, which only reports upgrades that have happened."
+
 // Confirm answers a notice for an instance that runs a version. It may have been rolled back since.
 func Confirm(notice lifecycle.Request, runs string) error {
 	if notice.Version == runs {
 		return nil
 	}
-	return lifecycle.Refuse(lifecycle.NotPossible, "The instance has %s, and nothing was changed. This request is from the broker's own UAA client, which only reports upgrades that have happened. Upgrade it as another user.", versionName(runs))
+	return lifecycle.Refuse(lifecycle.NotPossible, "The instance has %s, and nothing was changed. %s Upgrade it as another user.", versionName(runs), noticeRefused)
 }
 
 // A release is a version on a plan, by the plan's id.
@@ -45,7 +48,7 @@ func settled(i lifecycle.Instance, now time.Time) (_ release, ok bool) {
 
 // needsNotice reports whether Cloud Controller offers an instance an upgrade to what it runs.
 func (r registration) needsNotice(known cloudcontroller.Instance, runs release) bool {
-	if known.Failed("create") || known.Failed("delete") {
+	if known.Failed("create") {
 		return false
 	}
 	plan := r.plans[known.PlanGUID()]
