@@ -36,6 +36,7 @@ func (c *Catalog) Review() (faults, doubts []error) {
 
 func (c *checker) cloudFoundry() {
 	o := &c.Catalog
+	c.names()
 	c.atMost(o.Description, 10_000, "catalog.description")
 	c.atMost(strings.Join(o.Tags, ""), 2048, "catalog.tags")
 	known := []string{"syslog_drain", "route_forwarding", "volume_mount"}
@@ -103,7 +104,7 @@ func (c *checker) atMostAsJSON(value any, limit int, key string) {
 
 func (c *checker) distinctFrom(other *Service) {
 	o := &c.Catalog
-	c.require(o.Name != other.Catalog.Name, "catalog.name", "is also the name in the service file %s; give each service its own", other.Name)
+	c.require(!sameName(o.Name, other.Catalog.Name), "catalog.name", "is also the name in the service file %s, since Cloud Foundry ignores case; give each service its own", other.Name)
 	// The director reads "_" as "-", so a_b-c and a-b_c would be one name.
 	mine, theirs := c.Alias+"-", other.Alias+"-"
 	confusable := strings.HasPrefix(mine, theirs) || strings.HasPrefix(theirs, mine)

@@ -35,7 +35,7 @@ var (
 // schemaDoubts finds what a valid schema says in vain.
 func (c *checker) schemaDoubts(schema *Schema, key string) {
 	switch declared := schema.Parameters["$schema"]; declared {
-	case nil, draft4URL:
+	case nil, draft4URL, strings.TrimSuffix(draft4URL, "#"):
 	case "http://json-schema.org/draft-06/schema#":
 		c.require(false, key+".$schema", "some versions of Cloud Foundry refuse the whole catalog for draft-06; write %q", draft4URL)
 	default:

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/epoq-broker/epoq/broker/internal/binding"
+	"github.com/epoq-broker/epoq/broker/internal/cloudfoundry"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/nested"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
@@ -20,8 +21,9 @@ import (
 
 // A Checker also compares services with the configuration and with the instances.
 type Checker struct {
-	Fleet    *fleet.Fleet
-	Bindings binding.Binder
+	Fleet        *fleet.Fleet
+	Bindings     binding.Binder
+	CloudFoundry cloudfoundry.Platforms
 }
 
 // A Review is the result of checking the services of a repository.
@@ -63,6 +65,12 @@ func (k Checker) Check(ctx context.Context, checkout fs.FS) (Review, error) {
 		}
 		note(&c.Warnings, k.doubts(v, svc)...)
 	}
+	conflicts, unread, err := k.catalogConflicts(ctx, live, c.catalog)
+	if err != nil {
+		return c.Review, err
+	}
+	note(&c.Errors, conflicts...)
+	note(&c.Warnings, unread...)
 	if doubt := k.scopeDoubt(ctx, v, c.catalog.Services); doubt != nil {
 		note(&c.Warnings, doubt)
 	}

@@ -77,6 +77,9 @@ func compare(from, to source, fleet bool) (Preview, error) {
 	}
 	after := c.catalog
 	p.Errors, p.Overrides = c.Errors, compareOverrides(from, to)
+	if !fleet { // with no instances to look at, any service may have some
+		note(&p.Errors, after.ConflictsWith(predecessorOf(before, func(string) bool { return true }))...)
+	}
 	var names []string
 	for _, svc := range slices.Concat(before.Services, after.Services) {
 		names = append(names, svc.Name)

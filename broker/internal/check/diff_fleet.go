@@ -28,6 +28,15 @@ func (k Checker) Diff(ctx context.Context, checkout fs.FS, rollouts rollout.Cont
 	if err != nil {
 		return p, err
 	}
+	catalog, err := next.Reader.Catalog(next.Models)
+	if err != nil {
+		return p, err
+	}
+	conflicts, _, err := k.catalogConflicts(ctx, live, catalog) // check warns of a Cloud Controller that cannot be read
+	if err != nil {
+		return p, err
+	}
+	note(&p.Errors, conflicts...)
 	instances, _, err := running(live) // stranded names the unreadable
 	if err != nil {
 		return p, err
