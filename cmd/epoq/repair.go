@@ -204,6 +204,6 @@ func (c *cli) printRepair(r broker.Repair, done string, options broker.RepairOpt
 		line(2, "warning: whatever was changed on the director by hand is undone; `epoq doctor` lists it, and if that loses a disk the deploy fails without --force")
 	}
 	if record.CompareVersions(r.ToVersion, r.FromVersion) < 0 && !r.Held {
-		line(0, "The next rollout, or its tenant, can upgrade it again. To keep it at %s: epoq hold %s --reason TEXT", r.ToVersion, r.InstanceID)
+		line(0, "The next rollout upgrades it again, and so does `epoq upgrade %s`. To keep it at %s: epoq hold %[1]s --reason TEXT", r.InstanceID, r.ToVersion)
 	}
 }
