@@ -17,7 +17,7 @@ import (
 )
 
 // A nestedBroker keeps its own bindings. Git gets a note of each, so that operators see
-// what is bound. No answer rests on a note, so none waits long for it or fails without it.
+// what is bound. No answer waits long for a note to be written, or fails without one.
 type nestedBroker struct{ target }
 
 const noteTimeout = 5 * time.Second
@@ -36,7 +36,52 @@ const (
 type revision func(was note, reply nested.Reply) note
 
 func (n nestedBroker) bind(ctx context.Context, req Request) (Answer, error) {
-	return n.passOn(ctx, afterBind, func(b nested.Binding) (nested.Reply, error) { return b.Create(ctx, req.Body) })
+	return n.passOn(ctx, afterBind, func(b nested.Binding) (nested.Reply, error) {
+		reply, err := b.Create(ctx, req.Body)
+		if nested.MayLandLate(err) {
+			n.noteUnanswered(context.WithoutCancel(ctx))
+		}
+		return reply, err
+	})
+}
+
+// noteUnanswered notes a bind that may still take effect, and would then undo the platform's unbind.
+func (n nestedBroker) noteUnanswered(ctx context.Context) {
+	if n.Fleet.ReadOnly {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, noteTimeout)
+	defer cancel()
+	err := n.Fleet.CommitOnCachedSecrets(ctx, func(v fleet.View) (gitstore.Change, error) {
+		stored, err := n.recordIn(v)
+		if err != nil || stored != nil && stored.Request != "" {
+			return gitstore.Change{}, err
+		}
+		file := n.newRecord()
+		file.Pending = record.Binds
+		if stored != nil {
+			file = *stored
+		}
+		file.Since = v.Now.UTC()
+		var edits templates.Edits
+		err = edits.PutBinding(&file)
+		return fleet.Change(edits, n.Record, "note a binding of"), err
+	})
+	if err != nil {
+		n.Fleet.Log.Warn("a bind that a nested broker has not answered was not noted, so it may outlive its unbind", "instance", n.InstanceID, "binding", n.BindingID, "error", err)
+	}
+}
+
+// refuseWhileBinding refuses an unbind while an unanswered bind may still land. Platforms try again.
+func (n nestedBroker) refuseWhileBinding() error {
+	stored, err := n.recordIn(n.View)
+	if err != nil || stored == nil {
+		return err
+	}
+	if n.View.Now.Sub(stored.Since).Abs() < lifecycle.LateCall {
+		return lifecycle.Refuse(lifecycle.OperationRunning, "The instance's broker may still be making this binding. Try again in a few minutes.")
+	}
+	return nil
 }
 
 func afterBind(_ note, reply nested.Reply) note {
@@ -47,6 +92,9 @@ func afterBind(_ note, reply nested.Reply) note {
 }
 
 func (n nestedBroker) unbind(ctx context.Context) (Answer, error) {
+	if err := n.refuseWhileBinding(); err != nil {
+		return Answer{}, err
+	}
 	return n.passOn(ctx, afterUnbind, func(b nested.Binding) (nested.Reply, error) { return b.Delete(ctx) })
 }
 

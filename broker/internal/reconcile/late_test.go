@@ -178,3 +178,12 @@ func TestABrokerThatMayHaveTheInstanceIsDeprovisioned(t *testing.T) {
 	f.settle()
 	f.Contains(f.Calls("DELETE"), "200 d_i1")
 }
+
+func TestAnUnbindWaitsForABindThatMayLand(t *testing.T) {
+	f := newFamily(t, simulator.Options{})
+	f.Inject(simulator.Fault{Match: "PUT", Times: 1, Status: http.StatusGatewayTimeout})
+	f.Bind("parent", "b1").Is(http.StatusGatewayTimeout)
+	f.other.Unbind("parent", "b1").Is(http.StatusUnprocessableEntity, "ConcurrencyError")
+	f.Pass(4 * time.Minute)
+	f.other.Unbind("parent", "b1").Is(http.StatusGone)
+}
