@@ -32,6 +32,19 @@ func (d Deployer) RunsPreDelete() bool { return d != COA }
 var ErrNoPreDelete = errors.New("COA runs no pre_delete errands; those need pipeline.kind builtin or external. " +
 	"For an instance that has them, run them by hand, and then `epoq delete ID --skip-pre-delete`")
 
+// AdmitsDelete refuses a decision that accepts a delete with errands which it would not run.
+func (d Deployer) AdmitsDelete(i Instance, decision Decision) error {
+	deletes := decision.Async && decision.Write == RecordOnly // any other operation writes a desired state
+	if d.RunsPreDelete() || !deletes {
+		return nil
+	}
+	i.Record = decision.Record
+	if len(i.PreDelete()) > 0 {
+		return SetupError{ErrNoPreDelete}
+	}
+	return nil
+}
+
 // MayCheckDirector reports whether it can look at the director before a deploy. Another CI may do without.
 func (d Deployer) MayCheckDirector() bool { return d != COA }
 

@@ -107,7 +107,7 @@ func printDeletion(out io.Writer, d broker.Deletion) {
 	switch errands := strings.Join(d.Errands, ", "); {
 	case errands == "":
 	case d.Approval:
-		item("errands that COA does not run, so run them before you approve: %s", errands)
+		item("errands that COA does not run, so run them by hand and add --skip-pre-delete: %s", errands)
 	default:
 		item("errands that must pass first: %s", errands)
 	}

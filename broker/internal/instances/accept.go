@@ -141,6 +141,9 @@ func (c *Controller) Decide(v fleet.View, id string, sealer *secret.Sealer, deci
 	if err != nil {
 		return Accepted{}, gitstore.Change{}, err
 	}
+	if err := c.Fleet.Deployer.AdmitsDelete(i, decision); err != nil {
+		return Accepted{}, gitstore.Change{}, err
+	}
 	if decision.Async && decision.Write != lifecycle.Nothing {
 		decision.Record.Operations[len(decision.Record.Operations)-1].Login = v.Caller.String()
 	}
