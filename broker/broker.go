@@ -61,6 +61,8 @@ type Options struct {
 
 	// NestedBrokers are the logins of the services' nested brokers, by service name.
 	NestedBrokers map[string]NestedLogin
+	// Adapters make the bindings of the services that name them. They need DirectorIPs and DirectorManifest.
+	Adapters map[string]Adapter
 	// CredHub is the director's. PlatformCredHubs are those at which apps resolve
 	// references, by the name of their platform; they need no DirectorName.
 	CredHub          *CredHub
@@ -87,6 +89,9 @@ type Options struct {
 	// DirectorOrphanedDisks asks it how many it keeps, by deployment. Without it the
 	// variables of deleted deployments stay in CredHub.
 	DirectorOrphanedDisks func(context.Context) (map[string]int, error)
+	// DirectorIPs asks it for a deployment's addresses by instance group, and DirectorManifest for its manifest.
+	DirectorIPs      func(ctx context.Context, deployment string) (map[string][]string, error)
+	DirectorManifest func(ctx context.Context, deployment string) ([]byte, error)
 
 	// Dial connects to a "host:port" of one of a deployment's machines. Nil means the network's own way.
 	Dial func(ctx context.Context, deployment, address string) (net.Conn, error)
@@ -197,6 +202,9 @@ func New(options Options) (*Broker, error) {
 	b.vault.Director = secret.Director{Versions: options.DirectorVariables, Reach: options.DirectorReach, Scopes: options.DirectorScopes}
 	servers := &deployed.Servers{Dial: options.Dial}
 	binder := binding.Binder{Fleet: f, Brokers: b.brokers, Vault: b.vault, Servers: servers, UnderWay: &outbound.Calls{}, PlatformCredHubs: map[string]*credhub.Client{}}
+	if binder.Adapters, err = adaptersOf(options); err != nil {
+		return nil, err
+	}
 	for name, c := range options.PlatformCredHubs {
 		if binder.PlatformCredHubs[name], err = c.client("cloud_foundry."+name+".credhub", outbound.Route{Transport: options.Transport}); err != nil {
 			return nil, err

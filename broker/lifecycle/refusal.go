@@ -19,6 +19,7 @@ const (
 	NotPossible      Kind = "not possible" // well formed, but not for this instance
 	OperationRunning Kind = "busy"
 	VersionConflict  Kind = "version conflict"
+	NeedsApp         Kind = "needs an app"
 	WrongMethod      Kind = "wrong method"
 	Unavailable      Kind = "unavailable" // for now, through no fault of the request
 )

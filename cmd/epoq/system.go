@@ -125,7 +125,7 @@ func (s *system) openBroker(reader *templates.Reader, client *director.Client) (
 		Templates: s.templates, Secrets: s.secrets, Models: s.models, Reader: reader,
 		PollInterval: cfg.Git.PollInterval, HookSecret: cfg.Git.HookSecret, Deployer: broker.Deployer(cfg.Pipeline.Kind),
 		ReadOnly: cfg.ReadOnly, ReadOnlyMessage: cfg.ReadOnlyMessage,
-		NestedBrokers: cfg.NestedBrokers, CredHub: cfg.CredHub, Dashboard: cfg.Dashboard, ExternalURL: cfg.ExternalURL,
+		NestedBrokers: cfg.NestedBrokers, Adapters: cfg.Adapters, CredHub: cfg.CredHub, Dashboard: cfg.Dashboard, ExternalURL: cfg.ExternalURL,
 		CloudFoundry: map[string]broker.CloudFoundry{}, PlatformCredHubs: map[string]broker.CredHub{}, Logger: s.log,
 	}
 	for _, login := range cfg.Auth.Platform {
@@ -149,6 +149,7 @@ func (s *system) openBroker(reader *templates.Reader, client *director.Client) (
 		options.DirectorClock, options.DirectorHas, options.DirectorVariables = client.Clock, client.Has, client.Variables
 		options.DirectorReach, options.DirectorScopes = checks.Reach(client), client.Scopes
 		options.Dial, options.DialCredHub = client.Dial, client.DialContext
+		options.DirectorIPs, options.DirectorManifest = client.IPs, client.Manifest
 	}
 	if s.broker, err = broker.New(options); err != nil {
 		return s.atKey("", err)

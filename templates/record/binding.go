@@ -24,6 +24,8 @@ type Binding struct {
 
 	// Secret names the password or credentials of a binding that has its own, among its deployment's variables in CredHub.
 	Secret string `json:"secret,omitempty"`
+	// Adapter names the one that has made the binding, in the configuration.
+	Adapter string `json:"adapter,omitempty"`
 	// User is the binding's own, on Database.
 	User     string `json:"user,omitempty"`
 	Database string `json:"database,omitempty"`

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/epoq-broker/epoq/broker/internal/adapter"
 	"github.com/epoq-broker/epoq/broker/internal/credhub"
 	"github.com/epoq-broker/epoq/broker/internal/deployed"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
@@ -20,10 +21,11 @@ import (
 // A Binder answers the requests about bindings. Besides refusals, its methods
 // return a *nested.RefusedError where a nested broker has refused the request.
 type Binder struct {
-	Fleet   *fleet.Fleet
-	Brokers nested.Brokers
-	Vault   *secret.Vault
-	Servers *deployed.Servers
+	Fleet    *fleet.Fleet
+	Brokers  nested.Brokers
+	Vault    *secret.Vault
+	Servers  *deployed.Servers
+	Adapters adapter.Set
 	// UnderWay counts the binds and unbinds that wait for a database or an adapter.
 	UnderWay *outbound.Calls
 	// PlatformCredHubs are those at which apps resolve references, by the name of their platform.
@@ -44,7 +46,7 @@ type Request struct {
 	Parameters        map[string]any
 	// Who the credentials are for.
 	App, Route, Client string
-	// Body is the request as sent, for a nested broker.
+	// Body is the request as sent, for a nested broker or an adapter.
 	Body []byte
 }
 
@@ -74,18 +76,26 @@ func (t target) provider() (provider, error) {
 		return nestedBroker{t}, nil
 	case stored == nil && t.HasDatabase():
 		return made{t, &databaseUser{target: t}}, err
+	case stored == nil && t.HasAdapter():
+		return made{t, &adapterBinding{target: t}}, err
 	}
 	return template{t}, err
 }
 
 // makerOf returns the maker of a binding that has a Secret.
-func (t target) makerOf(*record.Binding) maker { return &databaseUser{target: t} }
+func (t target) makerOf(binding *record.Binding) maker {
+	if binding.Adapter != "" {
+		return &adapterBinding{target: t}
+	}
+	return &databaseUser{target: t}
+}
 
 // A target is the binding that a request names, its instance, and what a provider may call.
 type target struct {
 	Fleet            *fleet.Fleet
 	Brokers          nested.Brokers
 	Servers          *deployed.Servers
+	Adapters         adapter.Set
 	UnderWay         *outbound.Calls
 	PlatformCredHubs map[string]*credhub.Client
 	deployed.Instance
@@ -102,7 +112,10 @@ func (b Binder) lookUp(ctx context.Context, ref Ref, allows func(lifecycle.State
 }
 
 func (b Binder) targetOf(v fleet.View, i lifecycle.Instance, ref Ref) target {
-	t := target{Fleet: b.Fleet, Brokers: b.Brokers, Servers: b.Servers, UnderWay: b.UnderWay, PlatformCredHubs: b.PlatformCredHubs, Instance: deployed.Of(v, b.Vault, i), Ref: ref}
+	t := target{
+		Fleet: b.Fleet, Brokers: b.Brokers, Servers: b.Servers, Adapters: b.Adapters, UnderWay: b.UnderWay, PlatformCredHubs: b.PlatformCredHubs,
+		Instance: deployed.Of(v, b.Vault, i), Ref: ref,
+	}
 	if t.Frozen { // the record's settings are the desired version's, which may have failed to deploy
 		t.Record = new(*i.Record)
 		t.Record.Settings.NestedBroker = *cmp.Or(t.Service.NestedBroker, &record.NestedBroker{})
@@ -151,7 +164,7 @@ func (t target) admitsBind(offered *service.Service, parameters map[string]any) 
 			return lifecycle.Invalid(err)
 		}
 	}
-	if t.Record.HasNestedBroker() || t.HasDatabase() || t.Service.Credentials != nil {
+	if t.Record.HasNestedBroker() || t.HasDatabase() || t.HasAdapter() || t.Service.Credentials != nil {
 		return nil
 	}
 	if newest, _ := offered.For(record.Values{PlanID: planID}); newest.HasBindings() {

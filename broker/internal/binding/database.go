@@ -67,6 +67,9 @@ func (u *databaseUser) asksForReader(parameters map[string]any) (bool, error) {
 	return readOnly, nil
 }
 
+// claimed is never so: a user cannot log in until it is activated.
+func (u *databaseUser) claimed(*record.Binding, time.Time) bool { return false }
+
 func (u *databaseUser) create(ctx context.Context, _ Request, binding *record.Binding) (Answer, error) {
 	db, err := u.open(ctx)
 	if err != nil {

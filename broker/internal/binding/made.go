@@ -37,6 +37,8 @@ const maxUnderWay = 64
 type maker interface {
 	// prepare completes a new binding's record. It commits nothing, so it is where to refuse.
 	prepare(ctx context.Context, req Request, binding *record.Binding) error
+	// claimed reports whether another request may be at work on a record, and cannot be overtaken safely.
+	claimed(stored *record.Binding, now time.Time) bool
 	// create makes what the record names, or finds it. The answer's Credentials are an object.
 	create(ctx context.Context, req Request, binding *record.Binding) (Answer, error)
 	// activate lets it be used. After revoke it fails.
@@ -55,7 +57,10 @@ type made struct {
 	maker maker
 }
 
-var errBeingRemoved = lifecycle.Refuse(lifecycle.OperationRunning, "The binding is being removed. Try again, or with another id.")
+var (
+	errBeingMade    = lifecycle.Refuse(lifecycle.OperationRunning, "An earlier request may still be making the binding. Try again in a minute.")
+	errBeingRemoved = lifecycle.Refuse(lifecycle.OperationRunning, "The binding is being removed. Try again, or with another id.")
+)
 
 // newKey returns a name for a binding's own things that no earlier binding of its id has had.
 func newKey() string {
@@ -93,6 +98,9 @@ func (m made) bind(ctx context.Context, req Request) (Answer, error) {
 	}
 	if binding.Pending == record.Unbinds || binding.Secret == "" { // the second: a template's bind of that id has just landed
 		return Answer{}, errBeingRemoved
+	}
+	if m.maker.claimed(binding, m.Fleet.Now()) {
+		return Answer{}, errBeingMade
 	}
 	answer, err := m.complete(ctx, req, binding)
 	if err != nil {
@@ -172,7 +180,12 @@ func (m made) unbind(ctx context.Context) (Answer, error) {
 	if err != nil {
 		return Answer{}, err
 	}
-	err = m.remove(ctx, binding, func(*record.Binding) error { return nil })
+	err = m.remove(ctx, binding, func(stored *record.Binding) error {
+		if stored != nil && m.maker.claimed(stored, m.Fleet.Now()) {
+			return errBeingMade
+		}
+		return nil
+	})
 	if setup, ok := errors.AsType[lifecycle.SetupError](err); ok { // which would say that nothing was changed
 		err = lifecycle.UpstreamError{Cause: setup.Cause, Description: "The binding cannot be revoked until the service's operator has fixed its setup."}
 	}

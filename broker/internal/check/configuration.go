@@ -22,8 +22,13 @@ func (k Checker) doubts(v fleet.View, svc *service.Service) (doubts []error) {
 	switch reads := readsVariables(v, svc); {
 	case !hasCredHub && (reads || svc.Database != nil):
 		add("bindings will be refused: %w", deployed.ErrNoCredHub)
-	case reads && k.Bindings.Vault.Director.Versions == nil:
+	case reads && svc.Adapter == "" && k.Bindings.Vault.Director.Versions == nil:
 		add("bindings will be refused once a password has a second version: add director to the configuration")
+	}
+	if svc.Adapter != "" {
+		if _, err := k.Bindings.Adapters.Find(svc.Adapter); err != nil {
+			add("bindings will be refused: %w", err)
+		}
 	}
 	if svc.HasSecrets() && !hasCredHub {
 		add("requests that have a secret parameter will be refused: %w", secret.ErrNoCredHub)
@@ -58,6 +63,9 @@ func (k Checker) doubts(v fleet.View, svc *service.Service) (doubts []error) {
 
 // readsVariables reports whether any plan's credentials have one of the director's variables.
 func readsVariables(v fleet.View, svc *service.Service) bool {
+	if svc.Adapter != "" { // it is given all of them
+		return true
+	}
 	return slices.ContainsFunc(svc.Catalog.Plans, func(plan service.Plan) bool {
 		own, _ := svc.For(sampleOf(svc, &plan).Desired)
 		if own.Credentials == nil && own.Database == nil {

@@ -50,6 +50,9 @@ func Supplied(svc *service.Service, model *templates.Model, rec *record.Record) 
 
 // Secrets lists the variables that a bind reads from CredHub.
 func (i Instance) Secrets() ([]string, error) {
+	if i.HasAdapter() {
+		return i.manifestSecrets()
+	}
 	supplied, err := i.supplied(i.Running(i.View.Now))
 	return FromCredHub(i.Service, supplied), err
 }

@@ -47,6 +47,7 @@ var byKind = map[lifecycle.Kind]httpError{
 	lifecycle.NotPossible:      {status: http.StatusUnprocessableEntity},
 	lifecycle.OperationRunning: {status: http.StatusUnprocessableEntity, key: "ConcurrencyError"},
 	lifecycle.VersionConflict:  {status: http.StatusUnprocessableEntity, key: "MaintenanceInfoConflict"},
+	lifecycle.NeedsApp:         {status: http.StatusUnprocessableEntity, key: "RequiresApp"},
 	lifecycle.Unavailable:      {status: http.StatusServiceUnavailable},
 }
 

@@ -43,6 +43,7 @@ type Config struct {
 	CloudFoundry    map[string]CloudFoundry       `yaml:"cloud_foundry"`
 	Dashboard       *broker.Dashboard             `yaml:"dashboard"`
 	NestedBrokers   map[string]broker.NestedLogin `yaml:"nested_brokers"`
+	Adapters        map[string]broker.Adapter     `yaml:"adapters"`
 	Services        []string                      `yaml:"services"`
 	ReadOnly        bool                          `yaml:"read_only"`
 	ReadOnlyMessage string                        `yaml:"read_only_message"`

@@ -49,6 +49,12 @@ func (c *Config) resolve(path string) error {
 		r.pem(&login.CACert, "nested_brokers."+service+".ca_cert")
 		c.NestedBrokers[service] = login
 	}
+	for _, name := range slices.Sorted(maps.Keys(c.Adapters)) {
+		adapter := c.Adapters[name]
+		r.given(adapter.Command, "adapters."+name+".command")
+		adapter.Command = r.absolute(adapter.Command)
+		c.Adapters[name] = adapter
+	}
 	return errors.Join(r.errs...)
 }
 

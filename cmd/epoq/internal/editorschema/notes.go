@@ -157,6 +157,7 @@ var configNotes = map[string]note{
 	"Config.cloud_foundry":     {text: "By a platform's name, how to reach its servers."},
 	"Config.dashboard":         {text: "Turns on the tenants' dashboards. It needs external_url, and the api of each Cloud Foundry."},
 	"Config.nested_brokers":    {text: "By a service file's name, how to log in to its nested brokers."},
+	"Config.adapters":          {text: "Service adapters of the on-demand broker, by the name that a service file gives as its adapter."},
 	"Config.services":          {text: "The names of the service files that this broker serves. Default: all."},
 	"Config.read_only":         {text: "Answer every change with 503, and write nothing to git."},
 	"Config.read_only_message": {text: "What tenants are told meanwhile."},
@@ -208,6 +209,10 @@ var configNotes = map[string]note{
 	"Director.client_secret":    {text: "Its secret, or password.", required: true},
 	"Director.jumpbox":          {text: "A URL as in BOSH_ALL_PROXY, through which Epoq reaches the director, its UAA and CredHub, and databases."},
 	"Director.jumpbox_host_key": {text: "The jumpbox's public keys, as ssh-keyscan prints them, or their file. Default: any key, as with the bosh CLI."},
+
+	"Adapter.command": {text: "The path of the program, with no arguments.", required: true},
+	"Adapter.env":     {text: "Its environment, besides PATH, HOME, TMPDIR, LANG and TZ."},
+	"Adapter.timeout": {text: "For one run. The default, and the most, is 30s."},
 
 	"CredHub.url":           {text: "Its address.", required: true},
 	"CredHub.ca_cert":       {text: "The authorities of CredHub and of its UAA, or their file."},
