@@ -184,10 +184,8 @@ func planReasons(svc *service.Service, current record.Values) []string {
 		}
 		return []string{fmt.Sprintf("the plan %s is not in the catalog, so %s; %s", name, limits, advice)}
 	}
-	if record.CompareVersions(current.Version, plan.Version()) > 0 && !slices.ContainsFunc(svc.Catalog.Plans, func(other service.Plan) bool {
-		return record.CompareVersions(other.Version(), current.Version) >= 0 // it may have come from there
-	}) {
-		return []string{fmt.Sprintf("instances have version %s, which is above the catalog's, and versions never go down; give the change a higher one", current.Version)}
+	if svc.Misses(plan, current.Version) {
+		return []string{fmt.Sprintf("instances have version %s, the catalog's %q is not higher, and versions never go down; give the change a higher one", current.Version, plan.Version())}
 	}
 	schemas, _ := svc.SchemasFor(svc.AtVersion(current, plan.Version()))
 	create := schemas.Instance.Create
