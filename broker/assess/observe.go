@@ -27,7 +27,7 @@ func (f Files) WithValues(i lifecycle.Instance) (_ lifecycle.Instance, err error
 	if f.Models != nil {
 		i.Overrides, i.OverridesErr = f.Reader.Overrides(f.Models, rec.InstanceID)
 	}
-	loss, err := f.Reader.StandingLoss(f.Templates, rec.InstanceID, rec)
+	loss, err := f.Reader.LossOf(f.Templates, f.Secrets, rec.InstanceID, rec)
 	if loss != nil {
 		i.Loss = loss
 	}

@@ -42,18 +42,24 @@ func (a Assessment) model() Condition {
 // repositories finds where the two disagree. A rewind explains all else, so it comes first.
 func (a Assessment) repositories() Condition {
 	const restoreCommits = "Restore the lost commits."
-	sign, note := "A repository may have been restored: "+a.seen.SignOfRewind(), templates.LossPath(a.id())
+	sign := "A repository may have been restored: " + a.seen.SignOfRewind()
 	switch rewind := a.seen.Rewind(); {
 	case rewind == lifecycle.LostAfterDelete:
 		return Condition{
 			Restore, sign + " to a delete. Nothing is deleted meanwhile.",
-			advise(restoreCommits+" Or remove "+note+" to let the delete go on.", a.Offer(Undelete, "To keep the instance")),
+			advise(restoreCommits+" Or remove "+templates.SignOf(a.seen.Loss)+" to let the delete go on.", a.Offer(Undelete, "To keep the instance")),
 		}
 	case rewind == lifecycle.LostDelete:
 		return Condition{
 			Restore, sign + ", so the platform may have forgotten it.",
-			advise(restoreCommits+" Or remove "+note+" if the platform still has it.", a.offerDelete("To delete it again", false)),
+			advise(restoreCommits+" Or remove "+templates.SignOf(a.seen.Loss)+" if the platform still has it.", a.offerDelete("To delete it again", false)),
 		}
+	case a.seen.Record.Hosted() && rewind != lifecycle.NotRewound:
+		onwards := a.Offer(Redeploy, "To give its parent the record's values, and go on from those")
+		if a.Phase == lifecycle.CreateFailed {
+			onwards = a.offerDelete("If nobody needs it", false)
+		}
+		return Condition{Restore, sign + ". Updates are refused.", advise(restoreCommits, onwards)}
 	case a.seen.Record.Hosted():
 		return Condition{}
 	case rewind != lifecycle.NotRewound:

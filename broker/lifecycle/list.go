@@ -16,6 +16,8 @@ type List struct {
 type Unreadable struct {
 	InstanceID, Deployment, Service string
 	Err                             error
+	// ParentID is known only of a child that has left a trace.
+	ParentID string
 	// Lost says that its record has vanished.
 	Lost bool
 	// Deploying says that a pipeline has claimed a deploy of it, and has given no result.
@@ -31,7 +33,7 @@ func (l List) Err() error {
 	return errors.Join(errs...)
 }
 
-// UnreadableOf returns the unreadable instances that are, or may be, of a service.
+// UnreadableOf returns the unreadable instances that are, or may be, of a service, but for children whose parent is known.
 func (l List) UnreadableOf(svc string) []Unreadable {
-	return slices.DeleteFunc(slices.Clone(l.Unreadable), func(u Unreadable) bool { return u.Service != "" && u.Service != svc })
+	return slices.DeleteFunc(slices.Clone(l.Unreadable), func(u Unreadable) bool { return u.ParentID != "" || u.Service != "" && u.Service != svc })
 }

@@ -41,7 +41,8 @@ func (i parentsDeployment) next(status completion.Status, _ time.Time) Step {
 }
 
 func (i parentsDeployment) planDelete(rec *record.Record, now time.Time) {
-	parentIsGone := i.Parent != nil && i.Parent.State(now) == Deleted
+	// A parent with no record is one whose record has expired: the delete is refused if it is lost.
+	parentIsGone := i.Parent != nil && (i.Parent.Record == nil || i.Parent.State(now) == Deleted)
 	lastOf(rec).Nested = rec.AtNestedBroker() && !parentIsGone
 }
 

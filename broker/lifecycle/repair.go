@@ -25,7 +25,7 @@ func (i Instance) admitsOperator(now time.Time) error {
 		return decline("there is no record of it")
 	case state == Deleted:
 		return decline("it is deleted")
-	case i.Record.Hosted():
+	case i.Record.Hosted() && i.Rewind() == NotRewound: // after a restore, nothing else lets it go on
 		return decline("it has no deployment of its own: it lives in its parent's")
 	case state == Creating, state == Updating, state == Deleting:
 		return Refuse(OperationRunning, "it is %s; try again when that has finished", state)

@@ -19,6 +19,8 @@ type Loss struct {
 	Noticed time.Time       `json:"noticed"`
 	// Left is the epoq of the last operation that the record still had, if it had not vanished.
 	Left completion.Epoq `json:"left,omitzero"`
+	// ParentID is set if no note shows the loss, but a child's Trace.
+	ParentID string `json:"-"`
 }
 
 // Stands reports whether the instance's record, which may be nil, is still as the loss left it.

@@ -89,10 +89,16 @@ func (v View) visit(records []*record.Record, unreadable error, visit func(lifec
 	v.addUnreadable(&list, v.visitAdopted(records, visit))
 	losses, err := v.Reader.Losses(v.Templates)
 	v.addUnreadable(&list, err)
-	for _, loss := range losses {
+	children, err := v.Reader.VanishedChildren(v.Templates, v.Secrets)
+	v.addUnreadable(&list, err)
+	children = slices.DeleteFunc(children, func(child *record.Loss) bool {
+		isNoted := slices.ContainsFunc(losses, func(noted *record.Loss) bool { return noted.InstanceID == child.InstanceID })
+		return isNoted || !v.Reader.Serves(child.Service)
+	})
+	for _, loss := range append(losses, children...) {
 		if i, err := v.Instance(loss.InstanceID); i.Record == nil && err == nil {
 			list.Unreadable = append(list.Unreadable, lifecycle.Unreadable{
-				InstanceID: loss.InstanceID, Deployment: loss.Deployment, Service: loss.Service, Err: vanished(loss.InstanceID), Lost: true,
+				InstanceID: loss.InstanceID, Deployment: loss.Deployment, Service: loss.Service, ParentID: loss.ParentID, Err: vanished(loss), Lost: true,
 			})
 		}
 	}

@@ -108,7 +108,7 @@ func (v View) LossOf(before *record.Record) (*record.Loss, error) {
 
 // lossBehind returns the loss that has left a record as it is, whether or not git has a note of it yet.
 func (v View) lossBehind(rec *record.Record) (*record.Loss, error) {
-	if noted, err := v.Reader.StandingLoss(v.Templates, rec.InstanceID, rec); err != nil || noted != nil {
+	if noted, err := v.Reader.LossOf(v.Templates, v.Secrets, rec.InstanceID, rec); err != nil || noted != nil {
 		return noted, err
 	}
 	if before := v.fleet.seen.last(rec.InstanceID); before != nil {
@@ -163,13 +163,20 @@ func (v View) Vanished(i lifecycle.Instance, id string) error {
 // KnownLost returns an error if a replica has seen a record for an id that has none now.
 func (v View) KnownLost(id string) error {
 	before := v.fleet.seen.last(id)
-	loss, err := v.Reader.Loss(v.Templates, id)
-	if loss != nil || before != nil && before.Deletion.Gone.IsZero() {
-		return vanished(id)
+	loss, err := v.Reader.LossOf(v.Templates, v.Secrets, id, nil)
+	if loss != nil {
+		return vanished(loss)
+	}
+	if before != nil && before.Deletion.Gone.IsZero() {
+		return vanished(&record.Loss{InstanceID: id})
 	}
 	return err
 }
 
-func vanished(id string) error {
-	return fmt.Errorf("the record of instance %s has vanished, as by a restore of the templates repository: restore the lost commits, or if nobody needs the instance, delete its deployment by hand and remove %s", id, templates.LossPath(id))
+func vanished(loss *record.Loss) error {
+	cleanUp := "delete its deployment by hand"
+	if loss.ParentID != "" {
+		cleanUp = "delete it by hand from its parent " + loss.ParentID
+	}
+	return fmt.Errorf("the record of instance %s has vanished, as by a restore of the templates repository: restore the lost commits, or if nobody needs the instance, %s and remove %s", loss.InstanceID, cleanUp, templates.SignOf(loss))
 }

@@ -48,6 +48,9 @@ func (c *Controller) decideDelete(v fleet.View, i lifecycle.Instance, id string,
 	}
 	if i.Record != nil && i.Record.Hosted() {
 		parent, err := v.Parent(i.Record)
+		if err == nil {
+			err = v.Vanished(parent, i.Record.Parent.InstanceID)
+		}
 		if err != nil {
 			return lifecycle.Decision{}, err
 		}
@@ -70,7 +73,10 @@ func (c *Controller) decideDelete(v fleet.View, i lifecycle.Instance, id string,
 	for _, run := range active {
 		lifecycle.AwaitRun(decision.Record, run)
 	}
-	return decision, releaseChildren(v, decision.Record)
+	if err := releaseChildren(v, decision.Record); err != nil {
+		return lifecycle.Decision{}, err
+	}
+	return decision, v.HeedChildren(decision.Record)
 }
 
 // correctRetention goes by the director's clock if ours is behind. Otherwise the retention would be short, or over.

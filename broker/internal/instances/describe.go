@@ -61,8 +61,11 @@ func (c *Controller) describe(v fleet.View, i lifecycle.Instance, svc *service.S
 	r := Repair{
 		InstanceID: rec.InstanceID, FromVersion: to.Version, ToVersion: to.Version, FromPlanID: to.PlanID, ToPlanID: to.PlanID,
 		Parameters: []string{}, Changes: []RepairChange{}, Warnings: []string{}, Held: rec.HoldAt(v.Now) != nil,
-		Manifest:   render.Difference(v, svc, rec, i.Running(v.Now)),
+		Manifest:   []string{},
 		NeedsForce: append([]string{}, lifecycle.Objections(i, svc, to, v.Now)...),
+	}
+	if !rec.Hosted() {
+		r.Manifest = render.Difference(v, svc, rec, i.Running(v.Now))
 	}
 	if errands := rec.Last().PreUpgrade; errands != nil {
 		r.PreUpgrade = errands.Errands
@@ -103,6 +106,9 @@ func (c *Controller) Losses(v fleet.View, i lifecycle.Instance, to record.Values
 // describeLosses adds to a repair the files and the disks that it takes away.
 func (c *Controller) describeLosses(r *Repair, change render.Change) {
 	v, rec := change.View, change.Instance.Record
+	if rec.Hosted() {
+		return
+	}
 	if names := rec.Deletion.ByHand; names != "" {
 		r.NeedsForce = append(r.NeedsForce, fmt.Sprintf("its delete took away files that were made by hand (%s): find them in git's history, and put what they do into %s/%s", names, templates.OverridesDir, rec.InstanceID))
 	}

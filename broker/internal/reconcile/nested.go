@@ -30,6 +30,12 @@ type answer struct {
 // at later tries. An answer that git did not take is committed again, and never asked for again.
 func (l *Loop) callNested(ctx context.Context, job Job, p *progress) (err error) {
 	if p.answer == nil {
+		if err := l.prolongRetention(ctx, job); err != nil {
+			return err
+		}
+		if err := l.leaveTrace(ctx, job); err != nil {
+			return err
+		}
 		if p.answer, err = l.askNested(ctx, job); p.answer == nil {
 			return err
 		}

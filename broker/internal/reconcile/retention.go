@@ -4,10 +4,38 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/epoq-broker/epoq/broker/internal/fleet"
+	"github.com/epoq-broker/epoq/broker/lifecycle"
+	"github.com/epoq-broker/epoq/gitstore"
+	"github.com/epoq-broker/epoq/templates/record"
 )
+
+// prolongRetention commits a longer retention if a step would end that of a parent before its children have gone. The step is then not due.
+func (l *Loop) prolongRetention(ctx context.Context, job Job) error {
+	if job.Token.Kind != record.Delete {
+		return nil
+	}
+	return l.fleet.Commit(ctx, ifDue(job, func(v fleet.View, i lifecycle.Instance) (gitstore.Change, error) {
+		if deletion := i.Record.Deletion; deletion.RetainUntil.IsZero() || deletion.Cleared {
+			return gitstore.Change{}, nil
+		}
+		children, err := v.ChildRecords(i.Record)
+		if err != nil {
+			return gitstore.Change{}, err
+		}
+		if rec := i.Prolonged(children, v.Now); rec != nil {
+			return fleet.RecordChange(rec, "prolong retention of")
+		}
+		return gitstore.Change{}, nil
+	}))
+}
 
 // checkRetention refuses to end a retention that is over only by this replica's clock.
 func (l *Loop) checkRetention(ctx context.Context, job Job) error {
+	if err := l.prolongRetention(ctx, job); err != nil {
+		return err
+	}
 	v, err := l.fleet.Fresh(ctx)
 	if err != nil {
 		return err
