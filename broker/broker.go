@@ -249,6 +249,7 @@ func (b *Broker) Run(ctx context.Context) {
 	if !b.fleet.ReadOnly {
 		running.Go(func() { b.Rollouts.Run(ctx) })
 		running.Go(func() { b.Runs.RunSchedules(ctx) })
+		running.Go(func() { b.Instances.FollowModels(ctx) })
 		for _, platform := range b.platforms {
 			running.Go(func() { platform.Run(ctx) })
 		}

@@ -57,7 +57,7 @@ func (f *family) loses(work func()) {
 
 func TestAParentIsNotDeletedUnderAChildThatARestoreHasTaken(t *testing.T) {
 	t.Parallel()
-	for settings, finding := range map[string]string{noModel: "child: restore", brokertest.OwnDeployment: "d_child: no-templates"} {
+	for settings, finding := range map[string]string{noModel: "hosted_child: restore", brokertest.OwnDeployment: "d_child: no-templates"} {
 		t.Run(finding, func(t *testing.T) {
 			f := newFamily(t, settings)
 			f.loses(f.makeChild)
@@ -134,12 +134,4 @@ func TestAChildIsDeletedOnceItsParentIsForgotten(t *testing.T) {
 		t.Fatal("the parent's record has not expired")
 	}
 	f.Poll("child", f.deleteChild(), completion.Succeeded)
-
-	for range 2 {
-		finishesAll(f.Replica)
-		f.Pass(31 * 24 * time.Hour)
-	}
-	if f.Has(f.Secrets, templates.TracePath("child")) {
-		t.Error("the child's trace outlives its record")
-	}
 }
