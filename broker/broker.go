@@ -213,7 +213,7 @@ func New(options Options) (*Broker, error) {
 	if b.platforms, err = keptInStep(f, options); err != nil {
 		return nil, err
 	}
-	b.loop = reconcile.New(f, b.brokers, b.vault)
+	b.loop = reconcile.New(f, b.brokers, b.vault, servers)
 	b.Instances = &instances.Controller{Fleet: f, Loop: b.loop, Brokers: b.brokers, Vault: b.vault}
 	b.Rollouts = rollout.Controller{Fleet: f, Instances: b.Instances}
 	b.Checker = check.Checker{Fleet: f, Bindings: binder}

@@ -15,6 +15,8 @@ var tasks = map[lifecycle.Step]string{
 	lifecycle.StartChild:    "start the child, whose parent is ready",
 	lifecycle.Enable:        "enable the deployment",
 	lifecycle.CallNested:    "have the nested broker do its part",
+	lifecycle.MakeDatabase:  "make the database on the parent's server",
+	lifecycle.DropDatabase:  "drop the database from the parent's server",
 	lifecycle.SkipNested:    "give up on the nested broker",
 	lifecycle.Dismantle:     "disable the deployment and remove its templates",
 	lifecycle.RecordOutcome: "record the outcome",
@@ -35,7 +37,7 @@ func (a Assessment) DueStep() (_ Condition, due bool) {
 	if report := a.report(); report.Epoq == a.last().Epoq && report.At.After(from) {
 		from = report.At
 	}
-	if step == lifecycle.None || step == lifecycle.CallNested && a.now.Sub(from) < nestedPatience {
+	if step == lifecycle.None || step.CallsOut() && a.now.Sub(from) < nestedPatience {
 		return Condition{}, false
 	}
 	return Condition{

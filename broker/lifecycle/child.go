@@ -53,8 +53,8 @@ func Attach(child *record.Record, rule *service.ParentRule, parent Instance, sib
 		return refuse("names an instance that could not be created")
 	case state == Deleting, state == DeleteFailed:
 		return refuse("names an instance that is being deleted")
-	case child.Hosted() && !parent.Record.HasNestedBroker():
-		return refuse("names an instance that has no broker to make children with; upgrading it may add one")
+	case child.Hosted() && !child.IsDatabase() && !parent.Record.HasNestedBroker():
+		return refuse("names an instance that has no database or broker to make children with; upgrading it may add one")
 	}
 	siblings = slices.DeleteFunc(living(siblings, now), func(sibling Instance) bool {
 		return sibling.Record.ServiceID != child.ServiceID || sibling.Record.InstanceID == child.InstanceID

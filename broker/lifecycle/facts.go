@@ -18,6 +18,9 @@ type Facts struct {
 
 // intake returns what would take the parameters of some values at the instance's next deploy.
 func (i Instance) intake(svc *service.Service, facts Facts, v record.Values) (service.Intake, error) {
+	if i.Record != nil && i.Record.IsDatabase() {
+		return svc.IntakeWithoutBroker(v, nil), nil
+	}
 	if facts.Variables == nil || svc.Hosted() {
 		return service.Intake{}, nil
 	}

@@ -68,6 +68,9 @@ type carrier interface {
 }
 
 func (i Instance) carrier() carrier {
+	if i.Record.IsDatabase() {
+		return parentsServer{i}
+	}
 	if i.Record.Hosted() {
 		return parentsDeployment{i}
 	}

@@ -72,7 +72,7 @@ func Provision(i Instance, svc *service.Service, req Request, now time.Time) (De
 			return Decision{}, Refuse(Conflict, "Part of an earlier instance with this id may be left elsewhere. Choose another id.")
 		}
 		if leftAtBroker {
-			rec.Nested = record.Requested
+			rec.Nested, rec.Parent.Database = record.Requested, i.Record.Parent.Database
 		}
 		rec.NestedCall = i.Record.NestedCall
 		rec.Deployment, rec.Operations = i.Record.Deployment, i.withOutcome(now).Operations

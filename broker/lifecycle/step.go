@@ -18,11 +18,14 @@ type Step string
 // takes CallNested or SkipNested, Dismantle, RecordOutcome, MarkDeleted and Forget; when the
 // deployment is retained, CallNested and EndRetention come after RecordOutcome. With pre_delete
 // errands, CallNested or SkipNested waits until the pipeline says that those have passed.
+// A child that is a database takes MakeDatabase and DropDatabase in place of CallNested.
 const (
 	None          Step = ""
 	StartChild    Step = "stop waiting for parent of"
 	Enable        Step = "enable"
 	CallNested    Step = "record nested broker of"
+	MakeDatabase  Step = "record database of"
+	DropDatabase  Step = "record drop of"
 	SkipNested    Step = "give up on nested broker of"
 	Dismantle     Step = "dismantle"
 	RecordOutcome Step = "record outcome of"
@@ -30,6 +33,9 @@ const (
 	MarkDeleted   Step = "record deletion of"
 	Forget        Step = "forget"
 )
+
+// CallsOut reports whether a step waits for a server inside a deployment.
+func (s Step) CallsOut() bool { return s == CallNested || s == MakeDatabase || s == DropDatabase }
 
 // AtRest reports, from the record alone, that there is no step to take.
 func AtRest(rec *record.Record, now time.Time) bool {
@@ -78,7 +84,7 @@ func (i Instance) After(step Step, now time.Time) *record.Record {
 	switch step {
 	case StartChild:
 		last.AwaitsParent, last.Deadline = false, stamp(now.Add(time.Duration(rec.Settings.Timeout)))
-	case CallNested:
+	case CallNested, MakeDatabase, DropDatabase:
 		last.Nested, rec.Nested = false, record.Provisioned
 		if last.Kind == record.Delete {
 			rec.Nested = record.Deprovisioned

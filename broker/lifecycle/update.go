@@ -77,6 +77,8 @@ func (i Instance) admitsDeploy(svc *service.Service, state State) error {
 	case state == DeleteFailed && i.Actual.Report.Says(i.Record.Last().Epoq, completion.InProgress):
 		// The director may yet finish, and this update would then make an empty instance.
 		return Busy(Deleting)
+	case i.Record.IsDatabase() && i.Record.Nested == record.Deprovisioned:
+		return Refuse(NotPossible, "An earlier delete has dropped the instance's database, though it was reported as failed. Delete the instance again.")
 	case i.Rewind() != NotRewound, i.aheadOfCatalog(svc):
 		return errRecordsInDoubt
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/epoq-broker/epoq/broker"
 	"github.com/epoq-broker/epoq/broker/internal/credhub"
+	"github.com/epoq-broker/epoq/broker/internal/deployed"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/instances"
 	"github.com/epoq-broker/epoq/broker/internal/nested"
@@ -47,7 +48,7 @@ func (w *World) newParts(options broker.Options) parts {
 		w.Must(err)
 		vault.CredHub, vault.DirectorName = client, c.DirectorName
 	}
-	return parts{Fleet: f, Brokers: brokers, loop: reconcile.New(f, brokers, vault), vault: vault}
+	return parts{Fleet: f, Brokers: brokers, loop: reconcile.New(f, brokers, vault, &deployed.Servers{Dial: options.Dial}), vault: vault}
 }
 
 // Loop returns a loop that takes only the steps that a test gives it.

@@ -41,7 +41,8 @@ func (v View) Observe(rec *record.Record) (lifecycle.Instance, error) {
 	if rec.Last().Outcome == "" {
 		i.GitOutages = new(v.fleet.gitOutages())
 	}
-	if err == nil && rec.Last().AwaitsParent {
+	retainedOnParent := rec.IsDatabase() && rec.Deletion.Cleared && rec.Deletion.Gone.IsZero()
+	if err == nil && (rec.Last().AwaitsParent || retainedOnParent) {
 		i.Parent = &lifecycle.Instance{}
 		*i.Parent, err = v.Parent(rec)
 	}

@@ -1,9 +1,13 @@
 package instances
 
 import (
+	"cmp"
+	"crypto/rand"
 	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/epoq-broker/epoq/broker/databases"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/templates/record"
@@ -30,10 +34,24 @@ func attach(v fleet.View, child *record.Record, svc *service.Service) error {
 	if err != nil {
 		return err
 	}
+	var unknown error
+	if isNewDatabase(v, child, parent) {
+		unknown = lifecycle.AsDatabase(child, svc, databases.Prefix+strings.ToLower(rand.Text()[:24]))
+	}
 	if err := lifecycle.Attach(child, svc.Parent, parent, siblings, len(list.UnreadableOf(svc.Name)), v.Now); err != nil {
 		return err
 	}
-	return v.RefuseOwnerless(parent.Record) // last, so that one out of the tenant's scope looks like none
+	return cmp.Or(v.RefuseOwnerless(parent.Record), unknown) // last, so that one out of the tenant's scope looks like none
+}
+
+// isNewDatabase reports whether a record creates a child with no model on a parent whose version has a database.
+func isNewDatabase(v fleet.View, child *record.Record, parent lifecycle.Instance) bool {
+	svc := v.ServiceOf(parent.Record)
+	if svc == nil || !child.Hosted() || child.Last().Kind != record.Create {
+		return false
+	}
+	own, _ := svc.For(parent.Running(v.Now))
+	return own.Database != nil
 }
 
 // releaseChildren refuses to delete an instance that has children, or might have,

@@ -27,7 +27,7 @@ func (c *Controller) Place(v fleet.View, i lifecycle.Instance, rec *record.Recor
 	if last := rec.Last(); !c.Fleet.Deployer.RunsUpgradeTasks() && (last.PreUpgrade != nil || last.Recreate != "") {
 		return templates.Edits{}, lifecycle.SetupError{Cause: ErrNotUnderCOA}
 	}
-	if rec.Last().Nested {
+	if rec.Last().Nested && !rec.IsDatabase() {
 		if _, err := c.Brokers.For(v, rec); err != nil {
 			return templates.Edits{}, err
 		}

@@ -10,13 +10,14 @@ import (
 	"time"
 
 	"github.com/epoq-broker/epoq/broker/internal/background"
+	"github.com/epoq-broker/epoq/broker/internal/deployed"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/nested"
 	"github.com/epoq-broker/epoq/broker/internal/secret"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
 )
 
-// Nested brokers have slots of their own, so that dead ones cannot hold up git's work.
+// Nested brokers and databases have slots of their own, so that dead ones cannot hold up git's work.
 const (
 	gitSlots    = 64
 	nestedSlots = 32
@@ -30,14 +31,15 @@ type Loop struct {
 	fleet   *fleet.Fleet
 	brokers nested.Brokers
 	vault   *secret.Vault
+	servers *deployed.Servers
 	jobs    jobs
 	callers callers
 	running atomic.Bool
 }
 
 // New returns a loop, and starts nothing.
-func New(f *fleet.Fleet, brokers nested.Brokers, vault *secret.Vault) *Loop {
-	return &Loop{fleet: f, brokers: brokers, vault: vault, jobs: newJobs()}
+func New(f *fleet.Fleet, brokers nested.Brokers, vault *secret.Vault, servers *deployed.Servers) *Loop {
+	return &Loop{fleet: f, brokers: brokers, vault: vault, servers: servers, jobs: newJobs()}
 }
 
 // Run takes steps until ctx ends.
@@ -61,7 +63,7 @@ func (l *Loop) Run(ctx context.Context) {
 		unreadable.Log(l.fleet.Log, problems...)
 		for _, job := range l.jobs.byTries(jobs) {
 			pool := gitPool
-			if job.Step == lifecycle.CallNested {
+			if job.Step.CallsOut() {
 				pool = nestedPool
 			}
 			if len(pool) == cap(pool) || !l.jobs.start(job, l.fleet.Now()) {
@@ -70,7 +72,7 @@ func (l *Loop) Run(ctx context.Context) {
 			pool <- struct{}{}
 			running.Go(func() {
 				free := sync.OnceFunc(func() { <-pool })
-				if job.Step == lifecycle.CallNested {
+				if job.Step.CallsOut() {
 					defer time.AfterFunc(slowCall, func() { free(); wake() }).Stop()
 				}
 				stepCtx, cancel := context.WithTimeout(ctx, background.StepTimeout)

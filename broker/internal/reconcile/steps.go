@@ -27,6 +27,8 @@ func (l *Loop) take(ctx context.Context, job Job, p *progress) error {
 		}
 	case lifecycle.CallNested:
 		return l.callNested(ctx, job, p)
+	case lifecycle.MakeDatabase, lifecycle.DropDatabase:
+		return l.changeDatabase(ctx, job)
 	case lifecycle.Forget:
 		if err := l.purge(ctx, job); err != nil {
 			return fmt.Errorf("%w: %w", errRecordKept, err)

@@ -1,0 +1,77 @@
+package lifecycle
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/templates/record"
+	"github.com/epoq-broker/epoq/templates/service"
+)
+
+// A parentsServer carries a child that is a database. A create makes that, a delete
+// drops it once its retention is over, and an update changes only the record.
+type parentsServer struct{ Instance }
+
+// AsDatabase makes the child that a record is about to create a database on its parent. It gets
+// name, unless an earlier try may have left one. Nothing reads its parameters but its service file.
+func AsDatabase(child *record.Record, svc *service.Service, name string) error {
+	child.Parent.Database = cmp.Or(child.Parent.Database, name)
+	child.Nested, lastOf(child).Nested = record.Requested, true
+	if err := svc.IntakeWithoutBroker(child.Desired, nil).Check(WithoutWindow(given(child.Desired))); err != nil {
+		return Invalid(err)
+	}
+	return nil
+}
+
+func (i parentsServer) status(now time.Time) completion.Status {
+	status := parentsDeployment(i).status(now)
+	switch {
+	case status.Cause == completion.TimedOut:
+		status.Description = "Timed out: the parent's database server could not be reached, or refused the change."
+	case status.State == completion.InProgress:
+		status.Description = "Waiting for the parent's database server."
+	}
+	return status
+}
+
+func (i parentsServer) next(status completion.Status, now time.Time) Step {
+	last, deletion := i.Record.Last(), i.Record.Deletion
+	switch {
+	case status.State == completion.InProgress && last.Kind == record.Delete:
+		return DropDatabase
+	case status.State == completion.InProgress:
+		return MakeDatabase
+	case last.Outcome != completion.Succeeded || deletion.RetainUntil.IsZero() || !deletion.Gone.IsZero():
+		return parentsDeployment(i).next(status, now)
+	case now.Before(deletion.RetainUntil):
+		return None
+	case !deletion.Cleared:
+		return EndRetention
+	case i.Record.AtNestedBroker() && !i.serverIsGone():
+		return DropDatabase
+	}
+	return MarkDeleted
+}
+
+// serverIsGone reports whether the parent's deployment is known to be gone, and the database with it.
+func (i parentsServer) serverIsGone() bool {
+	return i.Parent != nil && i.Parent.Record != nil && i.Parent.DeploymentIsGone()
+}
+
+func (i parentsServer) planDelete(rec *record.Record, now time.Time) {
+	parentsDeployment(i).planDelete(rec, now)
+	// One that was never ready holds nothing of the tenant's.
+	if retain := time.Duration(rec.Settings.RetainDeleted); retain > 0 && lastOf(rec).Nested && len(rec.History) > 0 {
+		rec.Deletion.RetainUntil, lastOf(rec).Nested = stamp(now.Add(retain)), false
+	}
+}
+
+func (i parentsServer) awaitsNested() bool {
+	if i.Record.Last().Kind == record.Delete {
+		return i.Record.AtNestedBroker()
+	}
+	return i.Record.Last().Nested
+}
+
+func (i parentsServer) nestedDeadline() time.Time { return i.Deadline() }
