@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"os"
 	"os/exec"
@@ -20,11 +21,12 @@ func TestBench(t *testing.T) {
 	o.skipDiskWaits, o.floodRequests = true, 2
 	work := t.TempDir()
 	t.Setenv("TMPDIR", work)
+	must(t, errors.Join(os.Chmod(filepath.Dir(work), 0o755), os.Chmod(work, 0o755))) // root's PostgreSQL runs as nobody
 
 	t.Run("prints every measure and leaves nothing behind", func(t *testing.T) {
 		var table bytes.Buffer
 		must(t, run(t.Context(), o, &table, t.Output()))
-		for _, want := range []string{"| PUT until", "| 2 concurrent PUTs", "| last_operation", "| Git requests", "| Start until", "| Peak memory", "--dry-run`"} {
+		for _, want := range []string{"| PUT until", "| 2 concurrent PUTs", "| A bind", "| last_operation", "| Git requests", "| Start until", "| Peak memory", "--dry-run`"} {
 			if !strings.Contains(table.String(), want) {
 				t.Errorf("the table lacks %q:\n%s", want, &table)
 			}

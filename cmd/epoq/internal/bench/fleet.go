@@ -66,27 +66,34 @@ func (l *lab) recordSeed(ctx context.Context) (p seedSnapshot, err error) {
 		if p.accepted, err = s.seedContents(ctx); err != nil {
 			return err
 		}
-		manifest, err := output(l.epoq(ctx, s, "render", seed.id()))
-		if err != nil {
-			return err
-		}
-		report := l.epoq(ctx, s, "report", seed.id(), "--epoq", p.epoq, "--manifest", "-")
-		report.Stdin = bytes.NewReader(manifest)
-		if _, err := output(report); err != nil {
-			return err
-		}
-		// A repeated request makes the broker read the secrets now, and not at its next check.
-		if err := b.repeatCreate(ctx, seed); err != nil {
-			return err
-		}
-		return await(ctx, "the broker to record the success", func() (_ bool, err error) {
-			p.settled, err = s.seedContents(ctx)
-			return p.settled.templates[seed.recordPath()] != p.accepted.templates[seed.recordPath()], err
-		})
+		p.settled, err = l.deploySeed(ctx, s, b, p.epoq, p.accepted)
+		return err
 	})
 	paths := seed.paths()
 	p.deployed = files{paths.Manifest: p.settled.secrets[paths.Manifest], paths.Report: p.settled.secrets[paths.Report]}
 	return p, err
+}
+
+// deploySeed plays the pipeline, and returns the seed's files once the broker has recorded the success.
+func (l *lab) deploySeed(ctx context.Context, s site, b *broker, epoq string, accepted contents) (settled contents, _ error) {
+	manifest, err := output(l.epoq(ctx, s, "render", seed.id()))
+	if err != nil {
+		return settled, err
+	}
+	report := l.epoq(ctx, s, "report", seed.id(), "--epoq", epoq, "--manifest", "-")
+	report.Stdin = bytes.NewReader(manifest)
+	if _, err := output(report); err != nil {
+		return settled, err
+	}
+	// A repeated request makes the broker read the secrets now, and not at its next check.
+	if err := b.repeatCreate(ctx, seed); err != nil {
+		return settled, err
+	}
+	err = await(ctx, "the broker to record the success", func() (_ bool, err error) {
+		settled, err = s.seedContents(ctx)
+		return settled.templates[seed.recordPath()] != accepted.templates[seed.recordPath()], err
+	})
+	return settled, err
 }
 
 func (s site) seedContents(ctx context.Context) (c contents, err error) {

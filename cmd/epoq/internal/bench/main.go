@@ -38,6 +38,7 @@ type options struct {
 var measures = map[string]func(*lab, context.Context) ([]row, error){
 	"put":      (*lab).measurePut,
 	"burst":    (*lab).measureBurst,
+	"bind":     (*lab).measureBind,
 	"poll":     (*lab).measurePoll,
 	"start":    (*lab).measureStart,
 	"memory":   (*lab).measureMemory,
@@ -67,9 +68,9 @@ func parseOptions(args []string) (o options, err error) {
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	o.floodRequests = 200
 	flags.StringVar(&o.binary, "epoq", "bin/epoq", "the `binary` to measure")
-	names := flags.String("measures", "put,burst,poll,start,memory,deployed,flood,dry-run,rollout,replicas", "the `list` of measures to take")
+	names := flags.String("measures", "put,burst,bind,poll,start,memory,deployed,flood,dry-run,rollout,replicas", "the `list` of measures to take")
 	sizes := flags.String("fleets", "100,1000,10000", "the `sizes` of the small, the medium and the large fleet")
-	flags.IntVar(&o.samples, "samples", 7, "the `number` of samples behind a median; a put takes three times as many, except at the large fleet")
+	flags.IntVar(&o.samples, "samples", 7, "the `number` of samples behind a median; a bind takes three times as many, and so does a put except at the large fleet")
 	flags.IntVar(&o.clients, "clients", 64, "the `number` of writes that are sent at once")
 	flags.DurationVar(&o.window, "window", time.Second, "the `length` of one sample of polling")
 	flags.BoolVar(&o.keep, "keep", false, "keep the work directory, with the repositories and the brokers' logs")
