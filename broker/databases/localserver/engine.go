@@ -84,16 +84,16 @@ func (s *Server) prepareMySQL(ctx context.Context, program string, options Optio
 	if err != nil {
 		return nil, err
 	}
-	common := []string{"--no-defaults", "--datadir=" + s.dir.file("data"), "--innodb-buffer-pool-size=32M", "--innodb-flush-log-at-trx-commit=0", "--skip-name-resolve"}
+	flags := []string{"--no-defaults", "--datadir=" + s.dir.file("data"), "--innodb-buffer-pool-size=32M", "--innodb-flush-log-at-trx-commit=0", "--skip-name-resolve"}
 	if s.Engine == MariaDB {
-		common = append(common, "--innodb-log-file-size=8M", "--character-set-server=utf8mb4")
+		flags = append(flags, "--innodb-log-file-size=8M", "--character-set-server=utf8mb4")
 		installer := filepath.Join(filepath.Dir(program), "..", "bin", "mariadb-install-db")
-		err = s.dir.run(ctx, installer, append(common, "--skip-test-db")...)
+		err = s.dir.run(ctx, installer, append(flags, "--skip-test-db")...)
 	} else {
-		common = append(common, "--innodb-redo-log-capacity=8M", "--innodb-doublewrite=OFF", "--skip-log-bin", "--mysqlx=OFF", "--auto-generate-certs=OFF")
-		err = s.dir.run(ctx, program, append(common, "--initialize-insecure")...)
+		flags = append(flags, "--innodb-redo-log-capacity=8M", "--innodb-doublewrite=OFF", "--skip-log-bin", "--mysqlx=OFF", "--auto-generate-certs=OFF")
+		err = s.dir.run(ctx, program, append(flags, "--initialize-insecure")...)
 	}
-	flags := append(common, "--bind-address="+loopback, "--socket="+s.dir.file("socket"), "--tmpdir="+s.dir.path, "--init-file="+s.dir.file("admin.sql"),
+	flags = append(flags, "--bind-address="+loopback, "--socket="+s.dir.file("socket"), "--tmpdir="+s.dir.path, "--init-file="+s.dir.file("admin.sql"),
 		"--max-connections=200", "--ssl-cert="+s.dir.file(certificateFile), "--ssl-key="+s.dir.file(keyFile))
 	if options.LogStatements {
 		flags = append(flags, "--general-log", "--general-log-file="+s.dir.file(logFile))
