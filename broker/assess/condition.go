@@ -38,8 +38,9 @@ const (
 	Unfinished   Kind = "unfinished"
 	CloudFoundry Kind = "cloud-foundry"
 	Credentials  Kind = "credentials"
-	Marker       Kind = "marker"  // the director has another epoq than git
-	Foreign      Kind = "foreign" // the director's deployment of that name is not the instance's
+	Database     Kind = "database" // it cannot be read, or its users and children are not those in git
+	Marker       Kind = "marker"   // the director has another epoq than git
+	Foreign      Kind = "foreign"  // the director's deployment of that name is not the instance's
 )
 
 // Kinds returns those that git shows, with what a pipeline has met and reported.

@@ -15,9 +15,6 @@ import (
 // This file compares the users and databases on a server with the bindings and children in git. Neither
 // is removed for lack of the other: a restore of git, or of the database, may be the cause.
 
-// kindDatabase says that a database cannot be read, or differs from git.
-const kindDatabase assess.Kind = "database"
-
 // An inventory is what a server has of one instance.
 type inventory struct {
 	database string
@@ -48,7 +45,7 @@ func (t target) takeInventory(ctx context.Context) (found inventory, _ error) {
 func (t target) examineUsers(ctx context.Context) ([]assess.Finding, error) {
 	found, err := t.takeInventory(ctx)
 	if err != nil {
-		return []assess.Finding{t.finding(kindDatabase, "Its database cannot be read, so binds and unbinds fail: %v. Check the deployment, the way to it, and `database` in the service file.", lifecycle.Explain(err))}, nil
+		return []assess.Finding{t.finding(assess.Database, "Its database cannot be read, so binds and unbinds fail: %v. Check the deployment, the way to it, and `database` in the service file.", lifecycle.Explain(err))}, nil
 	}
 	findings, err := t.mismatches(found)
 	if len(findings) == 0 || err != nil {
@@ -71,13 +68,13 @@ func (t target) mismatches(found inventory) (findings []assess.Finding, _ error)
 	}
 	for _, user := range found.users {
 		if !slices.ContainsFunc(bindings, func(b *record.Binding) bool { return b.User == user }) {
-			findings = append(findings, t.finding(kindDatabase, "The user %s can log in to the database %q, and no binding has it. "+
+			findings = append(findings, t.finding(assess.Database, "The user %s can log in to the database %q, and no binding has it. "+
 				"If the templates repository was restored, restore its lost commits. If no app uses that user, take its login away on the server.", user, found.database))
 		}
 	}
 	for _, b := range bindings {
 		if b.Database == found.database && b.Pending == "" && !slices.Contains(found.users, b.User) {
-			findings = append(findings, t.finding(kindDatabase, "The user %s of the binding %q cannot log in, as after a restore of the server. Have its tenant unbind the app, and bind it again.", b.User, b.BindingID))
+			findings = append(findings, t.finding(assess.Database, "The user %s of the binding %q cannot log in, as after a restore of the server. Have its tenant unbind the app, and bind it again.", b.User, b.BindingID))
 		}
 	}
 	if t.Record.IsDatabase() {
@@ -94,14 +91,14 @@ func (t target) childMismatches(onServer []string) (findings []assess.Finding, _
 	}
 	for _, name := range onServer {
 		if !slices.ContainsFunc(children, func(c *record.Record) bool { return c.Parent.Database == name && c.Nested != record.Deprovisioned }) {
-			findings = append(findings, t.finding(kindDatabase, "Its server has the database %s, and no child has it. "+
+			findings = append(findings, t.finding(assess.Database, "Its server has the database %s, and no child has it. "+
 				"If the templates repository was restored, restore its lost commits. If nobody needs the data, drop that database.", name))
 		}
 	}
 	for _, child := range children {
 		inUse := child.IsDatabase() && child.Nested == record.Provisioned && child.Last().Kind != record.Delete
 		if inUse && !slices.Contains(onServer, child.Parent.Database) {
-			findings = append(findings, t.finding(kindDatabase, "Its server lacks the database %s of its child %s. Restore that from a backup, or have the child's tenant delete it.", child.Parent.Database, child.InstanceID))
+			findings = append(findings, t.finding(assess.Database, "Its server lacks the database %s of its child %s. Restore that from a backup, or have the child's tenant delete it.", child.Parent.Database, child.InstanceID))
 		}
 	}
 	return findings, nil
