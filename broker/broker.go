@@ -216,7 +216,7 @@ func New(options Options) (*Broker, error) {
 	b.loop = reconcile.New(f, b.brokers, b.vault, servers)
 	b.Instances = &instances.Controller{Fleet: f, Loop: b.loop, Brokers: b.brokers, Vault: b.vault}
 	b.Rollouts = rollout.Controller{Fleet: f, Instances: b.Instances}
-	b.Checker = check.Checker{Fleet: f, Bindings: binder}
+	b.Checker = check.Checker{Fleet: f, Bindings: binder, CloudFoundry: b.platforms}
 	b.Doctor = doctor.Doctor{Fleet: f, Controller: b.Instances, Loop: b.loop, Platforms: b.platforms, Checker: b.Checker}
 	dashboards, err := b.openDashboards(options)
 	if err != nil {
