@@ -143,7 +143,11 @@ func (a Assessment) upgrade() Advice {
 	if a.seen.Record.Hosted() {
 		return byHandf("%s It lives in its parent's deployment, so only its tenant can upgrade it, with `cf upgrade-service NAME`.", offered)
 	}
-	now := a.offerOr(Upgrade, "The tenant can upgrade. To do it now", "It cannot be upgraded as it is")
+	lead := "The tenant can upgrade. To do it now"
+	if a.Running.RolledBack { // Cloud Foundry keeps the newer version, and so offers its tenant no upgrade
+		lead = "It was rolled back. To upgrade it again"
+	}
+	now := a.offerOr(Upgrade, lead, "It cannot be upgraded as it is")
 	return advise(sentences(offered, now.ByHand), now.Remedies)
 }
 
