@@ -26,6 +26,8 @@ type Observed struct {
 	Platforms []string
 	// Losses says what a deploy of some values would destroy, which takes a rendering. It may be nil.
 	Losses func(record.Values) []string
+	// RefusesDelete says whether other records, such as its children's, stand in the way of an operator's delete. It may be nil.
+	RefusesDelete func(skipPreDelete bool) bool
 }
 
 // An Assessment is the account of one instance.

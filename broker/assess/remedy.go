@@ -138,6 +138,9 @@ func (a Assessment) offerDelete(purpose string, skipPreDelete bool) []Remedy {
 	if _, err := lifecycle.Delete(a.seen.Instance, a.seen.Service, skipPreDelete, a.seen.Record.Deletion.Approval, a.now); err != nil {
 		return nil
 	}
+	if a.seen.RefusesDelete != nil && a.seen.RefusesDelete(skipPreDelete) {
+		return nil
+	}
 	return []Remedy{{Command: Delete, InstanceID: a.id(), Purpose: purpose, SkipPreDelete: skipPreDelete}}
 }
 

@@ -137,6 +137,7 @@ func (d Doctor) assessEach(v fleet.View, visit func(*describe.Instance, assess.A
 		}
 		if d.Controller != nil {
 			seen.Losses = func(to record.Values) []string { return d.Controller.Losses(v, i, to) }
+			seen.RefusesDelete = func(skipPreDelete bool) bool { return d.Controller.RefusesDelete(v, i, skipPreDelete) }
 		}
 		account := assess.Assess(seen, v.Now)
 		line := new(describe.Summarise(account))
