@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"slices"
 	"time"
 
 	"github.com/epoq-broker/epoq/completion"
@@ -67,12 +68,29 @@ func (i Instance) ClaimCall(caller Caller, now time.Time) *record.Record {
 	rec, last := i.edit()
 	rec.NestedCall = record.NestedCall{Epoq: last.Epoq, Claim: caller.Claim, Claimed: stamp(now), LandsBy: landsBy}
 	switch {
-	case !rec.AtNestedBroker():
+	case i.NewToNestedBroker():
 		rec.Nested, last.Requested = record.Requested, stamp(now)
+	case !rec.AtNestedBroker():
+		rec.Nested = record.Requested
 	case last.Kind == record.Delete && !rec.Hosted(): // if the delete fails, an update provisions it again
 		rec.Nested = record.Requested
 	}
 	return rec
+}
+
+// NewToNestedBroker reports whether no request can have made the instance there. Only a restore lets an
+// update follow a create that still lacks its nested broker's part, and it may have taken the note of that.
+func (i Instance) NewToNestedBroker() bool {
+	rec := i.Record
+	if rec.AtNestedBroker() {
+		return false
+	}
+	for _, op := range slices.Backward(rec.Operations) {
+		if op.Kind == record.Create {
+			return !op.Nested || op.Epoq == rec.Last().Epoq
+		}
+	}
+	return true
 }
 
 // Answered returns the instance once a caller has had its last answer. operation is

@@ -148,7 +148,7 @@ func (l *Loop) claimCall(ctx context.Context, job Job, seen lifecycle.Instance, 
 			return gitstore.Change{}, nil
 		}
 		if call.Claim != me.Claim {
-			me.first = !i.Record.AtNestedBroker()
+			me.first = i.NewToNestedBroker()
 		}
 		if claimed.Record = i.ClaimCall(me.Caller, v.Now); claimed.Record == nil {
 			return gitstore.Change{}, nil
