@@ -134,4 +134,12 @@ func TestAChildIsDeletedOnceItsParentIsForgotten(t *testing.T) {
 		t.Fatal("the parent's record has not expired")
 	}
 	f.Poll("child", f.deleteChild(), completion.Succeeded)
+
+	for range 2 {
+		finishesAll(f.Replica)
+		f.Pass(31 * 24 * time.Hour)
+	}
+	if f.Has(f.Secrets, templates.TracePath("child")) {
+		t.Error("the child's trace outlives its record")
+	}
 }

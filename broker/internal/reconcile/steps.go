@@ -28,10 +28,16 @@ func (l *Loop) take(ctx context.Context, job Job, p *progress) error {
 	case lifecycle.CallNested:
 		return l.callNested(ctx, job, p)
 	case lifecycle.MakeDatabase, lifecycle.DropDatabase:
+		if err := l.leaveTrace(ctx, job); err != nil {
+			return err
+		}
 		return l.changeDatabase(ctx, job)
 	case lifecycle.Forget:
 		if err := l.purge(ctx, job); err != nil {
 			return fmt.Errorf("%w: %w", errRecordKept, err)
+		}
+		if err := l.removeTrace(ctx, job); err != nil {
+			return err
 		}
 		return l.fleet.Commit(ctx, ifDue(job, l.forget))
 	}

@@ -37,3 +37,13 @@ func (l *Loop) leaveTrace(ctx context.Context, job Job) error {
 		return fleet.Change(edits, i.Record, string(job.Token.Kind)), err
 	}))
 }
+
+// removeTrace comes before a record is forgotten.
+func (l *Loop) removeTrace(ctx context.Context, job Job) error {
+	return l.fleet.CommitSecrets(ctx, ifDue(job, func(v fleet.View, i lifecycle.Instance) (gitstore.Change, error) {
+		if trace, err := v.Reader.Trace(v.Secrets, job.InstanceID); trace == nil {
+			return gitstore.Change{}, err
+		}
+		return fleet.Change(templates.Edits{Remove: []string{templates.TracePath(job.InstanceID)}}, i.Record, string(lifecycle.Forget)), nil
+	}))
+}
