@@ -14,9 +14,10 @@ const (
 	longestProlongation = time.Hour
 )
 
-// isRetained reports whether a deleted child has been retained, and is not gone yet.
+// isRetained reports whether a deleted child has been retained, and is not gone yet. A
+// database does not count: it runs no errand, and goes with its parent's deployment.
 func isRetained(child *record.Record) bool {
-	return !child.Deletion.RetainUntil.IsZero() && child.Deletion.Gone.IsZero()
+	return !child.IsDatabase() && !child.Deletion.RetainUntil.IsZero() && child.Deletion.Gone.IsZero()
 }
 
 // GoLast retains a parent whose delete has just begun, if a child is left whose own retention is over.

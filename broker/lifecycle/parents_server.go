@@ -54,16 +54,23 @@ func (i parentsServer) next(status completion.Status, now time.Time) Step {
 	return MarkDeleted
 }
 
-// serverIsGone reports whether the parent's deployment is known to be gone, and the database with it.
+// serverIsGone reports whether the parent's deployment is gone, and the database with it. The record of one that is long gone has expired.
 func (i parentsServer) serverIsGone() bool {
-	return i.Parent != nil && i.Parent.Record != nil && i.Parent.DeploymentIsGone()
+	return i.Parent != nil && (i.Parent.Record == nil || i.Parent.DeploymentIsGone())
 }
 
 func (i parentsServer) planDelete(rec *record.Record, now time.Time) {
-	parentsDeployment(i).planDelete(rec, now)
-	// One that was never ready holds nothing of the tenant's.
-	if retain := time.Duration(rec.Settings.RetainDeleted); retain > 0 && lastOf(rec).Nested && len(rec.History) > 0 {
-		rec.Deletion.RetainUntil, lastOf(rec).Nested = stamp(now.Add(retain)), false
+	retain := time.Duration(rec.Settings.RetainDeleted)
+	switch {
+	case !rec.AtNestedBroker(), i.serverIsGone():
+		// There is nothing to drop.
+	case i.Parent != nil && i.Parent.State(now) == Deleted:
+		// The server may be dead, so the tenant does not wait. It may also be brought back, so the drop stays due.
+		rec.Deletion.RetainUntil = stamp(now)
+	case retain > 0 && len(rec.History) > 0: // one that was never ready holds nothing of the tenant's
+		rec.Deletion.RetainUntil = stamp(now.Add(retain))
+	default:
+		lastOf(rec).Nested = true
 	}
 }
 

@@ -116,6 +116,9 @@ func (i Instance) admitsCreate(state State, req Request, now time.Time) error {
 		return Busy(Deleting)
 	case state == Deleted && (i.Actual.Present() || !i.Record.Deletion.Cleared):
 		return Refuse(Conflict, "The deployment of a deleted instance with this id is still kept. Choose another id.")
+	case state == Deleted && i.Record.IsDatabase() && i.Record.Deletion.Gone.IsZero():
+		// A new record would forget the database that is yet to be dropped.
+		return Busy(Deleting)
 	}
 	return nil
 }

@@ -35,6 +35,11 @@ func AdminTemplate(d *record.Database) map[string]any {
 // MakesUsers reports whether the service's bindings may be users of a database: its own, or one on its parent.
 func (s *Service) MakesUsers() bool { return s.Database != nil || s.Hosted() }
 
+// namesDatabase reports whether the parameter that some keys lead to is a part of the database's name.
+func (s *Service) namesDatabase(keys []string) bool {
+	return s.Database != nil && slices.Contains(placeholdersIn(s.Database.Name), "parameters."+strings.Join(keys, "."))
+}
+
 func (c *checker) database() {
 	d := c.Database
 	if d == nil {

@@ -25,6 +25,9 @@ func (s *Service) RuleFor(keys []string) (_ Rule, byDefault bool) {
 	if rule, listed := s.ParameterRules[strings.Join(keys, ".")]; listed {
 		return rule, false
 	}
+	if s.namesDatabase(keys) { // another name would be an empty database
+		return Immutable, false
+	}
 	if slices.Contains(reservedKeys, keys[0]) || !namesVersion(keys[len(keys)-1]) {
 		return Any, false
 	}

@@ -5,6 +5,7 @@ package binding
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/epoq-broker/epoq/broker/internal/adapter"
 	"github.com/epoq-broker/epoq/broker/internal/credhub"
@@ -175,11 +176,32 @@ func (t target) admitsBind(offered *service.Service, parameters map[string]any) 
 
 // Unbind removes a binding.
 func (b Binder) Unbind(ctx context.Context, ref Ref) (Answer, error) {
-	p, err := b.lookUp(ctx, ref, lifecycle.Unbind)
+	v, i, err := b.Fleet.LookUp(ctx, ref.InstanceID, lifecycle.Unbind)
+	if i.Record != nil && lifecycle.Is(err, lifecycle.Gone) {
+		return Answer{}, cmp.Or(b.targetOf(v, i, ref).unbindDeleted(ctx), err)
+	}
+	if err != nil {
+		return Answer{}, err
+	}
+	p, err := b.targetOf(v, i, ref).provider()
 	if err != nil {
 		return Answer{}, err
 	}
 	return p.unbind(ctx)
+}
+
+// unbindDeleted revokes what a binding of a deleted instance has of its own, since that may be retained and
+// brought back. The platform is told that the binding is gone as soon as git has that it must go.
+func (t target) unbindDeleted(ctx context.Context) error {
+	stored, err := t.recordIn(t.View)
+	if stored == nil || stored.Secret == "" {
+		return err
+	}
+	_, err = made{t, t.makerOf(stored)}.unbind(ctx)
+	if errors.As(err, &unfinishedRemoval{}) {
+		return nil
+	}
+	return err
 }
 
 // Fetch returns a binding.

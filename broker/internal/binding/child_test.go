@@ -142,3 +142,53 @@ func TestAChildThatIsADatabaseTakesNoUnknownParameter(t *testing.T) {
 	s.makesChild("c")
 	s.Patch("c", append(ofChild, brokertest.Parameters(`{"size":1}`))...).Is(http.StatusBadRequest, "parameters.size")
 }
+
+func TestAnUnbindRevokesAUserOfARetainedInstance(t *testing.T) {
+	s := newSite(t, localserver.PostgreSQL)
+	s.Set("retain_deleted: 1h")
+	a := s.binds("i1", "b")
+	s.Delete("i1").Token()
+	s.repairs()
+	s.Unbind("i1", "b").Is(http.StatusGone)
+	s.cannot(a, "SELECT 1")
+	s.hasOnly()
+}
+
+func TestADeadParentGoesThoughItsChildCannotBeDropped(t *testing.T) {
+	s := newSite(t, localserver.PostgreSQL)
+	s.WithChildren("parent: {services: [db]}\nretain_deleted: 1h")
+	s.makesChild("c")
+	s.restartWith(down)
+	s.deleteChild("c")
+	s.Delete("i1").Token()
+	s.repairs()
+	s.Pass(2 * time.Hour)
+	_, err := s.Broker.Doctor.Repair(t.Context())
+	s.FailsWith(err, "cannot be reached")
+	s.putChild("c").Is(http.StatusUnprocessableEntity, "ConcurrencyError") // which would forget its database
+	if !s.Record("i1").DeletionRequested(s.Now()) {
+		t.Fatal("the parent is kept")
+	}
+	s.Report("i1", completion.Succeeded, "")
+	s.repairs()
+	if s.Record("c").Deletion.Gone.IsZero() {
+		t.Error("the child has outlived its server")
+	}
+}
+
+func TestAChildOfARetainedParentIsStillDropped(t *testing.T) {
+	s := newSite(t, localserver.PostgreSQL)
+	s.Set("retain_deleted: 72h")
+	s.WithChildren("parent: {services: [db]}")
+	a := s.makesChild("c")
+	s.restartWith(down)
+	s.deleteChild("c")
+	s.Pass(time.Hour)
+	s.repairs()
+	s.Delete("i1").Token()
+	s.repairs()
+	s.Poll("c", s.deleteChild("c"), completion.Succeeded)
+	s.restartWith(nil)
+	s.repairs()
+	s.wantDatabase(a.Name, false)
+}

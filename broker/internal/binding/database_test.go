@@ -15,6 +15,7 @@ import (
 	"github.com/epoq-broker/epoq/broker/databases/localserver"
 	"github.com/epoq-broker/epoq/broker/databases/localserver/servertest"
 	"github.com/epoq-broker/epoq/broker/internal/brokertest"
+	"github.com/epoq-broker/epoq/operators/director/simulator"
 )
 
 var readOnly = brokertest.Parameters(`{"readOnly":true}`)
@@ -180,4 +181,26 @@ func TestDoctorNamesUsersAndBindingsThatDoNotMatch(t *testing.T) {
 	s.repairs()
 	s.finds("database: The user " + a.Username + " can log in")
 	s.writesRow(a)
+}
+
+func TestNewBindingsDoNotMoveToAnEmptyDatabase(t *testing.T) {
+	s := newSiteWithTemplate(t, localserver.PostgreSQL)
+	s.Edit(brokertest.ServiceFile, "credentials: {", strings.Replace(s.settings, "((instance_id))", "((parameters.size))", 1))
+	s.deploys("i1")
+	a := s.binds("i1", "b1")
+	s.Patch("i1", brokertest.Parameters(`{"size":2}`)).Is(http.StatusBadRequest, "cannot be changed")
+
+	s.Must(s.runs(app{Username: s.server.Username, Password: s.server.Password, Name: "postgres"}, "DROP DATABASE "+a.Name+" WITH (FORCE)"))
+	s.restartWith(nil)
+	s.Bind("i1", "b2").Is(http.StatusBadGateway, "no empty one was made")
+}
+
+func TestAnUpgradeDoesNotStrandWhatANestedBrokerHasMade(t *testing.T) {
+	n := brokertest.NewNesting(t, simulator.Options{}, "")
+	n.Ready("i1")
+	n.Bind("i1", "b").Is(http.StatusCreated)
+	n.Edit(brokertest.ServiceFile, "nested_broker: {", "credentials: {host: h}\n#", "version: 1.0.0", "version: 2.0.0")
+	n.Patch("i1", brokertest.Version("2.0.0")).Is(http.StatusUnprocessableEntity, "bindings: 1")
+	n.Unbind("i1", "b").Is(http.StatusOK)
+	n.Patch("i1", brokertest.Version("2.0.0")).Token()
 }

@@ -104,11 +104,14 @@ func (m made) bind(ctx context.Context, req Request) (Answer, error) {
 	}
 	answer, err := m.complete(ctx, req, binding)
 	if err != nil {
-		m.undo(ctx, binding)
+		m.undo(ctx, binding, m.removeUnlessBound)
 		return Answer{}, err
 	}
 	answer.Existed = binding.Pending == ""
-	return answer, m.maker.activate(ctx, binding)
+	if err = m.maker.activate(ctx, binding); err != nil && !answer.Existed {
+		m.undo(ctx, binding, m.remove)
+	}
+	return answer, err
 }
 
 // begin bounds a request's time, and refuses it if too many wait for the same instance or deployment.
@@ -148,17 +151,18 @@ func (m made) recordBound(ctx context.Context, binding *record.Binding) error {
 
 var errBound = errors.New("the binding is complete")
 
-// undo removes a binding that has failed half way, unless another request has completed it. If that fails too, Finish does it later.
-func (m made) undo(ctx context.Context, binding *record.Binding) {
+// undo removes a binding that has failed half way. If that fails too, Finish does it later.
+func (m made) undo(ctx context.Context, binding *record.Binding, remove func(context.Context, *record.Binding) error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoTimeout)
 	defer cancel()
-	if err := m.removeUnlessBound(ctx, binding); err != nil {
+	if err := remove(ctx, binding); err != nil {
 		m.Fleet.Log.Warn("a bind that has failed is not undone yet, and will be", "instance_id", m.InstanceID, "binding", m.BindingID, "error", err)
 	}
 }
 
+// removeUnlessBound leaves a binding that another request has completed.
 func (m made) removeUnlessBound(ctx context.Context, binding *record.Binding) error {
-	err := m.remove(ctx, binding, func(stored *record.Binding) error {
+	err := m.setPending(ctx, binding, record.Unbinds, func(stored *record.Binding) error {
 		if stored != nil && stored.Pending == "" {
 			return errBound
 		}
@@ -167,7 +171,10 @@ func (m made) removeUnlessBound(ctx context.Context, binding *record.Binding) er
 	if errors.Is(err, errBound) {
 		return nil
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return m.takeAway(ctx, binding)
 }
 
 func (m made) unbind(ctx context.Context) (Answer, error) {
@@ -180,35 +187,47 @@ func (m made) unbind(ctx context.Context) (Answer, error) {
 	if err != nil {
 		return Answer{}, err
 	}
-	err = m.remove(ctx, binding, func(stored *record.Binding) error {
+	return Answer{}, m.remove(ctx, binding)
+}
+
+// An unfinishedRemoval says that git has a binding as being removed, so Finish goes on with it.
+type unfinishedRemoval struct{ lifecycle.UpstreamError }
+
+func (e unfinishedRemoval) Unwrap() error { return e.UpstreamError }
+
+// remove takes away all that a binding has.
+func (m made) remove(ctx context.Context, binding *record.Binding) error {
+	err := m.setPending(ctx, binding, record.Unbinds, func(stored *record.Binding) error {
 		if stored != nil && m.maker.claimed(stored, m.Fleet.Now()) {
 			return errBeingMade
 		}
 		return nil
 	})
-	if setup, ok := errors.AsType[lifecycle.SetupError](err); ok { // which would say that nothing was changed
-		err = lifecycle.UpstreamError{Cause: setup.Cause, Description: "The binding cannot be revoked until the service's operator has fixed its setup."}
-	}
-	return Answer{}, err
-}
-
-// remove takes away all that a binding has, if allow agrees on the tip of git.
-func (m made) remove(ctx context.Context, binding *record.Binding, allow func(stored *record.Binding) error) error {
-	if err := m.setPending(ctx, binding, record.Unbinds, allow); err != nil {
+	if err != nil {
 		return err
 	}
+	if err = m.takeAway(ctx, binding); err == nil {
+		return nil
+	}
+	upstream, _ := errors.AsType[lifecycle.UpstreamError](err) // any other answer would say that nothing was changed
+	why := cmp.Or(upstream.Description, "The binding is not removed yet.")
+	return unfinishedRemoval{lifecycle.UpstreamError{Cause: lifecycle.Explain(err), Description: why + " The broker goes on trying to revoke it."}}
+}
+
+// takeAway is for a binding that git has as being removed.
+func (m made) takeAway(ctx context.Context, binding *record.Binding) error {
 	if m.Vault.CredHub == nil {
-		return lifecycle.SetupError{Cause: deployed.ErrNoCredHub}
+		return deployed.ErrNoCredHub
 	}
 	gone, err := m.serverIsGone()
 	if err == nil && !gone {
 		err = m.maker.revoke(ctx, binding)
 	}
+	if err == nil {
+		err = m.Vault.CredHub.Delete(ctx, m.secretPath(binding))
+	}
 	if err != nil {
 		return err
-	}
-	if err := m.Vault.CredHub.Delete(ctx, m.secretPath(binding)); err != nil {
-		return lifecycle.UpstreamError{Cause: err}
 	}
 	return m.removeRecord(ctx, binding)
 }

@@ -74,7 +74,7 @@ func (t target) mismatches(found inventory) (findings []assess.Finding, _ error)
 	}
 	for _, b := range bindings {
 		if b.Database == found.database && b.Pending == "" && !slices.Contains(found.users, b.User) {
-			findings = append(findings, t.finding(assess.Database, "The user %s of the binding %q cannot log in, as after a restore of the server. Have its tenant unbind the app, and bind it again.", b.User, b.BindingID))
+			findings = append(findings, t.finding(assess.Database, "The user %s of the binding %q cannot log in, as after a restore of the server, or a crash at the end of its bind. Have its tenant unbind the app, and bind it again.", b.User, b.BindingID))
 		}
 	}
 	if t.Record.IsDatabase() {
@@ -90,7 +90,7 @@ func (t target) childMismatches(onServer []string) (findings []assess.Finding, _
 		return nil, err
 	}
 	for _, name := range onServer {
-		if !slices.ContainsFunc(children, func(c *record.Record) bool { return c.Parent.Database == name && c.Nested != record.Deprovisioned }) {
+		if !slices.ContainsFunc(children, func(c *record.Record) bool { return c.Parent.Database == name && c.Deletion.Gone.IsZero() }) {
 			findings = append(findings, t.finding(assess.Database, "Its server has the database %s, and no child has it. "+
 				"If the templates repository was restored, restore its lost commits. If nobody needs the data, drop that database.", name))
 		}

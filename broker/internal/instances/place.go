@@ -3,6 +3,7 @@ package instances
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/render"
@@ -31,6 +32,9 @@ func (c *Controller) Place(v fleet.View, i lifecycle.Instance, rec *record.Recor
 		if _, err := c.Brokers.For(v, rec); err != nil {
 			return templates.Edits{}, err
 		}
+	}
+	if err := keepNestedBroker(v, i, rec); err != nil {
+		return templates.Edits{}, err
 	}
 	var edits templates.Edits
 	var err error
@@ -66,4 +70,26 @@ func (c *Controller) placeTemplates(v fleet.View, rec *record.Record, svc *servi
 		return edits, lifecycle.SetupError{Cause: err}
 	}
 	return edits, nil
+}
+
+// keepNestedBroker refuses a version that has none, while only the instance's nested broker can revoke a binding or delete a child.
+func keepNestedBroker(v fleet.View, i lifecycle.Instance, rec *record.Record) error {
+	if last := rec.Last(); last.Kind != record.Update || last.Allow.Destructive {
+		return nil
+	}
+	if i.Record.Nested != record.Provisioned || !i.Record.HasNestedBroker() || rec.HasNestedBroker() {
+		return nil
+	}
+	bindings, bindingsErr := v.Reader.Bindings(v.Templates, rec.InstanceID)
+	children, childrenErr := v.Reader.Children(v.Templates, rec.InstanceID)
+	if err := errors.Join(bindingsErr, childrenErr); err != nil {
+		return err
+	}
+	bindings = slices.DeleteFunc(bindings, func(b *record.Binding) bool { return b.Request != "" })
+	children = slices.DeleteFunc(slices.Clone(children), func(c *record.Record) bool { return !c.Hosted() || c.IsDatabase() || !c.AtNestedBroker() })
+	if len(bindings)+len(children) == 0 {
+		return nil
+	}
+	return lifecycle.Refuse(lifecycle.NotPossible, "That version has no broker inside the instance, and only that broker can remove what it has made (bindings: %d, children: %d). "+
+		"Unbind and delete those first. The service's operator can leave them behind, with --force.", len(bindings), len(children))
 }
