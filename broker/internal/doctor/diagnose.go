@@ -93,9 +93,12 @@ func (d Doctor) Repair(ctx context.Context) (repaired []Finding, _ error) {
 }
 
 func (d Doctor) finishBindings(ctx context.Context) ([]assess.Finding, error) {
+	if d.Fleet.ReadOnly {
+		return nil, nil // the steps' error says so
+	}
 	v, err := d.Fleet.Cached()
-	if err != nil || d.Fleet.ReadOnly {
-		return nil, nil // the steps' error says the same
+	if err != nil {
+		return nil, err
 	}
 	return d.Checker.Bindings.Finish(ctx, v)
 }
