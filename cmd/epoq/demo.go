@@ -23,12 +23,18 @@ of yours.
 It plays Cloud Foundry and an operator through the life of two Redis instances, a
 stemcell rollout, and a schema on a MySQL cluster. It exits 1 if a step goes wrong.
 With --serve it creates three instances, prints the links to the console and the
-tenants' dashboards, and leaves the rest to you.`,
-		Example: "  epoq demo\n  epoq demo --serve --dir /tmp/epoq-demo",
+tenants' dashboards, and leaves the rest to you.
+
+With --postgres it starts a PostgreSQL of its own, whose programs must be installed.
+Two apps are bound to a database there: one writes a row, the other reads it, and an
+unbind locks the first out.`,
+		Example: "  epoq demo\n  epoq demo --postgres\n  epoq demo --serve --dir /tmp/epoq-demo",
 		Args:    takes(),
 		RunE:    c.runs(func(ctx context.Context, _ []string) error { return demo.Run(ctx, options) }),
 	}
 	command.Flags().BoolVar(&options.Serve, "serve", false, "keep running until interrupted")
+	command.Flags().BoolVar(&options.Postgres, "postgres", false, "bind apps to a real PostgreSQL")
+	command.MarkFlagsMutuallyExclusive("serve", "postgres")
 	command.Flags().StringVar(&options.Dir, "dir", "", "keep the configuration, repositories and log in `DIR`")
 	return command
 }

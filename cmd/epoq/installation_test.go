@@ -18,6 +18,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/epoq-broker/epoq/broker/databases/localserver/servertest"
 	"github.com/epoq-broker/epoq/gitstore/gittest"
 	"github.com/epoq-broker/epoq/operators/director/simulator"
 )
@@ -35,7 +36,7 @@ func TestMain(m *testing.M) {
 	if out, err := exec.Command("go", "build", "-o", binary, ".").CombinedOutput(); err != nil {
 		fmt.Fprintf(os.Stderr, "building epoq: %v\n%s", err, out)
 	} else {
-		code = m.Run()
+		code = servertest.Run(m)
 	}
 	_ = os.RemoveAll(dir)
 	os.Exit(code)

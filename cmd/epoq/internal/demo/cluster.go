@@ -76,7 +76,7 @@ var passwordField = regexp.MustCompile(`"password":"[^"]+"`)
 func (t clusterStory) bindSchema(ctx context.Context) error {
 	t.heading("cf bind-service shop invoices")
 	path := t.schema.path() + "/service_bindings/c7e19b40-58a2-4d36-b0f4-92d6a8c1e357?accepts_incomplete=true"
-	binding, err := t.call(ctx, http.MethodPut, path, t.schema.bindBody(), http.StatusCreated)
+	binding, err := t.call(ctx, http.MethodPut, path, t.schema.bindBody(appGUID), http.StatusCreated)
 	if err != nil {
 		return err
 	}

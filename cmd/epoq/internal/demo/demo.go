@@ -17,6 +17,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/epoq-broker/epoq/broker/databases/localserver"
 	"github.com/epoq-broker/epoq/cmd/epoq/internal/scaffold"
 	"github.com/epoq-broker/epoq/gitstore/gitserver"
 	"github.com/epoq-broker/epoq/operators/director/simulator"
@@ -29,7 +30,9 @@ type Options struct {
 	Dir string
 	// Serve leaves the system running with two instances, in place of the story.
 	Serve bool
-	Out   io.Writer
+	// Postgres tells another story, of apps on a real PostgreSQL. It excludes Serve.
+	Postgres bool
+	Out      io.Writer
 	// Broker runs `epoq serve` until ctx ends.
 	Broker func(ctx context.Context, configPath string, listener net.Listener, log io.Writer) error
 	// Command runs an epoq command line, and returns its exit code.
@@ -55,6 +58,18 @@ func Run(ctx context.Context, o Options) (err error) {
 		return errors.New("the demo needs git: install it, or add it to PATH")
 	}
 	s := &environment{out: o.Out, password: rand.Text(), operator: rand.Text(), command: o.Command}
+	example, play := "redis", s.runStory
+	if o.Serve {
+		play = s.serve
+	}
+	if o.Postgres {
+		var server *localserver.Server
+		if server, err = startPostgres(ctx); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, server.Stop()) }()
+		example, play = "postgres", func(ctx context.Context) error { return s.runPostgresStory(ctx, server) }
+	}
 	if o.Dir == "" {
 		if s.dir, err = os.MkdirTemp("", "epoq-demo-"); err != nil {
 			return err
@@ -63,7 +78,7 @@ func Run(ctx context.Context, o Options) (err error) {
 	} else if s.dir, err = filepath.Abs(o.Dir); err != nil {
 		return err
 	}
-	if err := scaffold.Repositories(ctx, s.dir, "redis"); err != nil {
+	if err := scaffold.Repositories(ctx, s.dir, example); err != nil {
 		return err
 	}
 	gitServer := serveGit(s.dir)
@@ -79,11 +94,7 @@ func Run(ctx context.Context, o Options) (err error) {
 	if err != nil {
 		return err
 	}
-	if o.Serve {
-		err = s.serve(ctx)
-	} else {
-		err = s.runStory(ctx)
-	}
+	err = play(ctx)
 	if err = errors.Join(err, stopBroker()); err != nil && ctx.Err() == nil {
 		log, _ := os.ReadFile(filepath.Join(s.dir, logFile)) // the error matters more than its log
 		return fmt.Errorf("the demo went wrong: %w\n\nThe broker's log:\n%s", err, log)

@@ -41,6 +41,10 @@ func (i *instance) service() string {
 		return "mysql-cluster-service"
 	case schemaPlan:
 		return "mysql-schema-service"
+	case serverPlan:
+		return "postgres-service"
+	case databasePlan:
+		return "postgres-database-service"
 	}
 	return serviceID
 }
@@ -69,9 +73,9 @@ func (i *instance) updateBody(plan, parameters, version string) string {
 		i.service(), plan, i.plan, orgGUID, spaceGUID, i.version, spaceContext, i.name, parameters, version)
 }
 
-func (i *instance) bindBody() string {
+func (i *instance) bindBody(app string) string {
 	return fmt.Sprintf(`{"service_id":%q,"plan_id":%q,"app_guid":%q,"bind_resource":{"app_guid":%[3]q,"space_guid":%q,"app_annotations":{}},"context":{%s}}`,
-		i.service(), i.plan, appGUID, spaceGUID, spaceContext)
+		i.service(), i.plan, app, spaceGUID, spaceContext)
 }
 
 // An answer has the fields that the demo reads from any of the broker's answers.

@@ -90,7 +90,7 @@ func (t story) bindingPath() string {
 
 func (t story) bind(ctx context.Context) error {
 	t.heading("cf bind-service shop orders")
-	binding, err := t.call(ctx, http.MethodPut, t.bindingPath(), t.orders.bindBody(), http.StatusCreated)
+	binding, err := t.call(ctx, http.MethodPut, t.bindingPath(), t.orders.bindBody(appGUID), http.StatusCreated)
 	if err != nil {
 		return err
 	}
