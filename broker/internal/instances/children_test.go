@@ -207,7 +207,7 @@ func TestWhenAParentsBrokerSaysNo(t *testing.T) {
 func TestServiceFilesOfChildren(t *testing.T) {
 	r := brokertest.NewWorld(t).Idle()
 	for settings, says := range map[string]string{
-		"parent: {services: [db]}":                "the service db needs a nested_broker",
+		"parent: {services: [db]}":                "the service db needs a database or a nested_broker",
 		"parent: {services: [db], scope: planet}": "parent.scope",
 		"parent: {}": "parent.services",
 		"parent: {services: [db]}\nretain_deleted: 1h":                    "retain_deleted: needs a model",
@@ -222,7 +222,7 @@ func TestServiceFilesOfChildren(t *testing.T) {
 	}
 	r.WithChildren("parent: {services: [db]}")
 	r.Ready("parent")
-	r.PutChild("child", "parent").Is(http.StatusBadRequest, "no broker")
+	r.PutChild("child", "parent").Is(http.StatusBadRequest, "no database or broker")
 }
 
 func TestAChildNeverTakesOverWhatTheParentsBrokerHas(t *testing.T) {
