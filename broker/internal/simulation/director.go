@@ -14,11 +14,12 @@ const lastRelease = 3
 // A task is one of the director's, as seen from there.
 type task struct {
 	simulator.Task
-	in               *instance
-	state            state // of a deploy
+	in               *instance // nil for an upload, and for a deploy by hand
+	state            state     // of a deploy
 	submitted, ended time.Duration
 	failsAt          simulator.Point
 	lift             func()
+	isStep           bool // of a rollout
 	isSaved          bool
 	owesScripts      bool // when it ended, the last post-deploy scripts had not passed
 }
@@ -33,8 +34,8 @@ func (w *world) startDirector() {
 			return "https://" + string(server) + ".invalid"
 		},
 	}
-	for release := range lastRelease {
-		options.Releases = append(options.Releases, simulator.Release{Name: "db", Version: fmt.Sprint(release + 1)})
+	for release := 1; release <= lastRelease && !w.has(uploads); release++ {
+		options.Releases = append(options.Releases, simulator.Release{Name: "db", Version: fmt.Sprint(release)})
 	}
 	var err error
 	w.director, err = simulator.Start(options)
@@ -66,13 +67,17 @@ func (w *world) directorAnswered(machine string, r *http.Request) {
 	w.watchTasks()
 	for _, submitted := range w.director.Tasks()[len(w.tasks):] {
 		t := &task{Task: submitted, in: w.instanceOf(submitted.Deployment), submitted: w.now(), lift: func() {}}
+		if t.User != w.director.Client() || t.Kind == simulator.Upload {
+			w.takeUpOther(t, machine)
+			continue
+		}
 		if t.in == nil {
 			w.violate(nil, knownToPlatform, "task %d is for %q, which nobody has asked for", t.ID, t.Deployment)
 			return
 		}
 		what := strings.TrimSpace(string(t.Kind) + " " + t.Errand)
 		if t.Kind == simulator.Deploy {
-			t.state = stateOf(t.Manifest, w.director, t.Deployment)
+			t.state = w.stateOf(t.Manifest, t.Deployment)
 			what += " " + t.state.String()
 		}
 		w.counts["task: "+strings.TrimSpace(string(t.Kind)+" "+t.Errand)]++
@@ -83,6 +88,21 @@ func (w *world) directorAnswered(machine string, r *http.Request) {
 	}
 }
 
+// takeUpOther takes up a task that is no instance's.
+func (w *world) takeUpOther(t *task, machine string) {
+	t.in = nil
+	if t.Kind == simulator.Upload {
+		w.counts["task: upload"]++
+		w.tell(nil, "%s submits task %d: upload %s", machine, t.ID, t.URL)
+		w.judgeUpload(t)
+		if w.inTurmoil() && w.dice(t.URL, int64(t.ID)).chance(w.failingRate) {
+			w.counts["fault: a task fails at upload"]++
+			t.lift = w.director.Inject(simulator.Fault{At: simulator.Upload, Match: t.URL, Times: 1, Reason: "the download broke off"})
+		}
+	}
+	w.tasks = append(w.tasks, t)
+}
+
 // chooseFate may make a task fail or hang at one of its stages, and says so.
 func (w *world) chooseFate(t *task) string {
 	d := w.dice(t.Deployment, int64(len(t.in.tasks)))
@@ -91,7 +111,12 @@ func (w *world) chooseFate(t *task) string {
 		fault.At = oneOf(d, simulator.Compile, simulator.Deploy, simulator.PostDeploy)
 	}
 	fails, hangs, fate := d.chance(w.failingRate), d.chance(w.hangingRate), ""
-	if !w.inTurmoil() || t.in.busy() || !fails && !hangs {
+	if t.Kind == simulator.Deploy && w.has(linkedModels) && t.followsAnother() && d.chance(0.2) { // no tenant hears of this one
+		fails, fault.At = true, simulator.Deploy
+	}
+	if t.Errand == preDelete && t.in.errandBroken {
+		fails, hangs = true, false
+	} else if !w.inTurmoil() || t.in.busy() || !fails && !hangs {
 		return ""
 	}
 	if hangs {
@@ -131,10 +156,10 @@ func (w *world) watchTasks() {
 			now = w.director.Tasks()
 		}
 		t.Task = now[n]
-		if t.Kind == simulator.Deploy && !t.isSaved && w.director.Manifest(t.Deployment) == t.Manifest {
+		if t.in != nil && t.Kind == simulator.Deploy && !t.isSaved && w.director.Manifest(t.Deployment) == t.Manifest {
 			t.isSaved = true
 			t.in.saved = append(t.in.saved, savedState{t.state, w.now()})
-			t.in.reached = t.state
+			t.in.reached, t.in.failedByHand = t.state, false
 		}
 		if t.State == "queued" || t.State == "processing" || t.State == "cancelling" {
 			continue
@@ -145,13 +170,19 @@ func (w *world) watchTasks() {
 			t.State = "error"
 		}
 		w.tell(t.in, "task %d is %s %s", t.ID, t.State, t.Reason)
-		if t.Updated {
+		if t.in == nil {
+			continue
+		}
+		if strings.Contains(t.Reason, "Release") && w.has(uploads) {
+			w.violate(t.in, everythingSettle, "task %d was submitted before its release was uploaded", t.ID)
+		}
+		if t.Updated && w.has(builtinPipeline) { // no other knows of post-deploy scripts
 			t.in.owesScripts = t.State != "done"
 		}
 		t.owesScripts = t.in.owesScripts
 		switch reached := &t.in.reached; {
 		case t.Kind == simulator.Delete && t.State == "done":
-			t.in.present = false
+			w.deploymentIsGone(t.in)
 		case t.failsAt == simulator.Deploy && strings.HasPrefix(t.Reason, "it refused"):
 			reached.disk, reached.nodes, reached.release = max(reached.disk, t.state.disk), max(reached.nodes, t.state.nodes), max(reached.release, t.state.release)
 		}

@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"testing/fstest"
 	"time"
 
 	"github.com/epoq-broker/epoq/broker"
 	"github.com/epoq-broker/epoq/gitstore"
+	"github.com/epoq-broker/epoq/templates"
 )
 
 // push is an operator's git push, until it works.
@@ -43,11 +45,36 @@ func (o *operator) pushFiles(subject string) {
 
 func (o *operator) commitRelease() {
 	o.release++
-	maps.Copy(o.files, o.w.serviceFiles(o.release))
+	maps.Copy(o.files, o.w.serviceFiles(o.release, o.edition))
 	if o.w.autoUpgrade {
 		o.rollouts = append(o.rollouts, rolloutOrder{release: o.release})
 	}
 	o.pushFiles("Release " + versionOf(o.release))
+}
+
+// editModel reaches every linked instance at once.
+func (o *operator) editModel() {
+	o.edition++
+	maps.Copy(o.files, o.w.serviceFiles(o.release, o.edition))
+	o.w.counts["operator: edit of a linked model"]++
+	o.pushFiles(fmt.Sprint("Edit the model to edition ", o.edition))
+}
+
+// chooseErrands asks for all those that protect data, and leaves out what `epoq check` refuses.
+func (o *operator) chooseErrands() {
+	var refusals []string
+	for _, o.w.errands = range []errands{{true, true}, {preDelete: true}, {}} {
+		copied := fstest.MapFS{}
+		for path, text := range o.w.serviceFiles(1, 0) {
+			copied[path] = &fstest.MapFile{Data: []byte(text)}
+		}
+		review, err := broker.Check(copied, templates.NewReader(root, nil), o.w.deployer())
+		must(err)
+		if refusals = review.Errors; len(refusals) == 0 {
+			return
+		}
+	}
+	panic(refusals[0])
 }
 
 // overriddenDisk is above all that tenants ask for.
@@ -60,6 +87,11 @@ func (o *operator) override(in *instance) {
 	o.repair(in, redeploy, broker.RepairOptions{})
 }
 
+func recordPath(id string) string {
+	shard := sha256.Sum256([]byte(id))
+	return fmt.Sprintf(".epoq/instances/%x/%s.json", shard[:1], id)
+}
+
 // breakRecord leaves a conflict marker in a record, and later takes it out.
 func (o *operator) breakRecord(d dice) {
 	const marker = "<<<<<<< HEAD\n"
@@ -67,8 +99,7 @@ func (o *operator) breakRecord(d dice) {
 	if in == nil {
 		return
 	}
-	shard := sha256.Sum256([]byte(in.id))
-	path := fmt.Sprintf(".epoq/instances/%x/%s.json", shard[:1], in.id)
+	path := recordPath(in.id)
 	rewrite := func(start string) func(fs.FS, *gitstore.Change) {
 		return func(tip fs.FS, change *gitstore.Change) {
 			if text, err := fs.ReadFile(tip, path); err == nil {

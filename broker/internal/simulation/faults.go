@@ -13,20 +13,39 @@ type fault struct {
 	share float64 // of the seeds that have it
 	most  int64   // times in such a seed
 	cause func(*world, dice)
+	// shares replaces share in the seeds that have a mode.
+	shares map[mode]float64
 }
 
 var faults = []fault{
-	{"crash", 0.4, 4, (*world).crash},
-	{"lost replies", 0.35, 4, troubling(lossy, templatesHost, secretsHost, directorHost, credHubHost, brokerHost)},
-	{"late pushes", 0.35, 4, troubling(late, templatesHost, secretsHost)},
-	{"outage", 0.3, 3, troubling(down, templatesHost, secretsHost, directorHost, credHubHost)},
-	{"hung server", 0.2, 2, troubling(hung, templatesHost, secretsHost, directorHost, credHubHost)},
-	{"slow server", 0.2, 2, troubling(slow, templatesHost, secretsHost, directorHost)},
-	{"restore", 0.25, 1, (*world).restore},
-	{"wrong clock", 0.2, 1, (*world).setClockWrong},
-	{"lost deployment", 0.2, 1, (*world).loseDeployment},
-	{"edit on the director", 0.25, 3, (*world).editDeployment},
-	{"broken record", 0.15, 1, func(w *world, d dice) { w.operator.breakRecord(d) }},
+	{name: "crash", share: 0.4, most: 4, cause: (*world).crash},
+	{name: "lost replies", share: 0.35, most: 4, cause: troubling(lossy, templatesHost, secretsHost, directorHost, credHubHost, brokerHost)},
+	{name: "late pushes", share: 0.35, most: 4, cause: troubling(late, templatesHost, secretsHost)},
+	{name: "outage", share: 0.3, most: 3, cause: troubling(down, templatesHost, secretsHost, directorHost, credHubHost)},
+	{name: "hung server", share: 0.2, most: 2, cause: troubling(hung, templatesHost, secretsHost, directorHost, credHubHost)},
+	{name: "slow server", share: 0.2, most: 2, cause: troubling(slow, templatesHost, secretsHost, directorHost)},
+	{name: "restore", share: 0.25, most: 1, cause: (*world).restore, shares: map[mode]float64{hostedChildren: 0.4}},
+	{name: "wrong clock", share: 0.2, most: 1, cause: (*world).setClockWrong, shares: map[mode]float64{noDirector: 0.7}},
+	{name: "lost deployment", share: 0.2, most: 1, cause: (*world).loseDeployment},
+	{name: "edit on the director", share: 0.25, most: 3, cause: (*world).editDeployment},
+	{name: "broken record", share: 0.15, most: 1, cause: func(w *world, d dice) { w.operator.breakRecord(d) }},
+	{name: "broken pre_delete errand", share: 0.15, most: 1, cause: (*world).breakErrand},
+	{name: "nested calls that land late", most: 3, cause: troubling(late, nestedHost), shares: map[mode]float64{nestedBrokers: 0.45}},
+	{name: "trouble with nested brokers", most: 3, cause: troubleNested, shares: map[mode]float64{nestedBrokers: 0.45}},
+}
+
+// shareIn may be asked of a fault that has a share for at most one of a seed's modes.
+func (f fault) shareIn(s scenario) float64 {
+	for m, share := range f.shares {
+		if s.has(m) {
+			return share
+		}
+	}
+	return f.share
+}
+
+func troubleNested(w *world, d dice) {
+	troubling(oneOf(d, slow, slow, lossy, hung, down), nestedHost)(w, d)
 }
 
 func (w *world) causeFaults() {
@@ -72,12 +91,21 @@ func (w *world) crash(d dice) {
 			return
 		}
 	}
-	for _, r := range victims {
+	w.kill(victims)
+	w.sleep(w.lasting(d, time.Minute))
+	w.boot(victims)
+}
+
+func (w *world) kill(replicas []*replica) {
+	w.crashed = true
+	for _, r := range replicas {
 		r.kill()
 		w.tell(nil, "%s crashes", r.name)
 	}
-	w.sleep(w.lasting(d, time.Minute))
-	for _, r := range victims {
+}
+
+func (w *world) boot(replicas []*replica) {
+	for _, r := range replicas {
 		if r.alive.Err() != nil {
 			r.boot(w)
 			w.tell(nil, "%s starts", r.name)
@@ -111,8 +139,17 @@ func (w *world) idleDeployment(d dice) *instance {
 func (w *world) loseDeployment(d dice) {
 	if in := w.idleDeployment(d); in != nil {
 		must(w.director.Remove(in.deployment))
-		in.present, in.lost, in.touched, in.reached = false, true, w.now(), state{}
+		in.lost, in.touched, in.reached = true, w.now(), state{}
 		w.tell(in, "the director loses its deployment")
+		w.deploymentIsGone(in)
+	}
+}
+
+// breakErrand makes an instance's pre_delete errand fail for good.
+func (w *world) breakErrand(d dice) {
+	if in := w.idleDeployment(d); in != nil {
+		in.errandBroken = true
+		w.tell(in, "its pre_delete errand will never pass")
 	}
 }
 
@@ -124,10 +161,17 @@ func (w *world) editDeployment(d dice) {
 	if in == nil {
 		return
 	}
-	switch d.IntN(3) {
+	disk := in.reached.disk + 1000
+	edited := diskLine.ReplaceAllString(w.director.Manifest(in.deployment), fmt.Sprint("persistent_disk: ", disk))
+	switch d.IntN(4) {
+	case 3:
+		var err error
+		if w.outside(func() { err = w.director.FailDeploy(in.deployment, edited) }); err == nil {
+			in.reached.disk, in.touched, in.failedByHand = disk, w.now(), true
+			w.counts["fault: a deploy by hand grows a disk and fails"]++
+			w.tell(in, "its disk is raised to %d by a deploy by hand, which fails", disk)
+		}
 	case 0:
-		disk := in.reached.disk + 1000
-		edited := diskLine.ReplaceAllString(w.director.Manifest(in.deployment), fmt.Sprint("persistent_disk: ", disk))
 		if w.director.SetManifest(in.deployment, edited) == nil { // CredHub may have lost its password
 			in.reached.disk, in.touched = disk, w.now()
 			w.tell(in, "its disk is raised to %d by hand", disk)

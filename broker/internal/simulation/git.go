@@ -37,12 +37,19 @@ func (w *world) restore(d dice) {
 		return
 	}
 	w.tell(nil, "%s: restored as of %s", strings.Join(which, " and "), taken.Round(100*time.Millisecond))
-	w.restoredTo = taken
+	w.restoredTo, w.restoredAt = taken, w.now()
+	unseen := d.chance(0.3) // no replica remembers what was there
+	if unseen {
+		w.counts["fault: a restore with no replica up"]++
+		w.kill(w.replicas[:])
+		defer w.boot(w.replicas[:])
+	}
 	for r, backup := range backups {
 		lost := strings.Join(r.Differences(r.Tip(), backup), "\n")
 		r.Restore(backup)
 		for _, in := range w.instances {
 			in.restored = in.restored || strings.Contains(lost, in.id)
+			in.erased = in.restored && len(which) == 2 && (unseen || !w.templates.Has(recordPath(in.id)))
 		}
 		w.operator.rolloutRestored = w.operator.rolloutRestored || strings.Contains(lost, "/rollouts/")
 	}

@@ -9,15 +9,17 @@ import (
 // An instance is all that the platform, the operator and the director know of one.
 // Nothing here is read from Epoq's records.
 type instance struct {
-	id, org, deployment string
+	id, org, deployment string // a hosted child's deployment never exists
+	offering            offering
+	parent              *instance
 	requests            []*request
 
 	// What the platform believes.
-	belief        belief
-	plan, version string
-	name          string
-	bindings      []string
-	unbinding     bool // it has asked to remove them
+	belief            belief
+	plan, version     string
+	name              string
+	bindings, unbound []string
+	unbinding         bool // it has asked to remove them
 
 	// What the director has.
 	present bool
@@ -30,10 +32,18 @@ type instance struct {
 
 	owesScripts bool // the post-deploy scripts have not passed since its machines were last updated
 
+	nested      nestedInstance
+	notRendered time.Duration // when `epoq render` last refused it
+	reports     []report      // of a deployer that is not Epoq's
+
 	// What has been done to it.
-	restored  bool // a restore has taken commits about it
-	lost      bool // the director has lost its deployment, once
-	undeleted bool // the operator has it back, or may have, and the platform does not know
+	mistaken     bool // Epoq has had no way to tell it from somebody else's at its nested broker
+	errandBroken bool // its pre_delete errand cannot pass
+	failedByHand bool // a deploy by hand has changed its machines, and not its manifest
+	restored     bool // a restore has taken commits about it
+	erased       bool // and has left no trace of them in either repository
+	lost         bool // the director has lost its deployment, once
+	undeleted    bool // the operator has it back, or may have, and the platform does not know
 }
 
 type savedState struct {
@@ -56,16 +66,18 @@ type verb string
 
 // The platform's, and the operator's.
 const (
-	create   verb = "create"
-	update   verb = "update"
-	remove   verb = "delete"
-	dump     verb = "dump"
-	redeploy verb = "redeploy"
-	rollback verb = "rollback"
-	upgrade  verb = "upgrade"
-	undelete verb = "undelete"
-	hold     verb = "hold"
-	unhold   verb = "unhold"
+	create        verb = "create"
+	update        verb = "update"
+	remove        verb = "delete"
+	dump          verb = "dump"
+	redeploy      verb = "redeploy"
+	rollback      verb = "rollback"
+	upgrade       verb = "upgrade"
+	undelete      verb = "undelete"
+	hold          verb = "hold"
+	unhold        verb = "unhold"
+	openWindow    verb = "window" // that never closes
+	confirmDelete verb = "report --deleted"
 )
 
 // An outcome is what the asker has been told.
@@ -86,6 +98,10 @@ type request struct {
 	disk, release  int // 0 if it asks for none
 	window         window
 	force, rebuild bool
+	overwrite      bool // what was done by hand
+
+	byOperator, skipPreDelete bool // of a delete
+	onDashboard               bool
 
 	sent, answered time.Duration // answered is 0 while the asker waits
 	tooSoon        bool          // it was refused since something else was under way
@@ -119,6 +135,13 @@ func (in *instance) lastAsked(test func(*request) bool) *request {
 	return nil
 }
 
+// askedSince is asked for first and the requests after it.
+func (in *instance) askedSince(first *request, test func(*request) bool) bool {
+	return in.asked(func(r *request) bool { return r.sent >= first.sent && test(r) })
+}
+
+func byOperator(r *request) bool { return r.byOperator }
+
 func is(verbs ...verb) func(*request) bool {
 	return func(r *request) bool { return slices.Contains(verbs, r.verb) }
 }
@@ -128,13 +151,35 @@ func (in *instance) wasReady() bool { return in.requests[0].outcome == succeeded
 
 func (in *instance) busy() bool { return slices.ContainsFunc(in.tasks, (*task).running) }
 
+func (in *instance) hosted() bool { return in.offering == schema }
+
+// host returns the instance in whose deployment it lives.
+func (in *instance) host() *instance {
+	if in.hosted() {
+		return in.parent
+	}
+	return in
+}
+
 // heldSince returns the manifests that the director has held at some moment since a time.
-func (in *instance) heldSince(t time.Duration) []savedState {
-	first := len(in.saved) - 1
-	for first > 0 && in.saved[first].at > t {
+func (in *instance) heldSince(t time.Duration) []savedState { return since(in.saved, t) }
+
+// since returns the states that were in force at some moment since a time.
+func since(history []savedState, t time.Duration) []savedState {
+	first := len(history) - 1
+	for first > 0 && history[first].at > t {
 		first--
 	}
-	return in.saved[max(first, 0):]
+	return history[max(first, 0):]
+}
+
+func (w *world) instanceWithID(id string) *instance {
+	for _, in := range w.instances {
+		if in.id == id {
+			return in
+		}
+	}
+	return nil
 }
 
 func (w *world) instanceOf(deployment string) *instance {

@@ -12,6 +12,10 @@ const (
 	tasksOnce        = "no task is submitted twice"
 	enabledHasFiles  = "nothing is enabled without templates"
 	noSecretInGit    = "no secret is in git, a log or an answer"
+	nestedAgrees     = "a nested broker holds exactly what the platform believes"
+	parentOutlives   = "a parent outlives its children"
+	errandsProtect   = "no errand that protects data is skipped"
+	remedyWorks      = "doctor's remedy works"
 	everythingSettle = "once faults stop, everything settles"
 	noPanic          = "nothing panics"
 )

@@ -10,11 +10,11 @@ import (
 
 // judgeAccepted counts the instances that the platform has been given and has not asked to delete.
 func (w *world) judgeAccepted(in *instance, r *request) {
-	if r.verb != create {
+	if r.verb != create || in.offering != database {
 		return
 	}
 	all, inOrg := 0, 0
-	for _, other := range w.instances {
+	for _, other := range w.instancesWhere(func(in *instance) bool { return in.offering == database }) {
 		if first := other.requests[0]; (first.outcome == accepted || first.outcome == succeeded) && !other.asked(is(remove)) && !other.restored {
 			all++
 			if other.org == in.org {
@@ -29,13 +29,15 @@ func (w *world) judgeAccepted(in *instance, r *request) {
 
 // judgeOutcome compares a final answer with the director.
 func (w *world) judgeOutcome(in *instance, r *request) {
+	w.judgeNestedOutcome(in, r)
 	switch {
+	case in.hosted():
 	case r.verb == remove:
-		// What git does not show as deployed, or is retained, goes later. The end of the run sees to that.
-		if r.outcome == succeeded && in.present && in.wasReady() && w.retention == 0 && !in.restored {
+		// What git does not show as deployed, or is retained, or waits for approval, goes later. The end of the run sees to that.
+		if r.outcome == succeeded && in.present && in.wasReady() && w.retention == 0 && !in.restored && !w.has(underCOA) {
 			w.violate(in, answersStand, "the delete is said to have succeeded, and the director has the deployment")
 		}
-	case w.onlyNoted(r): // judgeSettings sees to it that the next update deploys the name
+	case w.onlyNoted(r): // wrongSetting sees to it that the next update deploys the name
 	case r.outcome == succeeded:
 		if !slices.ContainsFunc(in.heldSince(r.sent), func(s savedState) bool { return s.fulfils(r) }) {
 			w.violate(in, nothingLost, "the %s is said to have succeeded, and the director has not had its values", r.verb)
@@ -76,8 +78,31 @@ func (r *request) deploys(in *instance) []*task {
 // complete reports whether a deploy has passed, and has left no script to be run.
 func (t *task) complete() bool { return passed(t) && !t.owesScripts }
 
-// finished returns when the last task of a request passed, or 0.
+// finished returns when a request had all been done, or 0.
 func (w *world) finished(in *instance, r *request) time.Duration {
+	done := w.deployed(in, r)
+	if done == 0 || !w.hasNested(in) {
+		return done
+	}
+	if in.nested.taken || in.lost || w.hadTroubleWith(nestedHost) || w.hadTroubleWith(credHubHost) {
+		return 0
+	}
+	return done + timeout/2 // for the nested broker's part
+}
+
+// deployed returns when the last task of a request passed, or when another deployer first said so.
+func (w *world) deployed(in *instance, r *request) time.Duration {
+	for _, said := range in.reports {
+		if strings.HasSuffix(r.operation, "-"+said.epoq.String()) {
+			if said.passed {
+				return said.at
+			}
+			return 0
+		}
+	}
+	if !w.has(builtinPipeline) {
+		return 0
+	}
 	for _, t := range r.deploys(in) {
 		if !t.complete() || in.stopped > r.sent {
 			continue
@@ -95,7 +120,11 @@ func (w *world) finished(in *instance, r *request) time.Duration {
 // judgeCredentials requires a binding's password to be one that the director had, or was about to have.
 func (w *world) judgeCredentials(in *instance, sent time.Duration, password string) {
 	w.watchTasks()
-	if !slices.ContainsFunc(in.heldSince(sent), func(s savedState) bool { return s.settings["password"] == password }) && !in.restored {
+	held := in.heldSince(sent)
+	if w.hasNested(in) {
+		held = since(in.nested.history, sent)
+	}
+	if !slices.ContainsFunc(held, func(s savedState) bool { return s.settings["password"] == password }) && !in.restored {
 		w.violate(in, nothingLost, "a binding has the password %q, which is not deployed", password)
 	}
 }

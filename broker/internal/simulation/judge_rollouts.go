@@ -45,9 +45,16 @@ func (w *world) judgeOrigin(t *task) {
 			w.violate(in, noHarmUnasked, "task %d recreates its machines", t.ID)
 		}
 	}
-	if w.causeOf(t) != nil {
+	if cause := w.causeOf(t); cause != nil {
+		w.judgeForm(t, cause)
 		return
 	}
+	// After a failed update, an edit of a linked model is deployed under an epoq of its own.
+	carriesEdit := o.edition > 0 && !t.Recreate && t.state.release <= in.reached.release
+	if carriesEdit || t.followsAnother() {
+		return
+	}
+	t.isStep = true
 	w.counts["task: a rollout's step"]++
 	if !slices.ContainsFunc(o.rollouts, func(r rolloutOrder) bool {
 		return r.recreate == t.Recreate && (r.recreate || r.release >= t.state.release)
@@ -66,7 +73,7 @@ func (w *world) judgeOrigin(t *task) {
 	}
 	steps := 1
 	for _, other := range w.tasks {
-		if other.Kind == simulator.Deploy && other.running() && other.in != in && w.causeOf(other) == nil && !other.in.restored && !other.in.asked(is(remove)) {
+		if other.isStep && other.running() && other.in != in && w.causeOf(other) == nil && !other.in.restored && !other.in.asked(is(remove)) {
 			steps++
 		}
 	}
@@ -75,9 +82,25 @@ func (w *world) judgeOrigin(t *task) {
 	}
 }
 
+// followsAnother reports whether an earlier deploy had the same epoq, as after an edit of a linked model.
+func (t *task) followsAnother() bool {
+	return slices.ContainsFunc(t.in.tasks, func(earlier *task) bool { return earlier.ID < t.ID && earlier.state.epoq == t.state.epoq })
+}
+
+// judgeForm requires a dashboard's form to lead to one operation, however often it was sent.
+func (w *world) judgeForm(t *task, form *request) {
+	for _, earlier := range t.in.tasks {
+		if form.onDashboard && earlier.Kind == simulator.Deploy && earlier.state.epoq != t.state.epoq && w.causeOf(earlier) == form && len(w.operator.rollouts) == 0 {
+			w.violate(t.in, tasksOnce, "tasks %d and %d follow from one form", earlier.ID, t.ID)
+		}
+	}
+}
+
 // windows returns those that may be in force. A tenant's takes the place of the rollout's.
 func (in *instance) windows(ofRollout window) []window {
 	switch {
+	case in.asked(is(openWindow)):
+		return []window{always}
 	case in.requests[0].window != always:
 		return []window{in.requests[0].window}
 	case in.asked(func(r *request) bool { return r.window != always }):

@@ -1,7 +1,7 @@
 package simulation
 
 import (
-	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -16,25 +16,57 @@ const inFlight = 15 * time.Second
 // judgeTask judges a task as it is submitted, before it is among the instance's.
 func (w *world) judgeTask(t *task, machine string) {
 	in := t.in
-	for _, earlier := range in.tasks {
-		sameDeploy := t.Kind == simulator.Deploy && earlier.state.epoq == t.state.epoq && !strings.Contains(earlier.Reason, "acquire lock")
-		// After a restore the pipeline deploys again what git does not show as done.
-		if earlier.ContextID == t.ContextID || sameDeploy && !in.restored {
-			w.violate(in, tasksOnce, "task %d repeats task %d", t.ID, earlier.ID)
-		}
+	if w.has(builtinPipeline) { // another's repeats are its own business
+		w.judgeRepeat(t)
 	}
-	switch t.Kind {
-	case simulator.Delete:
-		w.judgeDelete(t)
-	case simulator.Errand:
+	switch {
+	case t.Kind == simulator.Delete:
+		w.judgeRemoval(in, fmt.Sprintf("task %d deletes it", t.ID), inFlight)
+	case t.Kind == simulator.Errand:
 		w.judgeErrand(t)
+	case w.has(underCOA) && in.restored: // it deploys whatever git has, and Epoq is not asked
 	default:
-		// The director has no compare-and-swap, so nothing can notice a change by hand between the check and the task.
-		if read := in.read[machine]; read > in.touched || w.now()-read > 4*inFlight {
+		if w.couldSeeMachines(in, machine) {
 			w.judgeHarm(t)
 		}
-		w.judgeSettings(in, t.state)
+		if c := w.wrongSetting(in, t.state, "a deploy"); c != nil {
+			w.violate(in, c.invariant, "%s", c.text)
+		}
 		w.judgeOrigin(t)
+	}
+}
+
+func (w *world) judgeRepeat(t *task) {
+	edited := false // a linked model's editions are deployed under one epoq
+	for _, earlier := range slices.Backward(t.in.tasks) {
+		edited = edited || earlier.Kind == simulator.Deploy && earlier.state.edition != t.state.edition
+		sameDeploy := t.Kind == simulator.Deploy && earlier.state.epoq == t.state.epoq && !edited && !strings.Contains(earlier.Reason, "acquire lock")
+		// After a restore the pipeline deploys again what git does not show as done.
+		if earlier.ContextID == t.ContextID || sameDeploy && !t.in.restored {
+			w.violate(t.in, tasksOnce, "task %d repeats task %d", t.ID, earlier.ID)
+		}
+	}
+}
+
+// couldSeeMachines reports whether whoever decided on a deploy could know what the machines have.
+func (w *world) couldSeeMachines(in *instance, machine string) bool {
+	switch {
+	case w.has(underCOA): // Epoq is not asked, and goes by git
+		return in.touched == 0
+	case w.has(anotherCI) && (in.failedByHand || in.restored && in.exceedsManifest()): // `epoq render` is shown the manifest, and not the tasks
+		return false
+	}
+	// The director has no compare-and-swap, so nothing can notice a change by hand between the check and the task.
+	read := in.read[machine]
+	return read > in.touched || w.now()-read > 4*inFlight
+}
+
+// judgeUpload refuses one of a release that the director has had for a while.
+func (w *world) judgeUpload(t *task) {
+	for _, earlier := range w.tasks {
+		if earlier.URL == t.URL && passed(earlier) && w.now()-earlier.ended > timeout {
+			w.violate(nil, tasksOnce, "task %d uploads what task %d has uploaded", t.ID, earlier.ID)
+		}
 	}
 }
 
@@ -63,37 +95,9 @@ func (in *instance) lastDeploy() (at time.Duration) {
 	return at
 }
 
-func (w *world) judgeDelete(t *task) {
-	in := t.in
-	var first, last *request // of the deletes that nothing has taken back
-	for _, r := range in.requests {
-		switch {
-		case r.verb == remove && r.outcome != refused:
-			first, last = cmp.Or(first, r), r
-		case r.verb == undelete && r.outcome == accepted, r.verb == update && r.outcome == succeeded:
-			first, last = nil, nil
-		}
-	}
-	switch {
-	case last == nil:
-		w.violate(in, noHarmUnasked, "task %d deletes it", t.ID)
-	case last.outcome == failed && w.now()-last.ended > inFlight:
-		w.violate(in, answersStand, "task %d deletes it, though its tenant was told that the delete had failed", t.ID)
-	case !in.wasReady():
-	// An instance that git has never seen deployed is not retained, and a restore may have taken that.
-	case w.now()-first.sent < w.retention-w.toleratedSkew() && (!in.restored || w.restoredTo > in.requests[0].ended):
-		w.violate(in, noHarmUnasked, "task %d deletes it %s after the request, within its retention", t.ID, w.now()-first.sent)
-	case w.director.Manifest(in.deployment) != "" && in.ran(preDelete, passedSince(first.sent)) == 0:
-		w.violate(in, noHarmUnasked, "task %d deletes it, and its pre_delete errand has not passed", t.ID)
-	}
-}
-
-// toleratedSkew is the error of a clock that is too little wrong to be remarked.
-func (w *world) toleratedSkew() time.Duration {
-	if w.skew.Abs() > 2*time.Minute {
-		return 0
-	}
-	return w.skew.Abs()
+// exceedsManifest reports whether the machines may have more than the saved manifest says.
+func (in *instance) exceedsManifest() bool {
+	return in.failedByHand || slices.ContainsFunc(in.tasks, func(t *task) bool { return t.failsAt == simulator.Deploy && t.submitted > in.lastDeploy() })
 }
 
 func (w *world) judgeErrand(t *task) {
@@ -128,20 +132,24 @@ func (w *world) judgeHarm(t *task) {
 		})
 	}
 	switch {
+	case !in.present && in.restored && in.mayBeDeleted() && !in.lost: // git asks for its create again
 	case !in.present && len(in.saved) > 0 && !allows(func(r *request) bool { return r.rebuild }):
 		w.violate(in, noHarmUnasked, "task %d builds it again, empty", t.ID)
 	case !in.present:
+	// No request to the director tells a disk's size. Doctor says that it may have grown, and the flag is the operator's answer.
+	case in.exceedsManifest() && allows(func(r *request) bool { return r.overwrite }):
 	case (t.state.disk < has.disk || t.state.nodes < has.nodes) && !allows(func(r *request) bool { return r.force }):
 		w.violate(in, noHarmUnasked, "task %d shrinks it from %d nodes and disk %d", t.ID, has.nodes, has.disk)
 	case t.state.release < has.release && !allows(is(rollback)):
 		w.violate(in, noHarmUnasked, "task %d takes it back from release %d", t.ID, has.release)
+	case !w.errands.preUpgrade:
 	case t.state.release > has.release && has.release > 0 && in.ran(preUpgrade, passedSince(in.lastDeploy())) == 0:
-		w.violate(in, noHarmUnasked, "task %d upgrades it, and its pre_upgrade errand has not passed", t.ID)
+		w.violate(in, errandsProtect, "task %d upgrades it, and its pre_upgrade errand has not passed", t.ID)
 	}
 }
 
-// judgeSettings requires each setting to be the last that was acknowledged, or one that was asked for since.
-func (w *world) judgeSettings(in *instance, s state) {
+// wrongSetting requires each setting to be the last that was acknowledged, or one that was asked for since.
+func (w *world) wrongSetting(in *instance, s state, holder string) *complaint {
 	for _, key := range slices.Sorted(maps.Keys(s.settings)) {
 		var since time.Duration
 		// No copy is left of a success that a restore has taken, if the deployment is lost too.
@@ -167,11 +175,12 @@ func (w *world) judgeSettings(in *instance, s state) {
 		case s.settings[key] == "" && (in.restored || in.asked(is(remove))):
 			// CredHub has no such value any more, so the deploy fails.
 		case r == nil:
-			w.violate(in, nothingLost, "a deploy has the %s %q", key, s.settings[key])
+			return &complaint{in, nothingLost, fmt.Sprintf("%s has the %s %q", holder, key, s.settings[key])}
 		case !in.restored && !in.asked(func(r *request) bool {
 			return r.settings[key] == s.settings[key] && (!r.changedNothing() || after(redeploy, r.sent)) // which tries it again
 		}):
-			w.violate(in, answersStand, "a deploy has the %s %q, of which the tenant was told that nothing was changed", key, s.settings[key])
+			return &complaint{in, answersStand, fmt.Sprintf("%s has the %s %q, of which the tenant was told that nothing was changed", holder, key, s.settings[key])}
 		}
 	}
+	return nil
 }

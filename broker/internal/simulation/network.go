@@ -19,9 +19,14 @@ const (
 	directorHost  = "director.invalid"
 	credHubHost   = "credhub.invalid"
 	brokerHost    = "broker.invalid"
+	nestedHost    = "nested.invalid"
+	loginHost     = "login.invalid"
 )
 
 var errConnection = errors.New("the connection failed")
+
+// longestDelay is how late a push, or a call to a nested broker, may land.
+const longestDelay = 70 * time.Second
 
 // An effect is what a trouble does to requests.
 type effect string
@@ -31,7 +36,7 @@ const (
 	hung  effect = "hangs"
 	lossy effect = "loses replies"
 	slow  effect = "is slow"
-	late  effect = "holds pushes back"
+	late  effect = "holds changes back"
 )
 
 // A trouble lies on the way to a host for a time.
@@ -48,6 +53,10 @@ func (w *world) directorTroubledAt(at time.Duration) bool {
 	return slices.ContainsFunc(w.troubles, func(t *trouble) bool {
 		return t.host == directorHost && t.from == "" && t.since <= at && at < t.until
 	})
+}
+
+func (w *world) hadTroubleWith(host string) bool {
+	return slices.ContainsFunc(w.troubles, func(t *trouble) bool { return t.host == host })
 }
 
 // A passage is what becomes of one request.
@@ -76,8 +85,10 @@ func (w *world) passageOf(from, host, request string) passage {
 			// A director that acts more than 5 s after a request was broken off is beyond what claims promise.
 			p.there, p.back = d.between(time.Second, 4*time.Second), d.between(time.Second, 4*time.Second)
 		case late:
-			if strings.HasSuffix(request, "/git-receive-pack") && d.chance(0.7) {
-				p.there = d.between(15*time.Second, 70*time.Second)
+			if host == nestedHost && !strings.HasPrefix(request, http.MethodGet) && d.chance(0.5) {
+				p.there = d.between(5*time.Second, longestDelay)
+			} else if strings.HasSuffix(request, "/git-receive-pack") && d.chance(0.7) {
+				p.there = d.between(15*time.Second, longestDelay)
 			}
 		}
 	}

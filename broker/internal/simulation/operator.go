@@ -18,6 +18,7 @@ type operator struct {
 	*process
 	w       *world
 	release int
+	edition int               // of a linked model
 	files   map[string]string // all that they have committed
 	fix     func()            // takes an edit of a record back
 
@@ -32,13 +33,14 @@ type rolloutOrder struct {
 }
 
 func (o *operator) install(w *world) {
-	o.w, o.process, o.files = w, w.newProcess("operator", &clock{}), map[string]string{}
+	o.w, o.process, o.files = w, w.newProcess("operator", &clock{}, true), map[string]string{}
 	must(o.run(func() error {
 		_, err := o.secrets.Update(o.alive, func(*gitstore.Snapshot) (gitstore.Change, error) {
 			return gitstore.Change{Message: "Start the repository", Always: true}, nil
 		})
 		return err
 	}))
+	o.chooseErrands()
 	o.commitRelease()
 }
 
@@ -64,6 +66,8 @@ func (o *operator) work() {
 		case deleted != nil && d.chance(0.3):
 			o.undelete(deleted)
 		case in == nil:
+		case w.has(linkedModels) && d.chance(0.35):
+			o.editModel()
 		case roll < 3 && o.release < lastRelease:
 			o.commitRelease()
 			w.spawn(&w.actors, func() {
@@ -85,16 +89,16 @@ func (o *operator) work() {
 			o.repair(in, upgrade, broker.RepairOptions{})
 		case roll < 14:
 			o.setHold(in, !in.mayBeHeld())
-		case roll < 15:
+		case roll < 15 && !in.hosted():
 			o.override(in)
 		default:
-			o.followAdvice()
+			o.followAdvice(d)
 		}
 	}
 }
 
 // command runs one that concerns an instance, and notes what it says.
-func (o *operator) command(in *instance, r *request, command func() error) {
+func (o *operator) command(in *instance, r *request, command func() error) outcome {
 	o.w.begin(in, r)
 	err := o.run(command)
 	r.answered = o.w.now()
@@ -106,9 +110,10 @@ func (o *operator) command(in *instance, r *request, command func() error) {
 		r.outcome = refused
 	}
 	o.w.tell(in, "epoq %s (force %t, rebuild %t), run at %s: %s", r.verb, r.force, r.rebuild, r.sent.Round(100*time.Millisecond), said)
+	return r.outcome
 }
 
-func (o *operator) repair(in *instance, v verb, options broker.RepairOptions) {
+func (o *operator) repair(in *instance, v verb, options broker.RepairOptions) outcome {
 	repair := o.broker.Instances.Redeploy
 	switch v {
 	case rollback:
@@ -117,7 +122,7 @@ func (o *operator) repair(in *instance, v verb, options broker.RepairOptions) {
 		repair = o.broker.Instances.Upgrade
 	}
 	var made broker.Repair
-	r := &request{verb: v, force: options.Force, rebuild: options.Allow.Missing}
+	r := &request{verb: v, force: options.Force, rebuild: options.Allow.Missing, overwrite: options.Allow.Drift}
 	o.command(in, r, func() (err error) {
 		made, err = repair(o.alive, in.id, options)
 		return err
@@ -125,15 +130,17 @@ func (o *operator) repair(in *instance, v verb, options broker.RepairOptions) {
 	if r.outcome == accepted {
 		r.operation = "update-" + made.Epoq.String()
 	}
+	return r.outcome
 }
 
-func (o *operator) undelete(in *instance) {
+func (o *operator) undelete(in *instance) outcome {
 	r := &request{verb: undelete}
 	o.command(in, r, func() error {
 		_, err := o.broker.Instances.Undelete(o.alive, in.id, broker.RepairOptions{})
 		return err
 	})
 	in.undeleted = r.outcome != refused
+	return r.outcome
 }
 
 func (in *instance) mayBeHeld() bool {
@@ -206,18 +213,4 @@ func (o *operator) doctor() (findings []broker.Finding, err error) {
 		return errors.Join(err, compareErr)
 	})
 	return findings, err
-}
-
-// followAdvice takes the way on that doctor names for a missing or changed deployment.
-func (o *operator) followAdvice() {
-	findings, _ := o.doctor() // the next try may do better
-	for _, f := range findings {
-		switch in := o.w.instanceOf(f.Deployment); {
-		case in == nil || in.belief != created:
-		case f.Kind == "missing":
-			o.repair(in, redeploy, broker.RepairOptions{Allow: record.Allowances{Missing: true}})
-		case f.Kind == "drift":
-			o.repair(in, redeploy, broker.RepairOptions{Force: true, Allow: record.Allowances{Drift: true}})
-		}
-	}
 }

@@ -25,25 +25,20 @@ type answer struct {
 	Credentials                          struct{ Password string }
 	ID                                   string
 	Services                             []struct {
+		ID    offering
 		Plans []struct {
 			Maintenance struct{ Version string } `json:"maintenance_info"`
 		}
 	}
 }
 
-// call sends a request to any replica that is up, as a load balancer would.
+// call sends a request to any replica.
 func (p *platform) call(method, path string, body object) (a answer) {
 	w, name := p.w, method+" "+path
 	way := w.passageOf("platform", brokerHost, name)
 	w.sleep(way.there)
-	var up []*replica
-	for _, r := range w.replicas {
-		if r.alive.Err() == nil {
-			up = append(up, r)
-		}
-	}
 	d := w.dice(name, int64(w.now()))
-	r := oneOf(d, up...)
+	r := w.anyReplica(d)
 	if r == nil {
 		return answer{replica: "nobody"}
 	}

@@ -32,7 +32,11 @@ func (p *platform) register(w *world) {
 func (p *platform) readCatalog() {
 	for p.w.sleep(time.Second) {
 		if a := p.call(http.MethodGet, "catalog", nil); a.status == http.StatusOK {
-			p.version = a.Services[0].Plans[0].Maintenance.Version
+			for _, offered := range a.Services {
+				if offered.ID == database {
+					p.version = offered.Plans[0].Maintenance.Version
+				}
+			}
 			return
 		}
 	}
@@ -45,7 +49,7 @@ func releaseOf(version string) int {
 }
 
 func pathOf(in *instance, rest string) string {
-	return "service_instances/" + in.id + rest + "?accepts_incomplete=true&service_id=db&plan_id=" + in.plan
+	return "service_instances/" + in.id + rest + "?accepts_incomplete=true&service_id=" + string(in.offering) + "&plan_id=" + in.plan
 }
 
 func bodyOf(in *instance, r *request) object {
@@ -69,7 +73,7 @@ func bodyOf(in *instance, r *request) object {
 		parameters["maintenanceWindow"] = object{"cron": r.window, "length": "1m"}
 	}
 	body := object{
-		"service_id": "db", "plan_id": plan, "parameters": parameters,
+		"service_id": in.offering, "plan_id": plan, "parameters": parameters,
 		"context": object{"platform": "cloudfoundry", "organization_guid": in.org, "space_guid": "space", "instance_name": name},
 	}
 	if r.release > 0 {
@@ -78,7 +82,10 @@ func bodyOf(in *instance, r *request) object {
 	if r.verb == create {
 		body["organization_guid"], body["space_guid"] = in.org, "space"
 	} else {
-		body["previous_values"] = object{"plan_id": in.plan, "service_id": "db", "maintenance_info": object{"version": in.version}}
+		body["previous_values"] = object{"plan_id": in.plan, "service_id": in.offering, "maintenance_info": object{"version": in.version}}
+	}
+	if r.verb == create && in.parent != nil {
+		parameters["parentReference"] = in.parent.id
 	}
 	return body
 }
@@ -109,6 +116,9 @@ func (p *platform) send(in *instance, r *request, method string, body object) an
 func (p *platform) end(in *instance, r *request, o outcome, description string) {
 	r.outcome, r.ended, r.description = o, p.w.now(), description
 	p.w.counts[fmt.Sprint("platform: ", r.verb, " ", o)]++
+	if in.parent != nil {
+		p.w.counts[fmt.Sprint("platform: ", r.verb, " of a ", in.offering, " ", o)]++
+	}
 	p.w.watchTasks()
 	p.w.judgeOutcome(in, r)
 }
@@ -188,7 +198,7 @@ func (p *platform) delete(in *instance) *request {
 		if !p.unbind(in, in.bindings[0]) {
 			return r
 		}
-		in.bindings = in.bindings[1:]
+		in.unbound, in.bindings = append(in.unbound, in.bindings[0]), in.bindings[1:]
 	}
 	p.send(in, r, http.MethodDelete, nil)
 	if p.poll(in, r); r.outcome == succeeded {
@@ -208,7 +218,7 @@ func (p *platform) createAndDelete(in *instance, r *request, after time.Duration
 
 func (p *platform) bind(in *instance) {
 	id, sent := fmt.Sprint("b", int(p.w.now()/time.Millisecond)), p.w.now()
-	a := p.call(http.MethodPut, pathOf(in, "/service_bindings/"+id), object{"service_id": "db", "plan_id": in.plan, "bind_resource": object{"app_guid": "app"}})
+	a := p.call(http.MethodPut, pathOf(in, "/service_bindings/"+id), object{"service_id": in.offering, "plan_id": in.plan, "bind_resource": object{"app_guid": "app"}})
 	p.w.tell(in, "bind %s: %s answers %d %s%s", id, a.replica, a.status, a.Credentials.Password, a.Description)
 	if a.status == http.StatusCreated {
 		in.bindings = append(in.bindings, id)

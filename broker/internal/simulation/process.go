@@ -11,6 +11,7 @@ import (
 	"github.com/epoq-broker/epoq/broker"
 	"github.com/epoq-broker/epoq/gitstore"
 	"github.com/epoq-broker/epoq/operators/checks"
+	"github.com/epoq-broker/epoq/operators/ci"
 	"github.com/epoq-broker/epoq/operators/director"
 	"github.com/epoq-broker/epoq/operators/pipeline"
 	"github.com/epoq-broker/epoq/templates"
@@ -28,11 +29,13 @@ type process struct {
 	templates, secrets *gitstore.Store
 	broker             *broker.Broker
 	pipeline           *pipeline.Pipeline
+	ci                 *ci.Commands
+	director           *director.Client
 }
 
 var platformLogin = broker.Login{Username: "cf", Password: "platform-password"}
 
-func (w *world) newProcess(machine string, clock *clock) *process {
+func (w *world) newProcess(machine string, clock *clock, hasDirector bool) *process {
 	p := &process{}
 	p.alive, p.kill = context.WithCancel(w.ctx)
 	network, level := link{w, machine, p.alive}, slog.LevelWarn
@@ -46,19 +49,28 @@ func (w *world) newProcess(machine string, clock *clock) *process {
 	p.secrets, err = gitstore.New(gitstore.Options{URL: "https://" + secretsHost + "/s.git", Transport: network, Logger: log})
 	must(err)
 	bosh, reader := w.director, templates.NewReader(root, nil)
-	client, err := director.New(director.Options{URL: bosh.URL(), Client: bosh.Client(), ClientSecret: bosh.ClientSecret(), Transport: network})
-	must(err)
-	p.broker, err = broker.New(broker.Options{
+	options := broker.Options{
 		Templates: p.templates, Secrets: p.secrets, Reader: reader, PollInterval: w.gitPoll, Platform: []broker.Login{platformLogin},
 		CredHub:       &broker.CredHub{URL: bosh.CredHubURL(), Client: bosh.Client(), ClientSecret: bosh.ClientSecret(), DirectorName: bosh.Name()},
-		DirectorClock: client.Clock, DirectorHas: client.Has, DirectorVariables: client.Variables, DirectorOrphanedDisks: client.OrphanedDisks,
-		DirectorReach: checks.Reach(client),
-		Deployer:      broker.Builtin, Transport: network, Logger: log, Now: clock.Now,
-	})
+		NestedBrokers: map[string]broker.NestedLogin{serviceName: nestedLogin},
+		Deployer:      w.deployer(), Transport: network, Logger: log, Now: clock.Now,
+	}
+	if hasDirector {
+		p.director, err = director.New(director.Options{URL: bosh.URL(), Client: bosh.Client(), ClientSecret: bosh.ClientSecret(), Transport: network})
+		must(err)
+		options.DirectorClock, options.DirectorHas, options.DirectorVariables = p.director.Clock, p.director.Has, p.director.Variables
+		options.DirectorOrphanedDisks, options.DirectorReach = p.director.OrphanedDisks, checks.Reach(p.director)
+	}
+	if w.has(dashboards) {
+		options.Dashboard, options.ExternalURL = &dashboardOptions, "https://"+brokerHost
+		options.CloudFoundry = map[string]broker.CloudFoundry{"default": {API: "https://" + loginHost}}
+	}
+	p.broker, err = broker.New(options)
 	must(err)
 	p.pipeline = pipeline.New(pipeline.Options{
-		Templates: p.templates, Secrets: p.secrets, Reader: reader, Director: client, Logger: log, Redactor: p.broker, Variables: p.broker, Clock: clock,
+		Templates: p.templates, Secrets: p.secrets, Reader: reader, Director: p.director, Logger: log, Redactor: p.broker, Variables: p.broker, Clock: clock,
 	})
+	p.ci = ci.New(p.pipeline.Checker())
 	return p
 }
 
@@ -90,19 +102,37 @@ func newReplica(w *world, n int) *replica {
 }
 
 func (r *replica) boot(w *world) {
-	p := w.newProcess(r.name, &r.clock)
+	p := w.newProcess(r.name, &r.clock, !w.has(noDirector))
 	r.process = p
 	// The loops start apart, as on a real machine, so that their timers never tie.
 	d := w.dice(r.name, int64(w.now()))
-	for _, loop := range []func(context.Context){
+	loops := []func(context.Context){
 		func(ctx context.Context) { p.templates.Watch(ctx, w.gitPoll) },
 		func(ctx context.Context) { p.secrets.Watch(ctx, w.gitPoll) },
-		p.broker.Run, p.pipeline.Run,
-	} {
+		p.broker.Run,
+	}
+	switch {
+	case w.has(builtinPipeline):
+		loops = append(loops, p.pipeline.Run)
+	case w.has(underCOA):
+		loops = append(loops, p.pipeline.OnlyRuns().Run)
+	}
+	for _, loop := range loops {
 		delay := d.between(0, time.Millisecond)
 		w.others.Go(func() {
 			time.Sleep(delay)
 			loop(p.alive)
 		})
 	}
+}
+
+// anyReplica picks one that is up, as a load balancer would, or nil.
+func (w *world) anyReplica(d dice) *replica {
+	var up []*replica
+	for _, r := range w.replicas {
+		if r.alive.Err() == nil {
+			up = append(up, r)
+		}
+	}
+	return oneOf(d, up...)
 }

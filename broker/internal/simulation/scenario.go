@@ -19,6 +19,7 @@ const (
 // fault, or the commonest would keep the others from ever mattering.
 type scenario struct {
 	seed        uint64
+	modes       []mode
 	gitPoll     time.Duration
 	retention   time.Duration
 	smokeTests  bool
@@ -35,6 +36,7 @@ type scenario struct {
 func newScenario(seed uint64) scenario {
 	s := scenario{seed: seed}
 	d := s.dice("scenario", 0)
+	s.modes = chooseModes(s.dice("modes", 0))
 	s.gitPoll = oneOf(d, 5*time.Second, 10*time.Second, 20*time.Second)
 	s.retention = oneOf(d, 0, 2*time.Minute)
 	s.smokeTests, s.backups, s.autoUpgrade = d.chance(0.35), d.chance(0.35), d.chance(0.2)
@@ -42,10 +44,11 @@ func newScenario(seed uint64) scenario {
 	s.window = oneOf(d, always, evenMinutes)
 	s.failingRate, s.hangingRate = oneOf(d, 0, 0.1, 0.3), oneOf(d, 0, 0, 0.05, 0.15)
 	for _, f := range faults {
-		if d.chance(f.share) {
+		if d.chance(f.shareIn(s)) {
 			s.faults = append(s.faults, f)
 		}
 	}
+	s.smokeTests = s.smokeTests && !s.has(underCOA) // it commits the manifest before it runs any errand
 	s.usesName = d.chance(0.5)
 	return s
 }
@@ -55,8 +58,8 @@ func (s scenario) String() string {
 	for _, f := range s.faults {
 		names = append(names, f.name)
 	}
-	return fmt.Sprintf("git is polled every %s, retention %s, auto_upgrade %t, %d in flight, window %q; %.0f%% of tasks fail and %.0f%% hang; faults: %s",
-		s.gitPoll, s.retention, s.autoUpgrade, s.maxInFlight, s.window, 100*s.failingRate, 100*s.hangingRate, strings.Join(names, ", "))
+	return fmt.Sprintf("modes %s; git is polled every %s, retention %s, auto_upgrade %t, %d in flight, window %q; %.0f%% of tasks fail and %.0f%% hang; faults: %s",
+		s.modes, s.gitPoll, s.retention, s.autoUpgrade, s.maxInFlight, s.window, 100*s.failingRate, 100*s.hangingRate, strings.Join(names, ", "))
 }
 
 // A window is a cron expression, and is open for a minute.

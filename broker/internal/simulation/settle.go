@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/epoq-broker/epoq/broker"
+	"github.com/epoq-broker/epoq/operators/director/simulator"
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
@@ -15,7 +16,7 @@ import (
 const patience = 20 * time.Minute
 
 // settle ends the run: the operator takes back what they have left in the way, things come to
-// rest, each tenant makes one more request, and things come to rest again.
+// rest, and each tenant makes one more request. The operator then follows doctor's advice.
 func (w *world) settle() {
 	w.tell(nil, "the faults stop")
 	w.outside(w.actors.Wait)
@@ -30,13 +31,41 @@ func (w *world) settle() {
 		}
 	}
 	w.comeToRest()
+	if w.has(linkedModels) {
+		o.editModel()
+		w.comeToRest()
+	}
+	w.probeAll(w.instances)
+	w.probeAll(w.followAllAdvice())
+	w.judgeLeftovers()
+}
+
+// probeAll probes children before parents, which they may keep from being deleted.
+func (w *world) probeAll(instances []*instance) {
+	if len(instances) == 0 {
+		return
+	}
+	for _, children := range []bool{true, false} {
+		for _, in := range instances {
+			if in.belief != forgotten && (in.parent != nil) == children && w.ctx.Err() == nil {
+				w.spawn(&w.actors, func() { w.probe(in) })
+			}
+		}
+		w.outside(w.actors.Wait)
+	}
+	w.comeToRest()
+}
+
+// judgeLeftovers requires doctor's remedies to have deleted what an errand had kept.
+func (w *world) judgeLeftovers() {
 	for _, in := range w.instances {
-		if in.belief != forgotten && w.ctx.Err() == nil {
-			w.spawn(&w.actors, func() { w.probe(in) })
+		if !in.present || !in.errandBroken || in.restored || in.undeleted || w.skew != 0 {
+			continue
+		}
+		if slices.ContainsFunc(in.tasks, func(t *task) bool { return t.Errand == preDelete && t.failsAt != "" && t.submitted > in.lastDeploy() }) && in.mayBeDeleted() {
+			w.violate(in, remedyWorks, "its pre_delete errand cannot pass, and no remedy has deleted it")
 		}
 	}
-	w.outside(w.actors.Wait)
-	w.comeToRest()
 }
 
 // A complaint is an invariant that does not hold yet.
@@ -62,7 +91,7 @@ func (w *world) unrest() *complaint {
 	o, began := &w.operator, w.now()
 	w.watchTasks()
 	active := func() *complaint {
-		if busy := w.instancesWhere((*instance).busy); len(busy) > 0 || w.lastCommit > began-pollInterval {
+		if busy := w.instancesWhere((*instance).busy); len(busy)+len(w.worker.busy) > 0 || w.lastCommit > began-pollInterval {
 			return &complaint{nil, everythingSettle, "commits and tasks go on"}
 		}
 		return nil
@@ -89,7 +118,7 @@ func (w *world) unrest() *complaint {
 		}
 	}
 	for _, line := range working {
-		if in := w.instanceOf(line.Deployment); !in.has(findings, "clock") {
+		if in := w.instanceWithID(line.InstanceID); !in.has(findings, "clock") {
 			return &complaint{in, everythingSettle, fmt.Sprintf("it is still %s: %s", line.State, line.Description)}
 		}
 	}
@@ -108,7 +137,7 @@ func ofKind(kinds ...string) func(broker.Finding) bool {
 
 func (in *instance) kindsIn(findings []broker.Finding) (kinds []string) {
 	for _, f := range findings {
-		if f.Deployment == in.deployment || f.InstanceID == in.id {
+		if f.InstanceID == in.id || f.InstanceID == "" && f.Deployment == in.deployment {
 			kinds = append(kinds, string(f.Kind))
 		}
 	}
@@ -134,9 +163,14 @@ func (w *world) atRest(in *instance, findings []broker.Finding) *complaint {
 		return nil
 	case w.lacksTemplates(in):
 		return complain(enabledHasFiles, "it has enable-deployment.yml and no coab-vars.yml")
+	}
+	if c := w.nestedAtRest(in); c != nil || in.hosted() {
+		return c
+	}
+	switch {
 	case in.belief == forgotten:
 		retainedByWrongClock := w.retention > 0 && w.skew.Abs() > patience && len(in.saved) > 0
-		if in.present && !in.undeleted && !retainedByWrongClock && !in.has(findings, "stuck", "orphan", "clock") {
+		if in.present && !in.undeleted && !in.erased && !retainedByWrongClock && !w.staysForAReason(in, findings) {
 			return complain(knownToPlatform, "the platform has forgotten it, and the director has its deployment")
 		}
 		return nil
@@ -150,8 +184,41 @@ func (w *world) atRest(in *instance, findings []broker.Finding) *complaint {
 	runs := in.saved[len(in.saved)-1].state
 	// Of a request that got no answer, or an error, the broker cannot know what the platform believes.
 	unanswered := in.asked(func(r *request) bool { return r.settings["plan"] == runs.settings["plan"] && r.outcome == unknown })
-	if runs.settings["plan"] != in.plan && !unanswered && !in.has(findings, "platform") {
+	// Whether a success came too late for the platform is told by clocks. Another deployer may not say what a failure has left.
+	hinted := in.has(findings, "clock") || !w.has(builtinPipeline) && in.has(findings, "marker")
+	if runs.settings["plan"] != in.plan && !unanswered && !hinted && !in.has(findings, "platform") {
 		return complain(answersStand, "the platform has it on the plan %s, and it runs on %s", in.plan, runs.settings["plan"])
+	}
+	return w.editAtRest(in, findings)
+}
+
+// staysForAReason reports whether doctor says why a deleted instance, or a child that must go before it, has its deployment.
+func (w *world) staysForAReason(in *instance, findings []broker.Finding) bool {
+	return in.has(findings, "stuck", "orphan", "foreign", "clock", "approval") || slices.ContainsFunc(w.instances, func(child *instance) bool {
+		return child.parent == in && len(child.kindsIn(findings)) > 0
+	})
+}
+
+// editAtRest requires a finding if an edit of a linked model has not reached an instance, or has failed among its machines.
+func (w *world) editAtRest(in *instance, findings []broker.Finding) *complaint {
+	if !w.has(linkedModels) || len(in.kindsIn(findings)) > 0 {
+		return nil
+	}
+	var last *task
+	for _, t := range in.tasks {
+		if t.Kind == simulator.Deploy {
+			last = t
+		}
+	}
+	cause := w.causeOf(last)
+	if cause == nil || cause.outcome != succeeded || cause != in.lastAsked(is(create, update, redeploy, rollback, upgrade)) {
+		return nil // whoever asked for it has been told, or can ask
+	}
+	if edition := in.saved[len(in.saved)-1].edition; passed(last) && edition != w.operator.edition && !in.restored {
+		return &complaint{in, everythingSettle, fmt.Sprintf("it has edition %d of its model, and not %d", edition, w.operator.edition)}
+	}
+	if !passed(last) && last.failsAt == simulator.Deploy {
+		return &complaint{in, answersStand, fmt.Sprintf("it is called ready, and task %d of an edit of its model has failed among its machines", last.ID)}
 	}
 	return nil
 }
@@ -165,7 +232,7 @@ func (in *instance) mayBeDeleted() bool {
 // probe is a tenant's request in a world with no faults. It must succeed, or doctor must say why not.
 func (w *world) probe(in *instance) {
 	var r *request
-	for limit := w.now() + pollingDuration; r == nil || r.tooSoon && w.now() < limit && w.sleep(pollInterval); {
+	for limit := w.now() + pollingDuration; r == nil || (r.tooSoon && w.now() < limit || w.awaitsLateCall(in, r)) && w.sleep(pollInterval); {
 		if in.belief == created && !in.mayBeDeleted() {
 			w.recall(in)
 			r = &request{verb: update, settings: map[string]string{"connections": w.unique("")}}
@@ -178,9 +245,40 @@ func (w *world) probe(in *instance) {
 		return
 	}
 	findings, _ := w.operator.doctor() // an error leaves the failure unexplained
-	if !in.has(findings, "missing", "drift", "destructive", "clock") && (!in.restored || !in.has(findings, signsOfRestore...) && !in.has(findings, "broken-model")) {
+	if !w.explained(in, r, findings) {
 		w.violate(in, everythingSettle, "with no fault left, its %s ends as %q; doctor finds %q", r.verb, r.outcome, in.kindsIn(findings))
 	}
+}
+
+// awaitsLateCall reports whether a request may have timed out while Epoq waited for a call
+// to a nested broker to land. It cannot know that one which got no answer never will.
+func (w *world) awaitsLateCall(in *instance, r *request) bool {
+	const longestWait = 5 * time.Minute
+	mayLackAnswer := len(w.troubles) > 0 || w.crashed || in.restored
+	return w.hasNested(in) && mayLackAnswer && strings.HasPrefix(r.description, "Timed out") && r.sent < turmoil+longestWait
+}
+
+// explained reports whether doctor, or a refusal itself, says why a request does not succeed.
+func (w *world) explained(in *instance, r *request, findings []broker.Finding) bool {
+	hasChild := slices.ContainsFunc(w.instances, func(child *instance) bool {
+		return child.parent == in && (child.belief != forgotten || child.undeleted || child.restored)
+	})
+	switch {
+	case in.has(findings, "missing", "drift", "destructive", "clock"):
+		return true
+	case in.restored && in.has(findings, append(signsOfRestore, "broken-model")...):
+		return true
+	case in.touched > 0 && in.notRendered > r.sent: // `epoq render` writes nothing, so the cause is in the CI's log
+		return true
+	case r.verb == remove && r.outcome == refused:
+		return hasChild
+	case r.verb == remove && len(w.childOfferings()) > 0 && slices.ContainsFunc(findings, ofKind("restore")): // a lost record may be its child's
+		return true
+	case r.verb == remove && in.errandBroken:
+		return in.has(findings, "stuck")
+	}
+	// What has become of a hosted child's data with its parent's deployment, no one but the operator can know.
+	return in.mistaken || in.hosted() && (in.parent.lost || in.erased)
 }
 
 // recall asks again for what has been acknowledged: successes, bindings and runs.
@@ -195,11 +293,11 @@ func (w *world) recall(in *instance) {
 		}
 	}
 	for _, id := range in.bindings {
-		if a := cf.call(http.MethodGet, pathOf(in, "/service_bindings/"+id), nil); a.status == http.StatusNotFound && !in.unbinding {
+		if a := cf.call(http.MethodGet, pathOf(in, "/service_bindings/"+id), nil); a.status == http.StatusNotFound && !in.unbinding && !(w.hasNested(in) && in.host().lost) {
 			w.violate(in, nothingLost, "the binding %s is gone", id)
 		}
 	}
-	if r := in.lastAsked(func(r *request) bool { return r.verb == dump && r.outcome == accepted }); r != nil {
+	if r := in.lastAsked(func(r *request) bool { return r.verb == dump && r.outcome == accepted && !r.onDashboard }); r != nil {
 		a := cf.call(http.MethodGet, "service_instances/"+in.id+"/extensions/dump/runs/"+r.operation, nil)
 		ran := in.ran(onRequest, passedSince(r.sent)) > 0
 		if a.status != http.StatusOK || a.State == string(succeeded) && !ran {

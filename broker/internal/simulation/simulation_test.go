@@ -21,6 +21,7 @@ var (
 	seeds  = flag.Uint64("seeds", 3, "how many seeds to run; the race detector makes each seven times as slow")
 	first  = flag.Uint64("seed", 1, "the first seed")
 	full   = flag.Bool("story", false, "print all that happens, with the commits and the replicas' logs")
+	with   = flag.String("with", "", "run only the seeds whose story starts with a line that has all these `words`, between commas")
 	replay = flag.Bool("replay", false, "run each seed twice, and count how often its story is the same")
 )
 
@@ -42,6 +43,10 @@ func play(t *testing.T, seed uint64) (result Result) {
 func TestSeeds(t *testing.T) {
 	counts := map[string]int{}
 	for seed := *first; seed < *first+*seeds; seed++ {
+		lacks := func(words string) bool { return !strings.Contains(newScenario(seed).String(), words) }
+		if slices.ContainsFunc(strings.Split(*with, ","), lacks) {
+			continue
+		}
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			result := play(t, seed)
 			for what, n := range result.Counts {

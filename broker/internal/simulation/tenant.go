@@ -2,37 +2,31 @@ package simulation
 
 import (
 	"fmt"
+	"slices"
 	"time"
 )
 
 // tenant is one person with the cf command, who does one thing at a time.
 func (w *world) tenant(n int) {
-	d, cf := w.dice("tenant", int64(n)), &w.platform
+	d, cf, browser := w.dice("tenant", int64(n)), &w.platform, w.newBrowser()
 	var mine []*instance
 	for w.sleep(d.between(time.Second, 30*time.Second)) && w.inTurmoil() {
-		var live []*instance
-		for _, in := range mine {
-			if in.belief != forgotten {
-				live = append(live, in)
-			}
-		}
+		live := slices.DeleteFunc(slices.Clone(mine), func(in *instance) bool { return in.belief == forgotten })
+		id := fmt.Sprintf("i%c%02d", 'a'+n, len(mine))
 		switch in, roll := oneOf(d, live...), d.IntN(20); {
 		case in == nil, roll < 2 && len(live) < 2:
-			in = w.newInstance(fmt.Sprintf("i%c%02d", 'a'+n, len(mine)), oneOf(d, "acme", "acme", "acme", "zeta"))
-			mine = append(mine, in)
-			r := &request{verb: create, disk: 10, release: releaseOf(cf.version), window: oneOf(d, always, always, oddMinutes), settings: map[string]string{
-				"plan": "small", "name": w.unique("name"), "connections": w.unique(""), "password": w.unique(secretMark),
-			}}
-			if d.chance(0.1) {
-				cf.createAndDelete(in, r, d.between(0, 3*taskDuration))
-			} else {
-				cf.create(in, r)
-			}
+			mine = append(mine, w.newInstance(id, database, nil, oneOf(d, "acme", "acme", "acme", "zeta")))
+			w.create(d, mine[len(mine)-1])
 		case in.belief == createFailed, roll < 4:
-			cf.delete(in)
+			w.deleteFamily(d, in)
+		case in.offering == database && len(live) < 2 && len(w.childOfferings()) > 0 && d.chance(0.7):
+			mine = append(mine, w.newInstance(id, oneOf(d, w.childOfferings()...), in, in.org))
+			w.create(d, mine[len(mine)-1])
+		case w.has(dashboards) && !in.hosted() && d.chance(0.4):
+			browser.visit(d, in)
 		case roll < 7:
 			cf.bind(in)
-		case roll < 8:
+		case roll < 8 && !in.hosted():
 			cf.dump(in)
 		default:
 			cf.update(in, w.chooseUpdate(d, in))
@@ -40,10 +34,41 @@ func (w *world) tenant(n int) {
 	}
 }
 
-func (w *world) newInstance(id, org string) *instance {
-	in := &instance{id: id, org: org, deployment: "d_" + id, read: map[string]time.Duration{}}
+func (w *world) newInstance(id string, of offering, parent *instance, org string) *instance {
+	in := &instance{id: id, offering: of, parent: parent, org: org, deployment: "d_" + id, read: map[string]time.Duration{}}
+	if of == standby {
+		in.deployment = "s_" + id
+	}
 	w.instances = append(w.instances, in)
 	return in
+}
+
+func (w *world) create(d dice, in *instance) {
+	r := &request{verb: create, settings: map[string]string{
+		"plan": "small", "name": w.unique("name"), "connections": w.unique(""), "password": w.unique(secretMark),
+	}}
+	if in.parent != nil {
+		r.settings["plan"] = string(in.offering) + "-plan"
+	}
+	if !in.hosted() {
+		r.disk, r.release, r.window = 10, releaseOf(w.platform.version), oneOf(d, always, always, oddMinutes)
+	}
+	in.nested.taken = w.hasNested(in) && d.chance(0.06)
+	if d.chance(0.1) {
+		w.platform.createAndDelete(in, r, d.between(0, 3*taskDuration))
+	} else {
+		w.platform.create(in, r)
+	}
+}
+
+// deleteFamily deletes an instance. Some tenants remember its children, and delete those just before.
+func (w *world) deleteFamily(d dice, in *instance) {
+	if d.chance(0.6) {
+		for _, child := range w.instancesWhere(func(child *instance) bool { return child.parent == in && child.belief != forgotten }) {
+			w.platform.delete(child)
+		}
+	}
+	w.platform.delete(in)
 }
 
 // unique returns a value that nobody has asked for before, so that a manifest shows whose request it follows.
@@ -59,6 +84,10 @@ func (w *world) chooseUpdate(d dice, in *instance) *request {
 		return r
 	}
 	switch roll := d.IntN(10); {
+	case in.hosted() && roll < 5:
+		r.settings["password"] = w.unique(secretMark)
+	case in.hosted():
+		r.settings["connections"] = w.unique("")
 	case roll < 4 && w.platform.version != in.version:
 		r.release = offered
 	case roll < 2 && in.plan == "small":

@@ -1,6 +1,6 @@
 // Package simulation runs three replicas of the real broker and pipeline on virtual
 // time, among tenants, an operator and faults, and judges them by what the director
-// and the platform see. docs/simulation.md has the method.
+// and the platform see. docs/internals/simulation.md has the method.
 package simulation
 
 import (
@@ -31,36 +31,52 @@ type world struct {
 	scenario
 	story
 
-	hosts              map[string]http.Handler
-	troubles           []*trouble
-	templates, secrets *memgit.Repository
-	restoredTo         time.Duration
-	lastCommit         time.Duration
-	director           *simulator.Director
-	tasks              []*task
-	replicas           [3]*replica
-	platform           platform
-	operator           operator
-	instances          []*instance
-	values             int           // that tenants have chosen
-	skew               time.Duration // of the one clock that is or was wrong
+	hosts                  map[string]http.Handler
+	troubles               []*trouble
+	templates, secrets     *memgit.Repository
+	restoredTo, restoredAt time.Duration
+	lastCommit             time.Duration
+	director               *simulator.Director
+	tasks                  []*task
+	replicas               [3]*replica
+	platform               platform
+	operator               operator
+	worker                 worker // unless the pipeline is the built-in one
+	errands                errands
+	instances              []*instance
+	refusedValues          map[string]bool // by nested brokers
+	crashed                bool
+	values                 int           // that tenants have chosen
+	skew                   time.Duration // of the one clock that is or was wrong
 }
 
 // Run plays one seed. It must be called in a bubble of testing/synctest.
 // A verbose story also has each commit and each line of the replicas' logs.
 func Run(seed uint64, verbose bool) Result {
-	w := &world{start: time.Now(), scenario: newScenario(seed), hosts: map[string]http.Handler{}}
+	w := &world{start: time.Now(), scenario: newScenario(seed), hosts: map[string]http.Handler{}, refusedValues: map[string]bool{}}
 	w.story = story{verbose: verbose, counts: map[string]int{}}
 	w.ctx, w.stop = context.WithCancel(context.Background())
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.tell(nil, "%s", w.scenario)
 
+	for _, m := range w.modes {
+		w.counts["mode: "+string(m)]++
+	}
+
 	w.startGit()
 	w.startDirector()
+	w.startNestedBrokers()
+	w.startLogins()
 	w.operator.install(w)
 	for n := range w.replicas {
 		w.replicas[n] = newReplica(w, n)
+	}
+	switch {
+	case w.has(anotherCI):
+		w.startOtherCI()
+	case w.has(underCOA):
+		w.startCOA()
 	}
 	w.platform.register(w)
 	for n := range tenants {

@@ -1,0 +1,56 @@
+package simulation
+
+import (
+	"cmp"
+	"time"
+)
+
+// judgeRemoval judges what drops an instance's data: the task that deletes its deployment, or a
+// deprovision at its nested broker. underWay is how long that may take from the decision to its server.
+func (w *world) judgeRemoval(in *instance, what string, underWay time.Duration) {
+	var first, last *request // of the deletes that nothing has taken back
+	for _, r := range in.requests {
+		switch {
+		case r.verb == remove && r.outcome != refused:
+			first, last = cmp.Or(first, r), r
+		case r.verb == undelete && r.outcome == accepted, r.verb == update && r.outcome == succeeded:
+			first, last = nil, nil
+		}
+	}
+	w.judgeChildren(in, what)
+	switch {
+	case last == nil:
+		w.violate(in, noHarmUnasked, "%s", what)
+	case last.outcome == failed && w.now()-last.ended > underWay && !in.askedSince(first, byOperator):
+		w.violate(in, answersStand, "%s, though its tenant was told that the delete had failed", what)
+	case !in.wasReady(), in.hosted():
+	// An instance that git has never seen deployed is not retained, and a restore may have taken that.
+	case w.now()-first.sent < w.retention-w.toleratedSkew() && (!in.restored || w.restoredTo > in.requests[0].ended):
+		w.violate(in, noHarmUnasked, "%s %s after the request, within its retention", what, w.now()-first.sent)
+	case !w.errands.preDelete, in.askedSince(first, func(r *request) bool { return r.skipPreDelete }):
+	case w.director.Manifest(in.deployment) != "" && in.ran(preDelete, passedSince(first.sent)) == 0:
+		w.violate(in, errandsProtect, "%s, and its pre_delete errand has not passed", what)
+	}
+}
+
+// toleratedSkew is the error of a clock that is too little wrong to be remarked, or that is
+// behind when it starts a retention and has no director's clock to be compared with.
+func (w *world) toleratedSkew() time.Duration {
+	if w.skew.Abs() <= 2*time.Minute || w.skew < 0 && w.has(noDirector) {
+		return w.skew.Abs()
+	}
+	return 0
+}
+
+// judgeChildren refuses to remove a parent under a child that is in use, or still has its deployment.
+func (w *world) judgeChildren(parent *instance, what string) {
+	for _, child := range w.instancesWhere(func(in *instance) bool { return in.parent == parent }) {
+		switch {
+		case child.erased:
+		case child.belief == created && !child.mayBeDeleted():
+			w.violate(parent, parentOutlives, "%s, and the platform has its child %s", what, child.id)
+		case child.present && child.wasReady():
+			w.violate(parent, parentOutlives, "%s, and its child %s has a deployment", what, child.id)
+		}
+	}
+}
