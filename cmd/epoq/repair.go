@@ -77,7 +77,7 @@ It is deployed again with its last values and keeps its data. The platform has
 forgotten it, and is not told.`,
 		Example: "  epoq undelete 7c1d6f0e-2b4a-4c57-9d3e-5a8b1f0c9e21",
 		PreRun:  c.preferDeleted,
-	}, "brought back and deployed again", &options, func(b *broker.Broker) repairFunc { return b.Instances.Undelete })
+	}, "brought back", &options, func(b *broker.Broker) repairFunc { return b.Instances.Undelete })
 }
 
 type repairFunc func(context.Context, string, broker.RepairOptions) (broker.Repair, error)
@@ -157,7 +157,7 @@ func (c *cli) printRepair(r broker.Repair, done string, options broker.RepairOpt
 	case r.Epoq.IsZero():
 		line(0, "%s would be %s. Nothing was changed.", r.InstanceID, done)
 	default:
-		line(0, "%s will be %s by the pipeline, as epoq %s.", r.InstanceID, done, r.Epoq)
+		line(0, "%s will be %s, as epoq %s.", r.InstanceID, done, r.Epoq)
 	}
 	if r.FromVersion == r.ToVersion && r.ToVersion != "" {
 		line(2, "version: stays %s", r.ToVersion)

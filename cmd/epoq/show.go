@@ -61,9 +61,13 @@ func printDetail(out io.Writer, d broker.InstanceDetail, now time.Time) {
 	}
 	printSection(out, "Children", rows)
 
-	rows = [][]string{{"ID", "CREATED", "CREDHUB REFERENCE"}}
+	rows = [][]string{{"ID", "CREATED", "USER", "CREDHUB REFERENCE"}}
 	for _, binding := range d.Bindings {
-		rows = append(rows, []string{binding.BindingID, utcCell(binding.Created), binding.CredHubRef})
+		user := binding.User
+		if binding.ReadOnly {
+			user += " (reads only)"
+		}
+		rows = append(rows, []string{binding.BindingID, utcCell(binding.Created), user, binding.CredHubRef})
 	}
 	if len(d.Bindings) == 0 && d.NestedBroker {
 		fmt.Fprintln(out, "\nBindings: none that Epoq knows of; the nested broker may have some")

@@ -79,8 +79,11 @@ type Binding struct {
 	BindingID  string    `json:"binding_id"`
 	Created    time.Time `json:"created_at"`
 	CredHubRef string    `json:"credhub_ref,omitempty"`
-	// Pending is "bind" or "unbind" while a nested broker is at work on that.
+	// Pending is "bind" or "unbind" while that is under way.
 	Pending record.Pending `json:"pending,omitempty"`
+	// User is the binding's own, on a database.
+	User     string `json:"user,omitempty"`
+	ReadOnly bool   `json:"read_only,omitempty"`
 }
 
 // An Action is what a tenant did on the dashboard.

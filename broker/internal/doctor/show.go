@@ -50,7 +50,9 @@ func (c *Census) Show(ref string) (Detail, error) {
 	childrenErr := c.addChildren(&d)
 	bindings, bindingsErr := v.Reader.Bindings(v.Templates, line.InstanceID)
 	for _, binding := range bindings {
-		d.Bindings = append(d.Bindings, Binding{BindingID: binding.BindingID, Created: binding.Created, CredHubRef: binding.CredHubRef, Pending: binding.Pending})
+		d.Bindings = append(d.Bindings, Binding{
+			BindingID: binding.BindingID, Created: binding.Created, CredHubRef: binding.CredHubRef, Pending: binding.Pending, User: binding.User, ReadOnly: binding.ReadOnly,
+		})
 	}
 	recent, runsErr := runs.List(v, line.InstanceID)
 	for _, run := range recent {
