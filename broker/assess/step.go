@@ -18,6 +18,7 @@ var tasks = map[lifecycle.Step]string{
 	lifecycle.MakeDatabase:  "make the database on the parent's server",
 	lifecycle.DropDatabase:  "drop the database from the parent's server",
 	lifecycle.SkipNested:    "give up on the nested broker",
+	lifecycle.StartDelete:   "start the delete that has waited for the update",
 	lifecycle.Dismantle:     "disable the deployment and remove its templates",
 	lifecycle.RecordOutcome: "record the outcome",
 	lifecycle.EndRetention:  "end the retention of the deployment",

@@ -9,6 +9,9 @@ import (
 // KnownState is the state that decides fetches and bindings. The platform knows nothing of an
 // operator's operation and tries a bind only once, so during one the instance counts as ready.
 func (i Instance) KnownState(now time.Time) State {
+	if i.DeleteIsQueued() {
+		return Deleting
+	}
 	state := i.State(now)
 	if state != Updating {
 		return state

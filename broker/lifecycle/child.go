@@ -51,7 +51,7 @@ func Attach(child *record.Record, rule *service.ParentRule, parent Instance, sib
 		return refuse("must name an instance of the service %s", strings.Join(rule.Services, " or "))
 	case state == CreateFailed:
 		return refuse("names an instance that could not be created")
-	case state == Deleting, state == DeleteFailed:
+	case state == Deleting, state == DeleteFailed, parent.DeleteIsQueued():
 		return refuse("names an instance that is being deleted")
 	case child.Hosted() && !child.IsDatabase() && !parent.Record.HasNestedBroker():
 		return refuse("names an instance that has no database or broker to make children with; upgrading it may add one")

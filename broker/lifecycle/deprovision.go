@@ -21,7 +21,7 @@ func Deprovision(i Instance, svc *service.Service, req Request, approval bool, n
 	case state == Deleting:
 		return Decision{Record: i.Record, Async: true}, nil
 	case state == Updating:
-		return Decision{}, Busy(state)
+		return i.queueDelete(req.User, now)
 	}
 	return i.beginDelete(svc, req.User, approval, now), nil
 }

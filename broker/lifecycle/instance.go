@@ -84,6 +84,9 @@ func (i Instance) Superseded() bool {
 
 // Status judges the latest operation.
 func (i Instance) Status(now time.Time) completion.Status {
+	if i.DeleteIsQueued() {
+		return i.statusWithQueue(now)
+	}
 	last := i.Record.Last()
 	if i.timeoutIsHeldBack(now) {
 		now = last.Deadline

@@ -21,6 +21,17 @@ func TokenOf(rec *record.Record) Token {
 	return Token{last.Kind, last.Epoq}
 }
 
+// Token returns that of the operation that a decision has accepted, or joined.
+func (d Decision) Token() Token {
+	op := d.Operation()
+	return Token{op.Kind, op.Epoq}
+}
+
+// isQueued reports whether a token is that of a delete which has yet to start.
+func (i Instance) isQueued(token Token) bool {
+	return i.DeleteIsQueued() && token == Token{record.Delete, i.Record.QueuedDelete.Epoq}
+}
+
 func (t Token) String() string { return string(t.Kind) + "-" + t.Epoq.String() }
 
 // ParseToken reads what String writes. No text gives the zero Token, and any other one with no epoq.
@@ -39,13 +50,19 @@ func ParseToken(text string) Token {
 // Ahead reports whether a token is of a later operation than the record shows,
 // as when another replica has just accepted it.
 func (i Instance) Ahead(token Token) bool {
-	return i.Record == nil || token.Epoq.Supersedes(i.Record.Last().Epoq)
+	if i.Record == nil {
+		return true
+	}
+	return token.Epoq.Supersedes(i.Record.Last().Epoq) && !i.isQueued(token)
 }
 
 // Poll judges the operation that a token names, or with none the latest. One that the record lacks, such as
 // COAB's, means the platform's latest: a rollout that follows a create must not make it seem to have failed.
 // But one that is too recent to have been dropped was lost in a restore, and another's success must not pass for its own.
 func (i Instance) Poll(token Token, now time.Time) Verdict {
+	if i.isQueued(token) {
+		return Verdict{token, i.Status(now)}
+	}
 	operations := i.Record.Operations
 	n := slices.IndexFunc(operations, func(op record.Operation) bool { return token == Token{op.Kind, op.Epoq} })
 	if n < 0 && !token.Epoq.IsZero() && token.Epoq.Supersedes(operations[0].Epoq) {

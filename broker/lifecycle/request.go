@@ -52,7 +52,7 @@ const (
 type Decision struct {
 	Record *record.Record // as it stands once the write is done
 	Write  Write
-	// Async says that the record's last operation is the request's, and is running.
+	// Async says that the request has an Operation, which is running or queued.
 	Async bool
 	// Verb is for the commit of a write that begins no operation.
 	Verb string
@@ -60,16 +60,28 @@ type Decision struct {
 	ErrandsUnknown bool
 }
 
+// Operation returns the request's, if the decision is Async.
+func (d Decision) Operation() *record.Operation {
+	if d.Record.QueuedDelete != nil {
+		return d.Record.QueuedDelete
+	}
+	return lastOf(d.Record)
+}
+
 // LandedIn reports whether a record, which may be nil, has the very operation that d began.
 func (d Decision) LandedIn(rec *record.Record) bool {
 	if rec == nil || !d.Async || d.Write == Nothing {
 		return false
 	}
-	began := d.Record.Last()
-	return slices.ContainsFunc(rec.Operations, func(op record.Operation) bool {
+	began := d.Operation()
+	isIt := func(op record.Operation) bool {
 		sameRequest := op.Kind == began.Kind && op.Origin == began.Origin && op.Request == began.Request
 		return sameRequest && op.Epoq == began.Epoq && op.Started.Equal(began.Started)
-	})
+	}
+	if rec.QueuedDelete != nil && isIt(*rec.QueuedDelete) {
+		return true
+	}
+	return slices.ContainsFunc(rec.Operations, isIt)
 }
 
 // Service finds a request's service.

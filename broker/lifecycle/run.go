@@ -33,11 +33,17 @@ func AwaitRun(rec *record.Record, run Run) {
 		rec.Deletion.ParentRun = run.ID
 	}
 	op := lastOf(rec)
-	deadline := run.Deadline.Add(time.Duration(rec.Settings.Timeout))
-	if limit := time.Duration(rec.Settings.PollingLimit); limit > 0 && deadline.After(op.Started.Add(limit)) {
-		deadline = op.Started.Add(limit)
+	op.Deadline = later(op.Deadline, deadlineAfterWait(rec, run.Deadline))
+}
+
+// deadlineAfterWait returns the deadline of a record's last operation, if that has to wait until some time.
+func deadlineAfterWait(rec *record.Record, until time.Time) time.Time {
+	started, timeout := rec.Last().Started, time.Duration(rec.Settings.Timeout)
+	deadline := until.Add(timeout)
+	if limit := time.Duration(rec.Settings.PollingLimit); limit > 0 && deadline.After(started.Add(limit)) {
+		deadline = started.Add(limit)
 	}
-	op.Deadline = stamp(later(op.Deadline, deadline))
+	return stamp(later(started.Add(timeout), deadline))
 }
 
 // awaitsRun reports whether a delete that still has time is waiting for a run.

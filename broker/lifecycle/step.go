@@ -19,6 +19,7 @@ type Step string
 // deployment is retained, CallNested and EndRetention come after RecordOutcome. With pre_delete
 // errands, CallNested or SkipNested waits until the pipeline says that those have passed.
 // A child that is a database takes MakeDatabase and DropDatabase in place of CallNested.
+// A delete that is queued behind an update takes StartDelete first.
 const (
 	None          Step = ""
 	StartChild    Step = "stop waiting for parent of"
@@ -27,6 +28,7 @@ const (
 	MakeDatabase  Step = "record database of"
 	DropDatabase  Step = "record drop of"
 	SkipNested    Step = "give up on nested broker of"
+	StartDelete   Step = "start queued delete of"
 	Dismantle     Step = "dismantle"
 	RecordOutcome Step = "record outcome of"
 	EndRetention  Step = "end retention of"
@@ -50,6 +52,9 @@ func AtRest(rec *record.Record, now time.Time) bool {
 func (i Instance) Next(now time.Time) Step {
 	if i.Record == nil || AtRest(i.Record, now) {
 		return None
+	}
+	if i.DeleteIsQueued() {
+		return i.nextWithQueue(now)
 	}
 	last, status := i.Record.Last(), i.Status(now)
 	switch {

@@ -64,6 +64,9 @@ func (i Instance) admitsUpdate(svc *service.Service, req Request, now time.Time)
 	if req.ServiceID != i.Record.ServiceID {
 		return OtherService()
 	}
+	if i.DeleteIsQueued() {
+		return Busy(Deleting)
+	}
 	return nil
 }
 

@@ -49,6 +49,8 @@ type Record struct {
 	NestedCall NestedCall      `json:"nested_call,omitzero"`
 	// Operations are the recent ones, oldest first. There is at least one.
 	Operations []Operation `json:"operations"`
+	// QueuedDelete waits for the last operation to end, and then joins Operations. Until then it asks nothing of a pipeline.
+	QueuedDelete *Operation `json:"queued_delete,omitempty"`
 	// Deletion is the progress of the last operation, if that is a delete.
 	Deletion Deletion `json:"deletion,omitzero"`
 }
@@ -96,10 +98,10 @@ func (r *Record) AtNestedBroker() bool { return r.Nested == Requested || r.Neste
 // Last returns the latest operation.
 func (r *Record) Last() Operation { return r.Operations[len(r.Operations)-1] }
 
-// Settled reports whether the latest operation is a create or an update whose outcome is on record.
+// Settled reports whether the latest operation is a create or an update whose outcome is on record, and no delete waits.
 func (r *Record) Settled() bool {
 	last := &r.Operations[len(r.Operations)-1]
-	return last.Kind != Delete && last.Outcome != ""
+	return last.Kind != Delete && last.Outcome != "" && r.QueuedDelete == nil
 }
 
 // OpenTo reports whether the instance is, or may be, a platform's. "" stands for an operator.
@@ -154,6 +156,9 @@ func Parse(data []byte) (*Record, error) {
 		if !op.Origin.known() {
 			return nil, errors.New("an operation has an unknown origin")
 		}
+	}
+	if queued := rec.QueuedDelete; queued != nil && (queued.Kind != Delete || !queued.Epoq.Supersedes(rec.Last().Epoq)) {
+		return nil, errors.New("queued_delete is not a delete that follows the last operation")
 	}
 	for _, d := range rec.History {
 		if !slices.Contains([]Result{Succeeded, Applied, Partial}, d.Result) {

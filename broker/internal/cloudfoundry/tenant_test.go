@@ -8,6 +8,7 @@ import (
 
 	"github.com/epoq-broker/epoq/broker"
 	"github.com/epoq-broker/epoq/broker/internal/brokertest"
+	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/operators/director/simulator/foundation"
 )
 
@@ -129,6 +130,26 @@ func TestARefusedDeleteDoesNotStopTheNotice(t *testing.T) {
 	l.Deploy("i1")
 	l.Run()
 	l.told("i1")
+	l.agrees()
+}
+
+func TestDeleteServiceDuringAnUpgrade(t *testing.T) {
+	l := newLab(t)
+	l.create("i1")
+	_, err := l.cf.Bind("i1")
+	l.Must(err)
+	l.release()
+	l.upgrade("i1")
+	l.Run()
+	done := make(chan error, 1)
+	go func() { done <- l.cf.Delete(t.Context(), "i1") }()
+	l.Eventually("the broker has answered", func() bool { return len(done) > 0 || l.Record("i1").QueuedDelete != nil })
+	l.shows("i1", "delete in progress", 0)
+	l.Deploy("i1")
+	l.until("the deployment is to be deleted", func() bool { return l.Record("i1").DeletionRequested(l.Now()) })
+	l.Report("i1", completion.Succeeded, "")
+	l.Sync()
+	l.Must(<-done)
 	l.agrees()
 }
 

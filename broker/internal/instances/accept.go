@@ -43,7 +43,7 @@ func (a Accepted) Operation() string {
 	if !a.Async {
 		return ""
 	}
-	return lifecycle.TokenOf(a.Record).String()
+	return a.Token().String()
 }
 
 // A Decider decides a request for an instance, and returns its service if known. One
@@ -145,7 +145,7 @@ func (c *Controller) Decide(v fleet.View, id string, sealer *secret.Sealer, deci
 		return Accepted{}, gitstore.Change{}, err
 	}
 	if decision.Async && decision.Write != lifecycle.Nothing {
-		decision.Record.Operations[len(decision.Record.Operations)-1].Login = v.Caller.String()
+		decision.Operation().Login = v.Caller.String()
 	}
 	decision.Record = sealer.Settle(decision)
 	accepted := Accepted{Decision: decision}
@@ -161,7 +161,7 @@ func (c *Controller) Decide(v fleet.View, id string, sealer *secret.Sealer, deci
 	case lifecycle.DesiredState:
 		edits, err = c.Place(v, i, decision.Record, svc)
 	}
-	if err == nil && decision.Async {
+	if err == nil && decision.Async && decision.Record.QueuedDelete == nil {
 		err = runs.Exclude(v, i, decision.Record, &edits)
 	}
 	if err == nil {

@@ -41,7 +41,7 @@ func (c *Controller) PlanDelete(ctx context.Context, id string, skipPreDelete bo
 	if c.Fleet.ReadOnly {
 		return Deletion{}, fleet.ErrReadOnly
 	}
-	c.checkClock(ctx)
+	c.Fleet.CheckClock(ctx)
 	v, err := c.Fleet.Fresh(ctx)
 	if err != nil {
 		return Deletion{}, err
@@ -89,7 +89,7 @@ func (c *Controller) DeleteOutcome(ctx context.Context, id string, epoq completi
 }
 
 func (c *Controller) decideOperatorDelete(v fleet.View, i lifecycle.Instance, id string, skipPreDelete bool) (lifecycle.Decision, error) {
-	return c.decideDelete(v, i, id, func(i lifecycle.Instance) (lifecycle.Decision, error) {
+	return v.DecideDelete(i, id, func(i lifecycle.Instance) (lifecycle.Decision, error) {
 		return lifecycle.Delete(i, v.ServiceOf(i.Record), skipPreDelete, c.Fleet.Deployer.DeletesOnApproval(), v.Now)
 	})
 }

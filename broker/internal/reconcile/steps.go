@@ -19,6 +19,8 @@ func (l *Loop) take(ctx context.Context, job Job, p *progress) error {
 	switch job.Step {
 	case lifecycle.Enable:
 		return l.enable(ctx, job)
+	case lifecycle.StartDelete:
+		return l.startDelete(ctx, job)
 	case lifecycle.Dismantle:
 		return l.dismantle(ctx, job, p)
 	case lifecycle.EndRetention:
