@@ -3,8 +3,6 @@ package instances
 import (
 	"cmp"
 	"crypto/rand"
-	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/epoq-broker/epoq/broker/databases"
@@ -52,34 +50,4 @@ func isNewDatabase(v fleet.View, child *record.Record, parent lifecycle.Instance
 	}
 	own, _ := svc.For(parent.Running(v.Now))
 	return own.Database != nil
-}
-
-// releaseChildren refuses to delete an instance that has children, or might have,
-// and keeps its deployment for those that can still be brought back.
-func releaseChildren(v fleet.View, parent *record.Record) error {
-	children, _, err := v.Children(parent.InstanceID) // the list has the unreadable
-	if err != nil {
-		return err
-	}
-	if err := lifecycle.Childless(parent, children, v.Caller.Platform, v.Now); err != nil {
-		return err
-	}
-	lifecycle.Outlast(parent, children, v.Now)
-	catalog, err := v.Catalog()
-	if err != nil {
-		return err
-	}
-	for _, svc := range catalog.Services {
-		if svc.Parent == nil || !slices.Contains(svc.Parent.Services, parent.Service) {
-			continue
-		}
-		list, err := v.List()
-		if err != nil {
-			return err
-		}
-		if unknown := list.UnreadableOf(svc.Name); len(unknown) > 0 {
-			return fmt.Errorf("not deleting a parent while a record that may be its child's cannot be read: %w", unknown[0].Err)
-		}
-	}
-	return nil
 }
