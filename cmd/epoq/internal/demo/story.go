@@ -139,7 +139,7 @@ func (t story) newStemcell(ctx context.Context) error {
 }
 
 func (t story) upgrade(ctx context.Context) error {
-	t.heading("cf update-service orders --upgrade")
+	t.heading("cf upgrade-service orders")
 	if err := t.update(ctx, t.orders, "large", "{}", "1.1.0", deployed{3, 256, newStemcell}); err != nil {
 		return err
 	}
