@@ -11,7 +11,7 @@ func TestNoTenantIsExpectedToUndoARollback(t *testing.T) {
 	for rolledBack, want := range map[bool]bool{false: true, true: false} {
 		s.Record.Desired.RolledBack = rolledBack
 		advice := Assess(s.Observed, s.now).NextStep()
-		if strings.Contains(advice.ByHand, "tenant can upgrade") != want || len(advice.Remedies) != 1 {
+		if strings.Contains(advice.String(), "tenant can upgrade") != want || len(advice.Remedies) != 1 {
 			t.Errorf("rolled back: %t; the advice is %+v", rolledBack, advice)
 		}
 	}
