@@ -49,6 +49,7 @@ func (w *world) judgeChildren(parent *instance, what string) {
 		case child.erased:
 		case child.belief == created && !child.mayBeDeleted():
 			w.violate(parent, parentOutlives, "%s, and the platform has its child %s", what, child.id)
+		case w.has(underCOA) && w.retention == 0: // both are disabled, and a person approves their deletes in any order
 		case child.present && child.wasReady():
 			w.violate(parent, parentOutlives, "%s, and its child %s has a deployment", what, child.id)
 		}
