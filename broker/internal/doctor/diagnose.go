@@ -50,9 +50,7 @@ func (d Doctor) Diagnose(ctx context.Context, checkup Checkup) (result Diagnosis
 			patience = 0
 		}
 	}
-	if d.Fleet.Director.Clock != nil { // whether a delete can be offered is decided as that command does it
-		_, _ = d.Fleet.DirectorTime(ctx) // a director that is down is reported below
-	}
+	d.Fleet.CheckClock(ctx) // as a delete does, which may be among the remedies
 	inGit, err := d.Examine(ctx, patience)
 	if err != nil {
 		return result, errors.Join(repairErr, err)

@@ -111,8 +111,12 @@ func (w *world) chooseFate(t *task) string {
 		fault.At = oneOf(d, simulator.Compile, simulator.Deploy, simulator.PostDeploy)
 	}
 	fails, hangs, fate := d.chance(w.failingRate), d.chance(w.hangingRate), ""
-	if t.Kind == simulator.Deploy && w.has(linkedModels) && t.followsAnother() && d.chance(0.2) { // no tenant hears of this one
-		fails, fault.At = true, simulator.Deploy
+	if t.Kind == simulator.Deploy && w.has(linkedModels) && t.in.present && d.chance(0.2) {
+		// The worst for an update is to leave its values unused, and for an edit to fail among the machines.
+		fails, fault.At = true, simulator.Compile
+		if t.followsAnother() {
+			fault.At = simulator.Deploy
+		}
 	}
 	if t.Errand == preDelete && t.in.errandBroken {
 		fails, hangs = true, false

@@ -37,7 +37,7 @@ type instance struct {
 	reports     []report      // of a deployer that is not Epoq's
 
 	// What has been done to it.
-	mistaken     bool // Epoq has had no way to tell it from somebody else's at its nested broker
+	mistaken     bool // Epoq has had no way to know what its nested broker has under its id
 	errandBroken bool // its pre_delete errand cannot pass
 	failedByHand bool // a deploy by hand has changed its machines, and not its manifest
 	restored     bool // a restore has taken commits about it

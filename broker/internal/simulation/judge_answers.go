@@ -103,8 +103,10 @@ func (w *world) deployed(in *instance, r *request) time.Duration {
 	if !w.has(builtinPipeline) {
 		return 0
 	}
-	for _, t := range r.deploys(in) {
-		if !t.complete() || in.stopped > r.sent {
+	own := r.deploys(in)
+	for _, t := range own {
+		isEdit := t.state.edition != own[0].state.edition // which may pass after the request's own deploy has failed
+		if isEdit || !t.complete() || in.stopped > r.sent {
 			continue
 		}
 		if !w.smokeTests {

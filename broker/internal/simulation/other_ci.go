@@ -190,7 +190,11 @@ func (j *ciJob) deploy() {
 // losesTouch decides whether the job takes its deploy for failed, and finds out better later.
 func (j *ciJob) losesTouch() (loses bool) {
 	j.note(func() {
-		if loses = j.w.inTurmoil() && j.chance(0.15); loses {
+		chance := 0.1
+		if last := j.in.lastAsked(is(update)); last != nil && last.settings["plan"] != "" { // the platform remembers no other value
+			chance = 0.6
+		}
+		if loses = j.w.inTurmoil() && j.chance(chance); loses {
 			j.w.counts["fault: another CI loses touch with a deploy"]++
 		}
 	})

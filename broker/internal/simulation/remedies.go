@@ -34,7 +34,7 @@ func (o *operator) advice(d dice) (all []advice) {
 	obstacles := slices.DeleteFunc(slices.Clone(diagnosis.Findings), func(f broker.Finding) bool { return !stopsPipeline(f) })
 	for _, f := range append(obstacles, diagnosis.Findings...) {
 		in := o.w.instanceWithID(f.InstanceID)
-		if in == nil || slices.ContainsFunc(all, func(a advice) bool { return a.in == in }) {
+		if in == nil || in.mistaken || slices.ContainsFunc(all, func(a advice) bool { return a.in == in }) {
 			continue
 		}
 		if remedies := slices.DeleteFunc(slices.Clone(f.Remedies), in.rulesOut); len(remedies) > 0 || f.Kind == assess.Approval {
