@@ -80,12 +80,19 @@ func (i Instance) admitsDeploy(svc *service.Service, state State) error {
 	case state == DeleteFailed && i.Actual.Report.Says(i.Record.Last().Epoq, completion.InProgress):
 		// The director may yet finish, and this update would then make an empty instance.
 		return Busy(Deleting)
+	case state == DeleteFailed && i.Parent != nil && i.Parent.letsChildrenGo():
+		return Refuse(NotPossible, "The instance's parent is deleted or being deleted, and takes the instance's data with it. Delete the instance again.")
 	case i.Record.IsDatabase() && i.Record.Nested == record.Deprovisioned:
 		return Refuse(NotPossible, "An earlier delete has dropped the instance's database, though it was reported as failed. Delete the instance again.")
 	case i.Rewind() != NotRewound, i.aheadOfCatalog(svc):
 		return errRecordsInDoubt
 	}
 	return nil
+}
+
+// letsChildrenGo reports whether a parent's delete has been accepted, which a hosted child whose own delete failed does not prevent.
+func (i Instance) letsChildrenGo() bool {
+	return i.Record == nil || i.DeleteIsQueued() || i.Record.Last().Kind == record.Delete
 }
 
 // withPlatformsWord returns a copy of the record with its last outcome, and with what a request tells of the platform's side.

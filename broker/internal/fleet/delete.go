@@ -22,15 +22,9 @@ func (v View) DecideDelete(i lifecycle.Instance, id string, decide func(lifecycl
 	if err := v.Vanished(i, id); err != nil {
 		return lifecycle.Decision{}, err
 	}
-	if i.Record != nil && i.Record.Hosted() {
-		parent, err := v.Parent(i.Record)
-		if err == nil {
-			err = v.Vanished(parent, i.Record.Parent.InstanceID)
-		}
-		if err != nil {
-			return lifecycle.Decision{}, err
-		}
-		i.Parent = &parent
+	i, err := v.WithParent(i)
+	if err != nil {
+		return lifecycle.Decision{}, err
 	}
 	decision, err := decide(i)
 	if err != nil || decision.Write == lifecycle.Nothing {
@@ -108,4 +102,17 @@ func (v View) releaseChildren(parent *record.Record) error {
 		}
 	}
 	return nil
+}
+
+// WithParent adds the parent of a child that lives on it, and refuses if a restore has taken that.
+func (v View) WithParent(i lifecycle.Instance) (lifecycle.Instance, error) {
+	if i.Record == nil || !i.Record.Hosted() {
+		return i, nil
+	}
+	parent, err := v.Parent(i.Record)
+	if err != nil {
+		return i, err
+	}
+	i.Parent = &parent
+	return i, v.Vanished(parent, i.Record.Parent.InstanceID)
 }

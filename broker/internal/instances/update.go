@@ -51,6 +51,9 @@ func (c *Controller) updater(req lifecycle.Request, sizes map[string]int64) Deci
 		if err := v.Vanished(i, req.InstanceID); err != nil {
 			return lifecycle.Decision{}, nil, err
 		}
+		if i, err = v.WithParent(i); err != nil {
+			return lifecycle.Decision{}, nil, err
+		}
 		i = sealer.Instance(i, svc)
 		sealed, err := sealer.Request(req, i, svc, v.Now)
 		if err != nil {
