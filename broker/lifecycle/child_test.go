@@ -28,7 +28,7 @@ func TestAttach(t *testing.T) {
 		{"the parent must be of a listed service", rule{Services: []string{"a", "b"}}, parent, "invalid", "service a or b"},
 		{"the parent's create must not have failed", rule{Services: db}, inState(CreateFailed), "invalid", "could not be created"},
 		{"the parent must not be on its way out", rule{Services: db}, inState(DeleteFailed), "invalid", "being deleted"},
-		{"a hosted child needs a parent with a broker", rule{Services: db}, inState(Ready), "invalid", "has no broker"},
+		{"a hosted child needs a parent with a broker", rule{Services: db}, inState(Ready), "invalid", "has no database or broker"},
 		{"a full parent takes no more", rule{Services: db, MaxChildren: new(1)}, parent, "invalid", "limit of 1 children"},
 		{"neither the child itself nor a deleted one counts", rule{Services: db, MaxChildren: new(2)}, parent, "", ""},
 	} {
