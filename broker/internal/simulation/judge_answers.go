@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/operators/director/simulator"
 )
 
@@ -51,6 +52,26 @@ func (w *world) judgeOutcome(in *instance, r *request) {
 		if done > 0 && done < r.sent+timeout && in.touched < r.sent && !unseen {
 			w.violate(in, answersStand, "the %s is said to have failed, and the director finished it in time, at %s", r.verb, done.Round(time.Second))
 		}
+	}
+}
+
+// judgeLateSuccess requires a finding for a change of plan that is deployed after the platform was told that it had
+// failed. It cannot wait for the end of the run, since the platform's next request says which plan it has.
+func (w *world) judgeLateSuccess(in *instance, epoq completion.Epoq) {
+	r := in.lastAsked(is(update))
+	if r == nil || r.outcome != failed || r.settings["plan"] == "" || r.operation != "update-"+epoq.String() || w.hasNested(in) {
+		return
+	}
+	tasks := len(in.tasks)
+	findings, err := w.operator.doctor()
+	asked := w.now()
+	if err != nil || in.has(findings, "platform") || !w.sleep(2*look) { // in which an operation that hides it would show
+		return
+	}
+	movedOn := len(in.tasks) > tasks || in.asked(func(next *request) bool { return next.sent > r.sent && next.sent < asked })
+	hidden := w.hadTroubleWith(templatesHost) || w.hadTroubleWith(secretsHost) || w.hadTroubleWith(directorHost) || w.skew != 0 || in.restored
+	if !movedOn && !hidden && in.stopped == 0 && len(in.kindsIn(findings)) == 0 {
+		w.violate(in, answersStand, "its change of plan was called failed and is deployed, and doctor finds nothing")
 	}
 }
 

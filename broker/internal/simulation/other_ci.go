@@ -92,6 +92,9 @@ func (j *ciJob) report(outcome ci.Outcome) {
 		if err == nil {
 			j.in.reports = append(j.in.reports, report{j.Epoq, outcome.Failed == "", j.w.now()})
 		}
+		if err == nil && len(outcome.Manifest) > 0 {
+			j.w.spawn(&j.w.others, func() { j.w.judgeLateSuccess(j.in, j.Epoq) })
+		}
 	})
 }
 

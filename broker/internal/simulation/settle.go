@@ -292,8 +292,9 @@ func (w *world) recall(in *instance) {
 			w.violate(in, answersStand, "%s had succeeded, and now gets %d %q", r.operation, a.status, a.State)
 		}
 	}
+	lostWithBroker := w.hasNested(in) && in.host().lost
 	for _, id := range in.bindings {
-		if a := cf.call(http.MethodGet, pathOf(in, "/service_bindings/"+id), nil); a.status == http.StatusNotFound && !in.unbinding && !(w.hasNested(in) && in.host().lost) {
+		if a := cf.call(http.MethodGet, pathOf(in, "/service_bindings/"+id), nil); a.status == http.StatusNotFound && !in.unbinding && !lostWithBroker {
 			w.violate(in, nothingLost, "the binding %s is gone", id)
 		}
 	}

@@ -88,6 +88,8 @@ func (w *world) chooseUpdate(d dice, in *instance) *request {
 		r.settings["password"] = w.unique(secretMark)
 	case in.hosted():
 		r.settings["connections"] = w.unique("")
+	case in.plan == "small" && w.has(anotherCI) && d.chance(0.4): // which may report it as failed, and then as deployed
+		r.settings["plan"], r.release = "large", offered
 	case roll < 4 && w.platform.version != in.version:
 		r.release = offered
 	case roll < 2 && in.plan == "small":
