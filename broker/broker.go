@@ -98,7 +98,7 @@ type Options struct {
 	// DialCredHub makes the connections to the director's CredHub and to its UAA. It may be nil too.
 	DialCredHub func(ctx context.Context, network, address string) (net.Conn, error)
 
-	// Transport, if set, carries the requests to CredHubs and nested brokers. Their CAs and proxies are then its business.
+	// Transport, if set, carries the requests to CredHubs, nested brokers and the dashboards' logins. Their CAs and proxies are then its business.
 	Transport http.RoundTripper
 
 	Logger *slog.Logger // nil discards

@@ -112,6 +112,7 @@ func (r *Record) OpenTo(platform string) bool {
 // DeletionRequested reports whether the record asks for the deployment to be deleted.
 // Nothing may delete a deployment on any other ground. A delete that has failed
 // or run out of time asks for nothing, nor does one whose retention has not ended at now.
+// It checks the retention too: a broker with a wrong clock and no director may clear a delete early.
 func (r *Record) DeletionRequested(now time.Time) bool {
 	last := r.Last()
 	if last.Kind != Delete || !r.Deletion.Cleared || !r.Deletion.Gone.IsZero() || now.Before(r.Deletion.RetainUntil) {
