@@ -268,6 +268,8 @@ func (w *world) explained(in *instance, r *request, findings []broker.Finding) b
 		return true
 	case in.restored && in.has(findings, append(signsOfRestore, "broken-model")...):
 		return true
+	case in.erased && r.outcome == refused && w.restoredTo < in.requests[0].ended: // git has its create as unfinished, and that has failed since
+		return true
 	case in.touched > 0 && in.notRendered > r.sent: // `epoq render` writes nothing, so the cause is in the CI's log
 		return true
 	case r.verb == remove && r.outcome == refused:
