@@ -53,7 +53,7 @@ func TestActionsOnTheExampleOfANestedBroker(t *testing.T) {
 		"is a proxy":            "run db restore",
 		"takes no request":      "run db backup --path /runs",
 		"plan has no extension": "run db tune",
-		"does not exist":        "list nobody",
+		"no such instance":      "list nobody",
 	} {
 		in.contains(in.epoq(1, strings.Fields("action "+line)...), want)
 	}

@@ -80,7 +80,7 @@ type site struct {
 // addresses are all that a worker needs, in this process or another.
 type addresses struct {
 	Templates, Secrets string
-	Director           director.Options
+	Director           struct{ URL, CACert, Client, ClientSecret string }
 }
 
 func newSite(t *testing.T) *site { return newSiteWith(t, "secrets.git") }
@@ -117,9 +117,9 @@ func openSite(t testing.TB, newHost func(testing.TB, ...string) *gittest.Host, s
 			t.Logf("log:\n%s", s.log.String())
 		}
 	})
-	s.urls = addresses{server.URL + "/templates.git", server.URL + "/" + secretsRepo, director.Options{
-		URL: s.sim.URL(), CACert: s.sim.CACert(), Client: s.sim.Client(), ClientSecret: s.sim.ClientSecret(),
-	}}
+	s.urls = addresses{Templates: server.URL + "/templates.git", Secrets: server.URL + "/" + secretsRepo}
+	d := &s.urls.Director
+	d.URL, d.CACert, d.Client, d.ClientSecret = s.sim.URL(), s.sim.CACert(), s.sim.Client(), s.sim.ClientSecret()
 	own := s.worker()
 	s.templates, s.secrets = own.source.Stores.Templates, own.source.Stores.Secrets
 	s.write(s.templates, "services/redis.yml", serviceFile, modelPath, model)
@@ -141,7 +141,7 @@ func (a addresses) worker(log *slog.Logger) (*Pipeline, error) {
 	if a.Secrets != a.Templates {
 		o.Secrets, errs[1] = gitstore.New(gitstore.Options{URL: a.Secrets})
 	}
-	o.Director, errs[2] = director.New(a.Director)
+	o.Director, errs[2] = director.New(director.Options{URL: a.Director.URL, CACert: a.Director.CACert, Client: a.Director.Client, ClientSecret: a.Director.ClientSecret})
 	p := New(o)
 	p.timing = brisk
 	return p, errors.Join(errs[:]...)

@@ -66,12 +66,9 @@ func (t target) unfinished(abandoned []*record.Binding) (findings []assess.Findi
 
 // examine returns an error if the director or CredHub does not answer.
 func (t target) examine(ctx context.Context) ([]assess.Finding, error) {
-	if !t.bindsAtRest() {
+	names, examined := t.secretsAtRest()
+	if !examined {
 		return nil, nil
-	}
-	names, err := t.Secrets()
-	if err != nil {
-		return nil, nil // a model that cannot be read is among git's own findings
 	}
 	variables := t.Vault.VariablesOf(t.Instance.Instance, t.View.Now)
 	for _, name := range names {
@@ -103,6 +100,15 @@ func (t target) lacksDeployment(ctx context.Context) bool {
 	}
 	has, err := t.Fleet.Director.Has(ctx, t.Record.Deployment)
 	return err == nil && !has
+}
+
+// secretsAtRest lists what a bind would read from CredHub, if the instance can be examined now.
+func (t target) secretsAtRest() (names []string, examined bool) {
+	if !t.bindsAtRest() {
+		return nil, false
+	}
+	names, err := t.Secrets()
+	return names, err == nil // a model that cannot be read is among git's own findings
 }
 
 // bindsAtRest reports whether Epoq makes the instance's bindings, and nothing is under way on its deployment.
