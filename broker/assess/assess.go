@@ -24,6 +24,8 @@ type Observed struct {
 	ModelErr error
 	// Platforms are those that have a login, in order. A pipeline's configuration has none.
 	Platforms []string
+	// Deployer is zero where the configuration is not known.
+	Deployer lifecycle.Deployer
 	// Losses says what a deploy of some values would destroy, which takes a rendering. It may be nil.
 	Losses func(record.Values) []string
 	// RefusesDelete says whether other records, such as its children's, stand in the way of an operator's delete. It may be nil.

@@ -119,6 +119,9 @@ func (a Assessment) try(command Command, purpose string) (Remedy, error) {
 	if err != nil {
 		return remedy, err
 	}
+	if command == Redeploy && i.MayBeBuiltAnew(a.seen.Deployer) {
+		remedy.Purpose, remedy.Allow.Missing = purpose+" once you have seen its deployment on the director", true
+	}
 	remedy.To = decision.Record.Desired
 	remedy.Objections = lifecycle.Objections(i, svc, remedy.To, a.now)
 	if a.seen.Losses != nil {

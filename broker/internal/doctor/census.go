@@ -136,6 +136,7 @@ func (d Doctor) assessEach(v fleet.View, visit func(*describe.Instance, assess.A
 			HasTemplates: isIn(v.Templates, v.Reader.Paths(rec.Deployment).Vars),
 		}
 		if d.Controller != nil {
+			seen.Deployer = d.Controller.Fleet.Deployer
 			seen.Losses = func(to record.Values) []string { return d.Controller.Losses(v, i, to) }
 			seen.RefusesDelete = func(skipPreDelete bool) bool { return d.Controller.RefusesDelete(v, i, skipPreDelete) }
 		}

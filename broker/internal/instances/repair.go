@@ -156,8 +156,7 @@ func (c *Controller) decideRepair(v fleet.View, i lifecycle.Instance, options Re
 	if err != nil {
 		return decision, nil, err
 	}
-	mayBeMissing := i.Rewind() != lifecycle.NotRewound && !i.Actual.HasManifest && !i.Record.Hosted()
-	if mayBeMissing && !c.Fleet.Deployer.MayCheckDirector() && !options.Allow.Missing {
+	if i.MayBeBuiltAnew(c.Fleet.Deployer) && !options.Allow.Missing {
 		return decision, nil, fmt.Errorf("%s, so COA may build it anew with empty disks; look at the director, then add --rebuild-missing", i.SignOfRewind())
 	}
 	rec := decision.Record
