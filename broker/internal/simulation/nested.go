@@ -110,8 +110,8 @@ func (w *world) nestedUpdate(in *instance, r *http.Request) nestedReply {
 		return nestedReply{status: http.StatusOK}
 	}
 	if in.nested.settings == nil && in.nested.job == nil {
-		// Git does not show that the deployment was built anew, if COA did that or a restore has taken it.
-		in.mistaken = in.mistaken || in.host().lost && (in.restored || w.has(underCOA))
+		// Git does not show that the deployment was built anew, if nobody asked for that or a restore has taken it.
+		in.mistaken = in.mistaken || in.host().lost && (in.restored || !in.host().asked(func(r *request) bool { return r.rebuild }))
 		return nestedReply{http.StatusBadRequest, object{"description": "there is no such instance"}}
 	}
 	return w.nestedBegin(in, nestedJob{update, settingsIn(r)}, http.StatusOK)

@@ -37,6 +37,9 @@ func (o *operator) advice(d dice) (all []advice) {
 		if in == nil || in.mistaken || slices.ContainsFunc(all, func(a advice) bool { return a.in == in }) {
 			continue
 		}
+		if f.Kind == assess.Approval && o.w.lacksTemplates(in) { // a restore has enabled it, which doctor says to undo by hand first
+			continue
+		}
 		if remedies := slices.DeleteFunc(slices.Clone(f.Remedies), in.rulesOut); len(remedies) > 0 || f.Kind == assess.Approval {
 			all = append(all, advice{in, f.Kind, oneOf(d, remedies...)})
 		}

@@ -176,7 +176,7 @@ func (w *world) atRest(in *instance, findings []broker.Finding) *complaint {
 		return nil
 	case in.belief != created, in.mayBeDeleted():
 		return nil
-	case !in.present && in.has(findings, "missing"):
+	case !in.present && (in.has(findings, "missing") || in.erased && in.lost):
 		return nil
 	case !in.present:
 		return complain(nothingLost, "the director has no deployment of it")
