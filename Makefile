@@ -28,10 +28,13 @@ dist:
 demo: build
 	bin/epoq demo
 
+# The race detector would only slow these: two test epoq as another process, and two mostly render manifests.
+UNRACED = /(cmd/epoq|bench|check|datasafety)$$
+
 # Uncached, since some tests build and run epoq, and Go's cache does not see a change in that.
-# The slowest package starts first.
 test:
-	$(GO) test -race -count 1 -timeout 30m $(TESTFLAGS) ./cmd/epoq ./...
+	$(GO) test -count 1 -timeout 30m $(TESTFLAGS) ./cmd/epoq $$($(GO) list ./... | grep -E '$(UNRACED)')
+	$(GO) test -race -count 1 -timeout 30m $(TESTFLAGS) $$($(GO) list ./... | grep -Ev '$(UNRACED)')
 	$(MAKE) simulate SEEDS=32
 
 # Leaves out the packages that run epoq, or git for each request. Go's cache skips what no change can affect.

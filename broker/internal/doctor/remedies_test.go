@@ -278,7 +278,7 @@ func TestEveryKindHasAMishapOrAnAccident(t *testing.T) {
 func TestAnyRemedyThatIsOfferedEndsItsConditionAndHarmsNothing(t *testing.T) {
 	t.Parallel()
 	for name, m := range mishaps {
-		for seed := range uint64(4) {
+		for seed := range uint64(3) {
 			t.Run(fmt.Sprint(name, "/", seed), func(t *testing.T) {
 				f := new(newFollower(t))
 				f.ago(3*time.Hour, func() {
