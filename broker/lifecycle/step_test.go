@@ -12,6 +12,8 @@ func TestNext(t *testing.T) {
 	nested := arrived(creating(nesting, Request{}))
 	nestedLate := nested
 	nestedLate.Actual.Report.At = late
+	disabledSince := nested
+	disabledSince.Actual.Enabled = false
 	dismantled, nestedDelete := stepped(inState(Deleting), start), deleting(ready(nesting, Request{}))
 	unconfirmed := stepped(stepped(deleting(inState(CreateFailed)), start), start)
 	approval := inState(Ready)
@@ -32,6 +34,7 @@ func TestNext(t *testing.T) {
 		{"a recorded success needs nothing", inState(Ready), 0, None},
 		{"the nested broker hears of a deploy", nested, 0, CallNested},
 		{"the nested broker is left alone after the deadline", nested, 2 * time.Hour, None},
+		{"what was disabled after its deploy, as by a delete that a restore has taken, stays so", disabledSince, 2 * time.Hour, None},
 		{"a late deploy gives the nested broker new time", nestedLate, 3 * time.Hour, CallNested},
 
 		{"a delete dismantles", inState(Deleting), 0, Dismantle},
