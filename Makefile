@@ -28,13 +28,16 @@ dist:
 demo: build
 	bin/epoq demo
 
-# The race detector would only slow these: two test epoq as another process, and two mostly render manifests.
+# The race detector would only slow these: two test epoq as another process, and two mostly render manifests,
+# as do doctor's tests of every remedy.
 UNRACED = /(cmd/epoq|bench|check|datasafety)$$
+UNRACED_DOCTOR = ^TestAnyRemedy
 
 # Uncached, since some tests build and run epoq, and Go's cache does not see a change in that.
 test:
 	$(GO) test -count 1 -timeout 30m $(TESTFLAGS) ./cmd/epoq $$($(GO) list ./... | grep -E '$(UNRACED)')
-	$(GO) test -race -count 1 -timeout 30m $(TESTFLAGS) $$($(GO) list ./... | grep -Ev '$(UNRACED)')
+	$(GO) test -count 1 $(TESTFLAGS) -run '$(UNRACED_DOCTOR)' ./broker/internal/doctor
+	$(GO) test -race -count 1 -timeout 30m $(TESTFLAGS) -skip '$(UNRACED_DOCTOR)' $$($(GO) list ./... | grep -Ev '$(UNRACED)')
 	$(MAKE) simulate SEEDS=32
 
 # Leaves out the packages that run epoq, or git for each request. Go's cache skips what no change can affect.

@@ -149,7 +149,8 @@ func (i Instance) ToldPlan(now time.Time) string {
 	if rec.ToldPlanID == "" && last.Origin == record.ByPlatform { // format 1 has neither
 		asked = rec.Desired.PlanID
 	}
-	if i.Superseded() {
+	heardSince := last.Origin == record.ByPlatform && i.Marked.Epoq.MadeBefore(last.Started)
+	if i.Superseded() && !heardSince {
 		return i.Marked.PlanID // the lost record had told it so
 	}
 	justSucceeded := last.Outcome == "" && i.State(now) == Ready

@@ -70,6 +70,8 @@ func (w *world) nestedAtRest(in *instance) *complaint {
 		return nil
 	case in.restored && w.has(underCOA): // it has deployed what git has, and the nested broker follows
 		return nil
+	case in.restored && in.hosted() && in.asked(is(redeploy)): // it has no marker, so the operator has gone on from its record
+		return nil
 	case held == nil:
 		return &complaint{in, nestedAgrees, "the platform has it, and the nested broker has not"}
 	}
