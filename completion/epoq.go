@@ -46,9 +46,6 @@ func (e Epoq) Supersedes(desired Epoq) bool {
 	return e != desired && e.counter >= desired.counter
 }
 
-// MadeBefore reports whether e is from an earlier second than t.
-func (e Epoq) MadeBefore(t time.Time) bool { return int64(e.seconds) < t.Unix() }
-
 func (e Epoq) String() string {
 	if e.IsZero() {
 		return ""

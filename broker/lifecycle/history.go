@@ -149,8 +149,7 @@ func (i Instance) ToldPlan(now time.Time) string {
 	if rec.ToldPlanID == "" && last.Origin == record.ByPlatform { // format 1 has neither
 		asked = rec.Desired.PlanID
 	}
-	heardSince := last.Origin == record.ByPlatform && i.Marked.Epoq.MadeBefore(last.Started)
-	if i.Superseded() && !heardSince {
+	if i.Superseded() {
 		return i.Marked.PlanID // the lost record had told it so
 	}
 	justSucceeded := last.Outcome == "" && i.State(now) == Ready

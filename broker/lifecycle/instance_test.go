@@ -93,12 +93,3 @@ func TestErrandsAndNestedBrokerGoWithTheVersion(t *testing.T) {
 		})
 	}
 }
-
-func TestAPlatformsRequestOutranksAnOlderMarker(t *testing.T) {
-	for asked, want := range map[time.Duration]string{-time.Minute: "medium", time.Minute: "small"} {
-		i := superseded(inState(Updating))
-		i.Record, _ = i.edit()
-		lastOf(i.Record).Started = start.Add(asked)
-		equal(t, want, i.ToldPlan(start.Add(time.Hour)))
-	}
-}
