@@ -165,13 +165,20 @@ func (t target) admitsBind(offered *service.Service, parameters map[string]any) 
 			return lifecycle.Invalid(err)
 		}
 	}
-	if t.Record.HasNestedBroker() || t.HasDatabase() || t.HasAdapter() || t.Service.Credentials != nil {
+	if t.canMakeBindings() {
 		return nil
 	}
 	if newest, _ := offered.For(record.Values{PlanID: planID}); newest.HasBindings() {
 		return lifecycle.Refuse(lifecycle.InvalidRequest, "The instance is older than the service's support for bindings. Upgrade it first.")
 	}
 	return lifecycle.Refuse(lifecycle.InvalidRequest, "The service has no way to make bindings: its operator must add database, adapter, nested_broker or credentials to it.")
+}
+
+// canMakeBindings goes by the instance, and not by its service alone, since a child's way comes from its parent.
+func (t target) canMakeBindings() bool {
+	hasMaker := t.HasDatabase() || t.HasAdapter()
+	hasTemplate := t.Service.Credentials != nil
+	return hasMaker || hasTemplate || t.Record.HasNestedBroker()
 }
 
 // Unbind removes a binding.

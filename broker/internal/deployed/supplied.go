@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/epoq-broker/epoq/broker/internal/params"
-
 	"github.com/epoq-broker/epoq/broker/internal/render"
 	"github.com/epoq-broker/epoq/templates"
 	"github.com/epoq-broker/epoq/templates/record"

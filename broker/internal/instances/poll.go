@@ -106,8 +106,12 @@ func (c *Controller) trusted(i lifecycle.Instance, found lifecycle.Verdict) bool
 // the operation, and the record lets the background loop finish it.
 func (c *Controller) resume(ctx context.Context, v fleet.View, i lifecycle.Instance, token lifecycle.COABToken) (lifecycle.Instance, error) {
 	resumed, err := asResumed(v, i, token)
-	if err != nil || c.Fleet.ReadOnly || v.Stale != nil || resumed.Status(v.Now).State != completion.InProgress {
+	if err != nil {
 		return resumed, err
+	}
+	canWrite := !c.Fleet.ReadOnly && v.Stale == nil
+	if !canWrite || resumed.Status(v.Now).State != completion.InProgress {
+		return resumed, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, fleet.FollowTimeout)
 	defer cancel()
