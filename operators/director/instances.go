@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"strconv"
 	"time"
 )
 
@@ -23,6 +24,49 @@ type Instance struct {
 	HasVM, Failing bool
 	// Disks are the cloud's ids of its persistent disks.
 	Disks []string
+	// Silent says that it has a VM whose agent did not answer. Such an agent tells nothing of the rest.
+	Silent bool
+	// FailingProcesses are those that do not run.
+	FailingProcesses []string
+	// DiskUse has the percentage used of "system", "ephemeral" and "persistent", or of their inodes
+	// if that is higher. An agent reports no named disk.
+	DiskUse map[string]int
+}
+
+// agentReport is the part of a listed instance that comes from its agent.
+type agentReport struct {
+	Processes []struct{ Name, State string }
+	Vitals    struct {
+		Disk map[string]struct {
+			Percent      string `json:"percent"`
+			InodePercent string `json:"inode_percent"`
+		}
+	}
+}
+
+func (r agentReport) failingProcesses() (names []string) {
+	for _, process := range r.Processes {
+		if process.State != "running" {
+			names = append(names, process.Name)
+		}
+	}
+	return names
+}
+
+// diskUse leaves out a disk with no figure, as one that is not mounted has.
+func (r agentReport) diskUse() map[string]int {
+	if len(r.Vitals.Disk) == 0 {
+		return nil
+	}
+	use := map[string]int{}
+	for name, disk := range r.Vitals.Disk {
+		for _, text := range []string{disk.Percent, disk.InodePercent} {
+			if percent, err := strconv.Atoi(text); err == nil {
+				use[name] = max(use[name], percent)
+			}
+		}
+	}
+	return use
 }
 
 // Instances returns a deployment's instances by group and index, or
@@ -77,6 +121,7 @@ func (c *Client) readInstances(ctx context.Context, taskID int) (instances []Ins
 		State    string   `json:"state"`
 		JobState string   `json:"job_state"`
 		Disks    []string `json:"disk_cids"`
+		agentReport
 	}
 	lines, err := readResult[line](ctx, c, taskID, http.StatusOK)
 	if err != nil {
@@ -91,6 +136,7 @@ func (c *Client) readInstances(ctx context.Context, taskID int) (instances []Ins
 			Ignored: listed.Ignore, Stopped: listed.State == "stopped" || listed.State == "detached",
 			HasVM: listed.JobState != "", Disks: listed.Disks,
 			Failing: listed.State == "started" && listed.JobState != "" && listed.JobState != "running",
+			Silent:  listed.JobState == "unresponsive agent", FailingProcesses: listed.failingProcesses(), DiskUse: listed.diskUse(),
 		})
 	}
 	slices.SortFunc(instances, func(a, b Instance) int {

@@ -93,6 +93,7 @@ func (d directorAPI) directorRoutes() http.Handler {
 		"DELETE /deployments/{name}":                     d.onDeployment(d.adminScopes, d.deleteDeployment),
 		"GET /deployments/{name}/instances":              d.onDeployment(d.readScopes, d.listInstances),
 		"GET /deployments/{name}/variables":              d.onDeployment(d.adminScopes, d.listVariables),
+		"GET /deployments/{name}/certificate_expiry":     d.onDeployment(d.readScopes, d.listCertificateExpiry),
 		"POST /deployments/{name}/diff":                  requireContentType("text/yaml", guarded(d.mayDiff, d.postDiff)),
 		"GET /configs":                                   guarded(d.mayListConfigs, d.listConfigs),
 		"GET /deployments/{name}/errands":                d.onDeployment(d.readScopes, d.listErrands),

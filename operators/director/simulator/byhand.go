@@ -66,7 +66,9 @@ func (d directorAPI) putState(w http.ResponseWriter, r *http.Request, dep *deplo
 					t.instantStage("Updating instance", i.step())
 					if state == "recreate" || i.detached {
 						i.recreations++
+						i.silent = false
 					}
+					i.stoppedProcess = false
 					i.stopped, i.detached = state == "stopped", state == "detached"
 				}
 			}

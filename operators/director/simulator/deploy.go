@@ -115,7 +115,9 @@ func (d worker) updateInstances(t *task, dep *deployment, p plan) error {
 		for _, i := range dep.instances {
 			if t.Recreate && i.updatable() {
 				i.recreations++
+				i.silent = false
 			}
+			i.stoppedProcess = i.stoppedProcess && !i.updatable()
 		}
 		return d.startJobs(t, dep, p)
 	})

@@ -24,6 +24,8 @@ type deployment struct {
 	releases   []Release
 	// variableSets are those of the last deploy that succeeded and of each since, oldest first.
 	variableSets []variableSet
+	// deployedVariables is nil until a deploy succeeds.
+	deployedVariables variableSet
 	// broker is nil until a deploy succeeds.
 	broker *broker
 }

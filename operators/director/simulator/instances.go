@@ -19,6 +19,7 @@ type instance struct {
 	recreations      int
 	disks            []disk
 	variables        variableSet // of the last deploy that succeeded on it
+	vitals
 }
 
 func (i *instance) name() string { return i.group + "/" + i.id }
@@ -54,7 +55,7 @@ func (d directorAPI) listInstances(w http.ResponseWriter, r *http.Request, dep *
 	}
 	t := &task{Task: Task{Deployment: dep.name}, description: "retrieve vm-stats", teams: dep.teams}
 	for _, i := range dep.instances {
-		t.results = appendLine(t.results, i.details(d.ipsOf(dep, i)))
+		t.results = appendLine(t.results, i.addVitals(i.details(d.ipsOf(dep, i))))
 	}
 	d.doneAtOnce(w, t)
 	return nil

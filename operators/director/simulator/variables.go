@@ -46,7 +46,7 @@ func (d worker) newResolver(dep *deployment) *resolver {
 
 // keepVariables forgets, after a deploy that has succeeded, the sets that no instance uses.
 func (dep *deployment) keepVariables(current variableSet) {
-	dep.variableSets = nil
+	dep.variableSets, dep.deployedVariables = nil, current
 	for _, i := range dep.instances {
 		if i.ignored {
 			dep.variableSets = append(dep.variableSets, i.variables)
