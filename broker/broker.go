@@ -242,13 +242,14 @@ func (b *Broker) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	b.fleet.StartServing()
+	ctx = fleet.As(ctx, fleet.Caller{}) // not whoever has started the process
 	running.Go(func() { reconcile.WatchRecords(ctx, b.fleet) })
 	running.Go(func() { reconcile.WatchClock(ctx, b.fleet) })
 	running.Go(func() { b.Doctor.LogRestores(ctx) })
 	running.Go(func() { b.Checker.LogConfiguration(ctx) })
 	if !b.fleet.ReadOnly {
-		running.Go(func() { b.Rollouts.Run(ctx) })
-		running.Go(func() { b.Runs.RunSchedules(ctx) })
+		running.Go(func() { b.Rollouts.Run(fleet.As(ctx, fleet.Caller{Loop: "rollout"})) })
+		running.Go(func() { b.Runs.RunSchedules(fleet.As(ctx, fleet.Caller{Loop: "schedule"})) })
 		running.Go(func() { b.Instances.FollowModels(ctx) })
 		for _, platform := range b.platforms {
 			running.Go(func() { platform.Run(ctx) })

@@ -24,6 +24,12 @@ func (e *Edits) write(path string, file File) {
 	e.Write[path] = file
 }
 
+// WritesRecord reports whether an instance's record is among the files.
+func (e *Edits) WritesRecord(id string) bool {
+	_, writes := e.Write[recordPath(id)]
+	return writes
+}
+
 func regular(data []byte) File { return File{Data: data, Mode: 0o644} }
 
 // put writes a file in one of the stored formats.

@@ -71,7 +71,7 @@ func StartQueuedDelete(i Instance, svc *service.Service, approval bool, now time
 	}
 	decision := update.beginDelete(svc, queued.User, approval, now)
 	op := lastOf(decision.Record)
-	op.Epoq, op.Started, op.Login = queued.Epoq, queued.Started, queued.Login
+	op.Epoq, op.Started, op.Login, op.Operator = queued.Epoq, queued.Started, queued.Login, queued.Operator
 	op.Deadline = deadlineAfterWait(decision.Record, now)
 	return decision
 }

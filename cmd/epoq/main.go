@@ -26,6 +26,7 @@ func main() {
 // A cli is what every command has: the common flags and the outputs.
 type cli struct {
 	configPath     string
+	operator       string
 	json           bool
 	stdout, stderr io.Writer
 	lookup         broker.InstanceLookup
@@ -48,6 +49,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		SilenceUsage:  true,
 	}
 	root.PersistentFlags().StringVar(&c.configPath, "config", "epoq.yml", "the configuration `FILE`")
+	root.PersistentFlags().StringVar(&c.operator, "operator", "", "your `NAME` in the log; by default $"+operatorVariable+", or else user@host")
 	root.AddCommand(
 		c.demoCommand(), c.initCommand(), c.importCommand(), c.versionCommand(),
 		c.serveCommand(), c.registerCommand(), c.checkCommand(), c.diffCommand(),
@@ -73,10 +75,15 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 }
 
 // runs makes a command's body, which cobra calls once the command line is right.
+// All that the body commits with its context is recorded as the operator's.
 func (c *cli) runs(body func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
 		c.started = true
-		return body(command.Context(), args)
+		name, err := c.operatorName()
+		if err != nil {
+			return err
+		}
+		return body(broker.AsOperator(command.Context(), name), args)
 	}
 }
 

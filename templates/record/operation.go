@@ -26,6 +26,8 @@ type Operation struct {
 	// Login is the one that sent the request, as "platform/username".
 	Login  string `json:"login,omitempty"`
 	Origin Origin `json:"origin,omitempty"`
+	// Operator is the name of the one who ran the command.
+	Operator string `json:"operator,omitempty"`
 	// Rollout is the id of the one whose step this is.
 	Rollout string `json:"rollout,omitempty"`
 	// Request is a digest of a platform's request, by which a repeat is known.

@@ -45,7 +45,8 @@ type RunRequest struct {
 	Requested time.Time       `json:"requested"`
 	Deadline  time.Time       `json:"deadline"`
 	User      string          `json:"user,omitempty"`
-	Login     string          `json:"login,omitempty"` // as in Operation
+	Login     string          `json:"login,omitempty"`    // as in Operation
+	Operator  string          `json:"operator,omitempty"` // likewise
 	Scheduled bool            `json:"scheduled,omitempty"`
 	// Withdrawn is when a delete of the instance cancelled the run. Only format 2 has it.
 	Withdrawn time.Time `json:"withdrawn,omitzero"`

@@ -255,7 +255,7 @@ func (m made) setPending(ctx context.Context, binding *record.Binding, pending r
 		}
 		var edits templates.Edits
 		err = edits.PutBinding(&next)
-		return fleet.Change(edits, m.Record, verb), err
+		return m.change(edits, verb, &next), err
 	})
 }
 

@@ -65,7 +65,7 @@ func (n nestedBroker) noteUnanswered(ctx context.Context) {
 		file.Since = v.Now.UTC()
 		var edits templates.Edits
 		err = edits.PutBinding(&file)
-		return fleet.Change(edits, n.Record, "note a binding of"), err
+		return n.change(edits, "note a binding of", &file), err
 	})
 	if err != nil {
 		n.Fleet.Log.Warn("a bind that a nested broker has not answered was not noted, so it may outlive its unbind", "instance", n.InstanceID, "binding", n.BindingID, "error", err)
@@ -184,9 +184,10 @@ func (n nestedBroker) noteChange(v fleet.View, next func(was note) note) (gitsto
 		return gitstore.Change{}, nil
 	case now == unbound:
 		edits.RemoveBinding(n.InstanceID, n.BindingID)
+		return n.change(edits, "note a binding of", nil), nil
 	default:
 		file.Pending = record.Pending(now)
 		err = edits.PutBinding(&file)
 	}
-	return fleet.Change(edits, n.Record, "note a binding of"), err
+	return n.change(edits, "note a binding of", &file), err
 }

@@ -23,6 +23,22 @@ func (t target) newRecord() record.Binding {
 	return record.Binding{BindingID: t.BindingID, InstanceID: t.InstanceID, Created: t.View.Now.UTC().Truncate(time.Second)}
 }
 
+// change returns a commit that leaves the binding with a record, or with nil none.
+func (t target) change(edits templates.Edits, verb string, left *record.Binding) gitstore.Change {
+	state := fleet.Bound
+	switch {
+	case left == nil:
+		state = fleet.Unbound
+	case left.Pending == record.Binds:
+		state = fleet.Binding
+	case left.Pending == record.Unbinds:
+		state = fleet.Unbinding
+	}
+	change := fleet.Change(edits, t.Record, verb)
+	fleet.BindingTrailer.AddTo(&change, t.BindingID, string(state))
+	return change
+}
+
 // recordIn returns the binding's record, or nil.
 func (t target) recordIn(v fleet.View) (*record.Binding, error) {
 	return v.Reader.Binding(v.Templates, t.InstanceID, t.BindingID)
@@ -95,7 +111,7 @@ func (t target) commitRecord(ctx context.Context, wanted *record.Binding, refusa
 		binding = wanted
 		var edits templates.Edits
 		err = edits.PutBinding(binding)
-		return fleet.Change(edits, t.Record, "bind"), err
+		return t.change(edits, "bind", binding), err
 	})
 	return binding, existed, err
 }
@@ -158,7 +174,7 @@ func (t target) removeRecord(ctx context.Context, binding *record.Binding) error
 		}
 		var edits templates.Edits
 		edits.RemoveBinding(t.InstanceID, t.BindingID)
-		return fleet.Change(edits, t.Record, "unbind"), nil
+		return t.change(edits, "unbind", nil), nil
 	})
 }
 

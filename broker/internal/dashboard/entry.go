@@ -65,7 +65,7 @@ func (s *Site) admitting(serve func(visit) error) http.HandlerFunc {
 
 // serveVisit acts as the visitor's platform, and takes a form only from one who manages the instance.
 func serveVisit(x visit, serve func(visit) error) error {
-	ctx := fleet.As(x.request.Context(), fleet.Caller{Platform: x.Platform, Username: "dashboard"})
+	ctx := fleet.As(x.request.Context(), fleet.Caller{Platform: x.Platform, Username: fleet.DashboardLogin, User: x.UserID})
 	if x.request.Method == http.MethodPost {
 		if !x.Manage {
 			return onlyReader.linking("Back to the instance", pathOf(x.id))

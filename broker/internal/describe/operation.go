@@ -25,6 +25,8 @@ type Operation struct {
 	Finished    time.Time        `json:"finished_at,omitzero"`
 	// Login is the one that sent the request, as "platform/username".
 	Login string `json:"login,omitempty"`
+	// Operator is who ran the command.
+	Operator string `json:"operator,omitempty"`
 	// Task and Detail are those of an earlier failure. The latest operation's are in Failure.
 	Task   int    `json:"task,omitempty"`
 	Detail string `json:"detail,omitempty"`
@@ -40,6 +42,9 @@ func (o Operation) Asker() string {
 	case record.ByDashboard.String():
 		return o.User + " on the dashboard"
 	}
+	if o.Operator != "" {
+		return o.Operator + " with epoq " + o.Origin
+	}
 	return "epoq " + o.Origin
 }
 
@@ -54,7 +59,7 @@ func (o Operation) Took() string {
 // Operations returns an instance's recent ones, newest first.
 func Operations(i lifecycle.Instance, now time.Time) (operations []Operation) {
 	for _, op := range slices.Backward(i.Record.Operations) {
-		operations = append(operations, Operation{op.Kind, op.Epoq, op.Origin.String(), op.User, op.Outcome, op.Description, op.Started, op.Deadline, op.Finished, op.Login, op.Task, op.Detail})
+		operations = append(operations, Operation{op.Kind, op.Epoq, op.Origin.String(), op.User, op.Outcome, op.Description, op.Started, op.Deadline, op.Finished, op.Login, op.Operator, op.Task, op.Detail})
 	}
 	// The latest outcome is seldom on record unless it is a success.
 	last, latest := &operations[0], i.Status(now)

@@ -8,11 +8,20 @@ import (
 	"github.com/epoq-broker/epoq/broker/lifecycle"
 )
 
-// A Caller is the login that has sent a request. The zero value stands for an
-// operator, or for the broker itself.
-type Caller struct{ Platform, Username string }
+// DashboardLogin is the Username of a tenant who acts on the dashboard.
+const DashboardLogin = "dashboard"
 
-// String is "platform/username", or "" for the zero value.
+// A Caller is whoever asks: a platform, an operator, or with neither the broker itself.
+type Caller struct {
+	// Platform and Username are a platform's login, and User the person for whom it acts, if it says.
+	Platform, Username, User string
+	// Operator is the name of one who runs a command, or their login at the console.
+	Operator string
+	// Loop names a part of the broker that acts unasked.
+	Loop string
+}
+
+// String is "platform/username", or "" for any caller but a platform.
 func (c Caller) String() string {
 	if c.Platform == "" {
 		return ""
@@ -22,12 +31,18 @@ func (c Caller) String() string {
 
 type callerKey struct{}
 
-// As returns a context whose views have only the instances of a caller's platform.
+// As returns a context whose views have only the instances of a caller's platform, and whose commits name the caller.
 func As(ctx context.Context, c Caller) context.Context { return context.WithValue(ctx, callerKey{}, c) }
+
+// CallerOf returns the caller of a context, which may be the zero value.
+func CallerOf(ctx context.Context) Caller {
+	c, _ := ctx.Value(callerKey{}).(Caller)
+	return c
+}
 
 // For returns the view as the caller of a context may see it.
 func (v View) For(ctx context.Context) View {
-	v.Caller, _ = ctx.Value(callerKey{}).(Caller)
+	v.Caller = CallerOf(ctx)
 	return v
 }
 

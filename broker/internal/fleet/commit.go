@@ -45,7 +45,10 @@ func (f *Fleet) CommitOnCachedSecrets(ctx context.Context, decide func(View) (gi
 
 func (f *Fleet) commit(ctx context.Context, secretsSince time.Time, decide func(View) (gitstore.Change, error)) error {
 	now := f.Now()
-	return f.Stores.UpdateTemplates(ctx, secretsSince, func(v repos.View) (gitstore.Change, error) { return decide(f.view(v, now).For(ctx)) })
+	return f.Stores.UpdateTemplates(ctx, secretsSince, func(v repos.View) (gitstore.Change, error) {
+		change, err := decide(f.view(v, now).For(ctx))
+		return CallerOf(ctx).Signed(change), err
+	})
 }
 
 // CommitSecrets is Commit for the secrets repository. The view's templates were
@@ -58,7 +61,11 @@ func (f *Fleet) CommitSecrets(ctx context.Context, decide func(View) (gitstore.C
 // text: ids have no spaces or brackets, so they cannot say "[skip ci]".
 func Change(edits templates.Edits, rec *record.Record, verb string) gitstore.Change {
 	subject := fmt.Sprintf("%s broker: %s instance id=%s", cmp.Or(rec.Settings.DisplayName, rec.Service), verb, rec.InstanceID)
-	change := gitstore.Change{Message: fmt.Sprintf("%s\n\nEpoq: %s\n", subject, rec.Last().Epoq)}
+	change := gitstore.Change{Message: subject}
+	EpoqTrailer.AddTo(&change, rec.Last().Epoq.String())
+	if edits.WritesRecord(rec.InstanceID) {
+		addOutcomes(&change, rec)
+	}
 	repos.AddEdits(&change, edits)
 	return change
 }

@@ -145,7 +145,7 @@ func (c *Controller) Decide(v fleet.View, id string, sealer *secret.Sealer, deci
 		return Accepted{}, gitstore.Change{}, err
 	}
 	if decision.Async && decision.Write != lifecycle.Nothing {
-		decision.Operation().Login = v.Caller.String()
+		decision.Operation().Login, decision.Operation().Operator = v.Caller.String(), v.Caller.Operator
 	}
 	decision.Record = sealer.Settle(decision)
 	accepted := Accepted{Decision: decision}
@@ -170,5 +170,7 @@ func (c *Controller) Decide(v fleet.View, id string, sealer *secret.Sealer, deci
 	if err != nil {
 		return Accepted{}, gitstore.Change{}, err
 	}
-	return accepted, fleet.Change(edits, decision.Record, cmp.Or(decision.Verb, string(decision.Record.Last().Kind))), nil
+	change := fleet.Change(edits, decision.Record, cmp.Or(decision.Verb, string(decision.Record.Last().Kind)))
+	addTrailers(&change, i.Record, decision, svc)
+	return accepted, change, nil
 }

@@ -58,6 +58,15 @@ func asPlatform(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		x := stateOf(r.Context())
 		x.caller = fleet.Caller{Platform: x.login.platform(), Username: x.login.Username}
+		_, x.caller.User = originator(r.Header.Get(identityHeader))
 		next.ServeHTTP(w, r.WithContext(fleet.As(r.Context(), x.caller)))
+	})
+}
+
+// asOperator has what a request changes recorded under the name of its login.
+func asOperator(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		caller := fleet.Caller{Operator: stateOf(r.Context()).login.Username}
+		next.ServeHTTP(w, r.WithContext(fleet.As(r.Context(), caller)))
 	})
 }

@@ -74,7 +74,7 @@ func (a *API) Router() chi.Router {
 		a.extensionRoutes(router)
 	})
 	router.Group(func(router chi.Router) {
-		router.Use(a.track, authenticate(a.Operator))
+		router.Use(a.track, authenticate(a.Operator), asOperator)
 		for _, pattern := range []string{"/ui", "/ui/*", "/api/v1/*"} {
 			router.Handle(pattern, a.Console)
 		}

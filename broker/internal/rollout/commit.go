@@ -123,7 +123,7 @@ func (c Controller) startSteps(v fleet.View, p *progress, svc *service.Service, 
 	return b
 }
 
-// commit has the subject of each upgrade on a line of its own.
+// commit has the subject and the trailers of each upgrade as a paragraph.
 func (b batch) commit(r record.Rollout) gitstore.Change {
 	switch len(b.messages) {
 	case 0:
@@ -132,9 +132,9 @@ func (b batch) commit(r record.Rollout) gitstore.Change {
 	default:
 		var subjects strings.Builder
 		for _, message := range b.messages {
-			subjects.WriteString(message[:strings.IndexByte(message, '\n')+1])
+			subjects.WriteString(strings.Replace(message, "\n\n", "\n", 1) + "\n")
 		}
-		b.change.Message = fmt.Sprintf("%s broker: update %d instances\n\n%s\nRollout: %s\n", r.Service, len(b.messages), &subjects, r.ID)
+		b.change.Message = fmt.Sprintf("%s broker: update %d instances\n\n%sRollout: %s\n", r.Service, len(b.messages), &subjects, r.ID)
 	}
 	return b.change
 }

@@ -45,7 +45,7 @@ func (r Runner) withdrawRun(ctx context.Context, runs *record.Runs, request reco
 		}
 		var edits templates.Edits
 		err := edits.PutRunReport(secrets, runs, cancellation(request, now))
-		return runChange(edits, runs, request, "cancel"), err
+		return fleet.CallerOf(ctx).Signed(runChange(edits, runs, request, "cancel")), err
 	})
 	if err != nil {
 		return Run{}, err

@@ -41,7 +41,8 @@ type Summary struct {
 	ID          string           `json:"id"`
 	Extension   string           `json:"extension"`
 	Scheduled   bool             `json:"scheduled"`
-	User        string           `json:"user,omitempty"` // who asked, as the platform identified them
+	User        string           `json:"user,omitempty"`     // who asked, as the platform identified them
+	Operator    string           `json:"operator,omitempty"` // who asked with a command
 	State       completion.State `json:"state"`
 	Description string           `json:"description"`
 	Requested   time.Time        `json:"requested_at"`
@@ -53,7 +54,7 @@ func (r Summary) Asker() string {
 	if r.Scheduled {
 		return "schedule"
 	}
-	return cmp.Or(r.User, "request")
+	return cmp.Or(r.User, r.Operator, "request")
 }
 
 // Summary returns a run without its output. It returns nil for nil.
@@ -62,7 +63,7 @@ func (r *Run) Summary() *Summary {
 		return nil
 	}
 	return &Summary{
-		ID: r.ID, Extension: r.Extension, Scheduled: r.Scheduled, User: r.User,
+		ID: r.ID, Extension: r.Extension, Scheduled: r.Scheduled, User: r.User, Operator: r.Operator,
 		State: r.State, Description: r.Description, Requested: r.Requested, Finished: r.Finished,
 	}
 }

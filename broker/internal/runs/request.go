@@ -130,7 +130,7 @@ func addRun(v fleet.View, runs *record.Runs, o Order) (request record.RunRequest
 	runs.InstanceID, runs.Deployment, runs.Service = rec.InstanceID, rec.Deployment, rec.Service
 	runs.Organization, runs.Space, runs.Epoq = rec.Organization, rec.Space, rec.Last().Epoq
 	request = record.RunRequest{
-		ID: completion.Next(v.Now, runs.Last), Extension: o.Extension, Errand: t.Extension.Errand, User: o.User, Login: v.Caller.String(),
+		ID: completion.Next(v.Now, runs.Last), Extension: o.Extension, Errand: t.Extension.Errand, User: o.User, Login: v.Caller.String(), Operator: v.Caller.Operator,
 		Scheduled: !o.tick.IsZero(), Requested: v.Now.UTC(), Deadline: v.Now.Add(t.Service.Timeout).UTC().Truncate(time.Millisecond),
 	}
 	runs.AddKeeping(request, lastOutcomes(v, runs, o.Extension))
@@ -161,6 +161,7 @@ func isAhead(written, now time.Time) bool { return written.After(now.Add(lifecyc
 // runChange is fleet.Change for a run.
 func runChange(edits templates.Edits, runs *record.Runs, request record.RunRequest, verb string) gitstore.Change {
 	change := gitstore.Change{Message: fmt.Sprintf("%s broker: %s %s of instance id=%s\n\nRun: %s\n", runs.Service, verb, request.Extension, runs.InstanceID, request.ID)}
+	fleet.DeploymentTrailer.AddTo(&change, runs.Deployment)
 	repos.AddEdits(&change, edits)
 	return change
 }

@@ -24,6 +24,8 @@ type Run struct {
 	Scheduled bool   `json:"scheduled"`
 	// User is who asked, as the platform identified them.
 	User string `json:"-"`
+	// Operator is who asked with a command.
+	Operator string `json:"-"`
 	// State is pending, in progress, succeeded, failed or cancelled.
 	State       completion.State `json:"state"`
 	Description string           `json:"description"`
@@ -71,7 +73,7 @@ func judgeRun(v fleet.View, runs *record.Runs, request record.RunRequest) (Run, 
 func runOf(request record.RunRequest, report completion.RunReport, now time.Time) Run {
 	status := completion.OfRun(report, request.Deadline, now)
 	run := Run{
-		ID: request.ID.String(), Extension: request.Extension, Errand: request.Errand, Scheduled: request.Scheduled, User: request.User,
+		ID: request.ID.String(), Extension: request.Extension, Errand: request.Errand, Scheduled: request.Scheduled, User: request.User, Operator: request.Operator,
 		State: status.State, Description: status.Description,
 		Requested: request.Requested.Truncate(time.Millisecond), Deadline: request.Deadline, Started: report.Started,
 		ExitCode: report.ExitCode, Output: report.Output,
