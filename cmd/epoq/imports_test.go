@@ -34,13 +34,14 @@ func imports(t *testing.T) map[string][]string {
 // all, the broker and the pipeline meet only in git.
 func TestPackagesImportOnlyWhatTheyMay(t *testing.T) {
 	t.Parallel()
-	shared := []string{"gitstore", "operators/manifests", "operators/disks", "completion", "templates/record", "templates/service", "templates", "templates/repos", "broker/lifecycle", "broker/assess"}
+	shared := []string{"gitstore", "operators/manifests", "operators/disks", "operators/backups", "completion", "templates/record", "templates/service", "templates", "templates/repos", "broker/lifecycle", "broker/assess"}
 	allowed := map[string][]string{
 		"gitstore":               nil,
 		"operators/manifests":    nil,
 		"operators/disks":        {"operators/manifests"},
 		"completion":             nil,
 		"operators/director":     nil,
+		"operators/backups":      nil,
 		"templates/internal":     {"completion"},
 		"templates/yamlfile":     nil,
 		"templates/record":       {"completion", "templates/internal", "templates/yamlfile"},
