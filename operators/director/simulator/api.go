@@ -95,6 +95,7 @@ func (d directorAPI) directorRoutes() http.Handler {
 		"GET /deployments/{name}/variables":              d.onDeployment(d.adminScopes, d.listVariables),
 		"GET /deployments/{name}/certificate_expiry":     d.onDeployment(d.readScopes, d.listCertificateExpiry),
 		"POST /deployments/{name}/diff":                  requireContentType("text/yaml", guarded(d.mayDiff, d.postDiff)),
+		"POST /deployments/{name}/ssh":                   requireContentType("application/json", d.onDeployment(d.adminScopes, d.postSSH)),
 		"GET /configs":                                   guarded(d.mayListConfigs, d.listConfigs),
 		"GET /deployments/{name}/errands":                d.onDeployment(d.readScopes, d.listErrands),
 		"POST /deployments/{name}/errands/{errand}/runs": d.onDeployment(d.adminScopes, d.postErrand),

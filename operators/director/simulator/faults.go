@@ -31,6 +31,14 @@ const (
 	BrokerRequest   Point = "broker"
 )
 
+// Points in SSH. Match is the start of a machine's "group/index", but at SSHCommand any part of the script.
+const (
+	SSHSetup   Point = "ssh-setup"   // the director adds a user: Reason or NoHostKey
+	SSHCleanup Point = "ssh-cleanup" // the director removes one: Reason
+	SSHLogin   Point = "ssh-login"   // a machine accepts a connection: Hold, Drop or WrongHostKey
+	SSHCommand Point = "ssh-command" // a command runs: Drop with CutAfter, or Hold, which silences its connection for good
+)
+
 // Fault says where something goes wrong, and how.
 //
 //	Fault{At: Deploy, Deployment: "r_1", Times: 1, Reason: "no disk"}  // the next deploy fails
@@ -71,6 +79,11 @@ type Fault struct {
 	// After lets the server handle the request first, so that only the answer is
 	// held, replaced or lost.
 	After bool
+	// CutAfter is how many bytes of a command's input and output pass before a Drop. With
+	// fewer, the connection is cut in place of the exit code.
+	CutAfter int64
+	// NoHostKey leaves the host key out of the director's answer. WrongHostKey has the machine show another.
+	NoHostKey, WrongHostKey bool
 }
 
 type fault struct {
@@ -123,6 +136,9 @@ func (f *fault) covers(deployment, subject string) bool {
 	}
 	if f.At == Errand || f.At == Upload {
 		return f.Match == "" || f.Match == subject
+	}
+	if f.At == SSHCommand {
+		return strings.Contains(subject, f.Match)
 	}
 	return strings.HasPrefix(subject, f.Match)
 }

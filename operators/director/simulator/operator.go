@@ -144,5 +144,6 @@ func (d *Director) Remove(deployment string) error {
 	defer d.mu.Unlock()
 	_, err := d.findDeployment(deployment)
 	delete(d.deployments, deployment)
+	d.updateMachines()
 	return err
 }

@@ -2,7 +2,7 @@
 // with the UAA, CredHub and nested service brokers that surround a real one.
 //
 // It speaks their HTTP APIs over TLS on loopback and keeps all state in memory.
-// It creates no machines and downloads nothing. Its behaviour is derived from
+// Its machines are directories, and it downloads nothing. Its behaviour is derived from
 // the director's source; docs/simulator.md lists where a real director differs.
 //
 // [Director.Inject] makes things fail, hang or go down.
@@ -107,6 +107,7 @@ type Director struct {
 	deletesForbidden bool // in CredHub
 	faults           []*fault
 	requests         []*Request
+	machines         machines
 }
 
 // The parts of a simulation share a Director's state, and its lock.
@@ -213,6 +214,7 @@ func (d *Director) Close() {
 		_ = server.Close()
 	}
 	d.running.Wait()
+	d.locked(d.closeMachines)
 }
 
 // URL is the director's address.

@@ -75,6 +75,7 @@ func (d worker) drainQueue() {
 
 func (d worker) run(t *task) {
 	defer t.cancel()
+	defer d.updateMachines()
 	var summary string
 	err := t.checkpoint()
 	if err == nil {
