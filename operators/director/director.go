@@ -65,6 +65,8 @@ type Options struct {
 	Resolver *net.Resolver
 	// Transport, if set, carries the requests. CACert and proxies are then its business.
 	Transport http.RoundTripper
+	// Dialer, if set, makes every connection, in place of the network and a jumpbox.
+	Dialer proxy.ContextDialer
 }
 
 // Client talks to one director. It is safe for concurrent use.
@@ -126,6 +128,9 @@ func New(o Options) (*Client, error) {
 }
 
 func newDialer(o Options) (proxy.ContextDialer, error) {
+	if o.Dialer != nil {
+		return o.Dialer, nil
+	}
 	if o.Jumpbox != "" {
 		return newJumpbox(o.Jumpbox, o.JumpboxHostKey)
 	}

@@ -15,6 +15,8 @@ type Instance struct {
 	Group, ID string
 	Index     int
 	Zone      string // empty if its group has no azs
+	// Bootstrap is set on one instance of each group, for work that only one of them should do.
+	Bootstrap bool
 	// Ignored is set by "bosh ignore": a deploy skips the instance, and a delete fails.
 	Ignored bool
 	// Stopped is set by "bosh stop", with or without --hard: a deploy does not
@@ -84,46 +86,54 @@ func (c *Client) Instances(ctx context.Context, deployment string) (instances []
 	if err != nil {
 		return nil, err
 	}
-	instances, err = c.awaitInstances(ctx, id)
+	return c.readInstances(ctx, id)
+}
+
+// awaitResult waits until a task that only asks something is done, and returns its result's lines.
+func awaitResult[T any](ctx context.Context, c *Client, id int) (lines []T, err error) {
+	if err = c.await(ctx, id); err == nil {
+		lines, err = readResult[T](ctx, c, id, http.StatusOK)
+	}
 	if errors.Is(err, ErrNotFound) { // which the caller would take to mean the deployment
 		return nil, unavailable("the director no longer has task %d", id)
 	}
-	return instances, err
+	return lines, err
 }
 
-func (c *Client) awaitInstances(ctx context.Context, id int) ([]Instance, error) {
+func (c *Client) await(ctx context.Context, id int) error {
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, time.Second) {
 		task, err := c.Task(ctx, id)
 		switch {
 		case err != nil:
-			return nil, err
+			return err
 		case task.State == Done:
-			return c.readInstances(ctx, id)
+			return nil
 		case task.State.Finished():
-			return nil, unavailable("task %d ended in state %q: %s", id, task.State, cmp.Or(task.Result, "no reason given"))
+			return unavailable("task %d ended in state %q: %s", id, task.State, cmp.Or(task.Result, "no reason given"))
 		}
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():
-			return nil, unavailable("task %d is still %s: %w", id, task.State, ctx.Err())
+			return unavailable("task %d is still %s: %w", id, task.State, ctx.Err())
 		}
 	}
 }
 
 func (c *Client) readInstances(ctx context.Context, taskID int) (instances []Instance, _ error) {
 	type line struct {
-		Group  string `json:"job_name"`
-		ID     string `json:"id"`
-		Index  int    `json:"index"`
-		Zone   string `json:"az"`
-		Ignore bool   `json:"ignore"`
+		Group     string `json:"job_name"`
+		ID        string `json:"id"`
+		Index     int    `json:"index"`
+		Zone      string `json:"az"`
+		Ignore    bool   `json:"ignore"`
+		Bootstrap bool   `json:"bootstrap"`
 		// State is what the operator asked for. job_state is what the agent reports.
 		State    string   `json:"state"`
 		JobState string   `json:"job_state"`
 		Disks    []string `json:"disk_cids"`
 		agentReport
 	}
-	lines, err := readResult[line](ctx, c, taskID, http.StatusOK)
+	lines, err := awaitResult[line](ctx, c, taskID)
 	if err != nil {
 		return nil, err
 	}
@@ -132,7 +142,7 @@ func (c *Client) readInstances(ctx context.Context, taskID int) (instances []Ins
 			return nil, unavailable("the task's output is not a list of instances")
 		}
 		instances = append(instances, Instance{
-			Group: listed.Group, ID: listed.ID, Index: listed.Index, Zone: listed.Zone,
+			Group: listed.Group, ID: listed.ID, Index: listed.Index, Zone: listed.Zone, Bootstrap: listed.Bootstrap,
 			Ignored: listed.Ignore, Stopped: listed.State == "stopped" || listed.State == "detached",
 			HasVM: listed.JobState != "", Disks: listed.Disks,
 			Failing: listed.State == "started" && listed.JobState != "" && listed.JobState != "running",

@@ -108,25 +108,33 @@ func pinHostKeys(config *ssh.ClientConfig, lines string) error {
 			return wrong
 		}
 		pinned = append(pinned, key)
-		// A server has several keys, and shows the first whose type is asked for.
-		if key.Type() == ssh.KeyAlgoRSA {
-			config.HostKeyAlgorithms = append(config.HostKeyAlgorithms, ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256)
-		} else {
-			config.HostKeyAlgorithms = append(config.HostKeyAlgorithms, key.Type())
-		}
+		config.HostKeyAlgorithms = append(config.HostKeyAlgorithms, algorithmsOf(key)...)
 	}
 	if len(pinned) == 0 {
 		return wrong
 	}
-	config.HostKeyCallback = func(_ string, _ net.Addr, shown ssh.PublicKey) error {
+	config.HostKeyCallback = onlyHostKeys("in director.jumpbox_host_key", pinned...)
+	return nil
+}
+
+// algorithmsOf returns what to ask a server for. It has several keys, and shows the first whose type is asked for.
+func algorithmsOf(key ssh.PublicKey) []string {
+	if key.Type() == ssh.KeyAlgoRSA {
+		return []string{ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256}
+	}
+	return []string{key.Type()}
+}
+
+// onlyHostKeys refuses any other key, saying that it is not what was expected.
+func onlyHostKeys(expected string, pinned ...ssh.PublicKey) ssh.HostKeyCallback {
+	return func(_ string, _ net.Addr, shown ssh.PublicKey) error {
 		for _, key := range pinned {
 			if bytes.Equal(key.Marshal(), shown.Marshal()) {
 				return nil
 			}
 		}
-		return fmt.Errorf("its host key %s is not in director.jumpbox_host_key", ssh.FingerprintSHA256(shown))
+		return fmt.Errorf("its host key %s is not %s", ssh.FingerprintSHA256(shown), expected)
 	}
-	return nil
 }
 
 func (j *sshJumpbox) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
@@ -161,7 +169,7 @@ func (j *sshJumpbox) reach(ctx context.Context) (*ssh.Client, error) {
 // alive closes a connection that does not answer. A firewall drops an idle one without a word.
 func (j *sshJumpbox) alive(client *ssh.Client) bool {
 	giveUp := time.AfterFunc(j.probeTimeout, func() { _ = client.Close() })
-	_, _, err := client.SendRequest("keepalive@openssh.com", true, nil)
+	err := ping(client)
 	return giveUp.Stop() && err == nil
 }
 
@@ -170,10 +178,14 @@ func (j *sshJumpbox) logIn() (*ssh.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	giveUp := time.AfterFunc(connectTimeout, func() { _ = conn.Close() })
-	secured, channels, requests, err := ssh.NewClientConn(conn, j.address, j.config)
+	return handshake(conn, j.address, j.config, connectTimeout)
+}
+
+func handshake(conn net.Conn, address string, config *ssh.ClientConfig, timeout time.Duration) (*ssh.Client, error) {
+	giveUp := time.AfterFunc(timeout, func() { _ = conn.Close() })
+	secured, channels, requests, err := ssh.NewClientConn(conn, address, config)
 	if !giveUp.Stop() {
-		return nil, fmt.Errorf("no answer in %s", connectTimeout)
+		return nil, fmt.Errorf("no answer in %s", timeout)
 	}
 	if err != nil {
 		return nil, err
