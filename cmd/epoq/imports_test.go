@@ -53,11 +53,12 @@ func TestPackagesImportOnlyWhatTheyMay(t *testing.T) {
 		"broker/databases":       nil,
 		"broker/internal/params": {"templates/record", "templates/service", "operators/manifests"},
 		"broker":                 append(slices.Clip(shared), "broker/internal/params", "broker/databases"),
+		"operators/transfer":     {"operators/director", "operators/backups"},
 		"operators/work":         shared,
 		"operators/checks":       slices.Concat(shared, []string{"operators/director", "operators/work"}),
 		"operators/ci":           slices.Concat(shared, []string{"operators/work", "operators/checks"}),
-		"operators/steps":        slices.Concat(shared, []string{"operators/director", "operators/work", "operators/checks"}),
-		"operators/pipeline":     slices.Concat(shared, []string{"operators/director", "operators/work", "operators/checks", "operators/steps"}),
+		"operators/steps":        slices.Concat(shared, []string{"operators/director", "operators/transfer", "operators/work", "operators/checks"}),
+		"operators/pipeline":     slices.Concat(shared, []string{"operators/director", "operators/transfer", "operators/work", "operators/checks", "operators/steps"}),
 	}
 	partOf := func(path string) (part string) {
 		for name := range allowed {
