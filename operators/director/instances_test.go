@@ -29,7 +29,7 @@ func TestInstancesDisturbNoOtherTask(t *testing.T) {
 	sim.Inject(simulator.Fault{At: simulator.Deploy, Times: 1, Hold: true})
 
 	before := ok(c.Instances(ctx, "r_1"))
-	if len(before) != 2 || !reflect.DeepEqual(before[0], director.Instance{Group: "redis", ID: before[0].ID, HasVM: true, Disks: []string{}, DiskUse: map[string]int{"system": 40, "ephemeral": 7}}) || before[1].Group != "smoke tests" || before[1].Stopped {
+	if len(before) != 2 || !reflect.DeepEqual(before[0], director.Instance{Group: "redis", ID: before[0].ID, Bootstrap: true, HasVM: true, Disks: []string{}, DiskUse: map[string]int{"system": 40, "ephemeral": 7}}) || before[1].Group != "smoke tests" || before[1].Stopped {
 		t.Fatalf("instances = %+v", before)
 	}
 	id := ok(c.Deploy(ctx, "x", manifest("r_1")))

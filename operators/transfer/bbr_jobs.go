@@ -81,9 +81,7 @@ func (v *visit) discover(ctx context.Context) ([]*bbrJob, error) {
 	if err != nil {
 		return nil, err
 	}
-	instances = slices.DeleteFunc(instances, func(i director.Instance) bool {
-		return manifest.group(i.Group).Lifecycle == "errand" || manifest.onWindows(i.Group)
-	})
+	instances = manifest.withScripts(instances)
 	for _, instance := range instances {
 		if !instance.HasVM {
 			return nil, errNoVM(instance)

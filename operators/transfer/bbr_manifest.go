@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"gopkg.in/yaml.v2"
+
+	"github.com/epoq-broker/epoq/operators/director"
 )
 
 // A manifest is what BBR reads of one.
@@ -62,6 +64,13 @@ func (m manifest) group(name string) manifestGroup {
 // job returns the zero job for one that a runtime config has added.
 func (m manifest) job(group, name string) manifestJob {
 	return find(m.group(group).Jobs, func(job manifestJob) bool { return job.Name == name })
+}
+
+// withScripts returns the instances that may have BBR scripts.
+func (m manifest) withScripts(instances []director.Instance) []director.Instance {
+	return slices.DeleteFunc(instances, func(i director.Instance) bool {
+		return m.group(i.Group).Lifecycle == "errand" || m.onWindows(i.Group)
+	})
 }
 
 func (m manifest) onWindows(group string) bool {

@@ -63,7 +63,7 @@ func Split(err error) (left *CleanUpError, failure error) {
 // job's commands, runs the unlocks that are due, and removes the job's directories and SSH users.
 // It touches nothing of another job or of bbr, and is safe to repeat.
 //
-// Of Commands it reads only Machine. With nil it cleans every machine, which suits either method.
+// Of Commands it reads only Machine. With nil it cleans every machine but those of errands and Windows, which suits either method.
 // Once it has found the machines, its error is a [*CleanUpError].
 func (j Job) CleanUp(ctx context.Context) error {
 	if j.Token == "" {
@@ -112,7 +112,7 @@ func (j Job) mayHaveVisited(ctx context.Context) ([]director.Instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(instances, func(i director.Instance) bool { return !i.HasVM || manifest.onWindows(i.Group) }), nil
+	return slices.DeleteFunc(manifest.withScripts(instances), func(i director.Instance) bool { return !i.HasVM }), nil
 }
 
 // remnants returns what may be on a machine that cannot be cleaned, besides the user.
