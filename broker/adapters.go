@@ -39,7 +39,7 @@ func (a Adapter) check() error {
 
 // adaptersOf does not look for the programs, which only a machine that serves must have.
 func adaptersOf(options Options) (adapter.Set, error) {
-	set := adapter.Set{Programs: map[string]*adapter.Program{}, Director: adapter.Director{IPs: options.DirectorIPs, Manifest: options.DirectorManifest}}
+	set := adapter.Set{Programs: map[string]*adapter.Program{}}
 	for _, name := range slices.Sorted(maps.Keys(options.Adapters)) {
 		a := options.Adapters[name]
 		if err := a.check(); err != nil {

@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"net"
 	"net/http"
 	"slices"
 	"sync"
@@ -33,7 +32,6 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/runs"
 	"github.com/epoq-broker/epoq/broker/internal/secret"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
-	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/gitstore"
 	"github.com/epoq-broker/epoq/templates"
 	"github.com/epoq-broker/epoq/templates/repos"
@@ -61,42 +59,17 @@ type Options struct {
 
 	// NestedBrokers are the logins of the services' nested brokers, by service name.
 	NestedBrokers map[string]NestedLogin
-	// Adapters make the bindings of the services that name them. They need DirectorIPs and DirectorManifest.
+	// Adapters make the bindings of the services that name them. They need a director's IPs and Manifest.
 	Adapters map[string]Adapter
-	// CredHub is the director's. PlatformCredHubs are those at which apps resolve
-	// references, by the name of their platform; they need no DirectorName.
-	CredHub          *CredHub
+	// Directors are by name. None means the default one, with no way to it.
+	Directors map[string]*Director
+	// PlatformCredHubs are those at which apps resolve references, by the name of their platform. They need no DirectorName.
 	PlatformCredHubs map[string]CredHub
 	// CloudFoundry has the Cloud Controllers of platforms, by name.
 	CloudFoundry map[string]CloudFoundry
 	// Dashboard may be nil. It needs ExternalURL, the address at which browsers reach the broker.
 	Dashboard   *Dashboard
 	ExternalURL string
-
-	// DirectorClock and DirectorHas ask the director for its time, and whether it has a
-	// deployment. With them, no retention ends on the broker's clock alone, and no
-	// instance is called gone while its deployment runs. Either may be nil.
-	DirectorClock func(context.Context) (time.Time, error)
-	DirectorHas   func(ctx context.Context, deployment string) (bool, error)
-	// DirectorDiskSizes asks it for the megabytes of the cloud config's disk types.
-	DirectorDiskSizes func(context.Context) (map[string]int64, error)
-	// DirectorVariables asks it for the ids of the versions that a deployment's deploys have read, by
-	// path, and DirectorReach how far those got that may have read one made at a time. Without
-	// them a bind is refused once a password has changed. DirectorScopes asks for the client's.
-	DirectorVariables func(ctx context.Context, deployment string) (map[string][]string, error)
-	DirectorReach     func(ctx context.Context, deployment string, made time.Time) (completion.Extent, error)
-	DirectorScopes    func(context.Context) ([]string, error)
-	// DirectorOrphanedDisks asks it how many it keeps, by deployment. Without it the
-	// variables of deleted deployments stay in CredHub.
-	DirectorOrphanedDisks func(context.Context) (map[string]int, error)
-	// DirectorIPs asks it for a deployment's addresses by instance group, and DirectorManifest for its manifest.
-	DirectorIPs      func(ctx context.Context, deployment string) (map[string][]string, error)
-	DirectorManifest func(ctx context.Context, deployment string) ([]byte, error)
-
-	// Dial connects to a "host:port" of one of a deployment's machines. Nil means the network's own way.
-	Dial func(ctx context.Context, deployment, address string) (net.Conn, error)
-	// DialCredHub makes the connections to the director's CredHub and to its UAA. It may be nil too.
-	DialCredHub func(ctx context.Context, network, address string) (net.Conn, error)
 
 	// Transport, if set, carries the requests to CredHubs, nested brokers and the dashboards' logins. Their CAs and proxies are then its business.
 	Transport http.RoundTripper
@@ -157,7 +130,7 @@ type Broker struct {
 
 	fleet     *fleet.Fleet
 	brokers   nested.Brokers
-	vault     *secret.Vault
+	vaults    *secret.Vaults
 	loop      *reconcile.Loop
 	platforms cloudfoundry.Platforms
 	site      *dashboard.Site // nil without dashboards
@@ -180,12 +153,11 @@ func New(options Options) (*Broker, error) {
 		Reader: options.Reader, Log: cmp.Or(options.Logger, slog.New(slog.DiscardHandler)), Now: options.Now,
 		ReadOnly: options.ReadOnly, ReadOnlyMessage: options.ReadOnlyMessage,
 		Platforms: osbapi.Platforms(options.Platform), Deployer: options.Deployer,
-		Director: fleet.Director{Clock: options.DirectorClock, Has: options.DirectorHas, OrphanedDisks: options.DirectorOrphanedDisks, DiskSizes: options.DirectorDiskSizes},
 	}
 	if f.Now == nil {
 		f.Now = time.Now
 	}
-	b := &Broker{fleet: f, brokers: nested.Brokers{}, vault: &secret.Vault{Log: f.Log}, Runs: runs.Runner{Fleet: f}}
+	b := &Broker{fleet: f, brokers: nested.Brokers{}, Runs: runs.Runner{Fleet: f}}
 	var err error
 	for name, login := range options.NestedBrokers {
 		route := outbound.Route{CACert: login.CACert, SkipVerify: login.SkipTLSVerify, Proxy: login.Proxy, Transport: options.Transport}
@@ -193,15 +165,12 @@ func New(options Options) (*Broker, error) {
 			return nil, outbound.Under("nested_brokers."+name, err)
 		}
 	}
-	if c := options.CredHub; c != nil {
-		b.vault.DirectorName = c.DirectorName
-		if b.vault.CredHub, err = c.client("credhub", outbound.Route{Dial: options.DialCredHub, Transport: options.Transport}); err != nil {
-			return nil, err
-		}
+	if f.Directors, err = options.OpenDirectors(); err != nil {
+		return nil, err
 	}
-	b.vault.Director = secret.Director{Versions: options.DirectorVariables, Reach: options.DirectorReach, Scopes: options.DirectorScopes}
-	servers := &deployed.Servers{Dial: options.Dial}
-	binder := binding.Binder{Fleet: f, Brokers: b.brokers, Vault: b.vault, Servers: servers, UnderWay: &outbound.Calls{}, PlatformCredHubs: map[string]*credhub.Client{}}
+	b.vaults = secret.NewVaults(f)
+	servers := &deployed.Servers{}
+	binder := binding.Binder{Fleet: f, Brokers: b.brokers, Vaults: b.vaults, Servers: servers, UnderWay: &outbound.Calls{}, PlatformCredHubs: map[string]*credhub.Client{}}
 	if binder.Adapters, err = adaptersOf(options); err != nil {
 		return nil, err
 	}
@@ -213,8 +182,8 @@ func New(options Options) (*Broker, error) {
 	if b.platforms, err = keptInStep(f, options); err != nil {
 		return nil, err
 	}
-	b.loop = reconcile.New(f, b.brokers, b.vault, servers)
-	b.Instances = &instances.Controller{Fleet: f, Loop: b.loop, Brokers: b.brokers, Vault: b.vault}
+	b.loop = reconcile.New(f, b.brokers, b.vaults, servers)
+	b.Instances = &instances.Controller{Fleet: f, Loop: b.loop, Brokers: b.brokers, Vaults: b.vaults}
 	b.Rollouts = rollout.Controller{Fleet: f, Instances: b.Instances}
 	b.Checker = check.Checker{Fleet: f, Bindings: binder, CloudFoundry: b.platforms}
 	b.Doctor = doctor.Doctor{Fleet: f, Controller: b.Instances, Loop: b.loop, Platforms: b.platforms, Checker: b.Checker}
@@ -244,7 +213,9 @@ func (b *Broker) Run(ctx context.Context) {
 	b.fleet.StartServing()
 	ctx = fleet.As(ctx, fleet.Caller{}) // not whoever has started the process
 	running.Go(func() { reconcile.WatchRecords(ctx, b.fleet) })
-	running.Go(func() { reconcile.WatchClock(ctx, b.fleet) })
+	for _, director := range b.fleet.Directors {
+		running.Go(func() { reconcile.WatchClock(ctx, b.fleet, director) })
+	}
 	running.Go(func() { b.Doctor.LogRestores(ctx) })
 	running.Go(func() { b.Checker.LogConfiguration(ctx) })
 	if !b.fleet.ReadOnly {
@@ -259,10 +230,9 @@ func (b *Broker) Run(ctx context.Context) {
 			running.Go(func() { b.site.Run(ctx) })
 		}
 	}
-	if !b.fleet.ReadOnly && b.vault.CredHub != nil {
-		running.Go(func() { b.vault.Sweep(ctx, b.fleet) })
+	if !b.fleet.ReadOnly && slices.ContainsFunc(b.fleet.Directors, func(d *fleet.Director) bool { return d.CredHub != nil }) {
+		running.Go(func() { b.vaults.Run(ctx) })
 		running.Go(func() { b.Checker.Bindings.Run(ctx) })
-		running.Go(func() { b.vault.PurgeDeleted(ctx, b.fleet) })
 	}
 	b.loop.Run(ctx)
 }

@@ -13,5 +13,9 @@ func (b *Broker) SecretsOf(ctx context.Context, rec *record.Record, held []byte)
 	if err != nil {
 		return nil, err
 	}
-	return b.vault.SecretsOf(ctx, view, rec, held)
+	vault, err := b.vaults.Of(rec)
+	if err != nil {
+		return nil, err
+	}
+	return vault.SecretsOf(ctx, view, rec, held)
 }

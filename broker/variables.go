@@ -9,9 +9,6 @@ import (
 // VariableValues returns, as JSON, all the values of one of an instance's variables
 // that its machines may run with, and the one that a deploy would take.
 func (b *Broker) VariableValues(ctx context.Context, id, name string) (inUse []json.RawMessage, next json.RawMessage, err error) {
-	if b.vault.CredHub == nil {
-		return nil, nil, errors.New("reading its value needs credhub in the configuration")
-	}
 	v, err := b.fleet.Cached()
 	if err != nil {
 		return nil, nil, err
@@ -23,7 +20,14 @@ func (b *Broker) VariableValues(ctx context.Context, id, name string) (inUse []j
 	if i.Record == nil {
 		return nil, nil, errors.New("the instance has no record")
 	}
-	deployment := b.vault.VariablesOf(i, v.Now)
+	vault, err := b.vaults.Of(i.Record)
+	if err != nil {
+		return nil, nil, err
+	}
+	if vault.CredHub == nil {
+		return nil, nil, errors.New("reading its value needs credhub in the configuration")
+	}
+	deployment := vault.VariablesOf(i, v.Now)
 	newest, err := deployment.Newest(ctx, name)
 	if err != nil {
 		return nil, nil, err

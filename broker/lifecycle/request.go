@@ -23,6 +23,8 @@ type Request struct {
 
 	// Owner names the platform whose login has sent a PUT.
 	Owner string
+	// Director is where a PUT would put the instance. It is empty in any other request.
+	Director string
 
 	Context      map[string]any
 	Platform     string

@@ -33,13 +33,14 @@ due, as a running broker would. It never disables or deletes without a record.`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: c.withSystem(func(ctx context.Context, s *system, _ []string) error {
 			checkup := broker.Checkup{Repair: repair, PollInterval: s.config.Git.PollInterval}
-			if s.config.Director != nil {
-				checkup.CompareDirector = s.pipeline.Checker().Compare
+			hasDirector := len(s.reachableDirectors()) > 0
+			if hasDirector {
+				checkup.CompareDirector = s.compareDirectors
 			}
 			result, unfinished := s.broker.Doctor.Diagnose(ctx, checkup)
 			var err error
 			if !c.json {
-				c.printDiagnosis(result, s.config.Director != nil)
+				c.printDiagnosis(result, hasDirector)
 			} else if result.GitRead || len(result.Repaired) > 0 {
 				err = printJSON(c.stdout, append(append([]broker.Finding{}, result.Repaired...), result.Findings...))
 			}

@@ -11,11 +11,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/epoq-broker/epoq/broker"
 	"github.com/epoq-broker/epoq/operators/ci"
 )
 
 func (c *cli) pendingCommand() *cobra.Command {
 	var does []string
+	var name string
 	command := &cobra.Command{
 		Use:     "pending",
 		Short:   "List the deploys, deletes and runs that wait for a pipeline",
@@ -25,8 +27,12 @@ func (c *cli) pendingCommand() *cobra.Command {
 			if n := slices.IndexFunc(does, func(part string) bool { return part != "deprovision" }); n >= 0 {
 				return usageError{fmt.Errorf("--does takes deprovision, and not %.40q", does[n])}
 			}
+			d, err := s.directorNamed(name)
+			if err != nil {
+				return err
+			}
 			// One unreadable record makes an error, but does not hide the rest.
-			work, err := s.ci.Pending(ctx)
+			work, err := d.ci.Pending(ctx)
 			switch {
 			case err != nil && len(work) == 0:
 				return err
@@ -41,6 +47,7 @@ func (c *cli) pendingCommand() *cobra.Command {
 	}
 	c.jsonFlag(command)
 	command.Flags().StringSliceVar(&does, "does", nil, "the caller does these `PARTS` of pending work: deprovision")
+	command.Flags().StringVar(&name, "director", broker.DefaultDirector, "list the work for the director `NAME`")
 	return command
 }
 

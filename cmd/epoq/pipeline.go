@@ -12,6 +12,7 @@ import (
 
 func (c *cli) pipelineCommand() *cobra.Command {
 	var once bool
+	var only string
 	command := &cobra.Command{
 		Use:   "pipeline",
 		Short: "Deploy, delete and run what git asks for",
@@ -25,26 +26,35 @@ When pipeline.kind is coa, it only runs the errands of extensions.`,
 		Args:    takes(),
 		RunE: c.runs(func(ctx context.Context, _ []string) error {
 			s, err := openSystem(c.configPath, c.stderr, slog.LevelDebug)
-			if err == nil {
-				err = errors.Join(s.requireDirector("to deploy: add its url, ca_cert, client and client_secret"), s.checkMayWrite())
-			}
 			if err != nil {
 				return err
 			}
-			worker, coa := s.pipeline, s.config.Pipeline.Kind == config.COA
-			if coa {
-				worker = worker.OnlyRuns()
+			directors, err := s.directorsNamed(only)
+			if err != nil {
+				return err
+			}
+			if err := errors.Join(s.requireAddresses(directors, "to deploy: add its url, ca_cert, client and client_secret"), s.checkMayWrite()); err != nil {
+				return err
+			}
+			coa := s.config.Pipeline.Kind == config.COA
+			var loops []func(context.Context)
+			for _, d := range directors {
+				if coa {
+					d.pipeline = d.pipeline.OnlyRuns()
+				}
+				loops = append(loops, d.pipeline.Run)
 			}
 			if once {
-				return worker.Once(ctx)
+				return s.onEach(directors, func(d *wiredDirector) error { return d.pipeline.Once(ctx) })
 			}
-			defer s.start(ctx, worker.Run)()
+			defer s.start(ctx, loops...)()
 			s.log.Info("watching git", "only_runs", coa, "version", currentVersion())
 			<-ctx.Done()
 			return nil
 		}),
 	}
 	command.Flags().BoolVar(&once, "once", false, "do what is pending, then exit")
+	command.Flags().StringVar(&only, "director", "", "work only on the instances of the director `NAME`")
 	return command
 }
 

@@ -42,19 +42,23 @@ that. So a script that knows neither reports no success for what it has left out
 		if err := c.findInstances(ctx, s, args); err != nil {
 			return err
 		}
+		d, err := s.directorOf(ctx, args[0])
+		if err != nil {
+			return err
+		}
 		var manifest, held []byte
 		switch {
 		case command.Flags().Changed("over"):
 			if held, err = readManifest(overPath); err == nil || errors.Is(err, errEmpty) {
-				manifest, err = s.ci.RenderOver(ctx, args[0], held)
+				manifest, err = d.ci.RenderOver(ctx, args[0], held)
 			}
 		case s.config.Pipeline.Kind == config.External:
-			manifest, err = s.ci.RenderGuarded(ctx, args[0])
+			manifest, err = d.ci.RenderGuarded(ctx, args[0])
 		default:
-			manifest, err = s.ci.Render(ctx, args[0])
+			manifest, err = d.ci.Render(ctx, args[0])
 		}
 		if err == nil && s.config.Pipeline.Kind == config.External {
-			err = s.checkDoes(ctx, args[0], does)
+			err = d.checkDoes(ctx, args[0], does)
 		}
 		if err != nil {
 			return err
@@ -72,8 +76,8 @@ that. So a script that knows neither reports no success for what it has left out
 }
 
 // checkDoes refuses a pending deploy that has a part which the caller does not do.
-func (s *system) checkDoes(ctx context.Context, id string, does []string) error {
-	work, err := s.ci.Pending(ctx)
+func (d *wiredDirector) checkDoes(ctx context.Context, id string, does []string) error {
+	work, err := d.ci.Pending(ctx)
 	if errors.Is(err, gitstore.ErrUnavailable) { // any other is about another instance: this one has been rendered
 		return err
 	}

@@ -77,10 +77,14 @@ once, and not for a run that is cancelled.`,
 			if err != nil {
 				return err
 			}
-			if errandsPassed {
-				return s.ci.ErrandsPassed(ctx, args[0], epoq)
+			d, err := s.directorOf(ctx, args[0])
+			if err != nil {
+				return err
 			}
-			return s.ci.Report(ctx, args[0], epoq, outcome)
+			if errandsPassed {
+				return d.ci.ErrandsPassed(ctx, args[0], epoq)
+			}
+			return d.ci.Report(ctx, args[0], epoq, outcome)
 		}),
 	}
 	flags := command.Flags()

@@ -45,13 +45,17 @@ func (c *cli) reportRun(ctx context.Context, args []string, report runReport, fa
 	if err == nil {
 		err = c.findInstances(ctx, s, args)
 	}
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case report.started:
-		return s.ci.ClaimRun(ctx, args[0], id)
 	}
-	return s.ci.ReportRun(ctx, args[0], id, outcome)
+	d, err := s.directorOf(ctx, args[0])
+	if err != nil {
+		return err
+	}
+	if report.started {
+		return d.ci.ClaimRun(ctx, args[0], id)
+	}
+	return d.ci.ReportRun(ctx, args[0], id, outcome)
 }
 
 // readEnd reads a file of any size, and returns more of its end than a report keeps.

@@ -52,14 +52,16 @@ func (s *system) checkServable() error {
 	if err := s.config.CheckAuth(); err != nil || !s.deploys() {
 		return err
 	}
-	return s.requireDirector("for the built-in pipeline: add its url, ca_cert, client and client_secret, or set pipeline.kind to external")
+	return s.requireAddresses(s.directors, "for the built-in pipeline: add its url, ca_cert, client and client_secret, or set pipeline.kind to external")
 }
 
 // serve runs the broker until ctx ends, and then until its requests are answered.
 func (s *system) serve(ctx context.Context, listener net.Listener) error {
 	loops := []func(context.Context){s.broker.Run}
 	if s.deploys() {
-		loops = append(loops, s.pipeline.Run)
+		for _, d := range s.directors {
+			loops = append(loops, d.pipeline.Run)
+		}
 	}
 	defer s.start(context.WithoutCancel(ctx), loops...)()
 	server := &http.Server{

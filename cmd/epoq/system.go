@@ -12,10 +12,6 @@ import (
 	"github.com/epoq-broker/epoq/broker"
 	"github.com/epoq-broker/epoq/cmd/epoq/internal/config"
 	"github.com/epoq-broker/epoq/gitstore"
-	"github.com/epoq-broker/epoq/operators/checks"
-	"github.com/epoq-broker/epoq/operators/ci"
-	"github.com/epoq-broker/epoq/operators/director"
-	"github.com/epoq-broker/epoq/operators/pipeline"
 	"github.com/epoq-broker/epoq/templates"
 )
 
@@ -28,8 +24,7 @@ type system struct {
 
 	templates, secrets, models *gitstore.Store
 	broker                     *broker.Broker
-	pipeline                   *pipeline.Pipeline
-	ci                         *ci.Commands
+	directors                  []*wiredDirector // in the order of their names
 }
 
 // open makes the system of a command that prints its own results, and so logs only trouble.
@@ -59,23 +54,13 @@ func openSystem(path string, logTo io.Writer, floor slog.Level) (*system, error)
 		return nil, err
 	}
 	reader := templates.NewReader(cfg.Git.Root, cfg.Services)
-	var client *director.Client
-	if d := cfg.Director; d != nil {
-		client, err = director.New(director.Options{
-			URL: d.URL, CACert: d.CACert, Client: d.Client, ClientSecret: d.ClientSecret, Jumpbox: d.Jumpbox, JumpboxHostKey: d.JumpboxHostKey,
-		})
-		if err != nil {
-			return nil, s.atKey("director.", err)
-		}
-	}
-	if err := s.openBroker(reader, client); err != nil {
+	if err := s.openDirectors(); err != nil {
 		return nil, err
 	}
-	s.pipeline = pipeline.New(pipeline.Options{
-		Templates: s.templates, Secrets: s.secrets, Models: s.models, Reader: reader,
-		Director: client, Parallel: cfg.Pipeline.Parallel, Logger: s.log, Redactor: s.broker, Variables: s.broker,
-	})
-	s.ci = ci.New(s.pipeline.Checker())
+	if err := s.openBroker(reader); err != nil {
+		return nil, err
+	}
+	s.openPipelines(reader)
 	return s, nil
 }
 
@@ -119,13 +104,13 @@ func (s *system) openStores() (err error) {
 	return err
 }
 
-func (s *system) openBroker(reader *templates.Reader, client *director.Client) (err error) {
+func (s *system) openBroker(reader *templates.Reader) (err error) {
 	cfg := s.config
 	options := broker.Options{
 		Templates: s.templates, Secrets: s.secrets, Models: s.models, Reader: reader,
 		PollInterval: cfg.Git.PollInterval, HookSecret: cfg.Git.HookSecret, Deployer: broker.Deployer(cfg.Pipeline.Kind),
 		ReadOnly: cfg.ReadOnly, ReadOnlyMessage: cfg.ReadOnlyMessage,
-		NestedBrokers: cfg.NestedBrokers, Adapters: cfg.Adapters, CredHub: cfg.CredHub, Dashboard: cfg.Dashboard, ExternalURL: cfg.ExternalURL,
+		NestedBrokers: cfg.NestedBrokers, Adapters: cfg.Adapters, Dashboard: cfg.Dashboard, ExternalURL: cfg.ExternalURL,
 		CloudFoundry: map[string]broker.CloudFoundry{}, PlatformCredHubs: map[string]broker.CredHub{}, Logger: s.log,
 	}
 	for _, login := range cfg.Auth.Platform {
@@ -144,12 +129,8 @@ func (s *system) openBroker(reader *templates.Reader, client *director.Client) (
 			options.PlatformCredHubs[name] = broker.CredHub{URL: h.URL, CACert: h.CACert, Client: h.Client, ClientSecret: h.ClientSecret}
 		}
 	}
-	if client != nil {
-		options.DirectorDiskSizes, options.DirectorOrphanedDisks = client.DiskSizes, client.OrphanedDisks
-		options.DirectorClock, options.DirectorHas, options.DirectorVariables = client.Clock, client.Has, client.Variables
-		options.DirectorReach, options.DirectorScopes = checks.Reach(client), client.Scopes
-		options.Dial, options.DialCredHub = client.Dial, client.DialContext
-		options.DirectorIPs, options.DirectorManifest = client.IPs, client.Manifest
+	for _, d := range s.directors {
+		*options.Director(d.name) = d.forBroker()
 	}
 	if s.broker, err = broker.New(options); err != nil {
 		return s.atKey("", err)
@@ -166,13 +147,6 @@ func (s *system) atKey(prefix string, err error) error {
 	}
 	key, problem := wrong.Option()
 	return s.config.Errorf(prefix+key, "%s", problem)
-}
-
-func (s *system) requireDirector(advice string) error {
-	if s.config.Director == nil {
-		return s.config.Errorf("director", "is required %s", advice)
-	}
-	return nil
 }
 
 // start runs loops in the background, and keeps the repositories fresh for them.

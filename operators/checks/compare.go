@@ -50,7 +50,7 @@ func (c *Checker) Compare(ctx context.Context) ([]assess.Finding, error) {
 	} else if err != nil {
 		return findings, err
 	}
-	records, recordsErr := c.Source.Reader.Records(before.Templates)
+	records, recordsErr := c.Source.Records(before)
 	found, errs := make([][]assess.Finding, len(records)), make([]error, len(records))
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(manifestReaders)

@@ -32,6 +32,8 @@ type Options struct {
 	Reader *templates.Reader
 	// Director may be nil, if only the Checker is used.
 	Director *director.Client
+	// DirectorName is its name in the records. The pipeline sees only its instances. Empty means the default one.
+	DirectorName string
 	// Parallel is how many instances are worked on at once, and how many runs
 	// besides. The default is 3.
 	Parallel int
@@ -45,7 +47,7 @@ type Options struct {
 	Clock interface{ Now() time.Time }
 }
 
-// A Pipeline is one worker. It is safe for concurrent use.
+// A Pipeline is one worker, for one director. It is safe for concurrent use.
 type Pipeline struct {
 	source   *work.Source
 	checks   *checks.Checker
@@ -77,6 +79,7 @@ func New(o Options) *Pipeline {
 	source := &work.Source{
 		Stores:   repos.Stores{Templates: o.Templates, Secrets: o.Secrets, Models: cmp.Or(o.Models, o.Templates)},
 		Reader:   o.Reader,
+		Director: o.DirectorName,
 		Log:      cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
 		Redactor: o.Redactor,
 		Clock:    o.Clock,

@@ -42,7 +42,7 @@ func (s *Source) Instance(v repos.View, id string) (Instance, error) {
 	if err != nil {
 		return Instance{}, err
 	}
-	if rec == nil || !s.Reader.Serves(rec.Service) {
+	if rec == nil || !s.Reader.Serves(rec.Service) || !s.Has(rec) {
 		return Instance{}, UnknownError(id)
 	}
 	return s.InstanceOf(v, rec)

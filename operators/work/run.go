@@ -55,7 +55,11 @@ func (s *Source) runOf(v repos.View, runs *record.Runs, request record.RunReques
 	r := Run{View: v, RunRequest: request, runs: runs, report: report, overtaken: request.ID != runs.Last}
 	owner := &record.Record{InstanceID: runs.InstanceID, Deployment: runs.Deployment, Organization: runs.Organization, Space: runs.Space}
 	rec, err := s.Reader.Record(v.Templates, runs.InstanceID)
+	if err == nil && !s.Has(rec) {
+		return Run{}, ErrUnknownRun
+	}
 	if rec != nil {
+		owner.Director = rec.Director
 		// To keep their values out of the log.
 		owner.Desired, owner.History = rec.Desired, rec.History
 		r.gone = !rec.Deletion.Gone.IsZero()

@@ -54,7 +54,7 @@ func byUrgency(needs []Need) []Need {
 }
 
 func (s *Source) scanInstances(v repos.View, links *linkCheck, now time.Time) ([]Need, error) {
-	records, err := s.Reader.Records(v.Templates)
+	records, err := s.Records(v)
 	errs := []error{err}
 	var needs []Need
 	for _, rec := range records {

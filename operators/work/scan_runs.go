@@ -27,7 +27,10 @@ func (s *Source) ScanRuns(v repos.View, now time.Time) (needs []Need, _ error) {
 		if !s.Reader.Serves(runs.Service) {
 			continue
 		}
-		rec, _ := s.Reader.Record(v.Templates, runs.InstanceID) // needsOfRuns names one that cannot be read
+		rec, unreadable := s.Reader.Record(v.Templates, runs.InstanceID) // needsOfRuns names one that cannot be read
+		if unreadable == nil && !s.Has(rec) {
+			continue
+		}
 		state := idleRuns{runs.Last, IDOf(v.Secrets, runs.ReportsDir()), rec}
 		if known, _ := s.idleRuns.Load(runs.InstanceID); known == state {
 			continue

@@ -4,9 +4,11 @@
 package work
 
 import (
+	"cmp"
 	"context"
 	"io/fs"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -15,14 +17,17 @@ import (
 
 	"github.com/epoq-broker/epoq/gitstore"
 	"github.com/epoq-broker/epoq/templates"
+	"github.com/epoq-broker/epoq/templates/record"
 	"github.com/epoq-broker/epoq/templates/repos"
 )
 
-// A Source is the repositories, as a pipeline reads and writes them. It is safe for concurrent use.
+// A Source is the repositories, as one director's pipeline reads and writes them. It is safe for concurrent use.
 type Source struct {
 	Stores repos.Stores
 	Reader *templates.Reader
-	Log    *slog.Logger
+	// Director is the name of the one whose instances it shows. Empty means the default one.
+	Director string
+	Log      *slog.Logger
 	// If Redactor is nil or fails, what the director and errands say is left out of git and the log.
 	Redactor Redactor
 	// Clock dates reports, and is compared with the times in git. Nil means the machine's.
@@ -39,6 +44,17 @@ func (s *Source) Now() time.Time {
 		return time.Now()
 	}
 	return s.Clock.Now()
+}
+
+// Has reports whether an instance is on the source's director. rec is nil for one that has no record.
+func (s *Source) Has(rec *record.Record) bool {
+	return rec.DirectorName() == cmp.Or(s.Director, record.DefaultDirector)
+}
+
+// Records returns those of the instances on the source's director. The error is as for Reader.Records.
+func (s *Source) Records(v repos.View) ([]*record.Record, error) {
+	records, err := s.Reader.Records(v.Templates)
+	return slices.DeleteFunc(records, func(rec *record.Record) bool { return !s.Has(rec) }), err
 }
 
 // Load returns a subject as git had it at a time, or later.

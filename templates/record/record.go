@@ -29,6 +29,8 @@ type Record struct {
 	Context map[string]any `json:"context,omitempty"`
 
 	Parent Parent `json:"parent,omitzero"`
+	// Director is chosen by the create, for good. It is empty for DefaultDirector: see DirectorName.
+	Director string `json:"director,omitempty"`
 
 	// Desired is what coab-vars.yml says. History has the deploys whose outcome is on record.
 	Desired Values  `json:"desired"`
@@ -142,6 +144,8 @@ func Parse(data []byte) (*Record, error) {
 		return nil, errors.New("instance_id is missing or not valid")
 	case !repofs.PlainName.MatchString(rec.Deployment):
 		return nil, errors.New("deployment_name is missing or not valid")
+	case !ValidDirectorName(rec.DirectorName()):
+		return nil, errors.New("director is not valid")
 	case rec.Desired.Epoq.IsZero():
 		return nil, errors.New("desired.epoq is missing")
 	case len(rec.Operations) == 0:

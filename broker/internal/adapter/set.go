@@ -7,14 +7,13 @@ import (
 	"strings"
 )
 
-// A Set has the adapters of the configuration, by name, and the director that they need.
+// A Set has the adapters of the configuration, by name.
 type Set struct {
 	Programs map[string]*Program
-	Director Director
 }
 
-// Find returns an adapter that can be run, or all that the configuration lacks for that.
-func (s Set) Find(name string) (*Program, error) {
+// Find returns an adapter that can be run for a director's deployments, or all that the configuration lacks for that.
+func (s Set) Find(name string, director Director) (*Program, error) {
 	var lacks []string
 	program := s.Programs[name]
 	if program == nil {
@@ -22,7 +21,7 @@ func (s Set) Find(name string) (*Program, error) {
 	} else if _, err := exec.LookPath(program.Command); err != nil {
 		lacks = append(lacks, fmt.Sprintf("adapters.%s.command must be a program on this machine, with no arguments: %v", name, err))
 	}
-	if s.Director.Manifest == nil || s.Director.IPs == nil {
+	if director.Manifest == nil || director.IPs == nil {
 		lacks = append(lacks, "an adapter needs the deployment's manifest and addresses: add director to the configuration")
 	}
 	if len(lacks) > 0 {

@@ -10,6 +10,7 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/adapter"
 	"github.com/epoq-broker/epoq/broker/internal/credhub"
 	"github.com/epoq-broker/epoq/broker/internal/deployed"
+	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/params"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/templates/record"
@@ -33,16 +34,22 @@ type adapterBinding struct {
 	mayExist bool
 }
 
+// AdapterInput returns the calls that gather an adapter's input at a director.
+func AdapterInput(d *fleet.Director) adapter.Director {
+	return adapter.Director{IPs: d.IPs, Manifest: d.Manifest}
+}
+
 // open finds an adapter, and gathers its input once.
 func (a *adapterBinding) open(ctx context.Context, name string) error {
 	if a.program != nil {
 		return nil
 	}
-	program, err := a.Adapters.Find(name)
+	director := AdapterInput(a.Vault.Director)
+	program, err := a.Adapters.Find(name, director)
 	if err != nil {
 		return lifecycle.SetupError{Cause: err}
 	}
-	deployment, err := a.Adapters.Director.Describe(ctx, a.Record.Deployment)
+	deployment, err := director.Describe(ctx, a.Record.Deployment)
 	if err != nil {
 		return lifecycle.UpstreamError{Cause: err}
 	}

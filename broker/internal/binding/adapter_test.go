@@ -57,13 +57,13 @@ func newAdapted(t *testing.T, settings ...string) adapted {
 func (a adapted) replicaIn(w *brokertest.World) *brokertest.Replica {
 	return w.Idle(brokertest.WithCredHub(a.director), withPlatformCredHub(a.director), func(o *broker.Options) {
 		o.Adapters = map[string]broker.Adapter{"engine": {Command: filepath.Join(a.dir, "adapter")}}
-		o.DirectorIPs = func(context.Context, string) (map[string][]string, error) {
+		o.Director(broker.DefaultDirector).IPs = func(context.Context, string) (map[string][]string, error) {
 			if a.down.Load() {
 				return nil, errors.New("director unavailable")
 			}
 			return map[string][]string{"db": {"127.0.0.1"}}, nil
 		}
-		o.DirectorManifest = func(context.Context, string) ([]byte, error) { return []byte(w.Manifest("i1")), nil }
+		o.Director(broker.DefaultDirector).Manifest = func(context.Context, string) ([]byte, error) { return []byte(w.Manifest("i1")), nil }
 	})
 }
 

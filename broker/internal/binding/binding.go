@@ -24,7 +24,7 @@ import (
 type Binder struct {
 	Fleet    *fleet.Fleet
 	Brokers  nested.Brokers
-	Vault    *secret.Vault
+	Vaults   *secret.Vaults
 	Servers  *deployed.Servers
 	Adapters adapter.Set
 	// UnderWay counts the binds and unbinds that wait for a database or an adapter.
@@ -109,19 +109,27 @@ func (b Binder) lookUp(ctx context.Context, ref Ref, allows func(lifecycle.State
 	if err != nil {
 		return nil, err
 	}
-	return b.targetOf(v, i, ref).provider()
+	t, err := b.targetOf(v, i, ref)
+	if err != nil {
+		return nil, err
+	}
+	return t.provider()
 }
 
-func (b Binder) targetOf(v fleet.View, i lifecycle.Instance, ref Ref) target {
+func (b Binder) targetOf(v fleet.View, i lifecycle.Instance, ref Ref) (target, error) {
+	vault, err := b.Vaults.Of(i.Record)
+	if err != nil {
+		return target{}, err
+	}
 	t := target{
 		Fleet: b.Fleet, Brokers: b.Brokers, Servers: b.Servers, Adapters: b.Adapters, UnderWay: b.UnderWay, PlatformCredHubs: b.PlatformCredHubs,
-		Instance: deployed.Of(v, b.Vault, i), Ref: ref,
+		Instance: deployed.Of(v, vault, i), Ref: ref,
 	}
 	if t.Frozen { // the record's settings are the desired version's, which may have failed to deploy
 		t.Record = new(*i.Record)
 		t.Record.Settings.NestedBroker = *cmp.Or(t.Service.NestedBroker, &record.NestedBroker{})
 	}
-	return t
+	return t, nil
 }
 
 // Bind makes a binding, or finds that it exists.
@@ -142,7 +150,10 @@ func (b Binder) Bind(ctx context.Context, req Request) (Answer, error) {
 	case req.ServiceID != i.Record.ServiceID:
 		return Answer{}, lifecycle.OtherService()
 	}
-	t := b.targetOf(v, i, req.Ref)
+	t, err := b.targetOf(v, i, req.Ref)
+	if err != nil {
+		return Answer{}, err
+	}
 	if err := t.admitsBind(svc, req.Parameters); err != nil {
 		return Answer{}, err
 	}
@@ -183,14 +194,19 @@ func (t target) canMakeBindings() bool {
 
 // Unbind removes a binding.
 func (b Binder) Unbind(ctx context.Context, ref Ref) (Answer, error) {
-	v, i, err := b.Fleet.LookUp(ctx, ref.InstanceID, lifecycle.Unbind)
-	if i.Record != nil && lifecycle.Is(err, lifecycle.Gone) {
-		return Answer{}, cmp.Or(b.targetOf(v, i, ref).unbindDeleted(ctx), err)
+	v, i, stateErr := b.Fleet.LookUp(ctx, ref.InstanceID, lifecycle.Unbind)
+	deleted := i.Record != nil && lifecycle.Is(stateErr, lifecycle.Gone)
+	if stateErr != nil && !deleted {
+		return Answer{}, stateErr
 	}
+	t, err := b.targetOf(v, i, ref)
 	if err != nil {
 		return Answer{}, err
 	}
-	p, err := b.targetOf(v, i, ref).provider()
+	if deleted {
+		return Answer{}, cmp.Or(t.unbindDeleted(ctx), stateErr)
+	}
+	p, err := t.provider()
 	if err != nil {
 		return Answer{}, err
 	}

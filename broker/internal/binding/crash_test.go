@@ -74,7 +74,7 @@ func (s *site) crashes(after int64, request func(*brokertest.Replica)) bool {
 		roots := x509.NewCertPool()
 		roots.AppendCertsFromPEM([]byte(s.credHub.CACert()))
 		o.Transport = fusedTransport{&http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}, f}
-		o.Dial = func(ctx context.Context, _, address string) (net.Conn, error) {
+		o.Director(broker.DefaultDirector).Dial = func(ctx context.Context, _, address string) (net.Conn, error) {
 			conn, err := s.server.Dial(ctx, address)
 			return fusedConn{conn, f}, err
 		}

@@ -59,7 +59,7 @@ func newSite(t *testing.T, engine localserver.Engine) *site {
 func (s *site) configure(o *broker.Options) {
 	brokertest.WithCredHub(s.credHub)(o)
 	o.PlatformCredHubs = map[string]broker.CredHub{"default": brokertest.CredHubOf(s.credHub)}
-	o.Dial = func(ctx context.Context, deployment, address string) (net.Conn, error) {
+	o.Director(broker.DefaultDirector).Dial = func(ctx context.Context, deployment, address string) (net.Conn, error) {
 		if dial := s.dial.Load(); dial != nil {
 			return (*dial)(ctx, deployment)
 		}

@@ -20,10 +20,10 @@ import (
 // examinedAtOnce leaves most of the director's capacity to tenants.
 const examinedAtOnce = 4
 
-// Examine finds the instances for which a bind would be refused, those whose
+// Examine finds a director's instances for which a bind would be refused, those whose
 // users are not their bindings, and the bindings that no request will finish.
-func (b Binder) Examine(ctx context.Context, v fleet.View) ([]assess.Finding, error) {
-	if b.Vault.CredHub == nil {
+func (b Binder) Examine(ctx context.Context, v fleet.View, director *fleet.Director) ([]assess.Finding, error) {
+	if director.CredHub == nil {
 		return nil, nil
 	}
 	list, err := v.List()
@@ -35,12 +35,18 @@ func (b Binder) Examine(ctx context.Context, v fleet.View) ([]assess.Finding, er
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(examinedAtOnce)
 	for n, listed := range list.Instances {
+		if listed.Record.DirectorName() != director.Name {
+			continue
+		}
 		i, err := v.InstanceWithValues(listed.Record.InstanceID)
 		if err != nil {
 			continue // it is among git's own findings
 		}
-		t := b.targetOf(v, i, Ref{InstanceID: i.Record.InstanceID})
 		group.Go(func() error {
+			t, err := b.targetOf(v, i, Ref{InstanceID: i.Record.InstanceID})
+			if err != nil {
+				return err
+			}
 			found, err := t.examine(ctx)
 			findings[n] = append(t.unfinished(abandoned), found...)
 			return err
@@ -95,10 +101,10 @@ func (t target) examine(ctx context.Context) ([]assess.Finding, error) {
 
 // lacksDeployment reports whether the instance has a finding of the director's own.
 func (t target) lacksDeployment(ctx context.Context) bool {
-	if t.Fleet.Director.Has == nil {
+	if t.Vault.Director.Has == nil {
 		return false
 	}
-	has, err := t.Fleet.Director.Has(ctx, t.Record.Deployment)
+	has, err := t.Vault.Director.Has(ctx, t.Record.Deployment)
 	return err == nil && !has
 }
 

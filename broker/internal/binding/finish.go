@@ -74,7 +74,10 @@ func (b Binder) finish(ctx context.Context, v fleet.View, binding *record.Bindin
 	if err != nil {
 		return assess.Finding{}, err
 	}
-	t := b.targetOf(v, i, Ref{InstanceID: binding.InstanceID, BindingID: binding.BindingID})
+	t, err := b.targetOf(v, i, Ref{InstanceID: binding.InstanceID, BindingID: binding.BindingID})
+	if err != nil {
+		return assess.Finding{}, err
+	}
 	m := made{t, t.makerOf(binding)}
 	switch inUse, err := m.wasHandedOut(ctx, binding); {
 	case err != nil:

@@ -28,7 +28,7 @@ func CredHubOf(d *simulator.Director) broker.CredHub {
 
 // WithCredHub gives a replica a simulated director's CredHub.
 func WithCredHub(d *simulator.Director) func(*broker.Options) {
-	return func(o *broker.Options) { o.CredHub = new(CredHubOf(d)) }
+	return func(o *broker.Options) { o.Director(broker.DefaultDirector).CredHub = new(CredHubOf(d)) }
 }
 
 // Nesting is a replica whose service has a nested broker, in a simulated director.

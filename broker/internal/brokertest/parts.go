@@ -4,7 +4,6 @@ import (
 	"cmp"
 
 	"github.com/epoq-broker/epoq/broker"
-	"github.com/epoq-broker/epoq/broker/internal/credhub"
 	"github.com/epoq-broker/epoq/broker/internal/deployed"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/instances"
@@ -23,8 +22,8 @@ type parts struct {
 	Fleet   *fleet.Fleet
 	Brokers nested.Brokers
 
-	loop  *reconcile.Loop
-	vault *secret.Vault
+	loop   *reconcile.Loop
+	vaults *secret.Vaults
 }
 
 func (w *World) newParts(options broker.Options) parts {
@@ -33,7 +32,6 @@ func (w *World) newParts(options broker.Options) parts {
 		Stores: repos.Stores{Templates: options.Templates, Secrets: options.Secrets, Models: cmp.Or(options.Models, options.Templates)},
 		Reader: options.Reader, Log: options.Logger, Now: options.Now,
 		ReadOnly: options.ReadOnly, ReadOnlyMessage: options.ReadOnlyMessage, Deployer: options.Deployer,
-		Director: fleet.Director{Clock: options.DirectorClock, Has: options.DirectorHas, OrphanedDisks: options.DirectorOrphanedDisks},
 	}
 	brokers := nested.Brokers{}
 	for name, login := range options.NestedBrokers {
@@ -42,13 +40,11 @@ func (w *World) newParts(options broker.Options) parts {
 		w.Must(err)
 		brokers[name] = client
 	}
-	vault := &secret.Vault{}
-	if c := options.CredHub; c != nil {
-		client, err := credhub.New(c.URL, c.Client, c.ClientSecret, outbound.Route{CACert: c.CACert})
-		w.Must(err)
-		vault.CredHub, vault.DirectorName = client, c.DirectorName
-	}
-	return parts{Fleet: f, Brokers: brokers, loop: reconcile.New(f, brokers, vault, &deployed.Servers{Dial: options.Dial}), vault: vault}
+	var err error
+	f.Directors, err = options.OpenDirectors()
+	w.Must(err)
+	vaults := secret.NewVaults(f)
+	return parts{Fleet: f, Brokers: brokers, loop: reconcile.New(f, brokers, vaults, &deployed.Servers{}), vaults: vaults}
 }
 
 // Loop returns a loop that takes only the steps that a test gives it.
@@ -59,6 +55,6 @@ func (r *Replica) Runner() runs.Runner { return runs.Runner{Fleet: r.Fleet} }
 
 // Rollouts returns a controller that advances a rollout only when told to.
 func (r *Replica) Rollouts() rollout.Controller {
-	desk := &instances.Controller{Fleet: r.Fleet, Loop: r.loop, Brokers: r.Brokers, Vault: r.vault}
+	desk := &instances.Controller{Fleet: r.Fleet, Loop: r.loop, Brokers: r.Brokers, Vaults: r.vaults}
 	return rollout.Controller{Fleet: r.Fleet, Instances: desk}
 }

@@ -57,12 +57,12 @@ func (r *Replica) Sync() {
 func (w *World) Idle(configure ...func(*broker.Options)) *Replica {
 	w.T.Helper()
 	options := broker.Options{
-		Reader:        templates.NewReader("coab-depls", nil),
-		Platform:      []broker.Login{{Username: "cf", Password: "new-secret"}, {Username: "cf", Password: "old-secret"}},
-		Now:           w.Now,
-		DirectorClock: func(context.Context) (time.Time, error) { return w.Now(), nil },
-		Logger:        slog.New(slog.NewTextHandler(w.Log, &slog.HandlerOptions{Level: slog.LevelDebug})),
+		Reader:   templates.NewReader("coab-depls", nil),
+		Platform: []broker.Login{{Username: "cf", Password: "new-secret"}, {Username: "cf", Password: "old-secret"}},
+		Now:      w.Now,
+		Logger:   slog.New(slog.NewTextHandler(w.Log, &slog.HandlerOptions{Level: slog.LevelDebug})),
 	}
+	options.Director(broker.DefaultDirector).Clock = func(context.Context) (time.Time, error) { return w.Now(), nil }
 	options.Templates, options.Secrets = w.stores(w.URL)
 	for _, change := range configure {
 		change(&options)

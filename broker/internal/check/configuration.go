@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/epoq-broker/epoq/broker/internal/background"
+	"github.com/epoq-broker/epoq/broker/internal/binding"
 	"github.com/epoq-broker/epoq/broker/internal/deployed"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/secret"
@@ -18,20 +19,10 @@ func (k Checker) doubts(v fleet.View, svc *service.Service) (doubts []error) {
 	add := func(format string, args ...any) {
 		doubts = append(doubts, fmt.Errorf("%s: %w", svc.Name, fmt.Errorf(format, args...)))
 	}
-	hasCredHub := k.Bindings.Vault.CredHub != nil
-	switch reads := readsVariables(v, svc); {
-	case !hasCredHub && (reads || svc.Database != nil):
-		add("bindings will be refused: %w", deployed.ErrNoCredHub)
-	case reads && svc.Adapter == "" && k.Bindings.Vault.Director.Versions == nil:
-		add("bindings will be refused once a password has a second version: add director to the configuration")
-	}
-	if svc.Adapter != "" {
-		if _, err := k.Bindings.Adapters.Find(svc.Adapter); err != nil {
-			add("bindings will be refused: %w", err)
+	for _, director := range k.Fleet.Directors {
+		for _, doubt := range k.doubtsOn(v, svc, director) {
+			add("%w", k.Fleet.At(director, doubt))
 		}
-	}
-	if svc.HasSecrets() && !hasCredHub {
-		add("requests that have a secret parameter will be refused: %w", secret.ErrNoCredHub)
 	}
 	offered := slices.DeleteFunc(slices.Clone(k.Fleet.Platforms), func(platform string) bool { return len(svc.OfferedTo(platform).Catalog.Plans) == 0 })
 	for _, platform := range offered {
@@ -57,6 +48,27 @@ func (k Checker) doubts(v fleet.View, svc *service.Service) (doubts []error) {
 				add("the plan %s is offered to %s, which is the name of no login under auth.platform", plan.Name, platform)
 			}
 		}
+	}
+	return doubts
+}
+
+// doubtsOn returns what a service needs and one director lacks.
+func (k Checker) doubtsOn(v fleet.View, svc *service.Service, director *fleet.Director) (doubts []error) {
+	add := func(format string, args ...any) { doubts = append(doubts, fmt.Errorf(format, args...)) }
+	hasCredHub := director.CredHub != nil
+	switch reads := readsVariables(v, svc); {
+	case !hasCredHub && (reads || svc.Database != nil):
+		add("bindings will be refused: %w", deployed.ErrNoCredHub)
+	case reads && svc.Adapter == "" && director.Variables == nil:
+		add("bindings will be refused once a password has a second version: add director to the configuration")
+	}
+	if svc.Adapter != "" {
+		if _, err := k.Bindings.Adapters.Find(svc.Adapter, binding.AdapterInput(director)); err != nil {
+			add("bindings will be refused: %w", err)
+		}
+	}
+	if svc.HasSecrets() && !hasCredHub {
+		add("requests that have a secret parameter will be refused: %w", secret.ErrNoCredHub)
 	}
 	return doubts
 }

@@ -11,24 +11,25 @@ import (
 	"github.com/epoq-broker/epoq/templates/service"
 )
 
-// Scopes asks for the director's scopes only if some service's bindings need them.
-func (k Checker) Scopes(ctx context.Context, v fleet.View, services []*service.Service) error {
+// Scopes asks for a director's scopes only if some service's bindings need them.
+func Scopes(ctx context.Context, v fleet.View, services []*service.Service, director *fleet.Director) error {
 	if !slices.ContainsFunc(services, func(svc *service.Service) bool { return readsVariables(v, svc) }) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, fleet.ReadTimeout)
 	defer cancel()
-	return k.Bindings.Vault.Director.CheckScopes(ctx)
+	return secret.CheckScopes(ctx, director)
 }
 
-// scopeDoubt is Scopes for a check, which must also work where the director cannot be reached.
-func (k Checker) scopeDoubt(ctx context.Context, v fleet.View, services []*service.Service) error {
-	err := k.Scopes(ctx, v, services)
-	if errors.Is(err, secret.ErrScope) {
-		return fmt.Errorf("bindings will be refused: %w: give director.client that scope", err)
+// scopeDoubt is Scopes for a check, which must also work where a director cannot be reached.
+func (k Checker) scopeDoubt(ctx context.Context, v fleet.View, services []*service.Service) (doubts error) {
+	for _, director := range k.Fleet.Directors {
+		err := k.Fleet.At(director, Scopes(ctx, v, services, director))
+		if errors.Is(err, secret.ErrScope) {
+			doubts = errors.Join(doubts, fmt.Errorf("bindings will be refused: %w: give director.client that scope", err))
+		} else if err != nil {
+			k.Fleet.Log.Warn("the scopes that bindings need at the director were not checked", "error", err)
+		}
 	}
-	if err != nil {
-		k.Fleet.Log.Warn("the scopes that bindings need at the director were not checked", "error", err)
-	}
-	return nil
+	return doubts
 }

@@ -23,7 +23,7 @@ type Site struct {
 	Instances *instances.Controller
 	Runs      runs.Runner
 	Brokers   nested.Brokers
-	Vault     *secret.Vault
+	Vaults    *secret.Vaults
 
 	uncommitted uncommitted
 }

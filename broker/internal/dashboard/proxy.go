@@ -125,9 +125,9 @@ func (s *Site) forward(ctx context.Context, x visit, p proxy, request openapi.Re
 		return nil, err
 	}
 	if got.Status >= http.StatusBadRequest {
-		return answerOf(got.Status, s.Vault.Quotable(ctx, p.view, p.Record, string(got.Body))), nil
+		return answerOf(got.Status, s.Vaults.Quotable(ctx, p.view, p.Record, string(got.Body))), nil
 	}
-	return answerOf(got.Status, s.Vault.Showable(ctx, p.view, p.Record, string(got.Body))), nil
+	return answerOf(got.Status, s.Vaults.Showable(ctx, p.view, p.Record, string(got.Body))), nil
 }
 
 // read makes a call that changes nothing, unless err says what is wrong with its form.

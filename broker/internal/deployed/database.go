@@ -9,6 +9,7 @@ import (
 	"net"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/epoq-broker/epoq/broker/databases"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
@@ -18,10 +19,8 @@ import (
 
 // Servers has one replica's connections to the instances' databases. It must not be copied.
 type Servers struct {
-	// Dial connects to one of a deployment's machines. Nil means the network's own way.
-	Dial func(ctx context.Context, deployment, address string) (net.Conn, error)
-
-	pool databases.Pool
+	// pools has a *databases.Pool by director, since two directors' networks may have the same addresses.
+	pools sync.Map
 }
 
 // A Location says where an instance's data is. Its Server has no login.
@@ -71,12 +70,14 @@ func (s *Servers) Open(ctx context.Context, i Instance) (Database, error) {
 		return Database{}, err
 	}
 	var dial databases.Dialer
-	if s.Dial != nil {
+	director := i.Vault.Director
+	if director.Dial != nil {
 		dial = func(ctx context.Context, address string) (net.Conn, error) {
-			return s.Dial(ctx, i.Record.Host(), address)
+			return director.Dial(ctx, i.Record.Host(), address)
 		}
 	}
-	admin := s.pool.Admin(found.Server, dial)
+	pool, _ := s.pools.LoadOrStore(director, &databases.Pool{})
+	admin := pool.(*databases.Pool).Admin(found.Server, dial)
 	found.Server.Username, found.Server.Password = "", ""
 	return Database{found, admin}, nil
 }

@@ -5,14 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/epoq-broker/epoq/broker/assess"
 	"github.com/epoq-broker/epoq/broker/internal/binding"
+	"github.com/epoq-broker/epoq/broker/internal/check"
 	"github.com/epoq-broker/epoq/broker/internal/cloudfoundry"
+	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/secret"
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/gitstore"
+	"github.com/epoq-broker/epoq/templates/service"
 )
 
 // A Checkup says what a Diagnosis covers.
@@ -50,7 +54,7 @@ func (d Doctor) Diagnose(ctx context.Context, checkup Checkup) (result Diagnosis
 			patience = 0
 		}
 	}
-	d.Fleet.CheckClock(ctx) // as a delete does, which may be among the remedies
+	d.Fleet.CheckClocks(ctx) // as a delete does, which may be among the remedies
 	inGit, err := d.Examine(ctx, patience)
 	if err != nil {
 		return result, errors.Join(repairErr, err)
@@ -152,12 +156,26 @@ func (d Doctor) ExamineBindings(ctx context.Context) ([]assess.Finding, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = d.Checker.Scopes(ctx, v, catalog.Services)
+	found := make([][]assess.Finding, len(d.Fleet.Directors))
+	errs := make([]error, len(d.Fleet.Directors))
+	var all sync.WaitGroup
+	for n, director := range d.Fleet.Directors {
+		all.Go(func() {
+			found[n], errs[n] = d.examineBindingsOn(ctx, v, catalog.Services, director)
+			errs[n] = d.Fleet.At(director, errs[n])
+		})
+	}
+	all.Wait()
+	return slices.Concat(found...), errors.Join(errs...)
+}
+
+func (d Doctor) examineBindingsOn(ctx context.Context, v fleet.View, services []*service.Service, director *fleet.Director) ([]assess.Finding, error) {
+	err := check.Scopes(ctx, v, services, director)
 	if errors.Is(err, secret.ErrScope) {
-		return []assess.Finding{generalFinding(assess.Kind(completion.MissingScope), fmt.Sprintf("Binds fail: %v. %s", err, binding.ScopeAdvice)).Finding}, nil
+		return []assess.Finding{generalFinding(assess.Kind(completion.MissingScope), fmt.Sprintf("Binds fail: %v. %s", d.Fleet.At(director, err), binding.ScopeAdvice)).Finding}, nil
 	}
 	if err != nil {
 		return nil, err
 	}
-	return d.Checker.Bindings.Examine(ctx, v)
+	return d.Checker.Bindings.Examine(ctx, v, director)
 }

@@ -4,16 +4,38 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
-// CheckClock reads the director's clock if DecideDelete may need it.
-func (f *Fleet) CheckClock(ctx context.Context) {
-	if ahead, known := f.Skew(); f.Director.Clock != nil && (!known || ahead < -lifecycle.SkewTolerance) {
-		_, _ = f.DirectorTime(ctx) // correctRetention refuses if it is not known
+// CheckClock reads the clock of an instance's director, if DecideDelete may need it.
+func (f *Fleet) CheckClock(ctx context.Context, id string) {
+	var rec *record.Record
+	if v, err := f.Cached(); err == nil {
+		rec, _ = v.Reader.Record(v.Templates, id) // the decision names one that cannot be read
+	}
+	if rec == nil { // memory may be behind
+		f.CheckClocks(ctx)
+	} else if d, err := f.DirectorOf(rec); err == nil {
+		f.checkClock(ctx, d)
+	}
+}
+
+// CheckClocks is CheckClock for any instance.
+func (f *Fleet) CheckClocks(ctx context.Context) {
+	var all sync.WaitGroup
+	for _, d := range f.Directors {
+		all.Go(func() { f.checkClock(ctx, d) })
+	}
+	all.Wait()
+}
+
+func (f *Fleet) checkClock(ctx context.Context, d *Director) {
+	if ahead, known := d.Skew(f.Now()); d.Clock != nil && (!known || ahead < -lifecycle.SkewTolerance) {
+		_, _ = d.Time(ctx) // correctRetention refuses if it is not known
 	}
 }
 
@@ -41,7 +63,7 @@ func (v View) DecideDelete(i lifecycle.Instance, id string, decide func(lifecycl
 	if i.State(v.Now) == lifecycle.Deleted { // it keeps the retention that it has
 		return decision, v.releaseChildren(decision.Record)
 	}
-	if err := v.fleet.correctRetention(&decision.Record.Deletion); err != nil {
+	if err := v.fleet.correctRetention(decision.Record); err != nil {
 		return lifecycle.Decision{}, err
 	}
 	active, err := v.RunsBeforeDelete(decision.Record)
@@ -63,9 +85,14 @@ func (v View) guardChildren(parent *record.Record) error {
 }
 
 // correctRetention goes by the director's clock if ours is behind. Otherwise the retention would be short, or over.
-func (f *Fleet) correctRetention(deletion *record.Deletion) error {
-	switch ahead, known := f.Skew(); {
-	case deletion.RetainUntil.IsZero(), f.Director.Clock == nil:
+func (f *Fleet) correctRetention(rec *record.Record) error {
+	d, err := f.DirectorOf(rec)
+	if err != nil {
+		return err
+	}
+	deletion := &rec.Deletion
+	switch ahead, known := d.Skew(f.Now()); {
+	case deletion.RetainUntil.IsZero(), d.Clock == nil:
 	case !known:
 		return lifecycle.Refuse(lifecycle.Unavailable, "The broker has not yet been able to check its clock, by which the instance's data is retained. Try again later.")
 	case ahead < -lifecycle.SkewTolerance:

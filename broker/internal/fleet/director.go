@@ -2,27 +2,83 @@ package fleet
 
 import (
 	"context"
+	"fmt"
+	"net"
+	"slices"
+	"sync/atomic"
 	"time"
+
+	"github.com/epoq-broker/epoq/broker/internal/credhub"
+	"github.com/epoq-broker/epoq/broker/lifecycle"
+	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/templates/record"
 )
 
-// A Director is what a replica may ask the director before it gives something up
-// for good. The functions are nil if no director is configured.
+// A Director is one of the configuration's, with all that leads to its deployments. It must not be copied.
 type Director struct {
+	lifecycle.Director
+	DirectorCalls
+	CredHub *credhub.Client // nil if there is none
+	// CredHubName starts the path of the director's variables.
+	CredHubName string
+
+	clock atomic.Pointer[clockReading]
+}
+
+// DirectorCalls are what a replica may ask of a director. They are nil if the configuration gives no way to it.
+type DirectorCalls struct {
+	// Clock and Has ask for its time, and whether it has a deployment. With them, no retention
+	// ends on the broker's clock alone, and no instance is called gone while its deployment runs.
 	Clock func(context.Context) (time.Time, error)
 	Has   func(ctx context.Context, deployment string) (bool, error)
-	// OrphanedDisks has how many the director keeps, by the deployment that they came from.
+	// OrphanedDisks has how many it keeps, by the deployment that they came from.
+	// Without it the variables of deleted deployments stay in CredHub.
 	OrphanedDisks func(context.Context) (map[string]int, error)
 	// DiskSizes has the megabytes of the cloud config's disk types.
 	DiskSizes func(context.Context) (map[string]int64, error)
+	// Variables has the ids of the versions that deploys have read since the last good one, by path. Reach
+	// tells how far the deploys got that may have read one made at a time, or "" if the director
+	// remembers none. Without them a bind is refused once a password has changed.
+	Variables func(ctx context.Context, deployment string) (map[string][]string, error)
+	Reach     func(ctx context.Context, deployment string, made time.Time) (completion.Extent, error)
+	// Scopes returns the client's, or nil if the director does not tell them.
+	Scopes func(context.Context) ([]string, error)
+	// IPs has a deployment's addresses by instance group. Adapters need it, and Manifest.
+	IPs      func(ctx context.Context, deployment string) (map[string][]string, error)
+	Manifest func(ctx context.Context, deployment string) ([]byte, error)
+	// Dial connects to a "host:port" of one of a deployment's machines. Nil means the network's own way.
+	Dial func(ctx context.Context, deployment, address string) (net.Conn, error)
 }
 
-// DirectorTime reads the director's clock, and remembers how far ours is from it.
-func (f *Fleet) DirectorTime(ctx context.Context) (time.Time, error) {
+// DirectorOf returns an instance's director. rec may be nil. The error is as for DirectorNamed.
+func (f *Fleet) DirectorOf(rec *record.Record) (*Director, error) {
+	return f.DirectorNamed(rec.DirectorName())
+}
+
+// DirectorNamed returns a director, or a SetupError around a lifecycle.UnknownDirectorError.
+func (f *Fleet) DirectorNamed(name string) (*Director, error) {
+	n := slices.IndexFunc(f.Directors, func(d *Director) bool { return d.Name == name })
+	if n < 0 {
+		return nil, lifecycle.SetupError{Cause: lifecycle.UnknownDirectorError(name)}
+	}
+	return f.Directors[n], nil
+}
+
+// At adds a director's name to an error, if there are several. It returns nil for nil.
+func (f *Fleet) At(d *Director, err error) error {
+	if err == nil || len(f.Directors) == 1 {
+		return err
+	}
+	return fmt.Errorf("director %s: %w", d.Name, err)
+}
+
+// Time reads the director's clock, and remembers how far ours is from it.
+func (d *Director) Time(ctx context.Context) (time.Time, error) {
 	ctx, cancel := context.WithTimeout(ctx, ReadTimeout)
 	defer cancel()
-	theirs, err := f.Director.Clock(ctx)
+	theirs, err := d.Clock(ctx)
 	if err == nil {
-		f.directorClock.Store(&clockReading{theirs, time.Now()})
+		d.clock.Store(&clockReading{theirs, time.Now()})
 	}
 	return theirs, err
 }
@@ -30,10 +86,20 @@ func (f *Fleet) DirectorTime(ctx context.Context) (time.Time, error) {
 // A clockReading is the director's time, and when it was read by the monotonic clock, which nobody can set.
 type clockReading struct{ theirs, at time.Time }
 
-// Skew returns how far this replica's clock is ahead of the director's, if that has ever been read.
-func (f *Fleet) Skew() (ahead time.Duration, known bool) {
-	if last := f.directorClock.Load(); last != nil {
-		return f.Now().Sub(last.theirs.Add(time.Since(last.at))), true
+// Skew returns how far this replica's now is ahead of the director's clock, if that has ever been read.
+func (d *Director) Skew(now time.Time) (ahead time.Duration, known bool) {
+	if last := d.clock.Load(); last != nil {
+		return now.Sub(last.theirs.Add(time.Since(last.at))), true
 	}
 	return 0, false
+}
+
+// Skew returns the largest of the directors' skews.
+func (f *Fleet) Skew() (largest time.Duration, known bool) {
+	for _, d := range f.Directors {
+		if ahead, read := d.Skew(f.Now()); read && ahead.Abs() >= largest.Abs() {
+			largest, known = ahead, true
+		}
+	}
+	return largest, known
 }

@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -13,10 +14,11 @@ import (
 const onDemandPrefix = "service-instance_"
 
 // ConfirmUnknown returns an error if the platform must not hear that an id with no record is
-// gone: the director has a deployment for it, or cannot say. The platform would forget the
+// gone: a director has a deployment for it, or cannot say. The platform would forget the
 // instance, which a restore has taken from git or another broker has made.
 func (v View) ConfirmUnknown(ctx context.Context, id string) error {
-	if v.fleet.Director.Has == nil {
+	askable := slices.DeleteFunc(slices.Clone(v.fleet.Directors), func(d *Director) bool { return d.Has == nil })
+	if len(askable) == 0 {
 		return nil
 	}
 	if rec, err := v.Reader.Record(v.Templates, id); rec != nil || err != nil {
@@ -30,7 +32,9 @@ func (v View) ConfirmUnknown(ctx context.Context, id string) error {
 	defer cancel()
 	var group errgroup.Group
 	for name := range names {
-		group.Go(func() error { return v.confirmNoDeployment(ctx, name, name == onDemandPrefix+id) })
+		for _, d := range askable {
+			group.Go(func() error { return v.confirmNoDeployment(ctx, d, name, name == onDemandPrefix+id) })
+		}
 	}
 	return group.Wait()
 }
@@ -57,17 +61,17 @@ func (v View) deploymentsFor(id string) (map[string]bool, error) {
 	return names, nil
 }
 
-func (v View) confirmNoDeployment(ctx context.Context, name string, onDemand bool) error {
-	has, err := v.fleet.Director.Has(ctx, name)
+func (v View) confirmNoDeployment(ctx context.Context, d *Director, name string, onDemand bool) error {
+	has, err := d.Has(ctx, name)
 	switch {
 	case err != nil:
-		v.fleet.Log.Warn("the director could not confirm that an id with no record has no deployment", "deployment", name, "error", err)
+		v.fleet.Log.Warn("the director could not confirm that an id with no record has no deployment", "director", d.Name, "deployment", name, "error", err)
 		return lifecycle.Refuse(lifecycle.Unavailable, "The broker has no record of the instance, and cannot make sure that it is gone. Try again later, or ask the service's operator.")
 	case has && onDemand:
-		v.fleet.Log.Warn("an id with no record has a deployment that the on-demand broker may have made; send its requests to that broker", "deployment", name)
+		v.fleet.Log.Warn("an id with no record has a deployment that the on-demand broker may have made; send its requests to that broker", "director", d.Name, "deployment", name)
 		return lifecycle.Refuse(lifecycle.Unavailable, "The instance still has a deployment, which this broker did not make. Nothing was deleted. Ask the service's operator.")
 	case has:
-		return fmt.Errorf("the director has %s, and git has no record of it: restore the repositories' lost commits; `epoq doctor` says more", name)
+		return fmt.Errorf("the director %s has %s, and git has no record of it: restore the repositories' lost commits; `epoq doctor` says more", d.Name, name)
 	}
 	return nil
 }

@@ -33,18 +33,18 @@ type Fleet struct {
 	ReadOnlyMessage string
 
 	// Platforms are the names of those that have a login.
-	Platforms  []string
-	Director   Director
+	Platforms []string
+	// Directors are in the order of their names. There is at least one.
+	Directors  []*Director
 	Deployer   lifecycle.Deployer
 	Dashboards Dashboards
 
 	// announced is the catalog whose problems have been logged.
-	announced     atomic.Pointer[service.Catalog]
-	instances     atomic.Pointer[instanceCache]
-	confirmed     sync.Map // by instance id, a lifecycle.Verdict
-	seen          seenRecords
-	serving       atomic.Pointer[time.Time]
-	directorClock atomic.Pointer[clockReading]
+	announced atomic.Pointer[service.Catalog]
+	instances atomic.Pointer[instanceCache]
+	confirmed sync.Map // by instance id, a lifecycle.Verdict
+	seen      seenRecords
+	serving   atomic.Pointer[time.Time]
 }
 
 // A View is the state of the repositories on which one decision is made.
@@ -74,7 +74,7 @@ func (f *Fleet) view(v repos.View, now time.Time) View {
 
 // Trying returns the view as it would be if a working copy's service files and models were pushed.
 func (v View) Trying(checkout fs.FS) View {
-	f := &Fleet{Stores: v.fleet.Stores, Reader: v.Reader.Apart(), Log: slog.New(slog.DiscardHandler), Now: v.fleet.Now, ReadOnly: true, Deployer: v.fleet.Deployer}
+	f := &Fleet{Stores: v.fleet.Stores, Reader: v.Reader.Apart(), Log: slog.New(slog.DiscardHandler), Now: v.fleet.Now, ReadOnly: true, Deployer: v.fleet.Deployer, Directors: v.fleet.Directors}
 	trial := f.view(v.View, v.Now)
 	trial.Models = checkout
 	return trial

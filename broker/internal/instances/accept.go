@@ -26,7 +26,7 @@ type Controller struct {
 	Fleet   *fleet.Fleet
 	Loop    *reconcile.Loop
 	Brokers nested.Brokers
-	Vault   *secret.Vault
+	Vaults  *secret.Vaults
 
 	renders render.Cache
 	paces   sync.Map // by the service's name, a *pace
@@ -81,7 +81,7 @@ func (c *Controller) acceptAfter(ctx context.Context, id string, decide Decider,
 	})
 	writeCtx, cancel := context.WithTimeout(ctx, fleet.WriteTimeout)
 	defer cancel()
-	err := c.Vault.With(writeCtx, func(s *secret.Sealer) error {
+	err := c.Vaults.With(writeCtx, func(s *secret.Sealer) error {
 		sealer = s
 		if err := first(writeCtx, s); err != nil {
 			return err

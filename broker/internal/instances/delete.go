@@ -41,7 +41,7 @@ func (c *Controller) PlanDelete(ctx context.Context, id string, skipPreDelete bo
 	if c.Fleet.ReadOnly {
 		return Deletion{}, fleet.ErrReadOnly
 	}
-	c.Fleet.CheckClock(ctx)
+	c.Fleet.CheckClock(ctx, id)
 	v, err := c.Fleet.Fresh(ctx)
 	if err != nil {
 		return Deletion{}, err

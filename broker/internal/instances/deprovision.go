@@ -16,7 +16,7 @@ import (
 func (c *Controller) Deprovision(ctx context.Context, req lifecycle.Request) (Accepted, error) {
 	ctx, cancel := context.WithTimeout(ctx, fleet.WriteTimeout+fleet.FollowTimeout)
 	defer cancel()
-	c.Fleet.CheckClock(ctx)
+	c.Fleet.CheckClock(ctx, req.InstanceID)
 	for {
 		accepted, refusal := c.accept(ctx, req.InstanceID, func(v fleet.View, i lifecycle.Instance, _ *secret.Sealer) (lifecycle.Decision, *service.Service, error) {
 			decision, err := v.DecideDelete(i, req.InstanceID, func(i lifecycle.Instance) (lifecycle.Decision, error) {

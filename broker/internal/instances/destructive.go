@@ -84,6 +84,7 @@ func (c *Controller) keepingDisks(v fleet.View, i lifecycle.Instance, svc *servi
 type dataRefusal struct {
 	*lifecycle.Refusal
 	lost disks.Losses
+	of   *record.Record
 }
 
 func (r dataRefusal) Unwrap() error { return r.Refusal }
@@ -109,7 +110,7 @@ func (c *Controller) guardData(change render.Change, decision lifecycle.Decision
 			return err
 		}
 	}
-	return dataRefusal{lost: refused, Refusal: lifecycle.Refuse(lifecycle.NotPossible,
+	return dataRefusal{lost: refused, of: decision.Record, Refusal: lifecycle.Refuse(lifecycle.NotPossible,
 		"The update could lose data, so nothing was changed: %s. If your plan or parameters ask for that, keep them as they are, "+
 			"or create a new instance and move your data there. Otherwise only the service's operator can make this update.", refused.ForTenant())}
 }
@@ -142,7 +143,7 @@ func (c *Controller) listedLosses(change render.Change, from record.Values, sent
 func (c *Controller) acceptGuarded(ctx context.Context, req lifecycle.Request, decider func(sizes map[string]int64) Decider) (Accepted, error) {
 	accepted, err := c.acceptChange(ctx, req, decider(nil))
 	if refusal, refused := errors.AsType[dataRefusal](err); refused && refusal.lost.Has(disks.UnknownSize) {
-		if sizes := c.diskSizes(ctx); len(sizes) > 0 {
+		if sizes := c.diskSizes(ctx, refusal.of); len(sizes) > 0 {
 			accepted, err = c.acceptChange(ctx, req, decider(sizes))
 		}
 	}
@@ -154,13 +155,14 @@ func (c *Controller) acceptGuarded(ctx context.Context, req lifecycle.Request, d
 }
 
 // diskSizes returns none if they cannot be read, and then the refusal stands.
-func (c *Controller) diskSizes(ctx context.Context) map[string]int64 {
-	if c.Fleet.Director.DiskSizes == nil {
+func (c *Controller) diskSizes(ctx context.Context, rec *record.Record) map[string]int64 {
+	director, err := c.Fleet.DirectorOf(rec)
+	if err != nil || director.DiskSizes == nil {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, fleet.ReadTimeout)
 	defer cancel()
-	sizes, err := c.Fleet.Director.DiskSizes(ctx)
+	sizes, err := director.DiskSizes(ctx)
 	if err != nil {
 		c.Fleet.Log.Warn("the sizes of the disk types cannot be read", "error", err)
 	}

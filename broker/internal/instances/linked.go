@@ -66,7 +66,7 @@ func (f *follower) due() (due []*record.Record) {
 		}
 		edited, hasSecret := f.isEdited(rec, digests[name]), false
 		if edited {
-			hasSecret = f.Vault.CanMove(rec, v.ServiceOf(rec))
+			hasSecret = f.Vaults.CanMove(rec, v.ServiceOf(rec))
 		}
 		if rec.Settled() && !hasSecret {
 			continue

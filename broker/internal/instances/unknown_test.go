@@ -12,7 +12,7 @@ import (
 
 func TestAnUnknownIDIsGoneOnlyIfTheDirectorAgrees(t *testing.T) {
 	r := brokertest.NewWorld(t).Idle(func(o *broker.Options) {
-		o.DirectorHas = func(_ context.Context, name string) (bool, error) {
+		o.Director(broker.DefaultDirector).Has = func(_ context.Context, name string) (bool, error) {
 			if name == "service-instance_hidden" {
 				return false, errors.New("it is another team's")
 			}

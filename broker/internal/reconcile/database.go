@@ -20,10 +20,14 @@ func (l *Loop) changeDatabase(ctx context.Context, job Job) error {
 	if i.Record == nil {
 		return err
 	}
-	if err := l.confirmOver(ctx, i.Record.Deletion.RetainUntil, nil); err != nil {
+	if err := l.confirmOver(ctx, i.Record, nil); err != nil {
 		return err
 	}
-	db, err := l.servers.Open(ctx, deployed.Of(v, l.vault, i))
+	vault, err := l.vaults.Of(i.Record)
+	if err != nil {
+		return err
+	}
+	db, err := l.servers.Open(ctx, deployed.Of(v, vault, i))
 	if err != nil {
 		return lifecycle.Explain(err)
 	}

@@ -30,7 +30,7 @@ const (
 type Loop struct {
 	fleet   *fleet.Fleet
 	brokers nested.Brokers
-	vault   *secret.Vault
+	vaults  *secret.Vaults
 	servers *deployed.Servers
 	jobs    jobs
 	callers callers
@@ -38,8 +38,8 @@ type Loop struct {
 }
 
 // New returns a loop, and starts nothing.
-func New(f *fleet.Fleet, brokers nested.Brokers, vault *secret.Vault, servers *deployed.Servers) *Loop {
-	return &Loop{fleet: f, brokers: brokers, vault: vault, servers: servers, jobs: newJobs()}
+func New(f *fleet.Fleet, brokers nested.Brokers, vaults *secret.Vaults, servers *deployed.Servers) *Loop {
+	return &Loop{fleet: f, brokers: brokers, vaults: vaults, servers: servers, jobs: newJobs()}
 }
 
 // Run takes steps until ctx ends.

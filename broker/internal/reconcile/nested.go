@@ -65,7 +65,7 @@ func (l *Loop) askNested(ctx context.Context, job Job) (*answer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := l.confirmOver(ctx, i.Record.Deletion.RetainUntil, broker.Clock); err != nil {
+	if err := l.confirmOver(ctx, i.Record, broker.Clock); err != nil {
 		return nil, err
 	}
 	// Before any claim, so that a broker which is down costs no commits.
@@ -105,7 +105,7 @@ func (l *Loop) pollNested(ctx context.Context, v fleet.View, i lifecycle.Instanc
 func (l *Loop) sendNested(ctx context.Context, job Job, v fleet.View, i lifecycle.Instance, broker nested.Instance) (_ *answer, err error) {
 	rec, desired := i.Record, i.Record.Desired
 	if job.Token.Kind != record.Delete {
-		if desired, err = l.vault.Open(ctx, rec, desired); err != nil {
+		if desired, err = l.vaults.Open(ctx, rec, desired); err != nil {
 			return nil, err
 		}
 	}
@@ -198,7 +198,7 @@ func (l *Loop) finalRefusal(ctx context.Context, v fleet.View, rec *record.Recor
 	if !final {
 		return nil
 	}
-	return new(l.vault.Quotable(ctx, v, rec, reason))
+	return new(l.vaults.Quotable(ctx, v, rec, reason))
 }
 
 // recordAnswer commits what the broker has said, even if time has run out since, or another operation has begun.

@@ -11,7 +11,7 @@ import (
 
 // startDelete starts a delete that has waited for an update, under the guards of any other.
 func (l *Loop) startDelete(ctx context.Context, job Job) error {
-	l.fleet.CheckClock(ctx)
+	l.fleet.CheckClock(ctx, job.InstanceID)
 	return l.fleet.Commit(ctx, ifDue(job, func(v fleet.View, i lifecycle.Instance) (gitstore.Change, error) {
 		i, err := v.WithValues(i)
 		if err != nil {

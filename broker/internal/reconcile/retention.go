@@ -45,17 +45,25 @@ func (l *Loop) checkRetention(ctx context.Context, job Job) error {
 		return err
 	}
 	// With no director to ask, the second clock is that of the pipeline which deletes.
-	return l.confirmOver(ctx, i.Record.Deletion.RetainUntil, nil)
+	return l.confirmOver(ctx, i.Record, nil)
 }
 
-// confirmOver has a second clock agree that a retention is over: the director's,
-// or else otherwise, which may be nil. A zero time is no retention.
-func (l *Loop) confirmOver(ctx context.Context, until time.Time, otherwise func(context.Context) (time.Time, error)) error {
-	clock, whose := otherwise, "nested broker"
-	if l.fleet.Director.Clock != nil {
-		clock, whose = l.fleet.DirectorTime, "director"
+// confirmOver has a second clock agree that an instance's retention, if it has one, is over:
+// its director's, or else otherwise, which may be nil.
+func (l *Loop) confirmOver(ctx context.Context, rec *record.Record, otherwise func(context.Context) (time.Time, error)) error {
+	until := rec.Deletion.RetainUntil
+	if until.IsZero() {
+		return nil
 	}
-	if until.IsZero() || clock == nil {
+	director, err := l.fleet.DirectorOf(rec)
+	if err != nil {
+		return err
+	}
+	clock, whose := otherwise, "nested broker"
+	if director.Clock != nil {
+		clock, whose = director.Time, "director"
+	}
+	if clock == nil {
 		return nil
 	}
 	now, err := clock(ctx)

@@ -61,7 +61,7 @@ func (l *Loop) purge(ctx context.Context, job Job) error {
 	if err != nil || rec == nil || lifecycle.TokenOf(rec) != job.Token {
 		return err
 	}
-	return l.vault.Purge(ctx, l.fleet, rec)
+	return l.vaults.Purge(ctx, rec)
 }
 
 // stillDue returns the instance if a step is due in a view, and else an absent one.

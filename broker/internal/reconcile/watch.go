@@ -71,13 +71,13 @@ func lossNotes(v fleet.View, lost []*record.Record) (change gitstore.Change, err
 	return change, err
 }
 
-// WatchClock compares the replica's clock with the director's each minute, until ctx ends.
-func WatchClock(ctx context.Context, f *fleet.Fleet) {
-	for wrong := false; f.Director.Clock != nil; {
-		if _, err := f.DirectorTime(ctx); err == nil { // the pipeline tells of a director that is down
-			ahead, _ := f.Skew()
+// WatchClock compares the replica's clock with a director's each minute, until ctx ends.
+func WatchClock(ctx context.Context, f *fleet.Fleet, d *fleet.Director) {
+	for wrong := false; d.Clock != nil; {
+		if _, err := d.Time(ctx); err == nil { // the pipeline tells of a director that is down
+			ahead, _ := d.Skew(f.Now())
 			if ahead.Abs() > lifecycle.SkewTolerance && !wrong {
-				f.Log.Error("this machine's clock and the director's differ: correct the one that is wrong", "ahead", ahead.Round(time.Second).String())
+				f.Log.Error("this machine's clock and the director's differ: correct the one that is wrong", "ahead", ahead.Round(time.Second).String(), "director", d.Name)
 			}
 			wrong = ahead.Abs() > lifecycle.SkewTolerance
 		}

@@ -34,7 +34,7 @@ func (c Controller) advance(ctx context.Context, name string, q *queue) error {
 	ctx, cancel := context.WithTimeout(ctx, background.StepTimeout)
 	defer cancel()
 	var announce func()
-	err := c.Instances.Vault.With(ctx, func(sealer *secret.Sealer) error {
+	err := c.Instances.Vaults.With(ctx, func(sealer *secret.Sealer) error {
 		return c.Fleet.Commit(ctx, func(v fleet.View) (change gitstore.Change, err error) {
 			change, announce, err = c.nextCommit(v, name, q, sealer, decisionTime)
 			return change, err

@@ -7,8 +7,8 @@ import (
 )
 
 // CanMove reports whether a record has a secret in clear, which its next deploy would move to CredHub.
-func (v *Vault) CanMove(rec *record.Record, svc *service.Service) bool {
-	if v.CredHub == nil {
+func (vs *Vaults) CanMove(rec *record.Record, svc *service.Service) bool {
+	if v, err := vs.Of(rec); err != nil || v.CredHub == nil {
 		return false
 	}
 	var trial Sealer

@@ -17,7 +17,7 @@ func (s *Sealer) Settle(decision lifecycle.Decision) *record.Record {
 		return decision.Record
 	}
 	rec := *decision.Record
-	if s.noCredHub || decision.Write != lifecycle.DesiredState {
+	if s.lacksCredHub(&rec) || decision.Write != lifecycle.DesiredState {
 		rec.EditValues(func(v *record.Values) {
 			v.Parameters, v.Given = record.OpenSecrets(v.Parameters, inGit), record.OpenSecrets(v.Given, inGit)
 		})

@@ -41,7 +41,9 @@ func (v *Vault) PurgeDeleted(ctx context.Context, f *fleet.Fleet) {
 			return 0
 		}
 		records, _ := view.Reader.OpenRecords(view.Templates) // the variables of one that cannot be read stay
-		gone := slices.DeleteFunc(slices.Clone(records), func(rec *record.Record) bool { return rec.Deletion.Gone.IsZero() })
+		gone := slices.DeleteFunc(slices.Clone(records), func(rec *record.Record) bool {
+			return rec.Deletion.Gone.IsZero() || rec.DirectorName() != v.Director.Name
+		})
 		rest := background.Rest(start)
 		tried = v.purgeDue(ctx, f, gone, tried)
 		return rest
@@ -57,7 +59,7 @@ type purgeTry struct {
 // purgeDue purges those of the records whose try is due, and returns the last try of each.
 func (v *Vault) purgeDue(ctx context.Context, f *fleet.Fleet, gone []*record.Record, before map[owner]purgeTry) map[owner]purgeTry {
 	// All of these were gone before the disks are listed, so the list has all that they have left.
-	disks := sync.OnceValues(func() (map[string]int, error) { return listDisks(ctx, f) })
+	disks := sync.OnceValues(func() (map[string]int, error) { return v.listDisks(ctx) })
 	tried := make(map[owner]purgeTry, len(gone))
 	var failures []error
 	for _, rec := range gone {
@@ -84,7 +86,7 @@ func (v *Vault) Purge(ctx context.Context, f *fleet.Fleet, rec *record.Record) e
 	if v.CredHub == nil {
 		return nil
 	}
-	return v.purge(ctx, f, rec, func() (map[string]int, error) { return listDisks(ctx, f) })
+	return v.purge(ctx, f, rec, func() (map[string]int, error) { return v.listDisks(ctx) })
 }
 
 func (v *Vault) purge(ctx context.Context, f *fleet.Fleet, rec *record.Record, disks orphanedDisks) error {
@@ -101,7 +103,7 @@ func (v *Vault) purge(ctx context.Context, f *fleet.Fleet, rec *record.Record, d
 	if backedUp, err := mayHaveBackups(f, rec); err != nil || backedUp {
 		return err
 	}
-	if err := checkUnneeded(ctx, f, rec, disks); err != nil {
+	if err := v.checkUnneeded(ctx, f, rec, disks); err != nil {
 		return err
 	}
 	until := f.Now().Add(purgeClaim).UTC()
@@ -152,7 +154,7 @@ func mayHaveBackups(f *fleet.Fleet, rec *record.Record) (bool, error) {
 }
 
 // checkUnneeded returns nil if no deployment or disk can need the variables of a deployment that is gone.
-func checkUnneeded(ctx context.Context, f *fleet.Fleet, rec *record.Record, disks orphanedDisks) error {
+func (v *Vault) checkUnneeded(ctx context.Context, f *fleet.Fleet, rec *record.Record, disks orphanedDisks) error {
 	view, err := f.Fresh(ctx)
 	if err != nil {
 		return err
@@ -169,7 +171,7 @@ func checkUnneeded(ctx context.Context, f *fleet.Fleet, rec *record.Record, disk
 		if orphaned[deployment] > 0 {
 			return fmt.Errorf("%w while the director keeps an orphaned disk of %s", ErrNeeded, deployment)
 		}
-		if has, err := f.Director.Has(ctx, deployment); err != nil {
+		if has, err := v.Director.Has(ctx, deployment); err != nil {
 			return err
 		} else if has {
 			return fmt.Errorf("%w while the director has %s", ErrNeeded, deployment)
@@ -198,13 +200,13 @@ func usersOf(view fleet.View, rec *record.Record) ([]string, error) {
 	return users, nil
 }
 
-func listDisks(ctx context.Context, f *fleet.Fleet) (map[string]int, error) {
-	if f.Director.OrphanedDisks == nil || f.Director.Has == nil {
+func (v *Vault) listDisks(ctx context.Context) (map[string]int, error) {
+	if v.Director.OrphanedDisks == nil || v.Director.Has == nil {
 		return nil, errors.New("the configuration has no director to ask")
 	}
 	ctx, cancel := context.WithTimeout(ctx, background.StepTimeout)
 	defer cancel()
-	return f.Director.OrphanedDisks(ctx)
+	return v.Director.OrphanedDisks(ctx)
 }
 
 // setPurgeClaim commits to as the end of the claim that this purge knows by ours.

@@ -27,8 +27,8 @@ func deletedSite(t *testing.T, left *atomic.Pointer[leftovers], beforeDelete fun
 	d := w.Simulate(simulator.Options{})
 	left.Store(&leftovers{})
 	s = site{w.Idle(brokertest.WithCredHub(d), func(o *broker.Options) {
-		o.DirectorHas = func(_ context.Context, name string) (bool, error) { return name == left.Load().deployment, nil }
-		o.DirectorOrphanedDisks = func(context.Context) (map[string]int, error) {
+		o.Director(broker.DefaultDirector).Has = func(_ context.Context, name string) (bool, error) { return name == left.Load().deployment, nil }
+		o.Director(broker.DefaultDirector).OrphanedDisks = func(context.Context) (map[string]int, error) {
 			return map[string]int{left.Load().diskOf: 1}, left.Load().err
 		}
 	}), d}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"path"
 	"slices"
 	"strings"
@@ -36,7 +37,7 @@ func (v *Vault) Quotable(ctx context.Context, view fleet.View, rec *record.Recor
 	}
 	secrets, err := v.SecretsOf(ctx, view, rec, nil)
 	if err != nil {
-		return v.leftOut(rec, err)
+		return leftOut(v.Log, rec, err)
 	}
 	return secrets.Apply(text)
 }
@@ -49,22 +50,20 @@ func (v *Vault) Showable(ctx context.Context, view fleet.View, rec *record.Recor
 	}
 	inventories, err := familyInventories(view, rec, nil)
 	if err != nil {
-		return v.leftOut(rec, err)
+		return leftOut(v.Log, rec, err)
 	}
 	for n, inv := range inventories {
 		inventories[n] = inventory{deployment: inv.deployment, inGit: inv.inGit, parameters: inv.parameters}
 	}
 	secrets, err := v.secretsIn(ctx, inventories)
 	if err != nil {
-		return v.leftOut(rec, err)
+		return leftOut(v.Log, rec, err)
 	}
 	return secrets.Apply(result)
 }
 
-func (v *Vault) leftOut(rec *record.Record, cause error) string {
-	if v.Log != nil {
-		v.Log.Warn("a nested broker's text is left out, since it cannot be searched for secrets", "instance", rec.InstanceID, "error", cause)
-	}
+func leftOut(log *slog.Logger, rec *record.Record, cause error) string {
+	log.Warn("a nested broker's text is left out, since it cannot be searched for secrets", "instance", rec.InstanceID, "error", cause)
 	return record.LeftOut("The service's operator can read it in the nested broker's own log.")
 }
 

@@ -1,6 +1,7 @@
 package secret
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -29,10 +30,9 @@ const (
 var ErrPending = errors.New("the decision needs CredHub first")
 
 // A Sealer puts references in place of the secrets of one request. It calls nobody:
-// see Vault.With. The zero value is ready, and on its own serves for a trial.
+// see Vaults.With. The zero value is ready, and on its own serves for a trial.
 type Sealer struct {
-	// stores says that its names go to CredHub, and noCredHub that there is none. A trial has neither.
-	stores, noCredHub bool
+	vaults *Vaults // nil in a trial
 
 	known  map[variable]any // nil for one that CredHub lacks
 	drafts []*draft
@@ -52,33 +52,36 @@ type draft struct {
 	variable
 	owner owner
 	sentValue
-	// sent says that CredHub may have it, and named that a record which was ready to commit refers to it.
-	sent, named bool
+	// sentTo may have it.
+	sentTo *Vault
+	// named says that a record which was ready to commit refers to it, on the director chosen last.
+	named bool
 	// inGit says that the record has had the value in clear.
 	inGit bool
 }
 
 // An owner is an instance as of its latest operation. A name has that operation's counter,
 // and is committed only on top of it. So once there is a later one, no request can add the name.
+// A create that is decided again may choose another director, and then gets other names.
 type owner struct {
-	instanceID, deployment string
-	counter                int
+	instanceID, deployment, director string
+	counter                          int
 }
 
 func ownerOf(rec *record.Record) owner {
 	text, _, _ := strings.Cut(rec.Last().Epoq.String(), ".")
 	counter, _ := strconv.Atoi(text) // an epoq starts with a number
-	return owner{rec.InstanceID, rec.Deployment, counter}
+	return owner{rec.InstanceID, rec.Deployment, rec.DirectorName(), counter}
 }
 
 // With calls decide until that no longer returns ErrPending, and in between reads
 // and stores what it has asked for.
-func (v *Vault) With(ctx context.Context, decide func(*Sealer) error) (err error) {
-	s := &Sealer{stores: v.CredHub != nil, noCredHub: v.CredHub == nil, known: map[variable]any{}, resent: map[string]sentValue{}}
+func (vs *Vaults) With(ctx context.Context, decide func(*Sealer) error) (err error) {
+	s := &Sealer{vaults: vs, known: map[variable]any{}, resent: map[string]sentValue{}}
 	defer func() {
 		for _, d := range s.drafts {
-			if d.sent && (err != nil || !d.named) { // what was committed is in use, even if a restore takes the commit
-				v.released.Store(d.variable, d.owner.instanceID)
+			if d.sentTo != nil && (err != nil || !d.named) { // what was committed is in use, even if a restore takes the commit
+				d.sentTo.released.Store(d.variable, d.owner.instanceID)
 			}
 		}
 	}()
@@ -86,23 +89,62 @@ func (v *Vault) With(ctx context.Context, decide func(*Sealer) error) (err error
 		if err := decide(s); !errors.Is(err, ErrPending) {
 			return err
 		}
-		if rec := s.toRead; rec != nil {
-			values, err := v.read(ctx, rec.Deployment, rec.Secrets())
-			if err != nil {
-				return err
-			}
-			for _, name := range rec.Secrets() {
-				s.known[variable{rec.Deployment, name}] = values[name]
-			}
+		if err := s.readPending(ctx); err != nil {
+			return err
 		}
-		if err := each(ctx, v, s.toStore, func(ctx context.Context, d *draft) error {
-			d.sent = true // even if the answer is lost
-			return v.CredHub.Set(ctx, v.Path(d.deployment, d.name), map[string]any{"value": d.value})
-		}); err != nil {
+		if err := s.storePending(ctx); err != nil {
 			return err
 		}
 		s.toRead, s.toStore = nil, nil
 	}
+}
+
+func (s *Sealer) readPending(ctx context.Context) error {
+	rec := s.toRead
+	if rec == nil {
+		return nil
+	}
+	v, err := s.vaults.Of(rec)
+	if err != nil {
+		return err
+	}
+	values, err := v.read(ctx, rec.Deployment, rec.Secrets())
+	if err != nil {
+		return err
+	}
+	for _, name := range rec.Secrets() {
+		s.known[variable{rec.Deployment, name}] = values[name]
+	}
+	return nil
+}
+
+// storePending stores the drafts that Ready has asked for, which are one instance's.
+func (s *Sealer) storePending(ctx context.Context) error {
+	if len(s.toStore) == 0 {
+		return nil
+	}
+	v, err := s.vaults.named(s.toStore[0].owner.director)
+	if err != nil {
+		return err
+	}
+	return each(ctx, v, s.toStore, func(ctx context.Context, d *draft) error {
+		d.sentTo = v // even if the answer is lost
+		return v.CredHub.Set(ctx, v.Path(d.deployment, d.name), map[string]any{"value": d.value})
+	})
+}
+
+// stores reports whether names go to a director's CredHub. In a trial none do.
+func (s *Sealer) stores(director string) bool {
+	if s.vaults == nil {
+		return false
+	}
+	v, err := s.vaults.named(director)
+	return err == nil && v.CredHub != nil
+}
+
+// lacksCredHub reports whether an instance's director has none. A trial lacks nothing.
+func (s *Sealer) lacksCredHub(rec *record.Record) bool {
+	return s.vaults != nil && !s.stores(rec.DirectorName())
 }
 
 // draftOf returns the draft of a new value. Equal values at one location get one name.
@@ -118,7 +160,7 @@ func (s *Sealer) draftOf(o owner, location string, value any) *draft {
 		earlier++
 	}
 	name := fmt.Sprintf("%s%d_%s", namePrefix, o.counter, strings.ToLower(rand.Text()))
-	if !s.stores { // so that a repeat gets the same digest, and instances the same difference
+	if !s.stores(o.director) { // so that a repeat gets the same digest, and instances the same difference
 		name = namePrefix + "0_" + params.Digest(nil, location, strconv.Itoa(earlier))
 	}
 	d := &draft{variable: variable{o.deployment, name}, owner: o, sentValue: sentValue{location, value}}
@@ -169,11 +211,12 @@ func (s *Sealer) Instance(i lifecycle.Instance, svc *service.Service) lifecycle.
 // Request returns a request with references in place of its secrets. A value that
 // the instance has already gets the reference that it has, so a repeat is known as one.
 func (s *Sealer) Request(req lifecycle.Request, i lifecycle.Instance, svc *service.Service, now time.Time) (lifecycle.Request, error) {
-	o, held := owner{req.InstanceID, svc.DeploymentName(req.InstanceID), 0}, map[string][]string{}
+	o, held := owner{req.InstanceID, svc.DeploymentName(req.InstanceID), cmp.Or(req.Director, record.DefaultDirector), 0}, map[string][]string{}
 	req.Secrets = map[string]any{}
 	var versions []record.Values
 	if rec := i.Record; rec != nil {
 		o, versions = ownerOf(rec), append(rec.AllValues(), i.Marked)
+		o.director = cmp.Or(req.Director, o.director) // a deleted instance's id may be used on another
 		// The values of an instance that is gone may be removed at any moment.
 		judged := len(req.Parameters) > 0 || req.PlanID != "" && req.PlanID != rec.Desired.PlanID
 		if judged && rec.Deletion.Gone.IsZero() {
@@ -286,15 +329,17 @@ func (s *Sealer) Ready(rec *record.Record) error {
 		return err
 	}
 	names := rec.Secrets()
-	s.toStore = slices.DeleteFunc(slices.Clone(s.drafts), func(d *draft) bool { return d.sent || !slices.Contains(names, d.name) })
-	if len(s.toStore) > 0 && s.noCredHub {
+	s.toStore = slices.DeleteFunc(slices.Clone(s.drafts), func(d *draft) bool { return d.sentTo != nil || !slices.Contains(names, d.name) })
+	if len(s.toStore) > 0 && s.lacksCredHub(rec) {
 		return refuseWithoutCredHub(s.toStore)
 	}
 	if len(s.toStore) > 0 {
 		return ErrPending
 	}
 	for _, d := range s.drafts {
-		d.named = d.named || slices.Contains(names, d.name)
+		if d.owner.instanceID == rec.InstanceID {
+			d.named = slices.Contains(names, d.name) || d.named && d.owner.director == rec.DirectorName()
+		}
 	}
 	return nil
 }

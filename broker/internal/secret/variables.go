@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/epoq-broker/epoq/broker/internal/credhub"
+	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/completion"
 )
@@ -25,19 +26,8 @@ var (
 	ErrScope      = errors.New("the director lists a deployment's variables only to bosh.admin, or to the admin of its team")
 )
 
-// A Director has the questions that are put to one. They are nil if none is configured.
-type Director struct {
-	// Versions returns the ids of the versions that deploys have read since the last good one, by path.
-	Versions func(ctx context.Context, deployment string) (map[string][]string, error)
-	// Reach returns how far the deploys got that may have read a version made
-	// at a time, or "" if the director remembers none.
-	Reach func(ctx context.Context, deployment string, made time.Time) (completion.Extent, error)
-	// Scopes returns the client's, or nil if the director does not tell them.
-	Scopes func(context.Context) ([]string, error)
-}
-
-// CheckScopes returns ErrScope if the client cannot list any deployment's variables.
-func (d Director) CheckScopes(ctx context.Context) error {
+// CheckScopes returns ErrScope if a director's client cannot list any deployment's variables.
+func CheckScopes(ctx context.Context, d *fleet.Director) error {
 	if d.Scopes == nil {
 		return nil
 	}
@@ -73,7 +63,7 @@ func (d *Variables) Running(ctx context.Context, name string) (any, error) {
 		return nil, err
 	case len(values) == 1:
 		return values[0], nil
-	case d.vault.Director.Versions == nil:
+	case d.vault.Director.Variables == nil:
 		return nil, fmt.Errorf("%s: %w", d.vault.Path(d.deployment, name), ErrNoDirector)
 	}
 	return nil, fmt.Errorf("%s: %w", d.vault.Path(d.deployment, name), ErrUncertain)
@@ -86,7 +76,7 @@ func (d *Variables) InUse(ctx context.Context, name string) ([]any, error) {
 	if d.hosted {
 		return d.newest(ctx, path)
 	}
-	if d.vault.Director.Versions == nil {
+	if d.vault.Director.Variables == nil {
 		versions, err := d.vault.CredHub.Versions(ctx, path)
 		return valuesOf(oldestFirst(versions)), err
 	}
@@ -151,7 +141,7 @@ func (d *Variables) list(ctx context.Context) error {
 	if d.listed != nil {
 		return nil
 	}
-	listed, err := d.vault.Director.Versions(ctx, d.deployment)
+	listed, err := d.vault.Director.Variables(ctx, d.deployment)
 	if err != nil {
 		return asScopeError(err)
 	}

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/epoq-broker/epoq/broker/internal/credhub"
+	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/templates/record"
 )
@@ -31,13 +32,11 @@ var (
 	ErrUnavailable = errors.New("CredHub is unavailable")
 )
 
-// A Vault is the director's CredHub. It must not be copied.
+// A Vault is one director's CredHub. It must not be copied.
 type Vault struct {
-	CredHub *credhub.Client // nil if there is none
-	// DirectorName starts the path of the director's variables.
-	DirectorName string
-	Director     Director
-	Log          *slog.Logger // may be nil
+	CredHub  *credhub.Client // nil if there is none
+	Director *fleet.Director
+	Log      *slog.Logger
 
 	// released has, by variable, the instance id of each value that a finished request
 	// of this replica has stored. No later commit of that request can refer to it.
@@ -52,7 +51,7 @@ func (v *Vault) Path(deployment, name string) string {
 	if strings.HasPrefix(name, "/") {
 		return name
 	}
-	return "/" + v.DirectorName + "/" + deployment + "/" + name
+	return "/" + v.Director.CredHubName + "/" + deployment + "/" + name
 }
 
 // inForce returns the names of the secrets that an instance's machines may run with.

@@ -51,15 +51,16 @@ func (w *world) newProcess(machine string, clock *clock, hasDirector bool) *proc
 	bosh, reader := w.director, templates.NewReader(root, nil)
 	options := broker.Options{
 		Templates: p.templates, Secrets: p.secrets, Reader: reader, PollInterval: w.gitPoll, Platform: []broker.Login{platformLogin},
-		CredHub:       &broker.CredHub{URL: bosh.CredHubURL(), Client: bosh.Client(), ClientSecret: bosh.ClientSecret(), DirectorName: bosh.Name()},
 		NestedBrokers: map[string]broker.NestedLogin{serviceName: nestedLogin},
 		Deployer:      w.deployer(), Transport: network, Logger: log, Now: clock.Now,
 	}
+	known := options.Director(broker.DefaultDirector)
+	known.CredHub = &broker.CredHub{URL: bosh.CredHubURL(), Client: bosh.Client(), ClientSecret: bosh.ClientSecret(), DirectorName: bosh.Name()}
 	if hasDirector {
 		p.director, err = director.New(director.Options{URL: bosh.URL(), Client: bosh.Client(), ClientSecret: bosh.ClientSecret(), Transport: network})
 		must(err)
-		options.DirectorClock, options.DirectorHas, options.DirectorVariables = p.director.Clock, p.director.Has, p.director.Variables
-		options.DirectorOrphanedDisks, options.DirectorReach = p.director.OrphanedDisks, checks.Reach(p.director)
+		known.Clock, known.Has, known.Variables = p.director.Clock, p.director.Has, p.director.Variables
+		known.OrphanedDisks, known.Reach = p.director.OrphanedDisks, checks.Reach(p.director)
 	}
 	if w.has(dashboards) {
 		options.Dashboard, options.ExternalURL = &dashboardOptions, "https://"+brokerHost

@@ -87,8 +87,11 @@ func newSite(t *testing.T) *site {
 	s.must(err)
 	s.broker, err = broker.New(broker.Options{
 		Templates: s.templates, Secrets: secrets, Reader: reader, Platform: []broker.Login{{Username: "cf", Password: "password"}},
-		CredHub:           &broker.CredHub{URL: bosh.CredHubURL(), Client: bosh.Client(), ClientSecret: bosh.ClientSecret(), DirectorName: bosh.Name()},
-		DirectorVariables: client.Variables, DirectorDiskSizes: client.DiskSizes, Deployer: broker.Builtin, Transport: net,
+		Directors: map[string]*broker.Director{broker.DefaultDirector: {
+			CredHub:       &broker.CredHub{URL: bosh.CredHubURL(), Client: bosh.Client(), ClientSecret: bosh.ClientSecret(), DirectorName: bosh.Name()},
+			DirectorCalls: broker.DirectorCalls{Variables: client.Variables, DiskSizes: client.DiskSizes},
+		}},
+		Deployer: broker.Builtin, Transport: net,
 	})
 	s.must(err)
 	s.pipeline = pipeline.New(pipeline.Options{Templates: s.templates, Secrets: secrets, Reader: reader, Director: client, Redactor: s.broker, Variables: s.broker})

@@ -75,18 +75,7 @@ func (c *Config) check() error {
 	k.oneOf(c.Pipeline.Kind, "pipeline.kind", Builtin, External, COA)
 	k.oneOf(c.Log.Level, "log.level", "debug", "info", "warn", "error")
 	k.oneOf(c.Log.Format, "log.format", "text", "json")
-	if d := c.Director; d != nil {
-		k.given(d.URL, "director.url")
-		k.given(d.Client, "director.client")
-		k.given(d.ClientSecret, "director.client_secret")
-		k.oneLine(d.Jumpbox, "director.jumpbox")
-	}
-	if h := c.CredHub; h != nil {
-		k.given(h.URL, "credhub.url")
-		k.given(h.Client, "credhub.client")
-		k.given(h.ClientSecret, "credhub.client_secret")
-		k.require(h.DirectorName != "", "credhub.director_name", "is required: it is the name that `bosh env` shows")
-	}
+	k.directors()
 	for _, service := range slices.Sorted(maps.Keys(c.NestedBrokers)) {
 		login := c.NestedBrokers[service]
 		k.login(Login{Username: login.Username, Password: login.Password}, "nested_brokers."+service)

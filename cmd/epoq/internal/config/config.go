@@ -39,6 +39,7 @@ type Config struct {
 	} `yaml:"pipeline"`
 	Director        *Director                     `yaml:"director"`
 	CredHub         *broker.CredHub               `yaml:"credhub"`
+	Directors       map[string]NamedDirector      `yaml:"directors"`
 	ExternalURL     string                        `yaml:"external_url"`
 	CloudFoundry    map[string]CloudFoundry       `yaml:"cloud_foundry"`
 	Dashboard       *broker.Dashboard             `yaml:"dashboard"`
@@ -143,7 +144,7 @@ func Load(path string) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(c.check(), c.resolve(path)); err != nil {
+	if err := errors.Join(c.nameDirectors(), c.check(), c.resolve(path)); err != nil {
 		return nil, err
 	}
 	return c, nil

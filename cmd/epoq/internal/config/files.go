@@ -29,12 +29,14 @@ func (c *Config) resolve(path string) error {
 		r.pem(&c.TLS.Cert, "tls.cert")
 		r.pem(&c.TLS.Key, "tls.key")
 	}
-	if c.Director != nil {
-		r.pem(&c.Director.CACert, "director.ca_cert")
-		r.jumpbox(c.Director)
-	}
-	if c.CredHub != nil {
-		r.pem(&c.CredHub.CACert, "credhub.ca_cert")
+	for _, name := range slices.Sorted(maps.Keys(c.Directors)) {
+		d := c.Directors[name]
+		r.pem(&d.CACert, d.Key+".ca_cert")
+		r.jumpbox(&d)
+		if d.CredHub != nil {
+			r.pem(&d.CredHub.CACert, d.CredHubKey+".ca_cert")
+		}
+		c.Directors[name] = d
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.CloudFoundry)) {
 		platform := c.CloudFoundry[name]
@@ -82,8 +84,8 @@ func (r *resolver) repository(repo *Repository, key string) {
 }
 
 // jumpbox leaves it to the director's client to say what is wrong with the URL.
-func (r *resolver) jumpbox(d *Director) {
-	r.read(&d.JumpboxHostKey, "director.jumpbox_host_key", "a public key of SSH", " AAAA")
+func (r *resolver) jumpbox(d *NamedDirector) {
+	r.read(&d.JumpboxHostKey, d.Key+".jumpbox_host_key", "a public key of SSH", " AAAA")
 	address, rawQuery, _ := strings.Cut(d.Jumpbox, "?")
 	query, err := url.ParseQuery(rawQuery)
 	if err != nil || query.Get("private-key") == "" {
