@@ -244,7 +244,7 @@ func TestDoctorNamesAVariableThatAnAdapterCannotBeGiven(t *testing.T) {
 	a.is("", false, false)
 	v, err := a.Fleet.Fresh(t.Context())
 	a.Must(err)
-	findings, err := a.Broker.Checker.Bindings.Examine(t.Context(), v)
+	findings, err := a.Broker.Checker.Bindings.Examine(t.Context(), v, a.Fleet.Directors[0])
 	a.Must(err)
 	a.Contains(fmt.Sprint(findings), "Binds fail", "admin_password")
 }
