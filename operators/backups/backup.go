@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"regexp"
+	"strings"
 	"time"
 )
 
@@ -107,13 +108,25 @@ func ArtifactPart(artifact string) Part {
 	return Part{Name: artifact + ".tar", Artifact: artifact}
 }
 
+const idTimeLayout = "20060102T150405Z"
+
 var idPattern = regexp.MustCompile(`^\d{8}T\d{6}Z-[0-9a-f]{4}$`)
 
 // NewID returns an id such as 20270101T030000Z-ab12. Ids sort by time, and the same arguments give the same id.
 func NewID(started time.Time, token string) string {
 	sum := sha256.Sum256([]byte(token))
-	return fmt.Sprintf("%s-%x", started.UTC().Format("20060102T150405Z"), sum[:2])
+	return fmt.Sprintf("%s-%x", started.UTC().Format(idTimeLayout), sum[:2])
 }
 
 // IsID reports whether text has the form of a backup's id.
-func IsID(text string) bool { return idPattern.MatchString(text) }
+func IsID(text string) bool { return idPattern.MatchString(text) && !startOf(text).IsZero() }
+
+// startOf returns the time in an id, or zero if it has none.
+func startOf(id string) time.Time {
+	text, _, _ := strings.Cut(id, "-")
+	started, err := time.Parse(idTimeLayout, text)
+	if err != nil {
+		return time.Time{}
+	}
+	return started
+}

@@ -25,10 +25,10 @@ type bucket struct {
 
 func openBucket(location *url.URL, options StoreOptions) (store, error) {
 	if err := s3utils.CheckValidBucketName(location.Host); err != nil {
-		return nil, fmt.Errorf("store.url: expected s3://bucket/prefix, with the server in endpoint: %w", err)
+		return nil, badOption("store.url", "must be s3://bucket/prefix, with the server in endpoint: "+err.Error())
 	}
 	if options.AccessKey == "" || options.SecretKey == "" {
-		return nil, errors.New("store: an S3 store needs access_key and secret_key")
+		return nil, badOption("store", "needs access_key and secret_key")
 	}
 	endpoint, err := parseEndpoint(options.Endpoint)
 	if err != nil {
@@ -46,7 +46,7 @@ func openBucket(location *url.URL, options StoreOptions) (store, error) {
 		Region:    options.Region,
 	})
 	if err != nil {
-		return nil, fmt.Errorf("store.endpoint: %w", err)
+		return nil, badOption("store.endpoint", err.Error())
 	}
 	prefix := strings.Trim(location.Path, "/")
 	if prefix != "" {
@@ -56,7 +56,7 @@ func openBucket(location *url.URL, options StoreOptions) (store, error) {
 }
 
 func parseEndpoint(text string) (*url.URL, error) {
-	malformed := errors.New("store.endpoint: expected the S3 server's URL with no path, such as https://s3.eu-west-1.amazonaws.com")
+	malformed := badOption("store.endpoint", "must be the S3 server's URL with no path, such as https://s3.eu-west-1.amazonaws.com")
 	if !strings.Contains(text, "://") {
 		text = "https://" + text
 	}
@@ -79,14 +79,14 @@ func newTransport(secure bool, caCert string) (*http.Transport, error) {
 		return transport, err
 	}
 	if !secure {
-		return nil, errors.New("store.ca_cert: is for an https:// endpoint")
+		return nil, badOption("store.ca_cert", "is for an https:// endpoint")
 	}
 	roots, err := x509.SystemCertPool()
 	if err != nil {
-		return nil, fmt.Errorf("store.ca_cert: %w", err)
+		return nil, badOption("store.ca_cert", err.Error())
 	}
 	if !roots.AppendCertsFromPEM([]byte(caCert)) {
-		return nil, errors.New("store.ca_cert: holds no certificate in PEM")
+		return nil, badOption("store.ca_cert", "holds no certificate in PEM")
 	}
 	transport.TLSClientConfig.RootCAs = roots
 	return transport, nil

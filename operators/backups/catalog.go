@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -27,10 +28,10 @@ type Catalog struct {
 	cache descriptionCache
 }
 
-// Open validates the options, and makes no request. An error starts with the key at fault, such as store.url.
+// Open validates the options, and makes no request. An error names the option at fault.
 func Open(options Options) (*Catalog, error) {
 	if options.Store.URL == "" {
-		return nil, errors.New("store.url: is missing: give s3://bucket/prefix or file:///directory")
+		return nil, badOption("store.url", "is required: give s3://bucket/prefix or file:///directory")
 	}
 	store, err := openStore(options.Store)
 	if err != nil {
@@ -97,6 +98,38 @@ func (c *Catalog) List(ctx context.Context, instanceID string) ([]Backup, error)
 	found = slices.DeleteFunc(found, func(b Backup) bool { return b.ID == "" })
 	slices.SortFunc(found, newestFirst)
 	return found, errors.Join(listErr, errors.Join(failures...))
+}
+
+// Latest returns an instance's newest backup, or ErrNotFound. It fails if that cannot be read, and never
+// offers an older one in its place. Older ones that cannot be read are no obstacle.
+func (c *Catalog) Latest(ctx context.Context, instanceID string) (Backup, error) {
+	folder, err := instanceFolder(instanceID)
+	if err != nil {
+		return Backup{}, err
+	}
+	objects, err := c.store.list(ctx, folder)
+	if err != nil {
+		return Backup{}, fmt.Errorf("listing the backups of %q: %w", instanceID, err)
+	}
+	idsBySecond := map[int64][]string{}
+	for _, o := range objects {
+		if id, name, ok := locate(o.key); ok && name == descriptionName {
+			second := startOf(id).Unix()
+			idsBySecond[second] = append(idsBySecond[second], id)
+		}
+	}
+	if len(idsBySecond) == 0 {
+		return Backup{}, fmt.Errorf("%w: %q has none", ErrNotFound, instanceID)
+	}
+	var newest []Backup
+	for _, id := range idsBySecond[slices.Max(slices.Collect(maps.Keys(idsBySecond)))] {
+		b, err := c.Get(ctx, instanceID, id)
+		if err != nil {
+			return Backup{}, err
+		}
+		newest = append(newest, b)
+	}
+	return slices.MinFunc(newest, newestFirst), nil
 }
 
 // Get returns one backup, or ErrNotFound. It always asks the store.

@@ -22,10 +22,10 @@ type directory struct{ root string }
 
 func openDirectory(location *url.URL, options StoreOptions) (store, error) {
 	if location.Host != "" || !path.IsAbs(location.Path) {
-		return nil, errors.New("store.url: a directory needs its whole path, after three slashes: file:///var/backups")
+		return nil, badOption("store.url", "must have a directory's whole path, after three slashes: file:///var/backups")
 	}
 	if options != (StoreOptions{URL: options.URL}) {
-		return nil, errors.New("store: endpoint, region, access_key, secret_key and ca_cert are for s3://, and the url is a directory")
+		return nil, badOption("store", "is a directory, and so takes no endpoint, region, access_key, secret_key or ca_cert")
 	}
 	return directory{root: filepath.Clean(location.Path)}, nil
 }

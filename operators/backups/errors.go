@@ -17,3 +17,13 @@ var (
 
 // errNoObject is a store's answer for a key that it does not have.
 var errNoObject = errors.New("no such object")
+
+// optionError is a mistake in Options.
+type optionError struct{ key, problem string }
+
+func badOption(key, problem string) error { return optionError{key, problem} }
+
+func (e optionError) Error() string { return e.key + " " + e.problem }
+
+// Option returns the option's key as in a configuration file, such as store.url, and what is wrong with it.
+func (e optionError) Option() (key, problem string) { return e.key, e.problem }

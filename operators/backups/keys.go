@@ -20,18 +20,19 @@ type keyring struct {
 // parseKeys takes keys, or whole files of age-keygen. Its errors never quote one, and so drop age's.
 func parseKeys(texts []string) (keyring, error) {
 	if len(texts) == 0 {
-		return keyring{}, errors.New("keys: a store needs a key, as nothing is stored unencrypted: " + howToMakeAKey)
+		return keyring{}, badOption("keys", "must list a key, as nothing is stored unencrypted: "+howToMakeAKey)
 	}
 	var ring keyring
 	for i, text := range texts {
+		option := fmt.Sprintf("keys[%d]", i)
 		words := keyWords(text)
 		if len(words) == 0 {
-			return keyring{}, fmt.Errorf("keys[%d]: holds no key: %s", i, howToMakeAKey)
+			return keyring{}, badOption(option, "holds no key: "+howToMakeAKey)
 		}
 		for _, word := range words {
 			identity, recipient, err := parseKey(word)
 			if err != nil {
-				return keyring{}, fmt.Errorf("keys[%d]: %w", i, err)
+				return keyring{}, badOption(option, err.Error())
 			}
 			if ring.recipient == nil {
 				ring.recipient = recipient

@@ -63,7 +63,8 @@ func (c *Catalog) everythingIn(ctx context.Context, folder string) ([]object, er
 // HalfUpload is a backup that has objects and no description. It may still be being written.
 type HalfUpload struct {
 	ID string
-	// LastWrite is by the store's clock, which Now tells.
+	// LastWrite is by the store's clock, which Now tells. A slow backup writes to S3 only once in 16 MiB,
+	// and BBR's scripts write nothing until they end, so allow for the backup's whole timeout.
 	LastWrite time.Time
 }
 
@@ -86,9 +87,16 @@ func (c *Catalog) Abandoned(ctx context.Context, instanceID string) ([]HalfUploa
 	var halves []HalfUpload
 	for _, id := range slices.Sorted(maps.Keys(byBackup)) {
 		if !hasDescription(byBackup[id]) {
-			last := slices.MaxFunc(byBackup[id], func(a, b object) int { return a.modified.Compare(b.modified) })
-			halves = append(halves, HalfUpload{ID: id, LastWrite: last.modified})
+			halves = append(halves, HalfUpload{ID: id, LastWrite: lastWrite(id, byBackup[id])})
 		}
 	}
 	return halves, nil
+}
+
+func lastWrite(backupID string, objects []object) time.Time {
+	last := slices.MaxFunc(objects, func(a, b object) int { return a.modified.Compare(b.modified) })
+	if last.modified.IsZero() { // SeaweedFS gives a multipart upload no time before its first chunk
+		return startOf(backupID)
+	}
+	return last.modified
 }

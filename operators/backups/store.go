@@ -2,7 +2,6 @@ package backups
 
 import (
 	"context"
-	"errors"
 	"io"
 	"net/url"
 	"time"
@@ -46,16 +45,16 @@ type object struct {
 
 func openStore(options StoreOptions) (store, error) {
 	// No error repeats the URL, as people put passwords into URLs.
-	malformed := errors.New("store.url: expected s3://bucket/prefix or file:///directory")
+	malformed := badOption("store.url", "must be s3://bucket/prefix or file:///directory")
 	location, err := url.Parse(options.URL)
 	if err != nil {
 		return nil, malformed
 	}
 	if location.User != nil {
-		return nil, errors.New("store.url: has a login: give it as access_key and secret_key")
+		return nil, badOption("store.url", "has a login: give it as access_key and secret_key")
 	}
 	if location.RawQuery != "" || location.Fragment != "" {
-		return nil, errors.New("store.url: has a ? or a #: in a name, write them as %3F and %23")
+		return nil, badOption("store.url", "has a ? or a #: in a name, write them as %3F and %23")
 	}
 	switch location.Scheme {
 	case "file":
