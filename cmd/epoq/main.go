@@ -57,6 +57,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		c.instancesCommand(), c.showCommand(), c.doctorCommand(), c.actionCommand(), c.ownerCommand(),
 		c.rolloutCommand(), c.upgradeCommand(), c.holdCommand(), c.unholdCommand(),
 		c.redeployCommand(), c.rollbackCommand(), c.deleteCommand(), c.undeleteCommand(),
+		c.backupCommand(),
 	)
 	c.completeIDs(root)
 	root.SetArgs(args)

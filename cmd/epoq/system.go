@@ -12,6 +12,7 @@ import (
 	"github.com/epoq-broker/epoq/broker"
 	"github.com/epoq-broker/epoq/cmd/epoq/internal/config"
 	"github.com/epoq-broker/epoq/gitstore"
+	"github.com/epoq-broker/epoq/operators/backups"
 	"github.com/epoq-broker/epoq/templates"
 )
 
@@ -21,6 +22,8 @@ type system struct {
 	config *config.Config
 	log    *slog.Logger
 	tls    *tls.Config // nil for plain HTTP
+
+	backups *backups.Catalog // nil without a store
 
 	templates, secrets, models *gitstore.Store
 	broker                     *broker.Broker
@@ -49,6 +52,9 @@ func openSystem(path string, logTo io.Writer, floor slog.Level) (*system, error)
 		if s.tls, err = cfg.TLS.ServerConfig(s.log); err != nil {
 			return nil, cfg.Errorf("tls", "cert and key must be a certificate chain and its own key, with no passphrase (%w)", err)
 		}
+	}
+	if err := s.openBackups(); err != nil {
+		return nil, err
 	}
 	if err := s.openStores(); err != nil {
 		return nil, err

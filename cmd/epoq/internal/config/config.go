@@ -45,6 +45,7 @@ type Config struct {
 	Dashboard       *broker.Dashboard             `yaml:"dashboard"`
 	NestedBrokers   map[string]broker.NestedLogin `yaml:"nested_brokers"`
 	Adapters        map[string]broker.Adapter     `yaml:"adapters"`
+	Backups         *Backups                      `yaml:"backups"`
 	Services        []string                      `yaml:"services"`
 	ReadOnly        bool                          `yaml:"read_only"`
 	ReadOnlyMessage string                        `yaml:"read_only_message"`

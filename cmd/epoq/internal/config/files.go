@@ -57,6 +57,7 @@ func (c *Config) resolve(path string) error {
 		adapter.Command = r.absolute(adapter.Command)
 		c.Adapters[name] = adapter
 	}
+	r.backups(c.Backups)
 	return errors.Join(r.errs...)
 }
 

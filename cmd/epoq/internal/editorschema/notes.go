@@ -159,6 +159,7 @@ var configNotes = map[string]note{
 	"Config.dashboard":         {text: "Turns on the tenants' dashboards. It needs external_url, and the api of each Cloud Foundry."},
 	"Config.nested_brokers":    {text: "By a service file's name, how to log in to its nested brokers."},
 	"Config.adapters":          {text: "Service adapters of the on-demand broker, by the name that a service file gives as its adapter."},
+	"Config.backups":           {text: "Where backups are kept, and with which keys."},
 	"Config.services":          {text: "The names of the service files that this broker serves. Default: all."},
 	"Config.read_only":         {text: "Answer every change with 503, and write nothing to git."},
 	"Config.read_only_message": {text: "What tenants are told meanwhile."},
@@ -231,6 +232,16 @@ var configNotes = map[string]note{
 	"CredHub.client":        {text: "A UAA client.", required: true},
 	"CredHub.client_secret": {text: "Its secret.", required: true},
 	"CredHub.director_name": {text: "The name that `bosh env` shows.", required: true},
+
+	"Backups.store": {text: "An S3 bucket or a directory.", required: true},
+	"Backups.keys":  {text: "Secret keys from age-keygen, or their files. The first encrypts, and any decrypts.", required: true},
+
+	"BackupStore.url":        {text: "s3://bucket/prefix or file:///directory.", required: true},
+	"BackupStore.endpoint":   {text: "For S3: the server, such as https://s3.eu-west-1.amazonaws.com."},
+	"BackupStore.region":     {text: "For S3. Default: the server is asked."},
+	"BackupStore.access_key": {text: "For S3."},
+	"BackupStore.secret_key": {text: "For S3. Best as a ${NAME} from the environment."},
+	"BackupStore.ca_cert":    {text: "For S3: the authority of the server's certificate, or its file."},
 
 	"Dashboard.client":        {text: "Starts the id of each service's UAA client.", required: true},
 	"Dashboard.client_secret": {text: "The secret of those clients.", required: true},
