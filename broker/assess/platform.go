@@ -7,15 +7,20 @@ import (
 
 // planOfPlatform finds a platform that believes in another plan, as after a late success or a rollback.
 func (a Assessment) planOfPlatform() Condition {
-	believed, running := a.seen.ToldPlan(a.now), a.Running.PlanID
-	if !a.serves() || running == "" || believed == running {
+	if !a.serves() || a.seen.Superseded() || a.Running.PlanID == "" {
 		return Condition{}
 	}
-	back := slices.DeleteFunc(a.Offer(Rollback, "To go back instead"), func(r Remedy) bool { return r.To.PlanID != believed })
-	return Condition{
-		Platform, fmt.Sprintf("It runs on the plan %s, and the platform may still have it on another.", a.PlanName()),
-		advise(fmt.Sprintf("Have its tenant run `cf update-service NAME -p %s`.", a.PlanName()), back),
+	believed, isSure := a.seen.ToldPlan(a.now), len(a.seen.OtherToldPlans(a.now)) == 0
+	if isSure && believed == a.Running.PlanID {
+		return Condition{}
 	}
+	detail := fmt.Sprintf("It runs on the plan %s, and the platform may still have it on another.", a.PlanName())
+	tell := fmt.Sprintf("Have its tenant run `cf update-service NAME -p %s`.", a.PlanName())
+	if !isSure { // a rollback would leave the same doubt
+		return Condition{Platform, detail, advise(tell + " If the platform has that plan already, any update lets Epoq know.")}
+	}
+	back := slices.DeleteFunc(a.Offer(Rollback, "To go back instead"), func(r Remedy) bool { return r.To.PlanID != believed })
+	return Condition{Platform, detail, advise(tell, back)}
 }
 
 // PlanName returns the name of the plan that it runs on, or the id of one that the catalog lacks.

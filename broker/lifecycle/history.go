@@ -1,7 +1,6 @@
 package lifecycle
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -139,22 +138,4 @@ func (i Instance) Start(svc *service.Service, now time.Time) record.Values {
 func atVersionOf(v, other record.Values) record.Values {
 	v.Version, v.Frozen, v.Linked, v.Errands = other.Version, other.Frozen, other.Linked, other.Errands
 	return v
-}
-
-// ToldPlan returns the plan that the platform believes. It has not heard of a
-// failed change that is applied, of a success that came late, or of a rollback.
-func (i Instance) ToldPlan(now time.Time) string {
-	rec, last := i.Record, i.Record.Last()
-	asked := last.PlanID
-	if rec.ToldPlanID == "" && last.Origin == record.ByPlatform { // format 1 has neither
-		asked = rec.Desired.PlanID
-	}
-	if i.Superseded() {
-		return i.Marked.PlanID // the lost record had told it so
-	}
-	justSucceeded := last.Outcome == "" && i.State(now) == Ready
-	if asked != "" && justSucceeded && !i.finishedLate(now) {
-		return asked
-	}
-	return cmp.Or(rec.ToldPlanID, rec.History.Succeeded().PlanID, rec.Desired.PlanID)
 }

@@ -134,7 +134,7 @@ func lastOf(rec *record.Record) *record.Operation { return &rec.Operations[len(r
 // and with all that the pipeline has said of earlier ones.
 func (i Instance) withOutcome(now time.Time) *record.Record {
 	rec, last := i.edit()
-	rec.ToldPlanID = cmp.Or(i.ToldPlan(now), rec.ToldPlanID)
+	rec.ToldPlanID, rec.OtherToldPlanIDs = cmp.Or(i.ToldPlan(now), rec.ToldPlanID), i.OtherToldPlans(now)
 	if !i.Superseded() { // the marker's values go on record only with a deploy that starts from them
 		rec.History = i.History(now)
 	}

@@ -1,8 +1,8 @@
 package lifecycle
 
 import (
-	"cmp"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/epoq-broker/epoq/broker/internal/params"
@@ -99,7 +99,7 @@ func (i Instance) letsChildrenGo() bool {
 func (i Instance) withPlatformsWord(svc *service.Service, req Request, now time.Time) (*record.Record, error) {
 	rec := i.withOutcome(now)
 	if i.HasPlan(req.PreviousPlanID) || svc.Plan(req.PreviousPlanID) != nil {
-		rec.ToldPlanID = cmp.Or(req.PreviousPlanID, i.ToldPlan(now))
+		putToldPlan(rec, req.PreviousPlanID)
 	}
 	return rec, putContext(rec, req)
 }
@@ -139,9 +139,10 @@ func (i Instance) needsDeploy(c change, req Request, now time.Time) (bool, error
 
 // noteUpdate decides an update of a ready instance that changes nothing on its machines.
 func (i Instance) noteUpdate(rec *record.Record, c change, req Request, now time.Time) Decision {
-	rec.ToldPlanID = cmp.Or(req.PlanID, rec.ToldPlanID)
+	putToldPlan(rec, req.PlanID)
 	noted := Decision{Record: rec, Write: RecordOnly}
-	if !params.Equal(rec.Context, i.Record.Context) || rec.ToldPlanID != i.ToldPlan(now) {
+	learnsPlan := rec.ToldPlanID != i.ToldPlan(now) || !slices.Equal(rec.OtherToldPlanIDs, i.OtherToldPlans(now))
+	if learnsPlan || !params.Equal(rec.Context, i.Record.Context) {
 		noted.Verb = "record context of"
 	}
 	if i.Adopted { // that alone is no reason to give it a record

@@ -37,6 +37,8 @@ type Record struct {
 	History History `json:"history,omitempty"`
 	// ToldPlanID is the plan that the platform believes, by its requests and the outcomes on record.
 	ToldPlanID string `json:"told_plan_id,omitempty"`
+	// OtherToldPlanIDs are those that it may believe instead, where git does not show what it was told.
+	OtherToldPlanIDs []string `json:"other_told_plan_ids,omitempty"`
 	// Recreated is the Recreate of the last operation that had one and is on record as a success.
 	Recreated string `json:"recreated,omitempty"`
 	// Placed is a digest of the files that the broker last wrote into a pinned instance's directory.

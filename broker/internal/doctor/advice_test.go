@@ -263,7 +263,9 @@ func TestAdviceOnPlansWorks(t *testing.T) {
 	f := newFollower(t)
 	f.Ready("i1")
 	lateChange := func() {
-		f.ago(time.Hour, func() { f.Patch("i1", brokertest.KnownAs("small", "1.0.0"), brokertest.Plan("large")).Token() })
+		var token string
+		f.ago(time.Hour, func() { token = f.Patch("i1", brokertest.KnownAs("small", "1.0.0"), brokertest.Plan("large")).Token() })
+		f.Poll("i1", token, completion.Failed)
 		f.Deploy("i1")
 		finishesAll(f.Replica)
 		f.reads("/ui/", "`cf update-service NAME -p large`")
