@@ -9,17 +9,17 @@ import (
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
-const tracesDir = ".epoq/children" // in the secrets repository
+const tracesDir = ".epoq/traces" // in the secrets repository
 
-// TracePath returns the place of the trace of a child that lives on its parent.
+// TracePath returns the place of an instance's trace.
 func TracePath(id string) string { return tracesDir + "/" + repofs.FileName(id) + ".json" }
 
-// PutTrace writes a child's trace.
+// PutTrace writes an instance's trace.
 func (e *Edits) PutTrace(trace *record.Trace) error {
 	return e.put(TracePath(trace.InstanceID), trace.Encode)
 }
 
-// Trace returns a child's trace, or nil when there is none.
+// Trace returns an instance's trace, or nil when there is none.
 func (r *Reader) Trace(secrets fs.FS, id string) (*record.Trace, error) {
 	return traceAt(secrets, TracePath(id))
 }
@@ -48,12 +48,12 @@ func (r *Reader) VanishedChildren(templates, secrets fs.FS) ([]*record.Loss, err
 	})
 }
 
-// LossOf returns what an instance has lost by a restore, as a broker's note or a child's trace shows it, or nil. rec may be nil.
+// LossOf returns what an instance has lost by a restore, as a broker's note or a trace shows it, or nil. rec may be nil.
 func (r *Reader) LossOf(templates, secrets fs.FS, id string, rec *record.Record) (*record.Loss, error) {
 	if noted, err := r.StandingLoss(templates, id, rec); noted != nil || err != nil {
 		return noted, err
 	}
-	if rec != nil && !rec.Hosted() {
+	if rec != nil && !rec.Hosted() && rec.Last().Kind == record.Delete { // a deployment's trace tells only of a delete
 		return nil, nil
 	}
 	trace, err := r.Trace(secrets, id)
@@ -62,7 +62,7 @@ func (r *Reader) LossOf(templates, secrets fs.FS, id string, rec *record.Record)
 
 // SignOf names, for an operator, the file that shows a loss.
 func SignOf(loss *record.Loss) string {
-	if loss.ParentID != "" {
+	if loss.Traced {
 		return TracePath(loss.InstanceID) + " from the secrets repository"
 	}
 	return LossPath(loss.InstanceID)

@@ -51,6 +51,8 @@ func (i ownDeployment) next(status completion.Status, now time.Time) Step {
 		return CallNested
 	case i.Actual.Deployed == last.Epoq: // if it is disabled, that came later, and doctor asks why
 		return None
+	case i.Rewind() == LostDelete: // a later request has asked for it to go
+		return None
 	case !i.Actual.Enabled && status.Cause != completion.Superseded && status.Cause != completion.Reported:
 		return Enable
 	}

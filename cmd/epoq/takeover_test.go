@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -236,7 +237,7 @@ func TestTakeoverRunsEveryOperationOnWhatCOABLeft(t *testing.T) {
 	}
 	mustEqual(t, "the nested broker's calls", []string{"PUT 201", "DELETE 200"}, w.nestedCalls("ancient"))
 	mustEqual(t, "templates left", "cache\n", w.git("templates.git", "ls-tree", "--name-only", coabBranch+":coab-depls"))
-	changes := w.commits("secrets")
+	changes := regexp.MustCompile(`A\t\.epoq/traces/.*\n`).ReplaceAllString(w.commits("secrets"), "")
 	if strings.Count(changes, "\n") != 5 || strings.Count(changes, "/enable-deployment.yml\n") != 5 || strings.Count(changes, "D\t") != 5 {
 		t.Errorf("Epoq's changes to the secrets:\n%s", changes)
 	}

@@ -19,7 +19,8 @@ type Loss struct {
 	Noticed time.Time       `json:"noticed"`
 	// Left is the epoq of the last operation that the record still had, if it had not vanished.
 	Left completion.Epoq `json:"left,omitzero"`
-	// ParentID is set if no note shows the loss, but a child's Trace.
+	// Traced says that no note shows the loss, but a Trace. That has a child's ParentID too.
+	Traced   bool   `json:"-"`
 	ParentID string `json:"-"`
 }
 

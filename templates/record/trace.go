@@ -7,13 +7,13 @@ import (
 	"github.com/epoq-broker/epoq/completion"
 )
 
-// A Trace is what the secrets repository has of a child that lives on its parent: the latest
-// operation that may have reached it. Like a manifest's marker, it shows a restore of the templates.
+// A Trace is what the secrets repository has of an operation that leaves no manifest there: the latest that may have reached
+// a child that lives on its parent, or a deployment's delete. Like a manifest's marker, it shows a restore of the templates.
 type Trace struct {
 	InstanceID string          `json:"instance_id"`
 	Deployment string          `json:"deployment_name"`
 	Service    string          `json:"service"`
-	ParentID   string          `json:"parent_id"`
+	ParentID   string          `json:"parent_id,omitempty"`
 	Kind       Kind            `json:"kind"`
 	Epoq       completion.Epoq `json:"epoq"`
 	Started    time.Time       `json:"started"`
@@ -30,7 +30,7 @@ func (t *Trace) Loss(rec *Record) *Loss {
 	if t == nil {
 		return nil
 	}
-	loss := &Loss{InstanceID: t.InstanceID, Deployment: t.Deployment, Service: t.Service, Kind: t.Kind, Epoq: t.Epoq, ParentID: t.ParentID}
+	loss := &Loss{InstanceID: t.InstanceID, Deployment: t.Deployment, Service: t.Service, Kind: t.Kind, Epoq: t.Epoq, ParentID: t.ParentID, Traced: true}
 	if rec == nil && t.Kind == Delete { // its tenant wanted it gone
 		return nil
 	}

@@ -46,13 +46,22 @@ func (v View) Observe(rec *record.Record) (lifecycle.Instance, error) {
 		i.Parent = &lifecycle.Instance{}
 		*i.Parent, err = v.Parent(rec)
 	}
-	if err == nil && rec.Last().Kind == record.Delete && rec.Deletion.Gone.IsZero() {
+	if err == nil && lossMayStopStep(i) {
 		i.Loss, err = v.lossBehind(rec)
 	}
 	if err == nil {
 		i.Awaited, err = v.awaitedRuns(rec)
 	}
 	return i, err
+}
+
+// lossMayStopStep reports whether a deployment is yet to be deleted, or to be enabled.
+func lossMayStopStep(i lifecycle.Instance) bool {
+	last := i.Record.Last()
+	if last.Kind == record.Delete {
+		return i.Record.Deletion.Gone.IsZero()
+	}
+	return last.Outcome == "" && !i.Actual.Enabled && !i.Record.Hosted()
 }
 
 // InstanceWithValues is Instance for callers that use the values it runs with.

@@ -94,20 +94,26 @@ func (l *Loop) enable(ctx context.Context, job Job) error {
 		if _, err := fs.Stat(v.Templates, paths.Vars); err != nil {
 			return gitstore.Change{}, fmt.Errorf("not enabling a deployment whose templates are missing: %w", err)
 		}
-		change := fleet.Change(templates.Edits{}, i.Record, string(i.Record.Last().Kind))
+		undeleted := templates.Edits{Remove: []string{templates.TracePath(job.InstanceID)}}
+		change := fleet.Change(undeleted, i.Record, string(i.Record.Last().Kind))
 		change.Write(paths.Enable, []byte("---\n"), 0o644)
 		return change, nil
 	}))
 }
 
 // disable always makes a commit if the step is still due, and reports whether it has.
+// It leaves a trace, or templates that are restored to before the delete would bring the instance back unnoticed.
 func (l *Loop) disable(ctx context.Context, job Job) (disabled bool, _ error) {
 	err := l.fleet.CommitSecrets(ctx, func(v fleet.View) (gitstore.Change, error) {
 		i, err := stillDue(v, job)
 		if disabled = i.Record != nil; !disabled {
 			return gitstore.Change{}, err
 		}
-		change := fleet.Change(templates.Edits{}, i.Record, string(record.Delete))
+		var edits templates.Edits
+		if err := edits.PutTrace(i.Record.Trace()); err != nil {
+			return gitstore.Change{}, err
+		}
+		change := fleet.Change(edits, i.Record, string(record.Delete))
 		change.Remove(v.Reader.Paths(i.Record.Deployment).Enable)
 		change.Always = true
 		return change, nil
