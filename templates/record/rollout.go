@@ -38,6 +38,8 @@ type Rollout struct {
 	SoakUntil time.Time     `json:"soak_until,omitzero"`
 	InFlight  []RolloutStep `json:"in_flight,omitempty"`
 	Failed    []RolloutStep `json:"failed,omitempty"`
+	// Unanswered are failed steps of earlier rollouts that had no result when this one started. They may still be running.
+	Unanswered []RolloutStep `json:"unanswered,omitempty"`
 	// LeftBehind lists, by reason, the instances that it will not move.
 	LeftBehind map[string][]string `json:"left_behind,omitempty"`
 	// Ended is set once nothing in the record can change, and with it Skipped,

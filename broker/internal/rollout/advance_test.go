@@ -290,6 +290,33 @@ func TestAnUnreadableInstanceThatIsBeingDeployedTakesAPlace(t *testing.T) {
 	advances(r, "b")
 }
 
+func TestAStepWithNoResultKeepsItsPlaceInTheNextRollout(t *testing.T) {
+	for name, free := range map[string]func(r *brokertest.Replica){
+		"until a result comes": func(r *brokertest.Replica) { r.Deploy("a") },
+		"until an operator resumes": func(r *brokertest.Replica) {
+			_, err := r.Broker.Rollouts.Resume(r.T.Context(), "db", broker.RolloutResumption{})
+			r.Must(err)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := brokertest.NewWorld(t).Idle()
+			fleetOf(r, "a", "b")
+			r.Release("1.1.0", "1.20")
+			startRollout(r, broker.RolloutRequest{Policy: oneAtATime})
+			advances(r, "a")
+			r.Pass(40 * time.Minute)
+			advances(r)
+			r.Patch("a", brokertest.Named("renamed"), brokertest.Parameters(`{"size":2}`)).Token() // which waits behind it
+
+			startRollout(r, broker.RolloutRequest{Policy: oneAtATime, Scope: record.RolloutScope{Instances: &record.InstanceChoice{Only: []string{"b"}}}})
+			advances(r)
+			r.Contains(rolloutNow(r).Reason, "the deploy of a has no result")
+			free(r)
+			advances(r, "b")
+		})
+	}
+}
+
 func TestAnUnreadableInstanceIsLeftBehindAndNamed(t *testing.T) {
 	r := brokertest.NewWorld(t).Idle()
 	fleetOf(r, "a", "b", "c")

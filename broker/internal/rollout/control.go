@@ -112,7 +112,7 @@ func (p *progress) Resume(skipFailed bool) {
 		}
 		p.Failed = nil
 	}
-	p.State, p.Reason = record.RolloutRunning, ""
+	p.State, p.Reason, p.Unanswered = record.RolloutRunning, "", nil
 }
 
 // Abort ends a rollout once what is in flight has ended.

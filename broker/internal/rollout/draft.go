@@ -54,6 +54,7 @@ func (c Controller) newDraft(ctx context.Context, v fleet.View, svc *service.Ser
 	if current != nil {
 		occupied, d.follows = current.makeWayFor(r, svc, v.Now), current.ID
 		r.FailedVersions = lifecycle.RefusedVersions(current.Rollout, list.Instances, v.Now)
+		r.Unanswered = current.allUnanswered(list.Instances, v.Now)
 	}
 	if occupied != nil && !req.DryRun {
 		return d, occupied

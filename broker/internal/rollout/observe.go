@@ -101,16 +101,18 @@ func (p *progress) look(fleet []lifecycle.Instance, now time.Time, unreadable []
 }
 
 // failure returns an instance's failed step, or the zero step.
-func (p *progress) failure(id string) record.RolloutStep {
-	if n := slices.IndexFunc(p.Failed, func(step record.RolloutStep) bool { return step.InstanceID == id }); n >= 0 {
-		return p.Failed[n]
+func (p *progress) failure(id string) record.RolloutStep { return stepOf(p.Failed, id) }
+
+func stepOf(steps []record.RolloutStep, id string) record.RolloutStep {
+	if n := slices.IndexFunc(steps, func(step record.RolloutStep) bool { return step.InstanceID == id }); n >= 0 {
+		return steps[n]
 	}
 	return record.RolloutStep{}
 }
 
 // mayStillRun reports whether an instance has a step that is no longer in flight and
 // has no result. One that a pipeline has claimed counts whichever rollout began it. One
-// that none has counts until an operator resumes this rollout.
+// that none has counts until an operator resumes.
 func (p *progress) mayStillRun(i *lifecycle.Instance, now time.Time) bool {
 	rec, report := i.Record, i.Actual.Report
 	if rec.Service != p.Service || lifecycle.AtRest(rec, now) {
@@ -124,8 +126,37 @@ func (p *progress) mayStillRun(i *lifecycle.Instance, now time.Time) bool {
 	}) {
 		return true
 	}
-	epoq := p.failure(rec.InstanceID).Epoq
-	return epoq == rec.Last().Epoq && i.Actual.Deployed != epoq && i.Status(now).Cause == completion.TimedOut
+	return !p.unanswered(i).Epoq.IsZero()
+}
+
+// unanswered returns an instance's failed step, of this rollout or an earlier one, if no pipeline has said
+// a word of it or of a later deploy. A later request only waits behind it. Otherwise it returns the zero step.
+func (p *progress) unanswered(i *lifecycle.Instance) record.RolloutStep {
+	rec := i.Record
+	step := cmp.Or(p.failure(rec.InstanceID), stepOf(p.Unanswered, rec.InstanceID))
+	isOnRecord := slices.ContainsFunc(rec.Operations, func(op record.Operation) bool { return op.Epoq == step.Epoq })
+	if !isOnRecord || rec.Last().Kind == record.Delete {
+		return record.RolloutStep{}
+	}
+	for _, heardOf := range []completion.Epoq{i.Actual.Deployed, i.Actual.Failed, i.Actual.Report.Epoq} {
+		if !step.Epoq.Supersedes(heardOf) {
+			return record.RolloutStep{}
+		}
+	}
+	return step
+}
+
+// allUnanswered returns the steps that keep their places in the next rollout.
+func (p *progress) allUnanswered(fleet []lifecycle.Instance, now time.Time) (steps []record.RolloutStep) {
+	for n := range fleet {
+		if lifecycle.AtRest(fleet[n].Record, now) {
+			continue
+		}
+		if step := p.unanswered(&fleet[n]); !step.Epoq.IsZero() {
+			steps = append(steps, record.RolloutStep{InstanceID: step.InstanceID, Epoq: step.Epoq})
+		}
+	}
+	return steps
 }
 
 // named returns a key for each instance that the record names.

@@ -249,6 +249,8 @@ func TestADeployThatOutlastsItsTimeoutKeepsItsPlace(t *testing.T) {
 	l.now = l.now.Add(31 * time.Minute)
 	l.starts()
 	l.is(record.RolloutRunning, "Timed out")
+	l.patch("a", "2.0.0") // which waits behind it
+	l.starts()
 	l.succeed("a")
 	l.starts("b")
 }

@@ -112,8 +112,7 @@ func (w *world) unrest() *complaint {
 		return &complaint{nil, everythingSettle, fmt.Sprint("commands fail: ", err, doctorErr)}
 	}
 	for _, r := range rollouts {
-		soaksByWrongClock := w.skew.Abs() > patience && strings.Contains(r.Reason, "soaking")
-		if r.State == record.RolloutRunning && !soaksByWrongClock && !slices.ContainsFunc(findings, ofKind("clock")) {
+		if r.State == record.RolloutRunning && !w.waitsForAReason(r, findings) {
 			return &complaint{nil, everythingSettle, fmt.Sprintf("the rollout still runs: %s %+v", r.Reason, r.Counts)}
 		}
 	}
@@ -129,6 +128,18 @@ func (w *world) unrest() *complaint {
 		}
 	}
 	return active()
+}
+
+// waitsForAReason reports whether a wrong clock holds a rollout up, or a step of which doctor tells.
+func (w *world) waitsForAReason(r broker.RolloutStatus, findings []broker.Finding) bool {
+	soaksByWrongClock := w.skew.Abs() > patience && strings.Contains(r.Reason, "soaking")
+	if soaksByWrongClock || slices.ContainsFunc(findings, ofKind("clock")) {
+		return true
+	}
+	// COA does not repeat a result that a restore has taken, and git cannot tell that from a deploy that hangs.
+	return w.has(underCOA) && slices.ContainsFunc(w.instances, func(in *instance) bool {
+		return in.restored && in.has(findings, "stuck") && strings.Contains(r.Reason, in.id+" has no result")
+	})
 }
 
 func ofKind(kinds ...string) func(broker.Finding) bool {
