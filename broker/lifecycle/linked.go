@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/epoq-broker/epoq/completion"
@@ -17,7 +18,12 @@ func (i Instance) DesiresFailedChange() bool {
 	if rec.Desired.Linked == "" || last.Kind != record.Update || len(rec.History) == 0 {
 		return false
 	}
-	return i.Actual.ExtentOf(last.Epoq) == completion.Unchanged && !rec.History.Running().SameSettings(rec.Desired)
+	if i.Actual.ExtentOf(last.Epoq) != completion.Unchanged {
+		return false
+	}
+	running := rec.History.Running()
+	renames := running.Name != "" && running.Name != rec.Desired.Name
+	return renames || !running.SameSettings(rec.Desired)
 }
 
 // EditFailed reports whether an edit of a linked model has failed to deploy, after the latest operation's own deploy succeeded.
@@ -35,6 +41,6 @@ func FollowModel(i Instance, svc *service.Service, now time.Time) (Decision, err
 		return Decision{}, errRecordsInDoubt
 	}
 	to := i.Start(svc, now)
-	to.Name = i.Record.Desired.Name // the platform's, whatever became of the update
+	to.Name = cmp.Or(to.Name, i.Record.Desired.Name) // a name that is heard of first is no rename
 	return i.deploy(i.withOutcome(now), to, svc, record.ByRedeploy, now), nil
 }

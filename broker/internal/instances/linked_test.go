@@ -24,19 +24,27 @@ func redeploysForAnEdit(r *brokertest.Replica) {
 }
 
 func TestAnEditOfALinkedModelDoesNotCarryInAFailedUpdate(t *testing.T) {
-	r := brokertest.NewWorld(t).Idle()
-	r.Set("layout: linked")
-	r.Ready("i1", brokertest.Parameters(`{"size":5}`))
-	token := r.Patch("i1", brokertest.Plan("large"), brokertest.Parameters(`{"size":6}`)).Token()
-	report, err := completion.Report{Epoq: r.Record("i1").Last().Epoq, Action: completion.Deploy, State: completion.Failed, Extent: completion.Unchanged}.Encode()
-	r.Must(err)
-	r.Write(r.Secrets, r.Paths("i1").Report, string(report))
+	t.Parallel()
+	for name, update := range map[string][]string{
+		"of settings": {brokertest.Plan("large"), brokertest.Parameters(`{"size":6}`)},
+		"of the name": {brokertest.Named("sales")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := brokertest.NewWorld(t).Idle()
+			r.Set("layout: linked")
+			r.Ready("i1", brokertest.Parameters(`{"size":5}`))
+			token := r.Patch("i1", update...).Token()
+			report, err := completion.Report{Epoq: r.Record("i1").Last().Epoq, Action: completion.Deploy, State: completion.Failed, Extent: completion.Unchanged}.Encode()
+			r.Must(err)
+			r.Write(r.Secrets, r.Paths("i1").Report, string(report))
 
-	redeploysForAnEdit(r)
-	r.Contains(r.Desired("i1"), "size: 5", `plan_id: "small"`)
-	r.Deploy("i1")
-	r.Poll("i1", token, completion.Failed)
-	r.Get("i1").Is(http.StatusOK, `"plan_id":"small"`)
+			redeploysForAnEdit(r)
+			r.Contains(r.Desired("i1"), "size: 5", `plan_id: "small"`, `"orders"`)
+			r.Deploy("i1")
+			r.Poll("i1", token, completion.Failed)
+			r.Get("i1").Is(http.StatusOK, `"plan_id":"small"`)
+		})
+	}
 }
 
 func TestAnEditOfALinkedModelMovesASecretThatIsInGit(t *testing.T) {
