@@ -122,11 +122,14 @@ func (j *ciJob) fail(reason string) {
 }
 
 // render returns nil if there is nothing to deploy, or a newer request has come in.
-func (j *ciJob) render() (manifest []byte) {
-	err := j.untilGitAnswers(func() (err error) {
+func (j *ciJob) render() []byte {
+	manifest, err := j.ci.RenderOver(j.alive, j.InstanceID, j.deployed)
+	for errors.Is(err, gitstore.ErrUnavailable) && wait(j.alive, look) {
+		if !j.inspect() { // the director's manifest may have changed meanwhile
+			return nil
+		}
 		manifest, err = j.ci.RenderOver(j.alive, j.InstanceID, j.deployed)
-		return err
-	})
+	}
 	if err != nil {
 		j.note(func() {
 			j.in.notRendered = j.w.now()
