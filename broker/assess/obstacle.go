@@ -77,7 +77,7 @@ func (a Assessment) wayPast(o Obstruction) Advice {
 	}
 	advice := a.offerOr(Redeploy, way.purpose, "It cannot be deployed as it is")
 	for n := range advice.Remedies {
-		advice.Remedies[n].Allow = way.allow
+		advice.Remedies[n].Allow = way.allow.With(advice.Remedies[n].Allow)
 	}
 	return advice
 }

@@ -66,6 +66,7 @@ func (s *system) openPipelines(reader *templates.Reader) {
 		d.pipeline = pipeline.New(pipeline.Options{
 			Templates: s.templates, Secrets: s.secrets, Models: s.models, Reader: reader,
 			Director: d.client, DirectorName: d.name, Parallel: d.config.Parallel, Logger: log, Redactor: s.broker, Variables: s.broker,
+			Deployer: broker.Deployer(s.config.Pipeline.Kind),
 		})
 		d.ci = ci.New(d.pipeline.Checker())
 	}

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"time"
 
+	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/operators/director"
 	"github.com/epoq-broker/epoq/operators/work"
@@ -29,6 +30,8 @@ type Checker struct {
 	Director *director.Client
 	// Variables may be nil. Then a deploy is refused if a disk depends on one of the director's variables.
 	Variables Variables
+	// Deployer decides which flags a remedy needs.
+	Deployer lifecycle.Deployer
 }
 
 // An Inspection is what the director has of a deployment.
@@ -147,12 +150,8 @@ func (c *Checker) BeforeDeploy(ctx context.Context, i work.Instance, claim compl
 	if err != nil {
 		return Failure{}, err
 	}
-	if !allow.Drift {
-		claim.Step = completion.DeployStep
-		claimed := []string{work.ContextID(i.Deployment(), claim)}
-		if f, err := c.forgottenAttempt(ctx, i, claimed, found.Manifest, machines); err != nil || f.Fails() {
-			return f, err
-		}
+	if f, err := c.stoppedByForgotten(ctx, i, claim, found.Manifest, machines); err != nil || f.Fails() {
+		return f, err
 	}
 	if f := cmp.Or(Unreachable(i.Deployment(), machines)...); f.Fails() {
 		return f, nil

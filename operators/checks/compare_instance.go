@@ -23,7 +23,7 @@ func (c *Checker) compare(ctx context.Context, v repos.View, rec *record.Record,
 	if err != nil || inFlight(i, c.Source.Now()) {
 		return nil, err
 	}
-	account, err := c.Source.Assess(i)
+	account, err := c.Source.Assess(i, c.Deployer)
 	if err != nil {
 		return nil, err
 	}
@@ -40,14 +40,25 @@ func (c *Checker) compare(ctx context.Context, v repos.View, rec *record.Record,
 	}
 	drifted := drifted(i, held, nil)
 	machines, err := c.Machines(ctx, rec.Deployment)
-	if err == nil && !drifted.Fails() && !failedInAnotherCI(i) {
-		drifted, err = c.forgottenAttempt(ctx, i, nil, held, machines)
+	if err == nil && !failedInAnotherCI(i) {
+		var forgotten Failure
+		forgotten, err = c.forgottenAttempt(ctx, i, nil, held, machines)
+		drifted = bothDrifts(drifted, forgotten)
 	}
 	var conditions []assess.Condition
 	for _, f := range append(Unreachable(rec.Deployment, machines), drifted) {
 		conditions = append(conditions, f.Condition(account))
 	}
 	return conditions, err
+}
+
+// bothDrifts joins two, of which either may be zero, so that one remedy passes both.
+func bothDrifts(first, second Failure) Failure {
+	if !first.Fails() || !second.Fails() {
+		return cmp.Or(first, second)
+	}
+	first.Detail, first.LosesData = first.Detail+" "+second.Detail, first.LosesData || second.LosesData
+	return first
 }
 
 // failedInAnotherCI reports whether git knows of a failed deploy that cannot be told from one by hand,

@@ -69,7 +69,7 @@ func (f Failure) Condition(account assess.Assessment) assess.Condition {
 
 // Explain returns a failure's detail for an operator, with what can be done.
 func (c *Checker) Explain(i work.Instance, f Failure) string {
-	account, err := c.Source.Assess(i)
+	account, err := c.Source.Assess(i, c.Deployer)
 	if err != nil {
 		return fmt.Sprintf("%s There is no advice, since the instance cannot be read: %v.", f.Detail, err)
 	}

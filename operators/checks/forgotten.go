@@ -7,6 +7,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/operators/director"
 	"github.com/epoq-broker/epoq/operators/work"
 	"github.com/epoq-broker/epoq/templates/record"
@@ -14,9 +15,33 @@ import (
 
 // This file finds the deploys that git does not know: a restore has taken them, or they were by hand.
 
-// forgottenAttempt stops a deploy after one that failed among the machines, if git knows nothing of that. The director
-// has not saved its manifest, so its task must show that a disk may have grown. claimed are the context ids of the work in hand.
+// stoppedByForgotten is forgottenAttempt for the deploy of a claim, unless an operator has allowed all that it may do.
+func (c *Checker) stoppedByForgotten(ctx context.Context, i work.Instance, claim completion.Report, manifest []byte, machines []director.Instance) (Failure, error) {
+	allow := i.Allowances(work.GoalOf(claim))
+	mayLoseData := c.keepsData(i, machines) && !allow.Destructive
+	if allow.Drift && !mayLoseData {
+		return Failure{}, nil
+	}
+	claim.Step = completion.DeployStep
+	return c.forgottenAttempt(ctx, i, []string{work.ContextID(i.Deployment(), claim)}, manifest, machines)
+}
+
+// keepsData reports whether some machine has a persistent disk whose data must not be lost.
+func (c *Checker) keepsData(i work.Instance, machines []director.Instance) bool {
+	return !c.disposable(i) && slices.ContainsFunc(machines, func(m director.Instance) bool { return len(m.Disks) > 0 })
+}
+
+// forgottenAttempt stops a deploy after one that failed among the machines, if git knows nothing of that. The director has not saved
+// its manifest and tells no disk's size, so any disk may have grown. claimed are the context ids of the work in hand.
 func (c *Checker) forgottenAttempt(ctx context.Context, i work.Instance, claimed []string, manifest []byte, machines []director.Instance) (Failure, error) {
+	f, err := c.findForgotten(ctx, i, claimed, manifest, machines)
+	if f.Fails() && c.keepsData(i, machines) {
+		f.LosesData, f.Detail = true, f.Detail+" Deploying over it may shrink a disk that it has grown."
+	}
+	return f, err
+}
+
+func (c *Checker) findForgotten(ctx context.Context, i work.Instance, claimed []string, manifest []byte, machines []director.Instance) (Failure, error) {
 	remembered := false // whether the director still has a deploy that git can account for
 	settled := func(task director.Task) bool {
 		known := task.State == director.Done || knows(i, task)

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/gitstore"
 	"github.com/epoq-broker/epoq/operators/checks"
 	"github.com/epoq-broker/epoq/operators/director"
@@ -43,6 +44,8 @@ type Options struct {
 	Redactor work.Redactor
 	// Variables may be nil. Then a deploy is refused if a disk depends on one of the director's variables.
 	Variables checks.Variables
+	// Deployer is the kind of pipeline that the configuration names, for the Checker's advice.
+	Deployer lifecycle.Deployer
 	// Clock dates reports, and is compared with the times in git. Nil means the machine's.
 	Clock interface{ Now() time.Time }
 }
@@ -86,7 +89,7 @@ func New(o Options) *Pipeline {
 	}
 	return &Pipeline{
 		source:   source,
-		checks:   &checks.Checker{Source: source, Director: o.Director, Variables: o.Variables},
+		checks:   &checks.Checker{Source: source, Director: o.Director, Variables: o.Variables, Deployer: o.Deployer},
 		director: o.Director,
 		parallel: cmp.Or(max(o.Parallel, 0), 3),
 		log:      source.Log,

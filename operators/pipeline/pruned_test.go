@@ -6,6 +6,7 @@ import (
 
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/operators/director/simulator"
+	"github.com/epoq-broker/epoq/templates/record"
 )
 
 const modelWithDisk = model + "  persistent_disk: 100\n"
@@ -57,9 +58,12 @@ func TestDoctorAndTheCheckAgreeOnADeployByHandThatFailed(t *testing.T) {
 			c.happen(s)
 			s.doctorFinds("drift")
 			s.update("a")
-			s.failsWith(completion.Drift, c.detail, "--overwrite-drift")
+			s.failsWith(completion.Drift, c.detail, "--overwrite-drift --force")
 			s.doctorFinds("drift")
 			s.overwriteDrift()
+			s.failsWith(completion.Drift, "may shrink a disk")
+			s.overwriteDrift()
+			s.amend("a", func(r *record.Record) { r.Operations[len(r.Operations)-1].Allow.Destructive = true })
 			s.must(s.once())
 			s.sim.PruneTasks(0)
 			s.doctorFinds()

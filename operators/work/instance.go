@@ -77,9 +77,9 @@ func (s *Source) Service(i Instance) *service.Service {
 }
 
 // Assess returns the account of an instance, as the broker gives it.
-func (s *Source) Assess(i Instance) (assess.Assessment, error) {
+func (s *Source) Assess(i Instance, by lifecycle.Deployer) (assess.Assessment, error) {
 	seen, err := assess.Files{Reader: s.Reader, Templates: i.Templates, Secrets: i.Secrets, Models: i.Models}.WithValues(i.Instance)
-	return assess.Assess(assess.Observed{Instance: seen, Service: s.Service(i)}, s.Now()), err
+	return assess.Assess(assess.Observed{Instance: seen, Service: s.Service(i), Deployer: by}, s.Now()), err
 }
 
 // Exists reports whether a snapshot has a path.

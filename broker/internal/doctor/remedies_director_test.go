@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/epoq-broker/epoq/broker"
 	"github.com/epoq-broker/epoq/broker/assess"
 	"github.com/epoq-broker/epoq/broker/internal/brokertest"
 	"github.com/epoq-broker/epoq/completion"
@@ -22,6 +23,7 @@ type site struct {
 	follower
 	director *simulator.Director
 	pipeline *pipeline.Pipeline
+	deployer broker.Deployer
 }
 
 // connect gives the pipeline a new and empty director.
@@ -29,7 +31,7 @@ func (s *site) connect() {
 	s.director = s.Simulate(simulator.Options{UAA: true})
 	client, err := director.New(director.Options{URL: s.director.URL(), CACert: s.director.CACert(), Client: s.director.Client(), ClientSecret: s.director.ClientSecret()})
 	s.Must(err)
-	s.pipeline = pipeline.New(pipeline.Options{Templates: s.Templates, Secrets: s.Secrets, Reader: s.Reader, Director: client, Redactor: s.Broker})
+	s.pipeline = pipeline.New(pipeline.Options{Templates: s.Templates, Secrets: s.Secrets, Reader: s.Reader, Director: client, Redactor: s.Broker, Deployer: s.deployer})
 }
 
 // works lets the pipeline and the broker do all that is due, and returns the pipeline's failures.
@@ -90,6 +92,11 @@ var accidents = map[string]accident{
 	}},
 	"a deploy by hand fails": {assess.Kind(completion.Drift), true, true, "", func(s *site) func() {
 		s.Must(s.director.FailDeploy("d_i1", strings.Replace(s.director.Manifest("d_i1"), "disk: 5G", "disk: 6G", 1)))
+		return nil
+	}},
+	"a deploy by hand grows a disk and fails, after a change by hand": {assess.Kind(completion.Drift), true, false, "", func(s *site) func() {
+		s.deploysByHand("disk: 5G", "disk: 6G")
+		s.Must(s.director.FailDeploy("d_i1", strings.Replace(s.director.Manifest("d_i1"), "persistent_disk: 100", "persistent_disk: 200", 1)))
 		return nil
 	}},
 	"the deployment is lost": {assess.Kind(completion.MissingDeployment), true, true, "empty disks", func(s *site) func() {

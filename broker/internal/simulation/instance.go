@@ -98,7 +98,6 @@ type request struct {
 	disk, release  int // 0 if it asks for none
 	window         window
 	force, rebuild bool
-	overwrite      bool // what was done by hand
 
 	byOperator, skipPreDelete bool // of a delete
 	onDashboard               bool

@@ -136,8 +136,6 @@ func (w *world) judgeHarm(t *task) {
 	case !in.present && len(in.saved) > 0 && !allows(func(r *request) bool { return r.rebuild }):
 		w.violate(in, noHarmUnasked, "task %d builds it again, empty", t.ID)
 	case !in.present:
-	// No request to the director tells a disk's size. Doctor says that it may have grown, and the flag is the operator's answer.
-	case in.exceedsManifest() && allows(func(r *request) bool { return r.overwrite }):
 	case (t.state.disk < has.disk || t.state.nodes < has.nodes) && !allows(func(r *request) bool { return r.force }):
 		w.violate(in, noHarmUnasked, "task %d shrinks it from %d nodes and disk %d", t.ID, has.nodes, has.disk)
 	case t.state.release < has.release && !allows(is(rollback)):

@@ -122,7 +122,7 @@ func (o *operator) repair(in *instance, v verb, options broker.RepairOptions) ou
 		repair = o.broker.Instances.Upgrade
 	}
 	var made broker.Repair
-	r := &request{verb: v, force: options.Force, rebuild: options.Allow.Missing, overwrite: options.Allow.Drift}
+	r := &request{verb: v, force: options.Force, rebuild: options.Allow.Missing}
 	o.command(in, r, func() (err error) {
 		made, err = repair(o.alive, in.id, options)
 		return err

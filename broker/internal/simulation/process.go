@@ -70,6 +70,7 @@ func (w *world) newProcess(machine string, clock *clock, hasDirector bool) *proc
 	must(err)
 	p.pipeline = pipeline.New(pipeline.Options{
 		Templates: p.templates, Secrets: p.secrets, Reader: reader, Director: p.director, Logger: log, Redactor: p.broker, Variables: p.broker, Clock: clock,
+		Deployer: w.deployer(),
 	})
 	p.ci = ci.New(p.pipeline.Checker())
 	return p
