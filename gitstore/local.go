@@ -18,7 +18,7 @@ type localConnector string
 
 func (c localConnector) open(w *watchdog, service string) (session, error) {
 	s := &streamSession{watchdog: w}
-	cmd := exec.CommandContext(w.ctx, "git", strings.TrimPrefix(service, "git-"), string(c))
+	cmd := exec.CommandContext(w.ctx, "git", "-c", "uploadpack.allowFilter=true", strings.TrimPrefix(service, "git-"), string(c))
 	cmd.Env = slices.DeleteFunc(os.Environ(), redirectsGit)
 	cmd.Stderr = &s.stderr
 	// SIGTERM lets git remove its lock files, which SIGKILL would leave behind.

@@ -54,7 +54,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		c.demoCommand(), c.initCommand(), c.importCommand(), c.versionCommand(),
 		c.serveCommand(), c.registerCommand(), c.checkCommand(), c.diffCommand(), c.bumpCommand(),
 		c.pipelineCommand(), c.pendingCommand(), c.renderCommand(), c.reportCommand(),
-		c.instancesCommand(), c.showCommand(), c.doctorCommand(), c.actionCommand(), c.ownerCommand(),
+		c.instancesCommand(), c.showCommand(), c.logCommand(), c.doctorCommand(), c.actionCommand(), c.ownerCommand(),
 		c.rolloutCommand(), c.upgradeCommand(), c.holdCommand(), c.unholdCommand(),
 		c.redeployCommand(), c.rollbackCommand(), c.deleteCommand(), c.undeleteCommand(),
 		c.backupCommand(),

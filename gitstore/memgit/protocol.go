@@ -78,7 +78,7 @@ func (r *Repository) fetch(w io.Writer, body []byte) error {
 	words, _ := lines(body)
 	for _, l := range words {
 		if len(l) > 1 {
-			asked[l[0]], _ = parseID(l[1]) // the depth is no id, and always 1
+			asked[l[0]], _ = parseID(l[1]) // the depth is no id
 		}
 	}
 	r.mu.Lock()
@@ -88,10 +88,27 @@ func (r *Repository) fetch(w io.Writer, body []byte) error {
 		return fmt.Errorf("not our ref %s", want)
 	}
 	objects := []*object{r.objects[want]}
+	if !slices.ContainsFunc(words, func(l []string) bool { return slices.Equal(l, []string{"deepen", "1"}) }) {
+		fmt.Fprint(w, flush, line("NAK"))
+		_, err := w.Write(writePack(r.commitsFrom(want)))
+		return err
+	}
 	r.walk("", r.root(want), r.root(asked["have"]), func(_ string, o *object) { objects = append(objects, o) })
 	fmt.Fprint(w, line("shallow "+want.String()), flush, line("NAK"))
 	_, err := w.Write(writePack(objects))
 	return err
+}
+
+// commitsFrom answers any depth but 1, with the whole history and no files.
+func (r *Repository) commitsFrom(tip ID) (commits []*object) {
+	for o := r.objects[tip]; o != nil; {
+		commits = append(commits, o)
+		_, rest, _ := strings.Cut(string(o.data), "\nparent ")
+		first, _, _ := strings.Cut(rest, "\n")
+		parent, _ := parseID(first) // zero after the first commit
+		o = r.objects[parent]
+	}
+	return commits
 }
 
 func (r *Repository) push(w io.Writer, body []byte) error {

@@ -106,7 +106,11 @@ func (s *Site) record(ctx context.Context, x visit, action record.Action, verb s
 		actions.Add(action)
 		recorded = *actions.Numbered(actions.Last())
 		err = edits.PutActions(actions)
-		return fleet.Change(edits, t.Record, verb), err
+		change = fleet.Change(edits, t.Record, verb)
+		if action.Extension != "" {
+			fleet.CallTrailer.AddTo(&change, strconv.Itoa(recorded.Number))
+		}
+		return change, err
 	})
 	return recorded, err
 }
@@ -126,6 +130,8 @@ func (s *Site) recordAnswer(ctx context.Context, rec *record.Record, action reco
 		recorded.Status = action.Status
 		var edits templates.Edits
 		err = edits.PutActions(actions)
-		return fleet.Change(edits, rec, "record the answer to "+action.Extension+" of"), err
+		change := fleet.Change(edits, rec, "record the answer to "+action.Extension+" of")
+		fleet.CallTrailer.AddTo(&change, strconv.Itoa(action.Number), strconv.Itoa(action.Status))
+		return change, err
 	})
 }

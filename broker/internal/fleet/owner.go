@@ -73,6 +73,9 @@ func (f *Fleet) NameOwners(ctx context.Context, choose func(View) ([]Ownership, 
 	return named, nil
 }
 
+// OwnersSubject starts the commit of NameOwners, which then has a line "ID: PLATFORM" for each instance.
+const OwnersSubject = "Name the owners of instances"
+
 func (v View) ownersChange(named []Ownership) (change gitstore.Change, _ error) {
 	var edits templates.Edits
 	var lines strings.Builder
@@ -96,7 +99,7 @@ func (v View) ownersChange(named []Ownership) (change gitstore.Change, _ error) 
 		fmt.Fprintf(&lines, "%s: %s\n", o.InstanceID, o.Platform)
 	}
 	if lines.Len() > 0 {
-		change.Message = "Name the owners of instances\n\n" + lines.String()
+		change.Message = OwnersSubject + "\n\n" + lines.String()
 		repos.AddEdits(&change, edits)
 	}
 	return change, nil

@@ -21,6 +21,7 @@ const (
 	ChangesTrailer    Trailer = "Changes"    // NAME or NAME=VALUE, for each thing that is changed
 	OutcomeTrailer    Trailer = "Outcome"    // EPOQ STATE, of an operation
 	BindingTrailer    Trailer = "Binding"    // ID and a BindingState
+	CallTrailer       Trailer = "Call"       // NUMBER [STATUS], of a tenant's call through a proxy
 	RunTrailer        Trailer = "Run"        // ID
 	DeploymentTrailer Trailer = "Deployment" // NAME, by which a pipeline's commits know the instance
 	RolloutTrailer    Trailer = "Rollout"    // ID
@@ -68,6 +69,19 @@ func ParseTrailer(line string) (Trailer, []string) {
 		words = append(words, word)
 	}
 	return Trailer(key), words
+}
+
+// Together returns one commit for several changes, with the subject and the trailers of each as a paragraph.
+func Together(subject string, changes []gitstore.Change) gitstore.Change {
+	if len(changes) == 1 {
+		return changes[0]
+	}
+	all := gitstore.Change{Message: subject + "\n"}
+	for _, change := range changes {
+		all.Add(change)
+		all.Message += "\n" + strings.Replace(change.Message, "\n\n", "\n", 1)
+	}
+	return all
 }
 
 // Signed returns a commit that names the caller. The Fleet signs all that it commits to the templates.

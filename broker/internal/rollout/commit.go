@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/epoq-broker/epoq/broker/internal/background"
@@ -60,7 +59,7 @@ func (c Controller) nextCommit(v fleet.View, name string, q *queue, sealer *secr
 	if p != nil {
 		steps = c.startSteps(v, p, svc, sealer, adding)
 		full := len(p.InFlight) > 0 && !p.hasRoom(v.Now)
-		decided = full || steps.pending != nil || len(steps.messages) > 0
+		decided = full || steps.pending != nil || len(steps.upgrades) > 0
 	}
 	// Only the whole fleet shows that nothing is left to start, or that a stage is over.
 	if !decided {
@@ -84,8 +83,7 @@ func (c Controller) nextCommit(v fleet.View, name string, q *queue, sealer *secr
 
 // A batch is the upgrades that one commit starts.
 type batch struct {
-	change   gitstore.Change
-	messages []string // what each would have as a commit of its own
+	upgrades []gitstore.Change
 	// pending says that the first must wait until its secrets are stored.
 	pending error
 }
@@ -97,7 +95,7 @@ func (c Controller) startSteps(v fleet.View, p *progress, svc *service.Service, 
 	var enough time.Time
 	// Not the view's time: a window may close while a push keeps losing its race.
 	p.Advance(svc, c.Fleet.Now(), func(id string) (completion.Epoq, error) {
-		first := len(b.messages) == 0
+		first := len(b.upgrades) == 0
 		if !first && !time.Now().Before(enough) {
 			return completion.Epoq{}, errEnough
 		}
@@ -116,27 +114,18 @@ func (c Controller) startSteps(v fleet.View, p *progress, svc *service.Service, 
 		case first:
 			enough = time.Now().Add(adding)
 		}
-		b.change.Add(upgrade)
-		b.messages = append(b.messages, upgrade.Message)
+		b.upgrades = append(b.upgrades, upgrade)
 		return accepted.Record.Last().Epoq, nil
 	})
 	return b
 }
 
-// commit has the subject and the trailers of each upgrade as a paragraph.
-func (b batch) commit(r record.Rollout) gitstore.Change {
-	switch len(b.messages) {
-	case 0:
-	case 1:
-		b.change.Message = fmt.Sprintf("%sRollout: %s\n", b.messages[0], r.ID)
-	default:
-		var subjects strings.Builder
-		for _, message := range b.messages {
-			subjects.WriteString(strings.Replace(message, "\n\n", "\n", 1) + "\n")
-		}
-		b.change.Message = fmt.Sprintf("%s broker: update %d instances\n\n%sRollout: %s\n", r.Service, len(b.messages), &subjects, r.ID)
+func (b batch) commit(r record.Rollout) (change gitstore.Change) {
+	if len(b.upgrades) > 0 {
+		change = fleet.Together(fmt.Sprintf("%s broker: update %d instances", r.Service, len(b.upgrades)), b.upgrades)
+		fleet.RolloutTrailer.AddTo(&change, r.ID.String())
 	}
-	return b.change
+	return change
 }
 
 // progressOf returns a service's rollout as recorded and as it now stands, or nils.

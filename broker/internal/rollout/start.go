@@ -149,9 +149,9 @@ func startChange(v fleet.View, drafts []draft) (change gitstore.Change, _ error)
 		for _, d := range drafts {
 			together = append(together, d.Service)
 		}
-		change.Message = "Start the rollouts of " + strings.Join(together, ", ") + "\n"
 	}
-	for _, d := range drafts {
+	starts := make([]gitstore.Change, len(drafts))
+	for n, d := range drafts {
 		_, current, err := progressOf(v, d.Service)
 		if err != nil {
 			return change, err
@@ -160,11 +160,26 @@ func startChange(v fleet.View, drafts []draft) (change gitstore.Change, _ error)
 			return change, fmt.Errorf("%s: %w", d.Service, errOtherRollout)
 		}
 		d.Together = together
-		if err := addRollout(&change, d.unfrozen(v), nil, d.Rollout, "start"); err != nil {
+		if err := addRollout(&starts[n], d.unfrozen(v), nil, d.Rollout, "start"); err != nil {
 			return change, err
 		}
+		fleet.ChangesTrailer.AddTo(&starts[n], changesOf(d.Rollout)...)
 	}
-	return change, nil
+	return fleet.Together("Start the rollouts of "+strings.Join(together, ", "), starts), nil
+}
+
+// changesOf says what a rollout sets out to do, for the log.
+func changesOf(r record.Rollout) (changes []string) {
+	switch {
+	case r.Recreate:
+		return []string{"recreate"}
+	case r.Redeploy:
+		return []string{"redeploy"}
+	}
+	for _, version := range slices.Compact(slices.Sorted(maps.Values(r.Target.Versions))) {
+		changes = append(changes, "version="+version)
+	}
+	return changes
 }
 
 // unfrozen returns the edits that freeze those of a draft's models for which no tenant has been first.

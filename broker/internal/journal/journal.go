@@ -1,0 +1,141 @@
+// Package journal says who asked for what, and how it ended. It reads the messages
+// of git's commits, which outlast the records, and asks the records what is still open.
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/epoq-broker/epoq/broker/internal/fleet"
+	"github.com/epoq-broker/epoq/broker/lifecycle"
+	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/templates/record"
+)
+
+// A Query selects entries. The zero Query selects all.
+type Query struct {
+	Since time.Time
+	// Instance is what a user has typed. Unless some entry has that very id, Find turns it into one.
+	Instance string
+	Find     func(context.Context) (id string, _ error)
+}
+
+// A Log is the answer to a Query.
+type Log struct {
+	// Entries are never nil, and have the newest last.
+	Entries []Entry
+	// Gaps say what may be missing or out of date.
+	Gaps []string
+}
+
+// Read reads both repositories afresh.
+func Read(ctx context.Context, f *fleet.Fleet, q Query) (log Log, _ error) {
+	history, err := f.Stores.Templates.History(ctx, q.Since)
+	if err != nil {
+		return log, err
+	}
+	if history.Shallow {
+		log.Gaps = append(log.Gaps, fmt.Sprintf("the templates repository is a shallow clone, so before %s the log has only what records still hold", history.Commits[0].Time.Format(time.DateTime)))
+	}
+	b := &book{byKey: map[key]*Entry{}}
+	for _, commit := range history.Commits {
+		b.read(commit)
+	}
+	id, err := b.find(ctx, q)
+	if err != nil {
+		return log, err
+	}
+	v, err := f.Fresh(ctx) // after the history, so that it has all that the commits began
+	if err != nil {
+		return log, err
+	}
+	records, unreadable := b.readRecords(v, id)
+	for _, err := range fleet.EachError(unreadable) {
+		log.Gaps = append(log.Gaps, "some results may be missing: "+err.Error())
+	}
+	isUnasked := func(e *Entry) bool {
+		return id != "" && e.InstanceID != id || e.Time.IsZero() || e.Time.Before(q.Since)
+	}
+	b.entries = slices.DeleteFunc(b.entries, isUnasked)
+	for _, e := range b.entries {
+		if rec := records[e.InstanceID]; rec != nil && e.deployment == "" {
+			e.deployment = rec.Deployment
+		}
+	}
+	if err := b.askPipelines(ctx, f); err != nil {
+		return log, err
+	}
+	log.Entries = []Entry{}
+	for _, e := range slices.DeleteFunc(b.entries, isUnasked) {
+		if rec := records[e.InstanceID]; rec != nil {
+			e.Name, e.Service = rec.Desired.Name, rec.Service
+		}
+		e.Time = e.Time.UTC().Truncate(time.Second)
+		log.Entries = append(log.Entries, *e)
+	}
+	slices.SortStableFunc(log.Entries, func(x, y Entry) int { return x.Time.Compare(y.Time) })
+	return log, nil
+}
+
+// find also knows the instances whose records are gone, by their id or its start.
+func (b *book) find(ctx context.Context, q Query) (string, error) {
+	if q.Instance == "" {
+		return "", nil
+	}
+	begun := map[string]bool{}
+	for _, e := range b.entries {
+		if strings.HasPrefix(e.InstanceID, q.Instance) {
+			begun[e.InstanceID] = true
+		}
+	}
+	if begun[q.Instance] {
+		return q.Instance, nil
+	}
+	id, err := q.Find(ctx)
+	if err != nil && len(begun) == 1 {
+		for id := range begun {
+			return id, nil
+		}
+	}
+	return id, err
+}
+
+// readRecords reads those of one instance, or for "" all. It returns them by id, with what cannot be read.
+func (b *book) readRecords(v fleet.View, id string) (map[string]*record.Record, error) {
+	var list lifecycle.List
+	var err error
+	if id == "" {
+		list, err = v.List()
+		err = errors.Join(err, list.Err(), b.readRollouts(v))
+	} else if i, unreadable := v.InstanceWithValues(id); unreadable != nil {
+		err = unreadable
+	} else if i.Record != nil {
+		list.Instances = append(list.Instances, i)
+	}
+	records, errs := map[string]*record.Record{}, []error{err}
+	for _, i := range list.Instances {
+		records[i.Record.InstanceID], errs = i.Record, append(errs, b.readRecord(v, i))
+	}
+	return records, errors.Join(errs...)
+}
+
+// askPipelines reads as much of the secrets' history as the entries need, which is often none.
+func (b *book) askPipelines(ctx context.Context, f *fleet.Fleet) error {
+	var since time.Time
+	for _, e := range b.entries {
+		isOpen := e.Result == Unknown && e.ID != "" && (e.kind == run || e.kind == operation)
+		if (isOpen || e.Result == Result(completion.Cancelled)) && (since.IsZero() || e.Time.Before(since)) {
+			since = e.Time
+		}
+	}
+	if since.IsZero() {
+		return nil
+	}
+	history, err := f.Stores.Secrets.History(ctx, since.Add(-lifecycle.SkewTolerance))
+	b.readReports(history.Commits, f.Stores.Secrets != f.Stores.Templates)
+	return err
+}
