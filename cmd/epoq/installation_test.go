@@ -33,7 +33,7 @@ func TestMain(m *testing.M) {
 	}
 	binary = filepath.Join(dir, "epoq")
 	code := 1
-	if out, err := exec.Command("go", "build", "-o", binary, ".").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-ldflags=-w", "-o", binary, ".").CombinedOutput(); err != nil {
 		fmt.Fprintf(os.Stderr, "building epoq: %v\n%s", err, out)
 	} else {
 		code = servertest.Run(m)
@@ -259,12 +259,16 @@ func (in *installation) set(line string) {
 // repositoryURL finds a repository's path or URL in epoq.yml. Its group is the name.
 var repositoryURL = regexp.MustCompile(`url: \S*(templates|secrets)\.git"?`)
 
-// serveGit puts the repositories behind a git server.
-func (in *installation) serveGit() { in.overHTTP(func(git http.Handler) http.Handler { return git }) }
+// serveGit puts the repositories behind a server that seldom runs git, and ignores their configuration.
+func (in *installation) serveGit() { in.useGitServer(gittest.ServeQuickly(in.dir)) }
 
-// overHTTP puts the repositories behind a git server that wrap may interfere with.
+// overHTTP puts the repositories behind real git, which wrap may interfere with.
 func (in *installation) overHTTP(wrap func(http.Handler) http.Handler) {
-	server := httptest.NewServer(wrap(gittest.Serve(in.dir)))
+	in.useGitServer(wrap(gittest.Serve(in.dir)))
+}
+
+func (in *installation) useGitServer(git http.Handler) {
+	server := httptest.NewServer(git)
 	in.t.Cleanup(server.Close)
 	config := in.read("epoq.yml")
 	mustEqual(in.t, "repositories in epoq.yml", 2, len(repositoryURL.FindAllString(config, -1)))

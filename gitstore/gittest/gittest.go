@@ -48,6 +48,14 @@ func Real(t testing.TB, names ...string) *Host {
 	return &Host{Handler: Serve(dir), t: t, dir: dir}
 }
 
+// OnDisk is Real, served by ServeQuickly.
+func OnDisk(t testing.TB, names ...string) *Host {
+	t.Helper()
+	h := Real(t, names...)
+	h.Handler = ServeQuickly(h.dir)
+	return h
+}
+
 // Git runs the git program in a repository, and returns its standard output.
 // In a repository in memory it can read all, and move or delete branches.
 func (h *Host) Git(name string, args ...string) (string, error) {

@@ -17,9 +17,9 @@ type remote struct {
 	url  string
 }
 
-// onBothHosts checks that git in memory does what real git does.
-func onBothHosts(t *testing.T, test func(remote)) {
-	for name, newHost := range map[string]func(testing.TB, ...string) *gittest.Host{"in memory": gittest.InMemory, "real": gittest.Real} {
+// onEveryHost checks that the quick hosts do what real git does.
+func onEveryHost(t *testing.T, test func(remote)) {
+	for name, newHost := range map[string]func(testing.TB, ...string) *gittest.Host{"in memory": gittest.InMemory, "on disk": gittest.OnDisk, "real": gittest.Real} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			host := newHost(t, "r.git")
@@ -74,7 +74,7 @@ func (r remote) served() string {
 }
 
 func TestWritersAtOnceLoseNothing(t *testing.T) {
-	onBothHosts(t, func(r remote) {
+	onEveryHost(t, func(r remote) {
 		var writers sync.WaitGroup
 		for n := range 4 {
 			store := r.open(gitstore.Options{})
@@ -92,7 +92,7 @@ func TestWritersAtOnceLoseNothing(t *testing.T) {
 }
 
 func TestBranchesAreApart(t *testing.T) {
-	onBothHosts(t, func(r remote) {
+	onEveryHost(t, func(r remote) {
 		r.must(r.add(r.open(gitstore.Options{}), "a"))
 		r.must(r.add(r.open(gitstore.Options{Branch: "team/other", StartFrom: "main"}), "b"))
 		r.equal("main", r.git("ls-tree", "--name-only", "main"), "a")
@@ -101,7 +101,7 @@ func TestBranchesAreApart(t *testing.T) {
 }
 
 func TestTheNextPollSeesWhatTheGitProgramDid(t *testing.T) {
-	onBothHosts(t, func(r remote) {
+	onEveryHost(t, func(r remote) {
 		empty, store := r.served(), r.open(gitstore.Options{})
 		r.must(r.add(store, "a"))
 		first := r.served()
@@ -112,4 +112,29 @@ func TestTheNextPollSeesWhatTheGitProgramDid(t *testing.T) {
 		r.git("update-ref", "-d", "refs/heads/main")
 		r.equal("the tip of a deleted branch", r.served(), empty)
 	})
+}
+
+func TestAQuickHostOnDiskSharesItsRepositoryWithTheGitProgram(t *testing.T) {
+	host := gittest.OnDisk(t, "r.git")
+	server := httptest.NewServer(host)
+	t.Cleanup(server.Close)
+	r := remote{t, host, server.URL + "/r.git"}
+	store := r.open(gitstore.Options{})
+	r.must(r.add(store, "a"))
+
+	r.git("read-tree", "main")
+	r.git("update-index", "--add", "--cacheinfo", "160000,"+strings.Repeat("5", 40)+",submodule")
+	commit := r.git("-c", "user.name=Test", "-c", "user.email=test@localhost", "commit-tree", "-p", "main", "-m", "By git", r.git("write-tree"))
+	r.git("update-ref", "refs/heads/main", commit)
+	r.git("gc", "--prune=now")
+	r.equal("git's commit, on a packed branch", r.served(), commit)
+
+	r.must(r.add(store, "b"))
+	r.equal("files", r.git("ls-tree", "--name-only", "main"), "a\nb\nsubmodule")
+	r.git("fsck", "--strict")
+
+	host.PreReceive("r.git", "#!/bin/sh\nexit 1\n")
+	if err := r.add(store, "c"); !strings.Contains(fmt.Sprint(err), "hook declined") {
+		t.Errorf("got %v, want the hook's refusal", err)
+	}
 }

@@ -17,24 +17,37 @@ const (
 	flush   = "0000"
 )
 
+// errLostRace has git's words.
+var errLostRace = errors.New("failed to update ref")
+
 // ServeHTTP answers at any path.
 func (r *Repository) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	serve(w, req, func(reply io.Writer, body []byte) error { return r.answer(reply, req, body) })
+}
+
+// serve reads the whole request first and writes the reply last, so that a slow client holds no lock.
+func serve(w http.ResponseWriter, req *http.Request, answer func(reply io.Writer, body []byte) error) {
+	var reply bytes.Buffer
 	body, err := io.ReadAll(req.Body)
-	var reply bytes.Buffer // so that a slow client holds no lock
-	switch {
-	case err != nil:
-	case req.Method == http.MethodGet:
-		r.advertise(&reply, req.URL.Query().Get("service"))
-	case strings.HasSuffix(req.URL.Path, "/git-upload-pack"):
-		err = r.fetch(&reply, body)
-	default:
-		err = r.push(&reply, body)
+	if err == nil {
+		err = answer(&reply, body)
 	}
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
 	_, _ = reply.WriteTo(w) // the client may have gone
+}
+
+func (r *Repository) answer(reply io.Writer, req *http.Request, body []byte) error {
+	if req.Method == http.MethodGet {
+		r.advertise(reply, req.URL.Query().Get("service"))
+		return nil
+	}
+	if strings.HasSuffix(req.URL.Path, "/git-upload-pack") {
+		return r.fetch(reply, body)
+	}
+	return r.push(reply, body)
 }
 
 func line(text string) string { return fmt.Sprintf("%04x%s\n", len(text)+5, text) }
@@ -146,12 +159,17 @@ func (r *Repository) move(ref string, old, next ID, objects []*object) (subject 
 		r.store(o)
 	}
 	if old != r.refs[ref] {
-		return "", errors.New("failed to update ref")
+		return "", errLostRace
 	}
 	complete := r.objects[next] != nil
 	r.walk("", r.root(next), r.root(old), func(_ string, o *object) { complete = complete && o != nil })
 	if !complete {
 		return "", errors.New("missing necessary objects")
+	}
+	if r.save != nil {
+		if err := r.save(ref, old, next, objects); err != nil {
+			return "", err
+		}
 	}
 	r.setRef(ref, next)
 	_, message, _ := strings.Cut(string(r.objects[next].data), "\n\n")

@@ -1,5 +1,5 @@
 // Package memgit is a git remote in memory, for tests. It speaks as much of the
-// smart HTTP protocol as gitstore uses, and runs no program.
+// smart HTTP protocol as gitstore uses, and a Repository runs no program.
 package memgit
 
 import (
@@ -31,9 +31,13 @@ const (
 	blob
 )
 
+// submoduleMode marks an entry of a tree that names a commit of another repository.
+const submoduleMode = "160000"
+
 var kindNames = map[byte]string{commit: "commit", tree: "tree", blob: "blob"}
 
 type object struct {
+	id        ID // once it is stored
 	kind      byte
 	data      []byte
 	packed    []byte        // as it came in a pack, and goes out in others
@@ -49,6 +53,9 @@ type Repository struct {
 	Received func(data []byte)
 	// Moved, if set, is called when a push has moved a branch, with its last commit's subject.
 	Moved func(subject string)
+
+	// save, if set, is called before a push moves a branch, and may refuse that.
+	save func(ref string, old, next ID, objects []*object) error
 
 	mu      sync.Mutex
 	refs    map[string]ID
@@ -87,16 +94,19 @@ func (r *Repository) store(o *object) {
 	if o.kind == tree {
 		o.entries = map[string]ID{}
 		for rest := o.data; len(rest) > 0; rest = rest[sha1.Size:] {
-			var name []byte
-			_, rest, _ = bytes.Cut(rest, []byte(" "))
+			var mode, name []byte
+			mode, rest, _ = bytes.Cut(rest, []byte(" "))
 			name, rest, _ = bytes.Cut(rest, []byte{0})
-			o.entries[string(name)] = ID(rest)
+			if string(mode) != submoduleMode {
+				o.entries[string(name)] = ID(rest)
+			}
 		}
 	}
 	if r.objects == nil {
 		r.objects = map[ID]*object{}
 	}
-	r.objects[ID(hash.Sum(nil))] = o
+	o.id = ID(hash.Sum(nil))
+	r.objects[o.id] = o
 }
 
 // root returns the tree of a commit, or zero if there is no such commit.
