@@ -71,7 +71,7 @@ func (c *checker) draft4(schema *Schema, key string) {
 	c.require(schema.Parameters["$schema"] != nil, key, "Cloud Foundry needs a $schema key: add `$schema: %q`", draft4URL)
 	c.atMostAsJSON(schema.Parameters, 65_536, key)
 	c.require(!refersOutside(schema.Parameters), key, "Cloud Foundry takes only a $ref that starts with #; copy what it refers to into the schema")
-	meta, err := newCompiler().Compile(draft4URL)
+	meta, err := draft4Schema()
 	if err == nil {
 		err = judgement{}.explain(meta.Validate(schema.Parameters))
 	}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
@@ -67,6 +68,9 @@ func newCompiler() *jsonschema.Compiler {
 	compiler.UseLoader(noExternalRefs{})
 	return compiler
 }
+
+// draft4Schema judges other schemas.
+var draft4Schema = sync.OnceValues(func() (*jsonschema.Schema, error) { return newCompiler().Compile(draft4URL) })
 
 func (s *Schema) compile() error {
 	const url = "epoq:///parameters"

@@ -10,6 +10,7 @@ import (
 	"html/template"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/epoq-broker/epoq/broker/assess"
@@ -78,7 +79,7 @@ func route[T any](c *console, name, pagePath, apiPath string, load func(*reading
 		if p, err := read(w, r); err != nil {
 			failureOf(err).page(w)
 		} else {
-			web.Write(w, http.StatusOK, layout, p)
+			web.Write(w, http.StatusOK, layout(), p)
 		}
 	})
 	c.mux.HandleFunc("GET "+apiPath, func(w http.ResponseWriter, r *http.Request) {
@@ -116,10 +117,15 @@ func (p page[T]) Age() int64 { return p.Now.Sub(p.Confirmed).Milliseconds() }
 // Ago says how long before the page something was.
 func (p page[T]) Ago(t time.Time) string { return assess.Span(p.Now.Sub(t)) }
 
-func layoutOf(name string) *template.Template {
-	shared := template.Must(template.New("layout.html").Funcs(web.Functions()).Funcs(functions).Parse(web.Parts))
-	return template.Must(shared.ParseFS(files, "pages/layout.html", "pages/parts.html", "pages/"+name+".html"))
+// layoutOf returns a page's template, which is parsed when it is first shown.
+func layoutOf(name string) func() *template.Template {
+	return sync.OnceValue(func() *template.Template {
+		shared := template.Must(template.New("layout.html").Funcs(web.Functions()).Funcs(functions).Parse(web.Parts))
+		return template.Must(shared.ParseFS(files, "pages/layout.html", "pages/parts.html", "pages/"+name+".html"))
+	})
 }
+
+var failureLayout = layoutOf("failure")
 
 func writeJSON[T any](w http.ResponseWriter, code int, body T) {
 	w.Header().Set("Content-Type", "application/json")
@@ -138,7 +144,7 @@ func (f failure) Error() string { return f.Description }
 func (f failure) Title() string { return http.StatusText(f.status) }
 
 func (f failure) page(w http.ResponseWriter) {
-	web.Write(w, f.status, layoutOf("failure"), page[failure]{Name: "failure", Status: f.status, Data: f})
+	web.Write(w, f.status, failureLayout(), page[failure]{Name: "failure", Status: f.status, Data: f})
 }
 
 func failureOf(err error) (f failure) {
