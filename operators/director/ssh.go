@@ -11,7 +11,6 @@ import (
 	"net/netip"
 	"regexp"
 	"strings"
-	"time"
 
 	"golang.org/x/crypto/ssh"
 )
@@ -26,8 +25,6 @@ type SSHUser struct {
 	config  *ssh.ClientConfig
 	// label marks the user's scripts in the machine's list of processes.
 	label string
-	// keepalive is the time between two signs of life. A connection that gives none in four times that is cut.
-	keepalive time.Duration
 }
 
 // AddSSHUser has the director make a user on an instance's machine, with a key that only the result holds.
@@ -62,7 +59,7 @@ func (c *Client) AddSSHUser(ctx context.Context, deployment string, on Instance,
 		User: name, Auth: []ssh.AuthMethod{ssh.PublicKeys(signer)},
 		HostKeyAlgorithms: algorithmsOf(hostKey), HostKeyCallback: onlyHostKeys("the one that the director gave", hostKey),
 	}
-	return &SSHUser{client: c, address: address, config: config, label: name + "-" + on.ID, keepalive: 15 * time.Second}, nil
+	return &SSHUser{client: c, address: address, config: config, label: name + "-" + on.ID}, nil
 }
 
 // RemoveSSHUser removes a user from an instance's machine. It is no error if there is no such user.

@@ -18,8 +18,12 @@ var (
 	ErrCut = errors.New("the connection to the machine was cut")
 )
 
-// loginTimeout is long enough for an sshd that waits for a reverse lookup in DNS.
-const loginTimeout = time.Minute
+const (
+	// loginTimeout is long enough for an sshd that waits for a reverse lookup in DNS.
+	loginTimeout = time.Minute
+	// keepalive is the time between two pings. The answer may queue behind megabytes of data, so it has more.
+	keepalive, patience = 15 * time.Second, time.Minute
+)
 
 // execute runs a command on a new connection. Whatever goes wrong ends the context with
 // its cause, which closes the connection and so releases every goroutine.
@@ -33,7 +37,9 @@ func (u *SSHUser) execute(ctx context.Context, command string, input io.Reader, 
 	if err != nil {
 		return fmt.Errorf("%w at %s: %w", ErrSSHLogin, u.address, err)
 	}
-	running.Go(func() { u.keepAlive(ctx, client, fail) })
+	waiting, stopWaiting := context.WithCancel(ctx)
+	defer stopWaiting()
+	running.Go(func() { keepAlive(waiting, client, fail) })
 	session, err := client.NewSession()
 	if err != nil {
 		return cut(ctx)
@@ -58,12 +64,13 @@ func (u *SSHUser) execute(ctx context.Context, command string, input io.Reader, 
 	})
 
 	err = session.Wait()
+	stopWaiting()
 	if exit, exited := errors.AsType[*ssh.ExitError](err); exited && ctx.Err() == nil {
 		return &ExitError{Code: exit.ExitStatus(), Stderr: stderr.String()}
 	}
 	// sshd may send the exit code before the last of the output, and Wait takes a cut
 	// between the two for a good end. Only a connection that still answers has delivered all.
-	if err != nil || ping(client) != nil {
+	if err != nil || !answers(client, fail) {
 		return cut(ctx)
 	}
 	return nil
@@ -92,21 +99,24 @@ func (u *SSHUser) logIn(ctx context.Context) (*ssh.Client, error) {
 }
 
 // keepAlive notices a connection that has died without a word, and keeps firewalls from dropping a quiet one.
-func (u *SSHUser) keepAlive(ctx context.Context, client *ssh.Client, fail context.CancelCauseFunc) {
-	patience := 4 * u.keepalive
+func keepAlive(ctx context.Context, client *ssh.Client, fail context.CancelCauseFunc) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(u.keepalive):
+		case <-time.After(keepalive):
 		}
-		giveUp := time.AfterFunc(patience, func() { fail(fmt.Errorf("%w: no answer in %s", ErrCut, patience)) })
-		err := ping(client)
-		giveUp.Stop()
-		if err != nil {
+		if !answers(client, fail) {
 			return
 		}
 	}
+}
+
+// answers pings the server, and fails the connection if it stays silent.
+func answers(client *ssh.Client, fail context.CancelCauseFunc) bool {
+	giveUp := time.AfterFunc(patience, func() { fail(fmt.Errorf("%w: no answer in %s", ErrCut, patience)) })
+	defer giveUp.Stop()
+	return ping(client) == nil
 }
 
 func ping(client *ssh.Client) error {
@@ -121,7 +131,7 @@ type failingReader struct {
 
 func (r failingReader) Read(p []byte) (int, error) {
 	n, err := r.Reader.Read(p)
-	if err != nil && err != io.EOF { //nolint:errorlint // only the bare EOF is a good end
+	if err != nil && err != io.EOF {
 		r.fail(err)
 	}
 	return n, err

@@ -11,14 +11,14 @@ import (
 	"github.com/epoq-broker/epoq/operators/director"
 )
 
-func jobOn(group string, index int, name string, scripts ...string) *bbrJob {
-	return &bbrJob{on: &machine{Instance: director.Instance{Group: group, Index: index}}, name: name, release: "r", scripts: scripts}
+func jobOn(index int, name string, scripts ...string) *bbrJob {
+	return &bbrJob{on: &machine{Instance: director.Instance{Group: "g", Index: index}}, name: name, release: "r", scripts: scripts}
 }
 
 func TestLockOrder(t *testing.T) {
-	addon := jobOn("g", 0, "addon")
+	addon := jobOn(0, "addon")
 	addon.release = ""
-	jobs := []*bbrJob{jobOn("g", 0, "a"), addon, jobOn("g", 0, "b"), jobOn("g", 1, "b")}
+	jobs := []*bbrJob{jobOn(0, "a"), addon, jobOn(0, "b"), jobOn(1, "b")}
 	for want, before := range map[string]map[string][]jobName{
 		"[[a on g/0 addon on g/0 b on g/0 b on g/1]]":     {"a": {{"b", "another release"}, {"absent", "r"}}},
 		"[[b on g/0 b on g/1] [a on g/0] [addon on g/0]]": {"b": {{"a", "r"}}, "a": {{"addon", "any"}}},
@@ -34,7 +34,7 @@ func TestLockOrder(t *testing.T) {
 func TestWhichPartIsRestoredWhere(t *testing.T) {
 	db := func(indexes ...int) (jobs []*bbrJob) {
 		for _, index := range indexes {
-			jobs = append(jobs, jobOn("g", index, "db", backupScript, restoreScript))
+			jobs = append(jobs, jobOn(index, "db", backupScript, restoreScript))
 		}
 		return jobs
 	}
@@ -59,10 +59,10 @@ func TestWhichPartIsRestoredWhere(t *testing.T) {
 		"fewer instances":     {jobs: db(0), parts: parts(0, 1), err: ErrMismatch},
 		"another group":       {jobs: db(0), parts: []backups.Part{backups.JobPart("h", 0, "db")}, err: ErrMismatch},
 		"a job has gone":      {jobs: db(0), parts: append(parts(0), logs), err: ErrMismatch},
-		"a job only backs up": {jobs: append(db(0), jobOn("g", 0, "logs", backupScript)), parts: append(parts(0), logs), want: "[g-0-db.tar]"},
+		"a job only backs up": {jobs: append(db(0), jobOn(0, "logs", backupScript)), parts: append(parts(0), logs), want: "[g-0-db.tar]"},
 		"one for all":         {jobs: shared, parts: append(parts(1, 2), shared[0].sharedPart()), want: "[db-r-backup-one-restore-all.tar]"},
 		"none for all":        {jobs: shared, parts: parts(0), err: ErrMismatch},
-		"no restore script":   {jobs: []*bbrJob{jobOn("g", 0, "db", backupScript)}, parts: parts(0), err: ErrNoScripts},
+		"no restore script":   {jobs: []*bbrJob{jobOn(0, "db", backupScript)}, parts: parts(0), err: ErrNoScripts},
 		"a discontinued name": {jobs: named, parts: parts(0), err: ErrMetadata},
 	} {
 		artifacts, err := artifactsToRestore(c.jobs, c.parts)

@@ -158,6 +158,9 @@ func (v *visit) cleanUp(ctx context.Context) *leftovers {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), usersTimeout)
 	defer cancel()
 	_ = each(v.machines, func(m *machine) error {
+		if m.refused {
+			return nil
+		}
 		err := v.Director.RemoveSSHUser(ctx, v.Deployment, m.Instance, v.userName())
 		if errors.Is(err, director.ErrNotFound) {
 			return nil

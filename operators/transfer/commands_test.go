@@ -217,6 +217,23 @@ func TestAFailedCleanUpIsToldApart(t *testing.T) {
 	}
 }
 
+func TestNothingIsLeftWhereNoUserCouldBeMade(t *testing.T) {
+	w := newWorld(t, oneDB)
+	job := w.commands("echo data", "")
+	w.sim.Inject(simulator.Fault{At: simulator.SSHCleanup, Reason: "no agent"})
+	failsCleanly := func(want error) {
+		t.Helper()
+		left, failure := transfer.Split(job.Backup(t.Context(), w.begin(job)))
+		if w.is(failure, want); left != nil {
+			t.Error(left)
+		}
+	}
+	w.sim.SetScopes("bosh.read")
+	failsCleanly(director.ErrUnauthorized)
+	w.must(w.sim.SilenceAgent("d", "db", true))
+	failsCleanly(director.ErrSSHLogin)
+}
+
 // inMemory serves HTTP with no socket.
 type inMemory map[string]http.Handler
 

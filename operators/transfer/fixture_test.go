@@ -48,7 +48,7 @@ func newWorld(t *testing.T, groups string) *world {
 }
 
 func openCatalog(dir string) *backups.Catalog {
-	return ok(backups.Open(backups.Options{Store: backups.StoreOptions{URL: "file://" + dir}, Keys: []string{ok(age.GenerateX25519Identity()).String()}}))
+	return ok(backups.Open(backups.Options{Store: backups.StoreOptions{URL: "file://" + dir}, Keys: []string{ok(age.GenerateHybridIdentity()).String()}}))
 }
 
 func (w *world) options() director.Options {

@@ -37,6 +37,8 @@ type visit struct {
 type machine struct {
 	director.Instance
 	user *director.SSHUser // nil until it is set up
+	// refused says that the director would not let this client make the user, so there is none to remove.
+	refused bool
 	// mayRun says that a script was not seen to end, and mayHoldFiles that BBR's directories may exist.
 	mayRun, mayHoldFiles atomic.Bool
 }
@@ -65,11 +67,15 @@ func (j Job) visit(ctx context.Context, work func(*visit) error) error {
 
 // enter sets up the job's user on machines.
 func (v *visit) enter(ctx context.Context, instances ...director.Instance) error {
+	if silent := find(instances, func(i director.Instance) bool { return i.Silent }); silent.Silent {
+		return fmt.Errorf("%w: the agent of %s/%d does not answer the director", director.ErrSSHLogin, silent.Group, silent.Index)
+	}
 	for _, instance := range instances {
 		v.machines = append(v.machines, &machine{Instance: instance})
 	}
 	return each(v.machines, func(m *machine) (err error) {
 		m.user, err = v.Director.AddSSHUser(ctx, v.Deployment, m.Instance, v.userName())
+		m.refused = errors.Is(err, director.ErrUnauthorized)
 		return err
 	})
 }
