@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/epoq-broker/epoq/broker/internal/archive"
 	"github.com/epoq-broker/epoq/broker/internal/binding"
 	"github.com/epoq-broker/epoq/broker/internal/check"
 	"github.com/epoq-broker/epoq/broker/internal/cloudfoundry"
@@ -33,6 +34,7 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/secret"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/gitstore"
+	"github.com/epoq-broker/epoq/operators/backups"
 	"github.com/epoq-broker/epoq/templates"
 	"github.com/epoq-broker/epoq/templates/repos"
 )
@@ -65,6 +67,8 @@ type Options struct {
 	Directors map[string]*Director
 	// PlatformCredHubs are those at which apps resolve references, by the name of their platform. They need no DirectorName.
 	PlatformCredHubs map[string]CredHub
+	// Backups is the store of backups, or nil.
+	Backups *backups.Catalog
 	// CloudFoundry has the Cloud Controllers of platforms, by name.
 	CloudFoundry map[string]CloudFoundry
 	// Dashboard may be nil. It needs ExternalURL, the address at which browsers reach the broker.
@@ -125,6 +129,7 @@ type Broker struct {
 	Instances *instances.Controller
 	Rollouts  rollout.Controller
 	Runs      runs.Runner
+	Archive   archive.Archive
 	Checker   check.Checker
 	Doctor    doctor.Doctor
 
@@ -157,7 +162,7 @@ func New(options Options) (*Broker, error) {
 	if f.Now == nil {
 		f.Now = time.Now
 	}
-	b := &Broker{fleet: f, brokers: nested.Brokers{}, Runs: runs.Runner{Fleet: f}}
+	b := &Broker{fleet: f, brokers: nested.Brokers{}}
 	var err error
 	for name, login := range options.NestedBrokers {
 		route := outbound.Route{CACert: login.CACert, SkipVerify: login.SkipTLSVerify, Proxy: login.Proxy, Transport: options.Transport}
@@ -170,6 +175,8 @@ func New(options Options) (*Broker, error) {
 	}
 	b.vaults = secret.NewVaults(f)
 	servers := &deployed.Servers{}
+	b.Archive = archive.Archive{Catalog: options.Backups, Fleet: f, Vaults: b.vaults, Servers: servers}
+	b.Runs = runs.Runner{Fleet: f, Archive: b.Archive}
 	binder := binding.Binder{Fleet: f, Brokers: b.brokers, Vaults: b.vaults, Servers: servers, UnderWay: &outbound.Calls{}, PlatformCredHubs: map[string]*credhub.Client{}}
 	if binder.Adapters, err = adaptersOf(options); err != nil {
 		return nil, err
@@ -182,10 +189,10 @@ func New(options Options) (*Broker, error) {
 	if b.platforms, err = keptInStep(f, options); err != nil {
 		return nil, err
 	}
-	b.loop = reconcile.New(f, b.brokers, b.vaults, servers)
-	b.Instances = &instances.Controller{Fleet: f, Loop: b.loop, Brokers: b.brokers, Vaults: b.vaults}
+	b.loop = reconcile.New(f, b.brokers, b.vaults, servers, b.Archive)
+	b.Instances = &instances.Controller{Fleet: f, Loop: b.loop, Brokers: b.brokers, Archive: b.Archive, Vaults: b.vaults}
 	b.Rollouts = rollout.Controller{Fleet: f, Instances: b.Instances}
-	b.Checker = check.Checker{Fleet: f, Bindings: binder, CloudFoundry: b.platforms}
+	b.Checker = check.Checker{Fleet: f, HasBackupStore: options.Backups != nil, Bindings: binder, CloudFoundry: b.platforms}
 	b.Doctor = doctor.Doctor{Fleet: f, Controller: b.Instances, Loop: b.loop, Platforms: b.platforms, Checker: b.Checker}
 	dashboards, err := b.openDashboards(options)
 	if err != nil {

@@ -27,6 +27,8 @@ type Director struct {
 	// MaxInstances limits its deployments. Nil means no limit.
 	MaxInstances *int
 
+	// Parallel is how many instances its pipeline works on at once.
+	Parallel int
 	// CredHub may be nil. CredHubKey is its section of the configuration, for errors. Empty means credhub.
 	CredHub    *CredHub
 	CredHubKey string
@@ -53,7 +55,7 @@ func (o *Options) OpenDirectors() (opened []*fleet.Director, err error) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(directors)) {
 		given := directors[name]
-		d := &fleet.Director{Director: lifecycle.Director{Name: name, Closed: given.Closed, MaxInstances: given.MaxInstances}, DirectorCalls: given.DirectorCalls}
+		d := &fleet.Director{Director: lifecycle.Director{Name: name, Closed: given.Closed, MaxInstances: given.MaxInstances}, DirectorCalls: given.DirectorCalls, Parallel: cmp.Or(given.Parallel, lifecycle.DefaultParallel)}
 		if c := given.CredHub; c != nil {
 			d.CredHubName = c.DirectorName
 			if d.CredHub, err = c.client(cmp.Or(given.CredHubKey, "credhub"), outbound.Route{Dial: given.DialCredHub, Transport: o.Transport}); err != nil {

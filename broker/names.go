@@ -79,6 +79,8 @@ var ErrRolloutUnreached = rollout.ErrUnreached
 type (
 	// An Action is an extension that one instance has.
 	Action = runs.Action
-	// A Run is one run of an extension's errand on one instance.
+	// A Run is one run of an extension on one instance.
 	Run = runs.Run
+	// A RestorePlan says what an operator's restore would do. Its name is the tenant's text.
+	RestorePlan = runs.RestorePlan
 )

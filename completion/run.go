@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// Run is the action that runs one errand, apart from any deploy or delete.
+// Run is the action that runs one errand, backup or restore, apart from any deploy or delete.
 const Run Action = "run"
 
 // The states that only a run has.

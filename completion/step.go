@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// A Step is one director task of the built-in pipeline's work. The zero Step is none.
+// A Step is one director task, or one transfer, of the built-in pipeline's work. The zero Step is none.
 //
 // Its text is stored in reports, and is part of the context id by which a worker
 // finds the task of another's claim. So the spelling must never change.
@@ -28,6 +28,9 @@ const (
 	DeployTask     TaskKind = "deploy"
 	ErrandTask     TaskKind = "errand" // after a deploy, before a delete, or as a run
 	DeleteTask     TaskKind = "delete"
+	// A pipeline does these two itself, through the director's SSH.
+	BackupTask  TaskKind = "backup"
+	RestoreTask TaskKind = "restore"
 	// UnknownTask is of a step that a newer Epoq or another CI has written.
 	UnknownTask TaskKind = "unknown"
 )
@@ -44,6 +47,9 @@ func (s Step) IsZero() bool { return s == Step{} }
 
 // IsErrand reports whether the step runs the errand s.Name.
 func (s Step) IsErrand() bool { return s.Kind == ErrandTask || s.Kind == PreUpgradeTask }
+
+// IsTransfer reports whether the step moves an instance's data, and so is no task of the director's.
+func (s Step) IsTransfer() bool { return s.Kind == BackupTask || s.Kind == RestoreTask }
 
 func (s Step) String() string {
 	switch s.Kind {
@@ -73,7 +79,7 @@ func (s *Step) UnmarshalText(text []byte) error {
 func parseStep(text string) Step {
 	word, rest, _ := strings.Cut(text, " ")
 	switch kind := TaskKind(word); kind {
-	case DeployTask, DeleteTask:
+	case DeployTask, DeleteTask, BackupTask, RestoreTask:
 		return Step{Kind: kind}
 	case UploadTask:
 		return Step{Kind: kind, Name: rest}

@@ -29,7 +29,10 @@ type Observed struct {
 	// Losses says what a deploy of some values would destroy, which takes a rendering. It may be nil.
 	Losses func(record.Values) []string
 	// RefusesDelete says whether other records, such as its children's, stand in the way of an operator's delete. It may be nil.
-	RefusesDelete func(skipPreDelete bool) bool
+	RefusesDelete func(lifecycle.Skips) bool
+	// FailedRestore is one that has changed data, with no success since. BackupsFail says that the latest backup has failed.
+	FailedRestore *record.RunRequest
+	BackupsFail   bool
 }
 
 // An Assessment is the account of one instance.
@@ -103,6 +106,7 @@ var checks = []func(Assessment) Condition{
 	Assessment.unendedOperation,
 	Assessment.model,
 	Assessment.failedEdit,
+	Assessment.halfRestored,
 }
 
 // Conditions returns what needs an operator. A deploy that has simply failed does not: its tenant has been told.

@@ -68,7 +68,7 @@ func (s *story) upgrades() {
 }
 
 func (s *story) deletes(approval bool) {
-	s.decides(lifecycle.Delete(s.Instance, s.Service, false, approval, s.now))
+	s.decides(lifecycle.Delete(s.Instance, s.Service, lifecycle.Skips{}, approval, s.now))
 	s.Actual.Enabled, s.HasTemplates = false, false
 	s.takesStep()
 	s.takesStep()

@@ -31,6 +31,7 @@ const (
 	FailedEdit    Kind = "failed-edit"
 	RunFailed     Kind = "run-failed"
 	RunOverdue    Kind = "run-overdue"
+	HalfRestored  Kind = "half-restored"
 )
 
 // The kinds that only doctor finds, since they need a second look or another server.
@@ -47,7 +48,7 @@ const (
 func Kinds() []Kind {
 	return []Kind{
 		BrokenService, EditedModel, BrokenModel, BrokenFile, NoTemplates, Orphan, Disabled, Superseded,
-		Stuck, Approval, Platform, Restore, Clock, RetiredPlan, Override, FailedEdit, RunFailed, RunOverdue,
+		Stuck, Approval, Platform, Restore, Clock, RetiredPlan, Override, FailedEdit, RunFailed, RunOverdue, HalfRestored,
 		Kind(completion.OtherDirector), Kind(completion.MissingDeployment), Kind(completion.Drift), Kind(completion.IgnoredInstances),
 		Kind(completion.StoppedInstances), Kind(completion.DestructiveChange), Kind(completion.StaleVariable), Kind(completion.MissingScope),
 	}

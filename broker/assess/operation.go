@@ -41,6 +41,9 @@ func (a Assessment) unendedOperation() Condition {
 // NextStep says what can be done after the latest operation. It is empty if there
 // is nothing to do, or if a restore must be looked into first.
 func (a Assessment) NextStep() Advice {
+	if a.seen.BackupFailed(a.now) && a.seen.Rewind() == lifecycle.NotRewound {
+		return a.afterFailedBackup()
+	}
 	if a.Phase == lifecycle.DeleteFailed {
 		return a.afterFailedDelete()
 	}

@@ -22,6 +22,7 @@ const (
 	Undelete      Command = "undelete"
 	Delete        Command = "delete"
 	ReportDeleted Command = "report"
+	RestoreBackup Command = "backup restore"
 )
 
 // A Remedy is a command on one instance. One is Offered only if the decision behind it accepts it now.
@@ -37,6 +38,9 @@ type Remedy struct {
 	// Allow is what the pipeline must let it pass.
 	Allow         record.Allowances
 	SkipPreDelete bool
+	SkipBackup    bool
+	// Backup is the id of the one to restore.
+	Backup string
 	// Epoq is that of the delete to report.
 	Epoq completion.Epoq
 	// To are the values that it deploys.
@@ -56,6 +60,8 @@ func (r Remedy) CommandLine() string {
 	add("--overwrite-drift", r.Allow.Drift)
 	add("--force", r.Allow.Destructive || len(r.Objections) > 0)
 	add("--skip-pre-delete", r.SkipPreDelete)
+	add("--backup "+r.Backup, r.Backup != "")
+	add("--skip-backup", r.SkipBackup)
 	add("--epoq "+r.Epoq.String()+" --deleted", r.Command == ReportDeleted)
 	return strings.Join(words, " ")
 }
@@ -137,14 +143,14 @@ func (a Assessment) holdStopsRetry() bool {
 }
 
 // offerDelete is Offer for the operator's delete.
-func (a Assessment) offerDelete(purpose string, skipPreDelete bool) []Remedy {
-	if _, err := lifecycle.Delete(a.seen.Instance, a.seen.Service, skipPreDelete, a.seen.Record.Deletion.Approval, a.now); err != nil {
+func (a Assessment) offerDelete(purpose string, skip lifecycle.Skips) []Remedy {
+	if _, err := lifecycle.Delete(a.seen.Instance, a.seen.Service, skip, a.seen.Record.Deletion.Approval, a.now); err != nil {
 		return nil
 	}
-	if a.seen.RefusesDelete != nil && a.seen.RefusesDelete(skipPreDelete) {
+	if a.seen.RefusesDelete != nil && a.seen.RefusesDelete(skip) {
 		return nil
 	}
-	return []Remedy{{Command: Delete, InstanceID: a.id(), Purpose: purpose, SkipPreDelete: skipPreDelete}}
+	return []Remedy{{Command: Delete, InstanceID: a.id(), Purpose: purpose, SkipPreDelete: skip.PreDelete, SkipBackup: skip.Backup}}
 }
 
 // offerSkipping offers to delete without the pre_delete errands, if one of them may be what stops a delete.
@@ -152,5 +158,5 @@ func (a Assessment) offerSkipping() []Remedy {
 	if !a.seen.PreDeleteFailed() {
 		return nil
 	}
-	return a.offerDelete("If a pre_delete errand cannot pass", true)
+	return a.offerDelete("If a pre_delete errand cannot pass", lifecycle.Skips{PreDelete: true})
 }

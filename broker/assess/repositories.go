@@ -52,12 +52,12 @@ func (a Assessment) repositories() Condition {
 	case rewind == lifecycle.LostDelete:
 		return Condition{
 			Restore, sign + ", so the platform may have forgotten it.",
-			advise(restoreCommits+" Or remove "+templates.SignOf(a.seen.Loss)+" if the platform still has it.", a.offerDelete("To delete it again", false)),
+			advise(restoreCommits+" Or remove "+templates.SignOf(a.seen.Loss)+" if the platform still has it.", a.offerDelete("To delete it again", lifecycle.Skips{})),
 		}
 	case a.seen.Record.Hosted() && rewind != lifecycle.NotRewound:
 		onwards := a.Offer(Redeploy, "To give its parent the record's values, and go on from those")
 		if a.Phase == lifecycle.CreateFailed {
-			onwards = a.offerDelete("If nobody needs it", false)
+			onwards = a.offerDelete("If nobody needs it", lifecycle.Skips{})
 		}
 		return Condition{Restore, sign + ". Updates are refused.", advise(restoreCommits, onwards)}
 	case a.seen.Record.Hosted():

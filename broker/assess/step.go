@@ -12,18 +12,21 @@ import (
 const nestedPatience = 2 * time.Minute
 
 var tasks = map[lifecycle.Step]string{
-	lifecycle.StartChild:    "start the child, whose parent is ready",
-	lifecycle.Enable:        "enable the deployment",
-	lifecycle.CallNested:    "have the nested broker do its part",
-	lifecycle.MakeDatabase:  "make the database on the parent's server",
-	lifecycle.DropDatabase:  "drop the database from the parent's server",
-	lifecycle.SkipNested:    "give up on the nested broker",
-	lifecycle.StartDelete:   "start the delete that has waited for the update",
-	lifecycle.Dismantle:     "disable the deployment and remove its templates",
-	lifecycle.RecordOutcome: "record the outcome",
-	lifecycle.EndRetention:  "end the retention of the deployment",
-	lifecycle.MarkDeleted:   "record that the deployment is gone",
-	lifecycle.Forget:        "remove the expired record, which stays while CredHub has its deployment's variables",
+	lifecycle.StartChild:      "start the child, whose parent is ready",
+	lifecycle.Enable:          "enable the deployment",
+	lifecycle.CallNested:      "have the nested broker do its part",
+	lifecycle.MakeDatabase:    "make the database on the parent's server",
+	lifecycle.DropDatabase:    "drop the database from the parent's server",
+	lifecycle.SkipNested:      "give up on the nested broker",
+	lifecycle.StartDelete:     "start the delete that has waited for the update",
+	lifecycle.Dismantle:       "disable the deployment and remove its templates",
+	lifecycle.RecordOutcome:   "record the outcome",
+	lifecycle.EndRetention:    "end the retention of the deployment",
+	lifecycle.MarkDeleted:     "record that the deployment is gone",
+	lifecycle.RequestTransfer: "ask for the backup or restore that the operation waits for",
+	lifecycle.PassTransfer:    "go on after the backup or restore",
+	lifecycle.RemoveBackups:   "remove the backups of the deleted instance",
+	lifecycle.Forget:          "remove the expired record, which stays while CredHub has its deployment's variables",
 }
 
 // Task words a step of an operation, as in "enable the deployment (create-1.1798190000)".

@@ -8,9 +8,12 @@ import (
 	"github.com/epoq-broker/epoq/templates/service"
 )
 
+// Skips are what an operator's delete goes without.
+type Skips struct{ PreDelete, Backup bool }
+
 // Delete decides the operator's delete. svc and approval are as for Deprovision. A delete
-// that is under way is left as it is, unless it has pre_delete errands to skip.
-func Delete(i Instance, svc *service.Service, skipPreDelete, approval bool, now time.Time) (Decision, error) {
+// that is under way is left as it is, unless it has something to skip.
+func Delete(i Instance, svc *service.Service, skip Skips, approval bool, now time.Time) (Decision, error) {
 	state := i.State(now)
 	begun := state == Deleting || state == Deleted
 	switch {
@@ -20,7 +23,7 @@ func Delete(i Instance, svc *service.Service, skipPreDelete, approval bool, now 
 		return Decision{}, Refuse(OperationRunning, "it is %s; try again when that has finished", state)
 	case i.Rewind() == LostAfterDelete:
 		return Decision{}, decline("a restore has taken what came after its delete, so it may be wanted; `epoq doctor` says how to go on")
-	case begun && (!skipPreDelete || len(i.PreDelete()) == 0):
+	case begun && !i.hasToSkip(skip):
 		return Decision{Record: i.Record, Async: true}, nil
 	}
 	var decision Decision
@@ -30,10 +33,18 @@ func Delete(i Instance, svc *service.Service, skipPreDelete, approval bool, now 
 		decision = i.beginDelete(svc, "", approval, now)
 	}
 	decision.From(record.ByDelete)
-	if skipPreDelete {
+	if skip.PreDelete {
 		dropPreDelete(decision.Record)
 	}
+	// The instance has been out of use since the backup of a delete that this one takes over.
+	if skip.Backup || state == Deleting && !i.Record.Last().AwaitsBackup() {
+		decision.SkipBackup()
+	}
 	return decision, nil
+}
+
+func (i Instance) hasToSkip(skip Skips) bool {
+	return skip.PreDelete && len(i.PreDelete()) > 0 || skip.Backup && i.Record.Last().AwaitsBackup()
 }
 
 // repeatDelete gives a delete that has succeeded for its tenant a new epoq, so that every

@@ -13,6 +13,9 @@ const (
 	COA      Deployer = "coa"      // renders for itself, and deletes on approval
 )
 
+// DefaultParallel is how many instances a pipeline works on at once, unless it is told.
+const DefaultParallel = 3
+
 // RendersForItself reports whether it makes the manifests, with templates and hooks that Epoq cannot judge.
 func (d Deployer) RendersForItself() bool { return d == COA }
 
@@ -22,7 +25,7 @@ func (d Deployer) DeletesOnApproval() bool { return d == COA }
 // PicksVersions reports whether it chooses stemcells and releases, whatever a model says.
 func (d Deployer) PicksVersions() bool { return d == COA }
 
-// RunsUpgradeTasks reports whether it runs pre_upgrade errands and recreates machines.
+// RunsUpgradeTasks reports whether it runs pre_upgrade errands, waits for a backup and recreates machines.
 func (d Deployer) RunsUpgradeTasks() bool { return d != COA }
 
 // RunsPreDelete reports whether it runs pre_delete errands.
@@ -31,6 +34,10 @@ func (d Deployer) RunsPreDelete() bool { return d != COA }
 // ErrNoPreDelete refuses a delete whose errands, which may be the final backup, would silently be left out.
 var ErrNoPreDelete = errors.New("COA runs no pre_delete errands; those need pipeline.kind builtin or external. " +
 	"For an instance that has them, run them by hand, and then `epoq delete ID --skip-pre-delete`")
+
+// ErrNoBackupFirst refuses a deploy that would not wait for its backup.
+var ErrNoBackupFirst = errors.New("COA deploys as soon as git has a change, so no backup can come first: " +
+	"write backups.before_upgrade: false in the service file, or use pipeline.kind builtin or external")
 
 // AdmitsDelete refuses a decision that accepts a delete with errands which it would not run.
 func (d Deployer) AdmitsDelete(i Instance, decision Decision) error {

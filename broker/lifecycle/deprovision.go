@@ -43,6 +43,9 @@ func (i Instance) beginDelete(svc *service.Service, user string, approval bool, 
 	i.begin(rec, record.Delete, user, now)
 	rec.Deletion.Approval = approval
 	i.carrier().planDelete(rec, now)
+	if i.holdsData(now) {
+		backUpFirst(rec, record.BeforeDelete)
+	}
 	return Decision{Record: rec, Write: RecordOnly, Async: true}
 }
 

@@ -90,7 +90,7 @@ func (i Instance) openAttempts() []record.Values {
 		return attempts
 	}
 	changedNothing := func(op record.Operation) bool {
-		return op.Epoq == rec.Desired.Epoq && op.Extent == completion.Unchanged
+		return op.Epoq == rec.Desired.Epoq && (op.Extent == completion.Unchanged || op.AwaitsBackup())
 	}
 	if slices.ContainsFunc(rec.Operations, changedNothing) {
 		return attempts

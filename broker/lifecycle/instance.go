@@ -52,6 +52,10 @@ type Instance struct {
 	Parent *Instance
 	// Awaited are the runs that must end before the latest operation, a delete, goes on.
 	Awaited []Run
+	// TransferRun is how the run of the latest operation's backup or restore stands. Until
+	// there is one, TransferBlocked says that other work stands in its way.
+	TransferRun     completion.Status
+	TransferBlocked bool
 	// Adopted says that git has no record yet: this one stands for what COAB made.
 	Adopted bool
 }
@@ -98,6 +102,8 @@ func (i Instance) Status(now time.Time) completion.Status {
 		return i.waitingStatus(now)
 	case i.awaitsRun(now):
 		return completion.Status{State: completion.InProgress, Description: "Waiting for a run that was asked for earlier, such as a backup, to end."}
+	case i.awaitsTransfer(now):
+		return i.transferStatus(now)
 	}
 	return i.carrier().status(now)
 }
@@ -151,6 +157,9 @@ func (i Instance) withOutcome(now time.Time) *record.Record {
 	}
 	if status.State == completion.Failed && last.Kind != record.Delete {
 		last.Extent, last.Finished = i.Actual.ExtentOf(last.Epoq), i.failedAt(status, now)
+		if last.AwaitsBackup() {
+			last.Extent = completion.Unchanged
+		}
 	}
 	if report := i.Actual.Report; status.State == completion.Failed && report.Epoq == last.Epoq {
 		first, _, _ := strings.Cut(i.Record.Redact(report.Detail), "\n") // an errand's output may follow
@@ -166,7 +175,7 @@ func (i Instance) failedAt(status completion.Status, now time.Time) time.Time {
 	switch {
 	case status.Cause == completion.TimedOut:
 		return stamp(i.Deadline())
-	case status.Cause == "", i.Record.Hosted(), last.AwaitsParent:
+	case status.Cause == "", i.Record.Hosted(), last.AwaitsParent, i.awaitsTransfer(now):
 		return stamp(now)
 	case report.Says(last.Epoq, completion.Failed) && !report.At.IsZero():
 		return stamp(later(report.At, last.Started))
@@ -201,6 +210,9 @@ func (i Instance) begin(rec *record.Record, kind record.Kind, user string, now t
 	}
 	rec.Deletion = record.Deletion{}
 	rec.Operations = append(rec.Operations[max(len(rec.Operations)-keptOperations+1, 0):], op)
+	if kind == record.Update && i.Running(now).Version != rec.Desired.Version {
+		backUpFirst(rec, record.BeforeUpgrade)
+	}
 	return lastOf(rec)
 }
 
@@ -227,6 +239,7 @@ func settingsFor(rec *record.Record, svc *service.Service) record.ServiceSetting
 		Timeout:       record.Duration(svc.Timeout),
 		RetainDeleted: record.Duration(svc.RetainDeleted),
 		Errands:       own.Errands,
+		Backups:       svc.Backups.Settings(),
 		NestedBroker:  *cmp.Or(own.NestedBroker, &record.NestedBroker{}),
 	}
 	for _, plan := range svc.Catalog.Plans {

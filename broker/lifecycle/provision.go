@@ -15,7 +15,7 @@ func Provision(i Instance, svc *service.Service, req Request, now time.Time) (De
 	state, plan := i.State(now), svc.Plan(req.PlanID)
 	if state == Creating || state == Ready || state == UpdateFailed {
 		// A repeat is answered even if the catalog has changed since the first request.
-		if i.sameOwner(req) && asksFor(i.Running(now), svc, req) {
+		if i.sameOwner(req) && i.Record.CopyOf == req.CopyOf && asksFor(i.Running(now), svc, req) {
 			return Decision{Record: i.Record, Async: state == Creating}, nil
 		}
 	}
@@ -59,6 +59,7 @@ func Provision(i Instance, svc *service.Service, req Request, now time.Time) (De
 		Organization: req.Organization,
 		Space:        req.Space,
 		Context:      req.Context,
+		CopyOf:       req.CopyOf,
 		Desired:      desired,
 		ToldPlanID:   plan.ID,
 	}

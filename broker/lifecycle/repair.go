@@ -62,6 +62,11 @@ func (d Decision) StepOf(rollout string) {
 func (d Decision) Allow(allow record.Allowances) {
 	last := lastOf(d.Record)
 	last.Allow = allow
+	if allow.MayLoseData() {
+		backUpFirst(d.Record, record.BeforeDestructive)
+	} else if allow.Missing { // there may be nothing to back up
+		d.SkipBackup()
+	}
 	if allow.Missing && d.Record.HasNestedBroker() {
 		d.Record.Nested, last.Nested = record.Requested, true // its state may be kept elsewhere
 	}

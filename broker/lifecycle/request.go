@@ -21,6 +21,9 @@ type Request struct {
 	// place of a lost one, so the request needs a deploy even if it changes nothing else.
 	Resent bool
 
+	// CopyOf is the parameter restoreFrom, once WithCopyOf has taken it out.
+	CopyOf record.CopyOf
+
 	// Owner names the platform whose login has sent a PUT.
 	Owner string
 	// Director is where a PUT would put the instance. It is empty in any other request.

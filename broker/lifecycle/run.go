@@ -8,11 +8,12 @@ import (
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
-// A Run is a run of an extension's errand that is under way, or may still start.
+// A Run is a run of an extension that is under way, or may still start.
 type Run struct {
 	InstanceID string
 	ID         completion.Epoq
 	Extension  string
+	Transfer   record.TransferKind
 	State      completion.State
 	Deadline   time.Time
 }

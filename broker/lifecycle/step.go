@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"slices"
 	"time"
 
 	"github.com/epoq-broker/epoq/completion"
@@ -20,6 +21,7 @@ type Step string
 // errands, CallNested or SkipNested waits until the pipeline says that those have passed.
 // A child that is a database takes MakeDatabase and DropDatabase in place of CallNested.
 // A delete that is queued behind an update takes StartDelete first.
+// An operation with a backup or a restore takes RequestTransfer and PassTransfer, and RemoveBackups comes before Forget.
 const (
 	None          Step = ""
 	StartChild    Step = "stop waiting for parent of"
@@ -34,16 +36,25 @@ const (
 	EndRetention  Step = "end retention of"
 	MarkDeleted   Step = "record deletion of"
 	Forget        Step = "forget"
+
+	RequestTransfer Step = "request transfer of"
+	PassTransfer    Step = "record transfer of"
+	RemoveBackups   Step = "record removal of backups of"
 )
 
-// CallsOut reports whether a step waits for a server inside a deployment.
-func (s Step) CallsOut() bool { return s == CallNested || s == MakeDatabase || s == DropDatabase }
+// CallsOut reports whether a step waits for a server inside a deployment, or for the store of backups.
+func (s Step) CallsOut() bool {
+	return slices.Contains([]Step{CallNested, MakeDatabase, DropDatabase, RemoveBackups}, s)
+}
 
 // AtRest reports, from the record alone, that there is no step to take.
 func AtRest(rec *record.Record, now time.Time) bool {
 	gone := rec.Deletion.Gone
 	if gone.IsZero() {
 		return rec.Settled()
+	}
+	if until := rec.BackupsKeptUntil(); !until.IsZero() {
+		return now.Before(until)
 	}
 	return now.Before(later(gone.Add(tombstoneLife), rec.Deletion.PurgeUntil))
 }
@@ -64,6 +75,10 @@ func (i Instance) Next(now time.Time) Step {
 		return None
 	case i.Rewind() == LostAfterDelete && (status.State == completion.InProgress || status.State == last.Outcome):
 		return None
+	case i.awaitsTransfer(now):
+		return i.nextOfTransfer(status)
+	case !i.Record.BackupsKeptUntil().IsZero():
+		return RemoveBackups
 	}
 	return i.carrier().next(status, now)
 }
@@ -95,6 +110,10 @@ func (i Instance) After(step Step, now time.Time) *record.Record {
 			rec.Nested = record.Deprovisioned
 			dropPreDelete(rec) // they have passed, and must not run again with the data gone
 		}
+	case PassTransfer:
+		last.Transfer.Done, last.Deadline = true, deadlineAfterWait(rec, now)
+	case RemoveBackups:
+		rec.Deletion.BackupsRemoved = true
 	case SkipNested:
 		last.Nested = false
 	case Dismantle:

@@ -67,7 +67,7 @@ func (i Instance) admitsUpdate(svc *service.Service, req Request, now time.Time)
 	if i.DeleteIsQueued() {
 		return Busy(Deleting)
 	}
-	return nil
+	return i.keepsCopyOf(req)
 }
 
 // admitsDeploy refuses an instance that is busy, or whose data a deploy might not find.

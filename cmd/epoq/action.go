@@ -62,6 +62,9 @@ func (c *cli) printActions(actions []broker.Action) error {
 		if a.Errand != "" {
 			does = "errand " + a.Errand
 		}
+		if a.Transfer != "" {
+			does = "built-in " + string(a.Transfer)
+		}
 		if a.Schedule != "" {
 			does += ", at " + a.Schedule
 		}
@@ -155,10 +158,15 @@ func (c *cli) runErrand(ctx context.Context, s *system, id, name string, flags a
 	if err != nil {
 		return err
 	}
+	return c.followRun(ctx, s, id, run, flags.wait)
+}
+
+// followRun prints a run that has been requested, and with wait its result.
+func (c *cli) followRun(ctx context.Context, s *system, id string, run broker.Run, wait bool) (err error) {
 	if !c.json {
-		fmt.Fprintf(c.stdout, "Run %s of %s is requested.\n", run.ID, name)
+		fmt.Fprintf(c.stdout, "Run %s of %s is requested.\n", run.ID, run.Extension)
 	}
-	if flags.wait {
+	if wait {
 		if run, err = s.broker.AwaitRun(ctx, id, run, s.config.Git.PollInterval); err != nil {
 			return fmt.Errorf("gave up waiting for run %s, which that does not stop: %w", run.ID, err)
 		}

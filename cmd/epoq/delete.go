@@ -14,16 +14,18 @@ import (
 	"golang.org/x/term"
 
 	"github.com/epoq-broker/epoq/broker"
+	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/completion"
 )
 
 func (c *cli) deleteCommand() *cobra.Command {
-	var skipPreDelete, yes, wait bool
+	var skip lifecycle.Skips
+	var yes, wait bool
 	command := &cobra.Command{
 		Use:   "delete ID",
 		Short: "Delete an instance, with its data",
-		Long: `Delete an instance that its platform has forgotten, or whose pre_delete errand
-cannot pass. It says what will go, and asks first.
+		Long: `Delete an instance that its platform has forgotten, or whose final backup or
+pre_delete errand cannot pass. It says what will go, and asks first.
 
 As in a tenant's delete, children must go first, a backup that was asked for ends
 first, and retain_deleted keeps the deployment. The platform is not told: if it
@@ -32,7 +34,7 @@ still has the instance, its own delete succeeds later.`,
 		Args:    takes("an instance ID"),
 		PreRun:  func(*cobra.Command, []string) { c.lookup.Unconfirmed = yes },
 		RunE: c.withInstance(func(ctx context.Context, s *system, args []string) error {
-			deletion, err := s.broker.Instances.PlanDelete(ctx, args[0], skipPreDelete)
+			deletion, err := s.broker.Instances.PlanDelete(ctx, args[0], skip)
 			if err != nil {
 				return err
 			}
@@ -44,7 +46,8 @@ still has the instance, its own delete succeeds later.`,
 			})
 		}),
 	}
-	command.Flags().BoolVar(&skipPreDelete, "skip-pre-delete", false, "do not run the pre_delete errands, such as a final backup")
+	command.Flags().BoolVar(&skip.PreDelete, "skip-pre-delete", false, "do not run the pre_delete errands")
+	command.Flags().BoolVar(&skip.Backup, "skip-backup", false, skipBackupUsage)
 	command.Flags().BoolVar(&yes, "yes", false, "do not ask; required when there is no terminal")
 	command.Flags().BoolVar(&wait, "wait", false, "watch until the delete has ended; exit 1 unless it succeeds")
 	return command
@@ -57,20 +60,29 @@ func (c *cli) delete(ctx context.Context, s *system, plan broker.Deletion, yes b
 		return plan, nil
 	}
 	printDeletion(c.stdout, plan)
-	if !yes {
-		if !term.IsTerminal(int(os.Stdin.Fd())) {
-			return plan, errors.New("nothing was deleted: there is no terminal to ask on, so add --yes")
-		}
-		fmt.Fprint(c.stderr, "Delete it? [y/N] ")
-		if !agrees(ctx, os.Stdin) {
-			return plan, errors.New("nothing was deleted")
-		}
+	if err := c.confirm(ctx, yes, "Delete it?", "nothing was deleted"); err != nil {
+		return plan, err
 	}
 	deletion, err := s.broker.Instances.Delete(ctx, plan)
 	if err == nil {
 		fmt.Fprintf(c.stdout, "The delete is accepted, as epoq %s.\n", deletion.Epoq)
 	}
 	return deletion, err
+}
+
+// confirm asks a question on the terminal, unless yes. Its error starts with otherwise.
+func (c *cli) confirm(ctx context.Context, yes bool, question, otherwise string) error {
+	if yes {
+		return nil
+	}
+	if !term.IsTerminal(int(os.Stdin.Fd())) {
+		return errors.New(otherwise + ": there is no terminal to ask on, so add --yes")
+	}
+	fmt.Fprint(c.stderr, question+" [y/N] ")
+	if !agrees(ctx, os.Stdin) {
+		return errors.New(otherwise)
+	}
+	return nil
 }
 
 // agrees reads one line, and reports whether it says yes. An interrupt says no.
@@ -100,6 +112,12 @@ func printDeletion(out io.Writer, d broker.Deletion) {
 	}
 	if d.AwaitsRun {
 		item("a run that was asked for, such as a backup, ends first")
+	}
+	if d.BackedUp {
+		item("a final backup is taken first; if that fails, nothing is deleted")
+	}
+	if d.BackupSkipped {
+		item("NO final backup is taken")
 	}
 	if len(d.Skipped) > 0 {
 		item("errands that will NOT run: %s", strings.Join(d.Skipped, ", "))

@@ -15,6 +15,7 @@ import (
 	"github.com/epoq-broker/epoq/operators/ci"
 	"github.com/epoq-broker/epoq/operators/director"
 	"github.com/epoq-broker/epoq/operators/pipeline"
+	"github.com/epoq-broker/epoq/operators/steps"
 	"github.com/epoq-broker/epoq/templates"
 )
 
@@ -45,7 +46,7 @@ func (s *system) openDirectors() (err error) {
 }
 
 func (d *wiredDirector) forBroker() broker.Director {
-	known := broker.Director{Closed: d.config.Closed, MaxInstances: d.config.MaxInstances, CredHub: d.config.CredHub, CredHubKey: d.config.CredHubKey}
+	known := broker.Director{Parallel: d.config.Parallel, Closed: d.config.Closed, MaxInstances: d.config.MaxInstances, CredHub: d.config.CredHub, CredHubKey: d.config.CredHubKey}
 	if client := d.client; client != nil {
 		known.DialCredHub = client.DialContext
 		known.DirectorCalls = broker.DirectorCalls{
@@ -66,6 +67,7 @@ func (s *system) openPipelines(reader *templates.Reader) {
 		d.pipeline = pipeline.New(pipeline.Options{
 			Templates: s.templates, Secrets: s.secrets, Models: s.models, Reader: reader,
 			Director: d.client, DirectorName: d.name, Parallel: d.config.Parallel, Logger: log, Redactor: s.broker, Variables: s.broker,
+			Backups:  steps.Backups{Catalog: s.backups, Instances: s.broker.Archive},
 			Deployer: broker.Deployer(s.config.Pipeline.Kind),
 		})
 		d.ci = ci.New(d.pipeline.Checker())

@@ -11,7 +11,7 @@ import (
 )
 
 func (c *cli) pipelineCommand() *cobra.Command {
-	var once bool
+	var once, onlyBackups bool
 	var only string
 	command := &cobra.Command{
 		Use:   "pipeline",
@@ -21,7 +21,8 @@ func (c *cli) pipelineCommand() *cobra.Command {
 It runs until it is stopped. With --once it does all that is pending, and exits 1
 if any of it failed. Several may run at once.
 
-When pipeline.kind is coa, it only runs the errands of extensions.`,
+When pipeline.kind is coa, it only does runs: errands of extensions, backups and
+restores. Beside a CI of your own, --only-backups does what that cannot.`,
 		Example: "  epoq pipeline\n  epoq pipeline --once   # as a job in a CI system",
 		Args:    takes(),
 		RunE: c.runs(func(ctx context.Context, _ []string) error {
@@ -39,7 +40,9 @@ When pipeline.kind is coa, it only runs the errands of extensions.`,
 			coa := s.config.Pipeline.Kind == config.COA
 			var loops []func(context.Context)
 			for _, d := range directors {
-				if coa {
+				if onlyBackups {
+					d.pipeline = d.pipeline.OnlyBackups()
+				} else if coa {
 					d.pipeline = d.pipeline.OnlyRuns()
 				}
 				loops = append(loops, d.pipeline.Run)
@@ -54,6 +57,7 @@ When pipeline.kind is coa, it only runs the errands of extensions.`,
 		}),
 	}
 	command.Flags().BoolVar(&once, "once", false, "do what is pending, then exit")
+	command.Flags().BoolVar(&onlyBackups, "only-backups", false, "do backups and restores, and leave all else to another CI")
 	command.Flags().StringVar(&only, "director", "", "work only on the instances of the director `NAME`")
 	return command
 }

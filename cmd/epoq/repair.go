@@ -106,6 +106,7 @@ func (c *cli) repairCommand(command *cobra.Command, done string, options *broker
 	})
 	command.Flags().BoolVar(&wait, "wait", false, "watch until the deploy has ended; exit 1 unless it succeeds")
 	command.Flags().BoolVar(&options.SkipPreUpgrade, "skip-pre-upgrade", false, skipPreUpgradeUsage)
+	command.Flags().BoolVar(&options.SkipBackup, "skip-backup", false, skipBackupUsage)
 	command.Flags().BoolVar(&options.DryRun, "dry-run", false, "print the differences, and change nothing")
 	command.Flags().BoolVar(&options.Force, "force", false, "go ahead even if that breaks a parameter rule or a hold, is destructive, or is a change of plan that the service file refuses")
 	c.jsonFlag(command)
@@ -174,6 +175,9 @@ func (c *cli) printRepair(r broker.Repair, done string, options broker.RepairOpt
 	}
 	if len(r.Parameters) > 0 {
 		line(2, "parameters that change: %s", strings.Join(r.Parameters, ", "))
+	}
+	if r.Backup {
+		line(2, "a backup is taken first; if that fails, nothing is changed")
 	}
 	if len(r.PreUpgrade) > 0 {
 		line(2, "errands that must pass first: %s", strings.Join(r.PreUpgrade, ", "))

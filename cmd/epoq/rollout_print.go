@@ -63,6 +63,9 @@ func describePolicy(p record.RolloutPolicy) string {
 	if p.SkipPreUpgrade {
 		text += ", without pre_upgrade errands"
 	}
+	if p.SkipBackup {
+		text += ", without backups first"
+	}
 	if p.AllowDestructive {
 		text += ", destructive changes allowed"
 	}

@@ -59,6 +59,7 @@ Several services share --max-in-flight. Each has its own canaries and failures.`
 	flags.BoolVar(&policy.IgnoreTenantWindows, "ignore-tenant-windows", false, ignoreWindowsUsage)
 	flags.Var(&policy.Deadline, "deadline", "wait for tenants' windows only for this `DURATION`")
 	flags.BoolVar(&policy.SkipPreUpgrade, "skip-pre-upgrade", false, skipPreUpgradeUsage)
+	flags.BoolVar(&policy.SkipBackup, "skip-backup", false, skipBackupUsage)
 	flags.BoolVar(&policy.AllowDestructive, "allow-destructive", false, "also move instances that would lose a persistent disk, or get a smaller one")
 	flags.StringVar(&req.Scope.PlanID, "plan", "", "only instances of this `PLAN`, a name or an id")
 	flags.StringVar(&req.Scope.Organization, "org", "", "only instances in this `ORG`, a GUID or a name")

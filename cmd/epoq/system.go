@@ -113,7 +113,7 @@ func (s *system) openStores() (err error) {
 func (s *system) openBroker(reader *templates.Reader) (err error) {
 	cfg := s.config
 	options := broker.Options{
-		Templates: s.templates, Secrets: s.secrets, Models: s.models, Reader: reader,
+		Templates: s.templates, Secrets: s.secrets, Models: s.models, Reader: reader, Backups: s.backups,
 		PollInterval: cfg.Git.PollInterval, HookSecret: cfg.Git.HookSecret, Deployer: broker.Deployer(cfg.Pipeline.Kind),
 		ReadOnly: cfg.ReadOnly, ReadOnlyMessage: cfg.ReadOnlyMessage,
 		NestedBrokers: cfg.NestedBrokers, Adapters: cfg.Adapters, Dashboard: cfg.Dashboard, ExternalURL: cfg.ExternalURL,

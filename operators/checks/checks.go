@@ -101,7 +101,7 @@ func (c *Checker) BeforeRun(ctx context.Context, r work.Run) (Failure, error) {
 	if err != nil {
 		return Failure{}, err
 	}
-	switch owner, err := c.Source.Instance(r.View, r.InstanceID()); {
+	switch owner, err := c.Source.Instance(r.View, r.HostID()); {
 	case errors.As(err, new(work.UnknownError)): // COAB made it, so git names no director
 	case err != nil:
 		return Failure{}, err

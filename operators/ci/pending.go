@@ -47,7 +47,7 @@ func (c *Commands) Pending(ctx context.Context) ([]Work, error) {
 	}
 	needs, _, scanErr := c.source.Scan(v, c.source.Now(), time.Time{})
 	for _, n := range needs {
-		if n.Goal.IsZero() {
+		if n.Goal.IsZero() || n.Transfer {
 			continue
 		}
 		subject, err := c.source.Find(v, n.ID)

@@ -82,6 +82,9 @@ func (c *Commands) updateRun(ctx context.Context, id work.ID, decide func(work.R
 		if err != nil {
 			return gitstore.Change{}, err
 		}
+		if r.IsTransfer() {
+			return gitstore.Change{}, fmt.Errorf("it is a %s, which only `epoq pipeline --only-backups` can do", r.Transfer.Kind)
+		}
 		return decide(r)
 	})
 	if err != nil {

@@ -25,10 +25,15 @@ const maxReclaimWait = 5 * time.Minute
 
 // expired reports whether nobody can still be submitting a task under a claim.
 func (j *job) expired(claim completion.Report) bool {
+	return j.watchedFor(claim) > j.p.timing.lease || j.unusedClaims[claim.Claim]
+}
+
+// watchedFor returns for how long the job has seen a claim as it is.
+func (j *job) watchedFor(claim completion.Report) time.Duration {
 	if !work.SameReport(claim, j.watched) || !claim.At.Equal(j.watched.At) {
 		j.watched, j.watchedSince = claim, time.Now()
 	}
-	return j.unusedClaims[claim.Claim] || time.Since(j.watchedSince) > j.p.timing.lease
+	return time.Since(j.watchedSince)
 }
 
 // watch is the wait before the next look at a claim with no task.
@@ -98,13 +103,18 @@ func (j *job) prepare(ctx context.Context, s work.Subject, claim completion.Repo
 	if errors.Is(err, steps.ErrUploading) {
 		return v, pause(j.p.timing.poll / 8)
 	}
+	return v, j.unlessBusy(ctx, s, err)
+}
+
+// unlessBusy returns an error as it is, unless it says that the deployment has a task running.
+func (j *job) unlessBusy(ctx context.Context, s work.Subject, err error) error {
 	if !errors.As(err, new(checks.BusyError)) {
-		return v, err
+		return err
 	}
 	if now, err := j.p.source.Load(ctx, j.id, time.Now()); err == nil && !work.SameReport(now.Report(), s.Report()) {
-		return v, errOvertaken // by another worker, whose task it is
+		return errOvertaken // by another worker, whose task it is
 	}
-	return v, fmt.Errorf("%w: %w", errLocked, err)
+	return fmt.Errorf("%w: %w", errLocked, err)
 }
 
 // recall commits the director's manifest as deployed.
@@ -119,10 +129,15 @@ func (j *job) recall(ctx context.Context, seen work.Subject, manifest []byte) er
 // claim commits a claim. It returns it with its token, and a time at which no
 // other worker could have seen it yet.
 func (j *job) claim(ctx context.Context, seen work.Subject, claim completion.Report) (completion.Report, time.Time, error) {
+	return j.claimIf(ctx, seen, claim, func(s work.Subject) bool { return j.stillNeeds(s, seen, work.GoalOf(claim)) })
+}
+
+// claimIf is claim, with its own test of whether the claim is still needed.
+func (j *job) claimIf(ctx context.Context, seen work.Subject, claim completion.Report, needed func(work.Subject) bool) (completion.Report, time.Time, error) {
 	claim.State, claim.Stage = completion.InProgress, steps.StageOf(claim.Step)
 	made := map[string]time.Time{}
 	err := j.commit(ctx, seen.Report(), func(s work.Subject) (gitstore.Change, error) {
-		if !j.stillNeeds(s, seen, work.GoalOf(claim)) {
+		if !needed(s) {
 			return gitstore.Change{}, errOvertaken
 		}
 		claim.Claim = rand.Text()

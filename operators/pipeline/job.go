@@ -61,6 +61,8 @@ type job struct {
 	harmless string
 	// uncancelled is why the director refused to cancel the task of the open claim.
 	uncancelled error
+	// ended is nil unless the job has done a transfer.
+	ended *endedTransfer
 }
 
 // A pause is the error of a move that can only wait, with nothing amiss.
@@ -74,7 +76,7 @@ func (p *Pipeline) newJob(n work.Need) *job {
 		log = log.With("run", n.Run)
 	}
 	return &job{
-		p: p, id: n.ID, deployment: n.Deployment, steps: steps.NewRunner(p.checks, p.uploads, log),
+		p: p, id: n.ID, deployment: n.Deployment, steps: steps.NewRunner(p.checks, p.uploads, p.backups, log),
 		log: log, stepAside: func() {}, unusedClaims: map[string]bool{},
 	}
 }
@@ -192,6 +194,10 @@ func (j *job) move(ctx context.Context) error {
 	j.deployment = s.Deployment()            // an id can be used again, under a new alias
 	j.steps.Applied, j.steps.Disks = nil, "" // this move will read them again
 	report := s.Report()
+	run, _ := s.(work.Run)
+	if work.Claimed(report) && run.IsTransfer() {
+		return j.resumeTransfer(ctx, run)
+	}
 	if work.Claimed(report) {
 		return j.resume(ctx, s)
 	}
@@ -206,6 +212,9 @@ func (j *job) move(ctx context.Context) error {
 	}
 	if report.State == completion.InProgress && !j.expired(report) { // another CI's claim
 		return j.watch()
+	}
+	if run.IsTransfer() {
+		return j.startTransfer(ctx, run)
 	}
 	return j.startStep(ctx, s, work.FirstClaim(report, g))
 }

@@ -10,6 +10,7 @@ package pipeline
 import (
 	"cmp"
 	"log/slog"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -46,6 +47,7 @@ type Options struct {
 	Variables checks.Variables
 	// Deployer is the kind of pipeline that the configuration names, for the Checker's advice.
 	Deployer lifecycle.Deployer
+	Backups  steps.Backups
 	// Clock dates reports, and is compared with the times in git. Nil means the machine's.
 	Clock interface{ Now() time.Time }
 }
@@ -58,7 +60,8 @@ type Pipeline struct {
 	parallel int
 	log      *slog.Logger
 	timing   timing
-	onlyRuns bool
+	backups  steps.Backups
+	scope    scope
 
 	outage  *outage
 	uploads *steps.Uploads
@@ -67,14 +70,16 @@ type Pipeline struct {
 type timing struct {
 	// lease is how long a claim with no task is left to its holder. All workers
 	// must agree on it, which is why it is no option.
-	lease    time.Duration
-	poll     time.Duration // the longest wait between two looks at a task
-	stage    time.Duration // the least time between two commits of progress
-	backoff  time.Duration // the first wait after trouble
-	patience time.Duration // how long Once bears with trouble
-	stale    time.Duration // how old a job's view of git may be
-	stall    time.Duration // how long a task may show no progress and keep its place
-	rescan   time.Duration // between scans while git does not change
+	lease time.Duration
+	// transferLease is how long the claim of a transfer lasts without being renewed. They must agree on this too.
+	transferLease time.Duration
+	poll          time.Duration // the longest wait between two looks at a task
+	stage         time.Duration // the least time between two commits of progress
+	backoff       time.Duration // the first wait after trouble
+	patience      time.Duration // how long Once bears with trouble
+	stale         time.Duration // how old a job's view of git may be
+	stall         time.Duration // how long a task may show no progress and keep its place
+	rescan        time.Duration // between scans while git does not change
 }
 
 // New returns a Pipeline. It starts nothing.
@@ -91,19 +96,21 @@ func New(o Options) *Pipeline {
 		source:   source,
 		checks:   &checks.Checker{Source: source, Director: o.Director, Variables: o.Variables, Deployer: o.Deployer},
 		director: o.Director,
-		parallel: cmp.Or(max(o.Parallel, 0), 3),
+		parallel: cmp.Or(max(o.Parallel, 0), lifecycle.DefaultParallel),
 		log:      source.Log,
 		outage:   &outage{probing: semaphore.NewWeighted(1)},
 		uploads:  &steps.Uploads{},
+		backups:  o.Backups,
 		timing: timing{
-			lease:    15 * time.Second,
-			poll:     2 * time.Second,
-			stage:    30 * time.Second,
-			backoff:  500 * time.Millisecond,
-			patience: 30 * time.Second,
-			stale:    5 * time.Second,
-			stall:    2 * time.Minute,
-			rescan:   10 * time.Second,
+			lease:         15 * time.Second,
+			transferLease: time.Minute,
+			poll:          2 * time.Second,
+			stage:         30 * time.Second,
+			backoff:       500 * time.Millisecond,
+			patience:      30 * time.Second,
+			stale:         5 * time.Second,
+			stall:         2 * time.Minute,
+			rescan:        10 * time.Second,
 		},
 	}
 }
@@ -111,19 +118,35 @@ func New(o Options) *Pipeline {
 // Checker returns the checks by which the pipeline goes, for doctor and for another CI's commands.
 func (p *Pipeline) Checker() *checks.Checker { return p.checks }
 
-// OnlyRuns returns a Pipeline that runs the errands of extensions, and leaves
+// OnlyRuns returns a Pipeline that does the runs of extensions, and leaves
 // deploys and deletes to another system. It writes nothing outside .epoq/.
 func (p *Pipeline) OnlyRuns() *Pipeline {
 	only := *p
-	only.onlyRuns = true
+	only.scope = onlyRuns
 	return &only
 }
 
+// OnlyBackups returns a Pipeline that does backups and restores, and leaves all else to another CI.
+func (p *Pipeline) OnlyBackups() *Pipeline {
+	only := *p
+	only.scope = onlyTransfers
+	return &only
+}
+
+// A scope is the part of the work that is a pipeline's.
+type scope int
+
+const (
+	everything scope = iota
+	onlyRuns
+	onlyTransfers
+)
+
 // scan is Source.Scan for the subjects that are this pipeline's.
 func (p *Pipeline) scan(v repos.View, renderUntil time.Time) (needs []work.Need, complete bool, err error) {
-	if p.onlyRuns {
-		needs, err = p.source.ScanRuns(v, p.source.Now())
-		return needs, true, err
+	if p.scope == everything {
+		return p.source.Scan(v, p.source.Now(), renderUntil)
 	}
-	return p.source.Scan(v, p.source.Now(), renderUntil)
+	needs, err = p.source.ScanRuns(v, p.source.Now())
+	return slices.DeleteFunc(needs, func(n work.Need) bool { return p.scope == onlyTransfers && !n.Transfer }), true, err
 }

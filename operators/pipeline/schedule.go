@@ -145,6 +145,13 @@ type queuedJob struct {
 	urgent  bool        // the record has changed since the last turn began
 }
 
+// A lane has places of its own, so that a night's backups keep no tenant's deploy, restore or delete waiting.
+type lane struct{ run, transfer, scheduledTransfer bool }
+
+func (t *queuedJob) lane() lane {
+	return lane{t.id.IsRun(), t.need.Transfer, t.need.Transfer && t.need.Scheduled}
+}
+
 func (p *Pipeline) newSchedule() *schedule {
 	return &schedule{p: p, returned: make(chan *queuedJob), freed: make(chan struct{}, 1)}
 }
@@ -197,25 +204,24 @@ func (s *schedule) setQueue(needs []work.Need) {
 }
 
 // dispatch starts the jobs that are due, and returns how soon another will be. Those
-// whose last turn ended in trouble come last. Runs have places of their own, so that
-// a night's backups keep no tenant's deploy waiting.
+// whose last turn ended in trouble come last.
 func (s *schedule) dispatch(ctx context.Context) time.Duration {
-	next, taken := time.Hour, map[bool]int{} // by whether they are runs
+	next, taken := time.Hour, map[lane]int{}
 	for _, t := range s.queue {
 		if t.running && !t.aside.Load() {
-			taken[t.id.IsRun()]++
+			taken[t.lane()]++
 		}
 	}
 	for _, troubled := range []bool{false, true} {
 		for _, t := range s.queue {
-			if t.running || taken[t.id.IsRun()] >= s.p.parallel || (t.trouble != nil) != troubled {
+			if t.running || taken[t.lane()] >= s.p.parallel || (t.trouble != nil) != troubled {
 				continue
 			}
 			if wait := time.Until(t.wake); wait > 0 && !t.urgent {
 				next = min(next, wait)
 				continue
 			}
-			taken[t.id.IsRun()]++
+			taken[t.lane()]++
 			s.start(ctx, t)
 		}
 	}

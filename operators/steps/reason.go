@@ -92,6 +92,8 @@ func StageOf(step completion.Step) string {
 	switch {
 	case step.Kind == completion.UploadTask:
 		return "uploading the " + step.Name
+	case step.IsTransfer():
+		return "starting the " + string(step.Kind)
 	case step.IsErrand():
 		return "running the errand " + step.Name
 	}

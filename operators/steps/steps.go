@@ -3,7 +3,7 @@
 //
 //	deploy:  pre_upgrade errands, uploads, the deploy, post_deploy errands
 //	delete:  pre_delete errands, the delete
-//	run:     one errand
+//	run:     one errand, or a Transfer, which is no task
 package steps
 
 import (
@@ -67,6 +67,7 @@ type Runner struct {
 	checks   *checks.Checker
 	director *director.Client
 	log      *slog.Logger
+	backups  Backups
 
 	posted   []byte // the last manifest that it meant to deploy
 	uploads  *Uploads
@@ -75,8 +76,8 @@ type Runner struct {
 }
 
 // NewRunner returns the Runner of a job. All jobs of a worker share uploads.
-func NewRunner(checker *checks.Checker, uploads *Uploads, log *slog.Logger) *Runner {
-	return &Runner{source: checker.Source, checks: checker, director: checker.Director, log: log, uploads: uploads}
+func NewRunner(checker *checks.Checker, uploads *Uploads, backups Backups, log *slog.Logger) *Runner {
+	return &Runner{source: checker.Source, checks: checker, director: checker.Director, log: log, uploads: uploads, backups: backups}
 }
 
 // Step returns the step that a claim on a subject names.

@@ -46,7 +46,7 @@ func TestArtifactVersions(t *testing.T) {
 }
 
 func TestAStepThatIsNotKnownIsNotRun(t *testing.T) {
-	runner := NewRunner(&checks.Checker{}, &Uploads{}, nil)
+	runner := NewRunner(&checks.Checker{}, &Uploads{}, Backups{}, nil)
 	for _, step := range []completion.Step{{Kind: completion.UnknownTask, Name: "backup 1"}, completion.DeleteStep, {}} {
 		if _, err := runner.Step(work.Instance{}, completion.Report{Action: completion.Deploy, Step: step}); err == nil {
 			t.Errorf("a deploy has the step %q", step)

@@ -98,6 +98,7 @@ func (i Instance) values() *record.Record { return i.Record }
 // Asked returns the deploy or delete that the repositories ask for, done or not.
 func (i Instance) Asked(now time.Time) (g Goal) {
 	switch last := i.Record.Last(); {
+	case last.AwaitsBackup():
 	case last.Kind != record.Delete && i.Actual.Enabled:
 		g = Goal{completion.Deploy, i.Record.Desired.Epoq}
 	case i.deletionRequested(now):

@@ -25,6 +25,8 @@ type Entry struct {
 	// ExitCode and Output are a run's.
 	ExitCode *int
 	Output   string
+	// Renews says that the entry only keeps up the claim of a transfer.
+	Renews bool
 }
 
 // verb starts the message of the entry's commit.
@@ -32,7 +34,7 @@ func (e Entry) verb() string {
 	if e.State != completion.InProgress {
 		return "Report " + string(e.State)
 	}
-	if e.Task == 0 {
+	if e.Task == 0 && !e.Renews {
 		return "Claim"
 	}
 	return "Note progress of"

@@ -1,6 +1,7 @@
 package work
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -19,14 +20,14 @@ const MaxOutput = 4 << 10
 // ErrUnknownRun says that an ID is of no run, or of one that has left the history.
 var ErrUnknownRun = errors.New("there is no such run: `epoq pending` lists those that wait")
 
-// A Run is what a view shows of one request to run an errand. It has a report
+// A Run is what a view shows of one request for an errand or a transfer. It has a report
 // file of its own, with its id for an epoq.
 type Run struct {
 	repos.View
 	record.RunRequest
 	runs   *record.Runs
 	report completion.RunReport
-	// owner has the instance's names, and its values if it has a record. One that COAB made has none.
+	// owner has the names of the instance whose deployment it runs on, and its values if it has a record. One that COAB made has none.
 	owner *record.Record
 	// overtaken says that the broker has accepted another run or an operation since.
 	overtaken bool
@@ -52,7 +53,7 @@ func (s *Source) runOf(v repos.View, runs *record.Runs, request record.RunReques
 	if err != nil {
 		return Run{}, fmt.Errorf("%w; correct the report", err)
 	}
-	r := Run{View: v, RunRequest: request, runs: runs, report: report, overtaken: request.ID != runs.Last}
+	r := Run{View: v, RunRequest: request, runs: runs, report: report, overtaken: request.ID != runs.Last || !request.Withdrawn.IsZero()}
 	owner := &record.Record{InstanceID: runs.InstanceID, Deployment: runs.Deployment, Organization: runs.Organization, Space: runs.Space}
 	rec, err := s.Reader.Record(v.Templates, runs.InstanceID)
 	if err == nil && !s.Has(rec) {
@@ -66,14 +67,29 @@ func (s *Source) runOf(v repos.View, runs *record.Runs, request record.RunReques
 		r.overtaken = r.overtaken || r.gone || rec.Last().Epoq.Supersedes(runs.Epoq)
 	}
 	r.owner = owner
+	if rec != nil && rec.Hosted() {
+		r.owner, err = s.parentOf(v, rec)
+	}
 	return r, err
 }
 
-// InstanceID is the id of the instance on which the errand runs.
+// parentOf returns the record of a child's parent, or only its names if it has none.
+func (s *Source) parentOf(v repos.View, child *record.Record) (*record.Record, error) {
+	parent, err := s.Reader.Record(v.Templates, child.Parent.InstanceID)
+	return cmp.Or(parent, &record.Record{InstanceID: child.Parent.InstanceID, Deployment: child.Parent.Deployment, Director: child.Director}), err
+}
+
+// HostID is InstanceID, or the parent's id for a child that lives on it.
+func (r Run) HostID() string { return r.owner.InstanceID }
+
+// IsTransfer reports whether the run is a backup or a restore, which only Epoq's own pipeline can do.
+func (r Run) IsTransfer() bool { return r.Transfer.Kind != "" }
+
+// InstanceID is the id of the instance that the run is about.
 func (r Run) InstanceID() string { return r.runs.InstanceID }
 
-// Deployment is the name of the deployment on which the errand runs.
-func (r Run) Deployment() string { return r.runs.Deployment }
+// Deployment is the name of the deployment on which it runs.
+func (r Run) Deployment() string { return r.owner.Deployment }
 
 // Report is the run's own.
 func (r Run) Report() completion.Report { return r.report.Report }
@@ -94,8 +110,14 @@ func (r Run) Asked(now time.Time) Goal {
 	return Goal{completion.Run, r.ID}
 }
 
-// Steps lists the run's errand.
+// Steps lists the run's errand, or its transfer.
 func (r Run) Steps(completion.Action) []completion.Step {
+	switch r.Transfer.Kind {
+	case record.Backup:
+		return []completion.Step{{Kind: completion.BackupTask}}
+	case record.Restore:
+		return []completion.Step{{Kind: completion.RestoreTask}}
+	}
 	return errandSteps(completion.ErrandTask, r.Errand)
 }
 
@@ -119,7 +141,7 @@ func (r Run) Prunable() bool { return r.gone && Exists(r.Secrets, r.runs.Reports
 
 // Prune returns the commit that removes the reports of all the instance's runs, unless it has been made anew.
 func (r Run) Prune() gitstore.Change {
-	change := gitstore.Change{Message: "Remove the reports of the runs of " + r.Deployment()}
+	change := gitstore.Change{Message: "Remove the reports of the runs of " + r.runs.Deployment}
 	if r.gone {
 		change.Remove(r.runs.ReportsDir())
 	}
@@ -135,7 +157,7 @@ func (r Run) Change(e Entry, now time.Time) (gitstore.Change, error) {
 	}
 	var edits templates.Edits
 	err := edits.PutRunReport(r.Secrets, r.runs, whole)
-	change := gitstore.Change{Message: fmt.Sprintf("%s run %s of %s on %s", e.verb(), r.ID, r.Errand, r.Deployment())}
+	change := gitstore.Change{Message: fmt.Sprintf("%s run %s of %s on %s", e.verb(), r.ID, cmp.Or(r.Errand, r.Extension), r.runs.Deployment)}
 	repos.AddEdits(&change, edits)
 	return change, err
 }

@@ -23,6 +23,8 @@ type Need struct {
 	Goal Goal
 	// ClaimedElsewhere says that another CI has claimed the run, so it is only listed.
 	ClaimedElsewhere bool
+	// Transfer says that the run is a backup or a restore, and Scheduled that nobody waits for it.
+	Transfer, Scheduled bool
 
 	rank  rank
 	since time.Time // when it was asked for

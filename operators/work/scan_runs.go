@@ -53,7 +53,8 @@ func (s *Source) needsOfRuns(v repos.View, runs *record.Runs, now time.Time) (ne
 		if err != nil {
 			return needs, err
 		}
-		n := Need{ID: ID{runs.InstanceID, request.ID}, Deployment: runs.Deployment, rank: requested, since: request.Requested}
+		n := Need{ID: ID{runs.InstanceID, request.ID}, Deployment: r.Deployment(), rank: requested, since: request.Requested}
+		n.Transfer, n.Scheduled = r.IsTransfer(), request.Scheduled
 		if !r.Ended() {
 			n.Goal = r.Asked(now)
 		}

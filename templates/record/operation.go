@@ -37,7 +37,8 @@ type Operation struct {
 	// Allow is what the operator has allowed this one deploy.
 	Allow Allowances `json:"allow,omitzero"`
 	// PreUpgrade must pass on the deployment as it is, before this deploy changes its version.
-	PreUpgrade *ErrandList `json:"pre_upgrade,omitempty"`
+	PreUpgrade *ErrandList     `json:"pre_upgrade,omitempty"`
+	Transfer   AwaitedTransfer `json:"transfer,omitzero"`
 	// Recreate is the id of the rollout that has this deploy recreate every machine.
 	Recreate string `json:"recreate,omitempty"`
 	// Model is a digest of a linked instance's model at the time, by which a later edit is known.
@@ -73,6 +74,9 @@ type Allowances struct {
 	FewerNodes    bool `json:"fewer_nodes,omitempty"`
 }
 
+// MayLoseData reports whether a deploy is allowed anything destructive.
+func (a Allowances) MayLoseData() bool { return a.Destructive || a.SmallerDisk || a.FewerNodes }
+
 // With returns what either allows an operator's deploy.
 func (a Allowances) With(b Allowances) Allowances {
 	a.OtherDirector, a.Missing = a.OtherDirector || b.OtherDirector, a.Missing || b.Missing
@@ -96,6 +100,8 @@ type Deletion struct {
 	Cleared bool `json:"cleared,omitempty"`
 	// Gone is when the broker learned that the deployment no longer exists.
 	Gone time.Time `json:"gone,omitzero"`
+	// BackupsRemoved says that the instance's backups have been kept for long enough, and are gone.
+	BackupsRemoved bool `json:"backups_removed,omitempty"`
 	// PurgeUntil is the end of a replica's claim to remove the deployment's variables from CredHub.
 	PurgeUntil time.Time `json:"purge_until,omitzero"`
 }

@@ -29,6 +29,7 @@ type Record struct {
 	Context map[string]any `json:"context,omitempty"`
 
 	Parent Parent `json:"parent,omitzero"`
+	CopyOf CopyOf `json:"copy_of,omitzero"`
 	// Director is chosen by the create, for good. It is empty for DefaultDirector: see DirectorName.
 	Director string `json:"director,omitempty"`
 

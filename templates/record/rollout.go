@@ -133,6 +133,8 @@ type RolloutPolicy struct {
 	AllowDestructive bool `json:"allow_destructive,omitempty"`
 	// SkipPreUpgrade upgrades without the pre_upgrade errands.
 	SkipPreUpgrade bool `json:"skip_pre_upgrade,omitempty"`
+	// SkipBackup upgrades without a backup first.
+	SkipBackup bool `json:"skip_backup,omitempty"`
 }
 
 // Check returns the key of auto_upgrade, or with hyphens the flag, that is wrong, and why.

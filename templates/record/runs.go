@@ -17,7 +17,7 @@ const (
 	keptRuns = 10
 )
 
-// Runs are the errands that were asked for on one instance. They say all that a
+// Runs are the errands, backups and restores that were asked for on one instance. They say all that a
 // pipeline needs, since an instance that came from COAB may have no record.
 type Runs struct {
 	InstanceID   string `json:"instance_id"`
@@ -37,19 +37,33 @@ type Runs struct {
 	Requests []RunRequest `json:"requests"`
 }
 
-// A RunRequest asks for one run of an errand.
+// A RunRequest asks for one run of an errand, or else for a transfer.
 type RunRequest struct {
 	ID        completion.Epoq `json:"id"`
 	Extension string          `json:"extension"`
-	Errand    string          `json:"errand"`
+	Errand    string          `json:"errand,omitempty"`
+	Transfer  Transfer        `json:"transfer,omitzero"`
 	Requested time.Time       `json:"requested"`
 	Deadline  time.Time       `json:"deadline"`
 	User      string          `json:"user,omitempty"`
 	Login     string          `json:"login,omitempty"`    // as in Operation
 	Operator  string          `json:"operator,omitempty"` // likewise
 	Scheduled bool            `json:"scheduled,omitempty"`
-	// Withdrawn is when a delete of the instance cancelled the run. Only format 2 has it.
+	// Withdrawn is when a delete of the instance cancelled the run.
 	Withdrawn time.Time `json:"withdrawn,omitzero"`
+}
+
+func (r RunRequest) isMalformed() bool {
+	if r.ID.IsZero() {
+		return true
+	}
+	switch r.Transfer.Kind {
+	case "":
+		return !repofs.PlainName.MatchString(r.Errand)
+	case Restore:
+		return r.Transfer.From == BackupRef{}
+	}
+	return r.Transfer.Kind != Backup
 }
 
 // Request returns the request with an id, or nil.
@@ -114,8 +128,8 @@ func ParseRuns(data []byte) (*Runs, error) {
 		return nil, err
 	case !repofs.PlainName.MatchString(runs.Deployment):
 		return nil, errors.New("deployment_name is missing or not valid")
-	case slices.ContainsFunc(runs.Requests, func(run RunRequest) bool { return run.ID.IsZero() || !repofs.PlainName.MatchString(run.Errand) }):
-		return nil, errors.New("a request has no id, or no valid errand")
+	case slices.ContainsFunc(runs.Requests, RunRequest.isMalformed):
+		return nil, errors.New("a request has no id, or no valid errand or transfer")
 	}
 	return runs, nil
 }

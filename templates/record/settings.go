@@ -11,11 +11,12 @@ import (
 // ServiceSettings are the settings of the service file that accepted work depends on.
 // The record keeps them, so that the work goes on when that file is broken or gone.
 type ServiceSettings struct {
-	DisplayName   string       `json:"display_name,omitempty"`
-	Timeout       Duration     `json:"timeout"`
-	RetainDeleted Duration     `json:"retain_deleted,omitzero"`
-	Errands       Errands      `json:"errands,omitzero"`
-	NestedBroker  NestedBroker `json:"nested_broker,omitzero"`
+	DisplayName   string         `json:"display_name,omitempty"`
+	Timeout       Duration       `json:"timeout"`
+	RetainDeleted Duration       `json:"retain_deleted,omitzero"`
+	Errands       Errands        `json:"errands,omitzero"`
+	NestedBroker  NestedBroker   `json:"nested_broker,omitzero"`
+	Backups       BackupSettings `json:"backups,omitzero"`
 	// PollingLimit is the shortest maximum_polling_duration of the service's plans.
 	PollingLimit Duration `json:"polling_limit,omitzero"`
 }

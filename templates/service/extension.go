@@ -12,7 +12,7 @@ import (
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
-// An Extension is an action on instances: an errand or a proxy.
+// An Extension is an action on instances: an errand, a proxy, or a transfer that Epoq supplies.
 type Extension struct {
 	ID          string `yaml:"id"`
 	Path        string `yaml:"path"`
@@ -27,6 +27,8 @@ type Extension struct {
 	MaxAge time.Duration `yaml:"max_age"`
 
 	Proxy *Proxy `yaml:"proxy"`
+	// Transfer is set for the two extensions that a service's backups bring.
+	Transfer record.TransferKind
 	// Tenants offers the extension on the dashboard.
 	Tenants bool `yaml:"tenants"`
 
@@ -52,6 +54,9 @@ type PlanExtension struct {
 // Name returns the extension's path without its slash.
 func (e *Extension) Name() string { return strings.TrimPrefix(e.Path, "/") }
 
+// IsWatched reports whether the extension has runs that are meant to succeed again and again.
+func (e *Extension) IsWatched() bool { return e.Proxy == nil && e.Transfer != record.Restore }
+
 // NextTick returns the first time of the schedule after t, or zero if there is none.
 func (e *Extension) NextTick(t time.Time) time.Time {
 	if e.schedule == nil {
@@ -60,12 +65,31 @@ func (e *Extension) NextTick(t time.Time) time.Time {
 	return e.schedule.Next(t)
 }
 
+// UsualInterval returns the mean time between the schedule's next ticks after t, or zero if there are none.
+func (e *Extension) UsualInterval(t time.Time) time.Duration {
+	const ticks = 30
+	first := e.NextTick(t)
+	last := first
+	for n := 0; n < ticks && !last.IsZero(); n++ {
+		last = e.NextTick(last)
+	}
+	return max(last.Sub(first)/ticks, 0)
+}
+
 // SuccessDue returns by when a success must follow one at t, or zero if none need.
 func (e *Extension) SuccessDue(t time.Time) time.Time {
 	if e.MaxAge > 0 {
 		return t.Add(e.MaxAge)
 	}
 	return e.NextTick(e.NextTick(t))
+}
+
+// TimeoutOf returns how long a run of an extension may take.
+func (s *Service) TimeoutOf(e *Extension) time.Duration {
+	if e.Transfer != "" {
+		return s.Backups.Timeout
+	}
+	return s.Timeout
 }
 
 // Extension returns the extension with a name, or nil.
@@ -99,7 +123,7 @@ var (
 
 func (c *checker) extensions() {
 	for i := range c.Extensions {
-		e, key := &c.Extensions[i], fmt.Sprintf("extensions[%d]", i)
+		e, key := &c.Extensions[i], c.extensionKey(i)
 		c.require(extensionURN.MatchString(e.ID), key+".id", "must be a URN such as urn:osbext:backup:v1")
 		c.require(extensionPath.MatchString(e.Path), key+".path", "must be one word of lower-case letters, digits, \"-\" and \"_\", such as /backup")
 		c.require(c.Extension(e.Name()) == e, key+".path", "is also the path of an earlier extension; give each its own")
@@ -119,18 +143,35 @@ func (c *checker) extensions() {
 			c.require(e.MaxAge == 0, key+".max_age", "is only for an errand, since a proxy has no runs")
 			c.proxy(e.Proxy, key+".proxy")
 		}
-		listed := PlanExtension{e.ID, "/" + e.Name(), e.Description, "/v2/extensions/" + c.Name + "/" + e.Name() + "/openapi.json"}
-		for n := range c.Catalog.Plans {
-			if plan := &c.Catalog.Plans[n]; c.Offers(e, plan.ID) {
-				plan.Extensions = append(plan.Extensions, listed)
-			}
+		c.publish(e)
+	}
+}
+
+// publish lists an extension in the catalog, with the plans that have it.
+func (c *checker) publish(e *Extension) {
+	listed := PlanExtension{e.ID, "/" + e.Name(), e.Description, "/v2/extensions/" + c.Name + "/" + e.Name() + "/openapi.json"}
+	for n := range c.Catalog.Plans {
+		if plan := &c.Catalog.Plans[n]; c.Offers(e, plan.ID) {
+			plan.Extensions = append(plan.Extensions, listed)
 		}
 	}
+}
+
+// extensionKey returns the key of the file from which the nth extension comes.
+func (s *Service) extensionKey(n int) string {
+	if s.Extensions[n].Transfer != "" {
+		return "backups"
+	}
+	return fmt.Sprintf("extensions[%d]", n)
 }
 
 func (c *checker) errand(e *Extension, key string) {
 	c.require(repofs.PlainName.MatchString(e.Errand), key+".errand", "must name an errand, in %s", plainLetters)
 	c.require(!c.Hosted(), key+".errand", "needs a deployment to run on, and this service has no model; use a proxy")
+	c.schedule(e, key)
+}
+
+func (c *checker) schedule(e *Extension, key string) {
 	if e.Schedule == "" {
 		return
 	}
@@ -147,7 +188,7 @@ func (c *checker) schedulesMeetMaxAge() {
 			next := e.NextTick(at)
 			at, longest = next, max(longest, next.Sub(at))
 		}
-		c.require(e.MaxAge == 0 || e.MaxAge > longest, fmt.Sprintf("extensions[%d].max_age", i),
+		c.require(e.MaxAge == 0 || e.MaxAge > longest, c.extensionKey(i)+".max_age",
 			"is %s, and the schedule leaves %s between two runs, so they will be overdue though none has failed; raise it, or remove the key", e.MaxAge, longest)
 	}
 }

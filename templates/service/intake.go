@@ -38,6 +38,9 @@ func (s *Service) IntakeWithoutBroker(v record.Values, variables []string) Intak
 	for _, name := range own.BindingVariables() {
 		variables = append(variables, name)
 	}
+	if s.Backups != nil {
+		variables = slices.Concat(variables, s.Backups.Backup.Variables(), s.Backups.Restore.Variables())
+	}
 	var read [][]string
 	for _, key := range reservedKeys {
 		if key != ParentKey || s.Parent != nil {

@@ -113,10 +113,11 @@ func (c *checker) parents(catalog *Catalog, doubts *checker) {
 // host checks that a parent can make a child with no model, and do all that its file asks for.
 func (c *checker) host(parent *Service, key string) {
 	c.require(parent.NestedBroker != nil || parent.Database != nil, key, "the service %s needs a database or a nested_broker, or this one a model", parent.Name)
+	c.backupsOn(parent)
 	if parent.Database != nil {
 		const needsBroker = "needs a parent with a nested_broker, and the service %s has a database"
 		c.require(c.NestedBroker.ServiceID == "" && c.NestedBroker.PlanID == "", "nested_broker", needsBroker, parent.Name)
-		c.require(len(c.Extensions) == 0, "extensions", needsBroker, parent.Name)
+		c.require(!slices.ContainsFunc(c.Extensions, func(e Extension) bool { return e.Proxy != nil }), "extensions", needsBroker, parent.Name)
 		return
 	}
 	const needsDatabase = "needs a model, or a parent with a database, which the service %s has not"

@@ -24,6 +24,7 @@ func (c *Catalog) Review() (faults, doubts []error) {
 			hard.distinctFrom(other)
 		}
 		hard.parents(c, &soft)
+		hard.reviewBackups(c, &soft)
 		hard.usesOfDefaultSecrets()
 		soft.doubts()
 		soft.schedulesMeetMaxAge()

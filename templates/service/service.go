@@ -61,8 +61,10 @@ type Service struct {
 	Disposable bool `yaml:"disposable"`
 	// WindowBounds, unless nil, let tenants set the parameter maintenanceWindow.
 	WindowBounds *WindowBounds `yaml:"maintenance_windows"`
-	Extensions   []Extension   `yaml:"extensions"`
-	Catalog      Offering      `yaml:"catalog"`
+	// Extensions are those of the file, and then those that Backups bring.
+	Extensions []Extension `yaml:"extensions"`
+	Backups    *Backups    `yaml:"backups"`
+	Catalog    Offering    `yaml:"catalog"`
 
 	// file knows the line of each key.
 	file *yamlfile.File

@@ -48,6 +48,7 @@ func Parse(file string, data []byte) (*Service, error) {
 	c.bindings()
 	c.rollouts()
 	c.extensions()
+	c.backups()
 	if err := errors.Join(c.errs...); err != nil {
 		return nil, err
 	}

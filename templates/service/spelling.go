@@ -1,7 +1,6 @@
 package service
 
 import (
-	"fmt"
 	"iter"
 	"slices"
 
@@ -15,7 +14,7 @@ func (s *Service) Numbers() []yamlfile.Number { return s.file.Numbers() }
 func (s *Service) Crons() iter.Seq2[string, string] {
 	return func(yield func(key, cron string) bool) {
 		for n, e := range s.Extensions {
-			if !yield(fmt.Sprintf("extensions[%d].schedule", n), e.Schedule) {
+			if !yield(s.extensionKey(n)+".schedule", e.Schedule) {
 				return
 			}
 		}

@@ -55,6 +55,7 @@ func (f *File) decode(node *yaml.Node, into reflect.Value, key string, depth int
 		return
 	}
 	if node == nil || node.ShortTag() == "!!null" {
+		f.empty = append(f.empty, key)
 		return
 	}
 	switch into.Kind() {

@@ -10,6 +10,7 @@ import (
 	"io"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 
 	"gopkg.in/yaml.v3"
@@ -34,6 +35,7 @@ type File struct {
 	gaveUp  bool
 	errs    []error
 	numbers []Number
+	empty   []string // the keys that have no value
 }
 
 // A Number is one that has gone into a field of the type any, with the text that it had.
@@ -41,6 +43,9 @@ type Number struct{ Key, Text string }
 
 // Numbers returns them in the order of the file.
 func (f *File) Numbers() []Number { return f.numbers }
+
+// IsEmpty reports whether a key is in the file with no value, which decodes as if it were not.
+func (f *File) IsEmpty(key string) bool { return slices.Contains(f.empty, key) }
 
 // Decode fills the struct that into points to, by its fields' yaml tags.
 //

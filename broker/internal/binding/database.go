@@ -81,7 +81,7 @@ func (u *databaseUser) create(ctx context.Context, _ Request, binding *record.Bi
 	}
 	database, user := databaseOf(binding, db.Location), databases.User{Name: binding.User, Password: password, ReadOnly: binding.ReadOnly}
 	err = db.Admin.CreateUser(ctx, database, user)
-	if errors.Is(err, databases.ErrNoDatabase) && u.neverHadDatabase() {
+	if errors.Is(err, databases.ErrNoDatabase) && u.NeverHadDatabase() {
 		if err = db.Admin.CreateDatabase(ctx, database); err == nil {
 			err = db.Admin.CreateUser(ctx, database, user)
 		}
@@ -90,15 +90,6 @@ func (u *databaseUser) create(ctx context.Context, _ Request, binding *record.Bi
 		return Answer{}, deployed.Trouble(err)
 	}
 	return u.answer(ctx, db.Server, binding, password)
-}
-
-// neverHadDatabase reports whether a database that is missing is yet to be made, as far as git shows. Otherwise it is lost, or has been renamed.
-func (u *databaseUser) neverHadDatabase() bool {
-	bindings, err := u.View.Reader.Bindings(u.View.Templates, u.InstanceID)
-	if err != nil || u.Record.IsDatabase() { // a child's was made with the child
-		return false
-	}
-	return !slices.ContainsFunc(bindings, func(b *record.Binding) bool { return b.Database != "" && b.Pending == "" })
 }
 
 // databaseOf returns the database of a binding, which an update may have left behind.

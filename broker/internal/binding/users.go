@@ -7,6 +7,7 @@ import (
 
 	"github.com/epoq-broker/epoq/broker/assess"
 	"github.com/epoq-broker/epoq/broker/databases"
+	"github.com/epoq-broker/epoq/broker/internal/archive"
 	"github.com/epoq-broker/epoq/broker/internal/deployed"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/templates/record"
@@ -66,7 +67,14 @@ func (t target) mismatches(found inventory) (findings []assess.Finding, _ error)
 	if err != nil {
 		return nil, err
 	}
+	run, err := t.View.ActiveRun(t.InstanceID)
+	if err != nil {
+		return nil, err
+	}
 	for _, user := range found.users {
+		if run != nil && archive.IsScriptsUser(user) {
+			continue
+		}
 		if !slices.ContainsFunc(bindings, func(b *record.Binding) bool { return b.User == user }) {
 			findings = append(findings, t.finding(assess.Database, "The user %s can log in to the database %q, and no binding has it. "+
 				"If the templates repository was restored, restore its lost commits. If no app uses that user, take its login away on the server.", user, found.database))

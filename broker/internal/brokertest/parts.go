@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/epoq-broker/epoq/broker"
+	"github.com/epoq-broker/epoq/broker/internal/archive"
 	"github.com/epoq-broker/epoq/broker/internal/deployed"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/instances"
@@ -44,7 +45,8 @@ func (w *World) newParts(options broker.Options) parts {
 	f.Directors, err = options.OpenDirectors()
 	w.Must(err)
 	vaults := secret.NewVaults(f)
-	return parts{Fleet: f, Brokers: brokers, loop: reconcile.New(f, brokers, vaults, &deployed.Servers{}), vaults: vaults}
+	backups := archive.Archive{Catalog: options.Backups, Fleet: f, Vaults: vaults, Servers: &deployed.Servers{}}
+	return parts{Fleet: f, Brokers: brokers, loop: reconcile.New(f, brokers, vaults, backups.Servers, backups), vaults: vaults}
 }
 
 // Loop returns a loop that takes only the steps that a test gives it.

@@ -21,9 +21,10 @@ import (
 
 // A Checker also compares services with the configuration and with the instances.
 type Checker struct {
-	Fleet        *fleet.Fleet
-	Bindings     binding.Binder
-	CloudFoundry cloudfoundry.Platforms
+	Fleet          *fleet.Fleet
+	Bindings       binding.Binder
+	CloudFoundry   cloudfoundry.Platforms
+	HasBackupStore bool
 }
 
 // A Review is the result of checking the services of a repository.
@@ -63,8 +64,14 @@ func (k Checker) Check(ctx context.Context, checkout fs.FS) (Review, error) {
 		if svc.HasOwnBroker() && k.Bindings.Brokers[svc.Name] == nil {
 			note(&c.Errors, nested.MissingLogin(svc.Name))
 		}
+		note(&c.Errors, k.backupFaults(svc)...)
 		note(&c.Warnings, k.doubts(v, svc)...)
 	}
+	crowded, err := k.nightDoubts(live, c.catalog.Services)
+	if err != nil {
+		return c.Review, err
+	}
+	note(&c.Warnings, crowded...)
 	conflicts, unread, err := k.catalogConflicts(ctx, live, c.catalog)
 	if err != nil {
 		return c.Review, err

@@ -106,7 +106,7 @@ func (k Checker) LogConfiguration(ctx context.Context) {
 		}
 		judged = catalog
 		for _, svc := range catalog.Services {
-			for _, doubt := range k.doubts(v, svc) {
+			for _, doubt := range append(k.doubts(v, svc), k.backupFaults(svc)...) {
 				if !logged[doubt.Error()] {
 					k.Fleet.Log.Warn("a service and the configuration do not fit", "problem", doubt)
 				}

@@ -54,13 +54,14 @@ func (c serviceCheck) references(t trial) []error {
 		return []error{fmt.Errorf("%s, plan %s: the director will refuse the manifest: instance_groups, their jobs and variables must be lists of maps, each with a name", t.model.Dir, t.plan.Name)}
 	}
 	own, _ := t.svc.For(t.rec.Desired)
+	read := slices.Concat(deployed.FromCredHub(own, nil), deployed.FromCredHub(own.ForScripts(), nil))
 	for name, keys := range t.varKeys() {
-		used := t.files.Use(t.model.Manifest, name) != "" || slices.Contains(deployed.FromCredHub(own, nil), name)
+		used := t.files.Use(t.model.Manifest, name) != "" || slices.Contains(read, name)
 		for _, key := range keys {
 			c.usedVars[key] = c.usedVars[key] || used
 		}
 	}
-	return slices.Concat(t.variables(has), t.credentials(own, has), t.errands(has))
+	return slices.Concat(t.variables(has), t.credentials(own, has), t.errands(has), t.backups(own, has))
 }
 
 // varKeys returns, by variable, the keys of the service file from which the plan gets it.
@@ -124,9 +125,15 @@ func (t trial) credentials(own *service.Service, has offered) (doubts []error) {
 	if !own.Bindable(t.plan.ID) {
 		return nil
 	}
+	return t.lookUps(own, has, "bindings", func(key string) string { return t.svc.BindingKey(t.plan, key) })
+}
+
+// lookUps finds the variables that own's credentials and database would look up in vain.
+// what would fail then, and keyOf returns the key of the file that has such a key's value.
+func (t trial) lookUps(own *service.Service, has offered, what string, keyOf func(string) string) (doubts []error) {
 	supplied, err := deployed.Supplied(own, t.model, t.rec)
 	if err != nil {
-		return []error{t.svc.Errorf("credentials", "bindings of the plan %s will fail: %w", t.plan.Name, err)}
+		return []error{t.svc.Errorf(keyOf("credentials"), "%s of the plan %s will fail: %w", what, t.plan.Name, err)}
 	}
 	create := t.plan.Schemas.Instance.Create
 	for key, name := range own.BindingVariables() {
@@ -147,7 +154,7 @@ func (t trial) credentials(own *service.Service, has offered) (doubts []error) {
 			problem = has.lacks(name)
 		}
 		if problem != "" {
-			doubts = append(doubts, t.svc.Errorf(t.svc.BindingKey(t.plan, key), "((%s)) %s, so bindings of the plan %s may fail", name, problem, t.plan.Name))
+			doubts = append(doubts, t.svc.Errorf(keyOf(key), "((%s)) %s, so %s of the plan %s may fail", name, problem, what, t.plan.Name))
 		}
 	}
 	return doubts

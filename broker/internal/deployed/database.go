@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -38,6 +39,15 @@ type Database struct {
 // HasDatabase reports whether the instance has one of its own, or is one on its parent.
 func (i Instance) HasDatabase() bool {
 	return i.Record.IsDatabase() || i.Service != nil && i.Service.Database != nil
+}
+
+// NeverHadDatabase reports whether a database that is missing is yet to be made, as far as git shows. Otherwise it is lost, or has been renamed.
+func (i Instance) NeverHadDatabase() bool {
+	bindings, err := i.View.Reader.Bindings(i.View.Templates, i.Record.InstanceID)
+	if err != nil || i.Record.IsDatabase() { // a child's was made with the child
+		return false
+	}
+	return !slices.ContainsFunc(bindings, func(b *record.Binding) bool { return b.Database != "" && b.Pending == "" })
 }
 
 // Host returns the instance whose deployment runs the server: this one, or its parent.

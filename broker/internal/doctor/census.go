@@ -17,6 +17,7 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/instances"
 	"github.com/epoq-broker/epoq/broker/internal/reconcile"
 	"github.com/epoq-broker/epoq/broker/internal/rollout"
+	"github.com/epoq-broker/epoq/broker/internal/runs"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/templates"
 	"github.com/epoq-broker/epoq/templates/record"
@@ -135,10 +136,11 @@ func (d Doctor) assessEach(v fleet.View, visit func(*describe.Instance, assess.A
 			Instance: i, Service: svc, Platforms: v.Platforms(), ModelErr: models.of(v, i, svc),
 			HasTemplates: isIn(v.Templates, v.Reader.Paths(rec.Deployment).Vars),
 		}
+		seen.FailedRestore, seen.BackupsFail = runs.FailedRestore(v, rec, svc)
 		if d.Controller != nil {
 			seen.Deployer = d.Controller.Fleet.Deployer
 			seen.Losses = func(to record.Values) []string { return d.Controller.Losses(v, i, to) }
-			seen.RefusesDelete = func(skipPreDelete bool) bool { return d.Controller.RefusesDelete(v, i, skipPreDelete) }
+			seen.RefusesDelete = func(skip lifecycle.Skips) bool { return d.Controller.RefusesDelete(v, i, skip) }
 		}
 		account := assess.Assess(seen, v.Now)
 		line := new(describe.Summarise(account))

@@ -62,7 +62,7 @@ func (c *Census) countExtensions() map[[3]string]int {
 	for _, svc := range c.catalog.Services {
 		for _, e := range svc.Extensions {
 			for _, health := range runs.Healths() {
-				if e.Proxy == nil {
+				if e.IsWatched() {
 					counts[[3]string{svc.Name, e.Name(), string(health)}] = 0
 				}
 			}

@@ -14,7 +14,7 @@ import (
 // Document returns an extension's OpenAPI document.
 func Document(models fs.FS, svc *service.Service, e *service.Extension) (*openapi.Document, error) {
 	if e.Proxy == nil {
-		return openapi.Parse(openapi.Runs)
+		return openapi.OfRuns(e.Transfer)
 	}
 	var document *openapi.Document
 	data, err := fs.ReadFile(models, e.Proxy.OpenAPI)

@@ -10,7 +10,6 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/nested"
 	"github.com/epoq-broker/epoq/broker/internal/openapi"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
-	"github.com/epoq-broker/epoq/templates/record"
 	"github.com/epoq-broker/epoq/templates/service"
 )
 
@@ -71,16 +70,9 @@ func (t Target) prepare(ctx context.Context, brokers nested.Brokers, request ope
 // instance, its parent or a child has a run, such as a backup.
 func (t Target) excludeRuns() error {
 	v, id := t.View, t.Record.InstanceID
-	family, _ := v.Reader.Children(v.Templates, id) // no pipeline starts the run of a record that cannot be read
-	family = append([]*record.Record{t.Record}, family...)
-	if t.Record.Parent.InstanceID != "" {
-		parent, err := v.Parent(t.Record)
-		if err != nil {
-			return err
-		}
-		if parent.Record != nil {
-			family = append(family, parent.Record)
-		}
+	family, err := v.Family(t.Record)
+	if err != nil {
+		return err
 	}
 	for _, member := range family {
 		if v.Stale != nil && mayHaveRuns(v.ServiceOf(member)) {

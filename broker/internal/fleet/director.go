@@ -18,7 +18,9 @@ import (
 type Director struct {
 	lifecycle.Director
 	DirectorCalls
-	CredHub *credhub.Client // nil if there is none
+	// Parallel is how many instances a pipeline works on at once.
+	Parallel int
+	CredHub  *credhub.Client // nil if there is none
 	// CredHubName starts the path of the director's variables.
 	CredHubName string
 

@@ -52,7 +52,10 @@ func (v View) Observe(rec *record.Record) (lifecycle.Instance, error) {
 	if err == nil {
 		i.Awaited, err = v.awaitedRuns(rec)
 	}
-	return i, err
+	if err != nil {
+		return i, err
+	}
+	return v.withTransfer(i)
 }
 
 // lossMayStopStep reports whether a deployment is yet to be deleted, or to be enabled.

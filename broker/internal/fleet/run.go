@@ -16,12 +16,8 @@ func (v View) ActiveRun(id string) (*lifecycle.Run, error) {
 	if request == nil {
 		return nil, nil
 	}
-	report, unreadable := runs.Report(v.Secrets, request.ID)
-	if unreadable != nil { // it counts as a claim, until the deadline
-		report.State = completion.InProgress
-	}
-	state := completion.OfRun(report, request.Deadline, v.Now).State
-	run := &lifecycle.Run{InstanceID: id, ID: request.ID, Extension: request.Extension, State: state, Deadline: request.Deadline}
+	state := v.statusOf(runs, *request).State
+	run := &lifecycle.Run{InstanceID: id, ID: request.ID, Extension: request.Extension, Transfer: request.Transfer.Kind, State: state, Deadline: request.Deadline}
 	if state == completion.InProgress {
 		return run, nil
 	}

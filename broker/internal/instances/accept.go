@@ -9,6 +9,7 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/epoq-broker/epoq/broker/internal/archive"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/nested"
 	"github.com/epoq-broker/epoq/broker/internal/reconcile"
@@ -26,6 +27,7 @@ type Controller struct {
 	Fleet   *fleet.Fleet
 	Loop    *reconcile.Loop
 	Brokers nested.Brokers
+	Archive archive.Archive
 	Vaults  *secret.Vaults
 
 	renders render.Cache

@@ -7,6 +7,7 @@ import (
 
 	"github.com/epoq-broker/epoq/broker"
 	"github.com/epoq-broker/epoq/broker/internal/brokertest"
+	"github.com/epoq-broker/epoq/broker/lifecycle"
 )
 
 func TestUnderCOAADeleteDoesNotPassOverItsErrands(t *testing.T) {
@@ -21,7 +22,7 @@ func TestUnderCOAADeleteDoesNotPassOverItsErrands(t *testing.T) {
 	r.Ready("i1")
 	r.Delete("i1").Is(http.StatusBadRequest, "operator")
 	r.Contains(r.Log.String(), "--skip-pre-delete")
-	plan, err := r.Broker.Instances.PlanDelete(t.Context(), "i1", true)
+	plan, err := r.Broker.Instances.PlanDelete(t.Context(), "i1", lifecycle.Skips{PreDelete: true})
 	r.Must(err)
 	_, err = r.Broker.Instances.Delete(t.Context(), plan)
 	r.Must(err)

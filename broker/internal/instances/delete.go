@@ -21,6 +21,8 @@ type Deletion struct {
 	Deployment, ParentID string
 	// Errands run first, and Skipped would have.
 	Errands, Skipped []string
+	// BackedUp says that a final backup is taken first, and BackupSkipped that one would have been.
+	BackedUp, BackupSkipped bool
 	// AwaitsRun says that a run, such as a backup, ends first.
 	AwaitsRun bool
 	// RetainUntil is zero unless the deployment is kept until then. Approval says that it goes when a person approves.
@@ -31,12 +33,12 @@ type Deletion struct {
 	// Epoq is the delete's, once git has it.
 	Epoq completion.Epoq
 
-	skipPreDelete bool
-	seen          completion.Epoq // the record's latest, when this was planned
+	skip lifecycle.Skips
+	seen completion.Epoq // the record's latest, when this was planned
 }
 
 // PlanDelete reads git afresh and says what Delete would do, or why it would refuse.
-func (c *Controller) PlanDelete(ctx context.Context, id string, skipPreDelete bool) (_ Deletion, err error) {
+func (c *Controller) PlanDelete(ctx context.Context, id string, skip lifecycle.Skips) (_ Deletion, err error) {
 	defer func() { err = cannotDelete(id, err) }()
 	if c.Fleet.ReadOnly {
 		return Deletion{}, fleet.ErrReadOnly
@@ -50,11 +52,11 @@ func (c *Controller) PlanDelete(ctx context.Context, id string, skipPreDelete bo
 	if err != nil {
 		return Deletion{}, err
 	}
-	decision, err := c.decideOperatorDelete(v, i, id, skipPreDelete)
+	decision, err := c.decideOperatorDelete(v, i, id, skip)
 	if err != nil {
 		return Deletion{}, err
 	}
-	return c.describeDelete(v, i, decision, skipPreDelete)
+	return c.describeDelete(v, i, decision, skip)
 }
 
 // Delete commits a planned delete, unless the instance has had another operation since.
@@ -63,7 +65,7 @@ func (c *Controller) Delete(ctx context.Context, plan Deletion) (Deletion, error
 		if i.Record != nil && i.Record.Last().Epoq != plan.seen {
 			return lifecycle.Decision{}, nil, errors.New("it has had another operation meanwhile; run the command again")
 		}
-		decision, err := c.decideOperatorDelete(v, i, plan.InstanceID, plan.skipPreDelete)
+		decision, err := c.decideOperatorDelete(v, i, plan.InstanceID, plan.skip)
 		return decision, nil, err
 	})
 	if err != nil {
@@ -88,18 +90,18 @@ func (c *Controller) DeleteOutcome(ctx context.Context, id string, epoq completi
 	return i.DeploymentStatus(v.Now), nil
 }
 
-func (c *Controller) decideOperatorDelete(v fleet.View, i lifecycle.Instance, id string, skipPreDelete bool) (lifecycle.Decision, error) {
+func (c *Controller) decideOperatorDelete(v fleet.View, i lifecycle.Instance, id string, skip lifecycle.Skips) (lifecycle.Decision, error) {
 	return v.DecideDelete(i, id, func(i lifecycle.Instance) (lifecycle.Decision, error) {
-		return lifecycle.Delete(i, v.ServiceOf(i.Record), skipPreDelete, c.Fleet.Deployer.DeletesOnApproval(), v.Now)
+		return lifecycle.Delete(i, v.ServiceOf(i.Record), skip, c.Fleet.Deployer.DeletesOnApproval(), v.Now)
 	})
 }
 
-func (c *Controller) describeDelete(v fleet.View, i lifecycle.Instance, decision lifecycle.Decision, skipPreDelete bool) (Deletion, error) {
+func (c *Controller) describeDelete(v fleet.View, i lifecycle.Instance, decision lifecycle.Decision, skip lifecycle.Skips) (Deletion, error) {
 	rec := decision.Record
 	plan := Deletion{
 		InstanceID: rec.InstanceID, Name: rec.Desired.Name, Service: rec.Service, Organization: rec.Organization, Space: rec.Space,
 		ParentID: rec.Parent.InstanceID, Approval: rec.Deletion.Approval,
-		skipPreDelete: skipPreDelete, seen: i.Record.Last().Epoq,
+		skip: skip, seen: i.Record.Last().Epoq,
 	}
 	if decision.Write == lifecycle.Nothing {
 		plan.Begun, plan.Epoq = true, plan.seen
@@ -111,12 +113,13 @@ func (c *Controller) describeDelete(v fleet.View, i lifecycle.Instance, decision
 	if v.Now.Before(rec.Deletion.RetainUntil) {
 		plan.RetainUntil = rec.Deletion.RetainUntil
 	}
-	unskipped, err := c.decideOperatorDelete(v, i, rec.InstanceID, false)
+	unskipped, err := c.decideOperatorDelete(v, i, rec.InstanceID, lifecycle.Skips{})
 	if err != nil {
 		return plan, err
 	}
 	i.Record = unskipped.Record
-	if skipPreDelete {
+	plan.BackedUp, plan.BackupSkipped = rec.Last().AwaitsBackup(), skip.Backup && unskipped.Record.Last().AwaitsBackup()
+	if skip.PreDelete {
 		plan.Skipped = i.PreDelete()
 	} else {
 		plan.Errands = i.PreDelete()

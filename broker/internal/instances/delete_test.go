@@ -8,12 +8,13 @@ import (
 
 	"github.com/epoq-broker/epoq/broker"
 	"github.com/epoq-broker/epoq/broker/internal/brokertest"
+	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/completion"
 )
 
 func skipPreDelete(r *brokertest.Replica, id string) broker.Deletion {
 	r.T.Helper()
-	plan, err := r.Broker.Instances.PlanDelete(r.T.Context(), id, true)
+	plan, err := r.Broker.Instances.PlanDelete(r.T.Context(), id, lifecycle.Skips{PreDelete: true})
 	r.Must(err)
 	deletion, err := r.Broker.Instances.Delete(r.T.Context(), plan)
 	r.Must(err)
@@ -78,7 +79,7 @@ func TestTheOperatorsDeleteHasTheGuardsOfAnyOther(t *testing.T) {
 	w.WithChildren(brokertest.OwnDeployment)
 	r := w.Idle()
 	r.Ready("parent")
-	plan, err := r.Broker.Instances.PlanDelete(t.Context(), "parent", false)
+	plan, err := r.Broker.Instances.PlanDelete(t.Context(), "parent", lifecycle.Skips{})
 	r.Must(err)
 	r.Finish("child", r.PutChild("child", "parent"))
 	_, err = r.Broker.Instances.Delete(t.Context(), plan)
@@ -87,7 +88,7 @@ func TestTheOperatorsDeleteHasTheGuardsOfAnyOther(t *testing.T) {
 	_, err = r.Broker.Instances.Delete(t.Context(), plan)
 	r.FailsWith(err, "another operation meanwhile")
 	for id, says := range map[string]string{"parent": "it is updating", "nobody": "no record"} {
-		_, err = r.Broker.Instances.PlanDelete(t.Context(), id, true)
+		_, err = r.Broker.Instances.PlanDelete(t.Context(), id, lifecycle.Skips{PreDelete: true})
 		r.FailsWith(err, says)
 	}
 }

@@ -37,6 +37,8 @@ type Repair struct {
 	NeedsForce []string `json:"needs_force"`
 	// Warnings say what could not be checked.
 	Warnings []string `json:"warnings"`
+	// Backup says that one is taken first.
+	Backup bool `json:"backup,omitempty"`
 	// PreUpgrade names the errands that must pass first. Recreate says that every machine is recreated.
 	PreUpgrade []string `json:"pre_upgrade,omitempty"`
 	Recreate   bool     `json:"recreate,omitempty"`
@@ -67,6 +69,7 @@ func (c *Controller) describe(v fleet.View, i lifecycle.Instance, svc *service.S
 	if !rec.Hosted() {
 		r.Manifest = render.Difference(v, svc, rec, i.Running(v.Now))
 	}
+	r.Backup = rec.Last().AwaitsBackup()
 	if errands := rec.Last().PreUpgrade; errands != nil {
 		r.PreUpgrade = errands.Errands
 	}

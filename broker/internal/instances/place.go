@@ -28,6 +28,9 @@ func (c *Controller) Place(v fleet.View, i lifecycle.Instance, rec *record.Recor
 	if last := rec.Last(); !c.Fleet.Deployer.RunsUpgradeTasks() && (last.PreUpgrade != nil || last.Recreate != "") {
 		return templates.Edits{}, lifecycle.SetupError{Cause: ErrNotUnderCOA}
 	}
+	if !c.Fleet.Deployer.RunsUpgradeTasks() && rec.Last().AwaitsBackup() {
+		return templates.Edits{}, lifecycle.SetupError{Cause: lifecycle.ErrNoBackupFirst}
+	}
 	if rec.Last().Nested && !rec.IsDatabase() {
 		if _, err := c.Brokers.For(v, rec); err != nil {
 			return templates.Edits{}, err

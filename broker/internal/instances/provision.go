@@ -14,8 +14,17 @@ import (
 
 // Provision accepts a PUT.
 func (c *Controller) Provision(ctx context.Context, req lifecycle.Request) (Accepted, error) {
-	return c.acceptChange(ctx, req, func(v fleet.View, i lifecycle.Instance, sealer *secret.Sealer) (lifecycle.Decision, *service.Service, error) {
-		svc, err := v.Service(req.ServiceID)
+	return c.withBackup(ctx, func(backupID string) (Accepted, error) { return c.acceptChange(ctx, req, c.provisioner(req, backupID)) })
+}
+
+// provisioner decides a PUT. backupID is for a copy, and empty until the store has been asked.
+func (c *Controller) provisioner(asked lifecycle.Request, backupID string) Decider {
+	return func(v fleet.View, i lifecycle.Instance, sealer *secret.Sealer) (lifecycle.Decision, *service.Service, error) {
+		svc, err := v.Service(asked.ServiceID)
+		if err != nil {
+			return lifecycle.Decision{}, nil, err
+		}
+		req, err := lifecycle.WithCopyOf(asked, svc)
 		if err != nil {
 			return lifecycle.Decision{}, nil, err
 		}
@@ -41,8 +50,11 @@ func (c *Controller) Provision(ctx context.Context, req lifecycle.Request) (Acce
 		if err == nil {
 			err = attach(v, decision.Record, svc)
 		}
+		if err == nil {
+			err = makeCopy(v, decision, svc, backupID)
+		}
 		return decision, svc, err
-	})
+	}
 }
 
 // checkName refuses a deployment name that an instance of another service could

@@ -33,6 +33,8 @@ type RepairOptions struct {
 	VersionOnly bool
 	// SkipPreUpgrade changes the version without the pre_upgrade errands.
 	SkipPreUpgrade bool
+	// SkipBackup goes without the backup that comes before a change of version or a forced deploy.
+	SkipBackup bool
 }
 
 // Redeploy deploys an instance's desired values again, under a new epoq. A linked
@@ -164,6 +166,9 @@ func (c *Controller) decideRepair(v fleet.View, i lifecycle.Instance, options Re
 	decision.Allow(options.Allow)
 	if options.SkipPreUpgrade {
 		decision.SkipPreUpgrade()
+	}
+	if options.SkipBackup {
+		decision.SkipBackup()
 	}
 	if decision.ErrandsUnknown {
 		err = guessErrands(v, svc, rec)

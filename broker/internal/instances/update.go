@@ -55,6 +55,10 @@ func (c *Controller) updater(req lifecycle.Request, sizes map[string]int64) Deci
 			return lifecycle.Decision{}, nil, err
 		}
 		i = sealer.Instance(i, svc)
+		req, err := lifecycle.WithCopyOf(req, svc)
+		if err != nil {
+			return lifecycle.Decision{}, nil, err
+		}
 		sealed, err := sealer.Request(req, i, svc, v.Now)
 		if err != nil {
 			return lifecycle.Decision{}, nil, err

@@ -4,7 +4,6 @@ package openapi
 
 import (
 	"context"
-	_ "embed"
 	"errors"
 	"fmt"
 	"maps"
@@ -15,11 +14,6 @@ import (
 
 	"github.com/getkin/kin-openapi/openapi3"
 )
-
-// Runs is the document of every extension that runs an errand.
-//
-//go:embed runs.yml
-var Runs []byte
 
 // Methods are those that an extension's operations may have.
 var Methods = []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}

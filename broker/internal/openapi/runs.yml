@@ -1,13 +1,24 @@
 openapi: 3.0.3
 info:
-  title: Runs of an errand
+  title: Runs
   version: "1"
 paths:
   /runs:
     post:
       operationId: startRun
-      summary: Run the errand
-      description: An errand takes no arguments, so the body is empty or {}.
+      summary: Start a run
+      description: Only a restore takes arguments. For any other run, the body is empty or {}.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [backup]
+              additionalProperties: false
+              properties:
+                backup: {type: string, description: 'An id, or "latest" for the latest that was not taken before a restore'}
+                skip_backup: {type: boolean, description: Take no backup first}
       responses:
         "202":
           description: The request is committed. Poll the run until it has ended.
@@ -58,6 +69,34 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
         "422": {$ref: "#/components/responses/Busy"}
         default: {$ref: "#/components/responses/Refused"}
+  /backups:
+    get:
+      operationId: listBackups
+      summary: List the instance's backups, newest first
+      responses:
+        "200":
+          description: The backups.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [backups]
+                properties:
+                  backups:
+                    type: array
+                    items:
+                      type: object
+                      required: [id, reason, started_at, finished_at, size]
+                      properties:
+                        id: {type: string}
+                        reason: {type: string, enum: [requested, scheduled, before-upgrade, before-destructive-change, before-restore, final]}
+                        started_at: {type: string, format: date-time}
+                        finished_at: {type: string, format: date-time}
+                        size: {type: integer, description: The bytes of data before compression}
+                        plan: {type: string}
+                        version: {type: string}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Refused"}
 components:
   responses:
     NotFound:
@@ -82,7 +121,8 @@ components:
       properties:
         id: {type: string}
         extension: {type: string}
-        errand: {type: string}
+        errand: {type: string, description: Empty for a backup or a restore}
+        backup: {type: string, description: The id of the backup that a restore reads}
         scheduled: {type: boolean, description: Whether the schedule asked for the run}
         state: {type: string, enum: [pending, in progress, succeeded, failed, cancelled]}
         description: {type: string}

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/epoq-broker/epoq/broker/internal/archive"
 	"github.com/epoq-broker/epoq/broker/internal/background"
 	"github.com/epoq-broker/epoq/broker/internal/deployed"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
@@ -32,14 +33,15 @@ type Loop struct {
 	brokers nested.Brokers
 	vaults  *secret.Vaults
 	servers *deployed.Servers
+	archive archive.Archive
 	jobs    jobs
 	callers callers
 	running atomic.Bool
 }
 
 // New returns a loop, and starts nothing.
-func New(f *fleet.Fleet, brokers nested.Brokers, vaults *secret.Vaults, servers *deployed.Servers) *Loop {
-	return &Loop{fleet: f, brokers: brokers, vaults: vaults, servers: servers, jobs: newJobs()}
+func New(f *fleet.Fleet, brokers nested.Brokers, vaults *secret.Vaults, servers *deployed.Servers, backups archive.Archive) *Loop {
+	return &Loop{fleet: f, brokers: brokers, vaults: vaults, servers: servers, archive: backups, jobs: newJobs()}
 }
 
 // Run takes steps until ctx ends.
@@ -118,7 +120,7 @@ func (l *Loop) Perform(ctx context.Context, job Job) {
 	progress := l.jobs.progress(job)
 	err := background.Recover(func() error { return l.take(ctx, job, &progress) })
 	l.jobs.tried(job, progress, err, l.fleet.Now())
-	waits := errors.Is(err, errNestedBusy) || errors.Is(err, secret.ErrNeeded)
+	waits := errors.Is(err, errNestedBusy) || errors.Is(err, secret.ErrNeeded) || errors.Is(err, archive.ErrKept)
 	if err != nil && !waits && !errors.Is(ctx.Err(), context.Canceled) {
 		l.fleet.Log.Warn("a step failed, and will be tried again", "instance_id", job.InstanceID, "operation", job.Token.String(), "step", job.Step, "error", err)
 	}
@@ -141,7 +143,7 @@ func (l *Loop) Follow(ctx context.Context, decision lifecycle.Decision) {
 		return
 	}
 	// A repeated DELETE leaves the step to the first, as each try makes a commit.
-	if step := i.Next(v.Now); step == lifecycle.Enable || step == lifecycle.Dismantle && decision.Write != lifecycle.Nothing {
+	if step := i.Next(v.Now); step == lifecycle.Enable || step == lifecycle.RequestTransfer || step == lifecycle.Dismantle && decision.Write != lifecycle.Nothing {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), fleet.FollowTimeout)
 		defer cancel()
 		l.Perform(ctx, jobOf(i, step))

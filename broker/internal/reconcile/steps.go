@@ -7,6 +7,7 @@ import (
 	"io/fs"
 
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
+	"github.com/epoq-broker/epoq/broker/internal/runs"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/gitstore"
 	"github.com/epoq-broker/epoq/templates"
@@ -34,6 +35,12 @@ func (l *Loop) take(ctx context.Context, job Job, p *progress) error {
 			return err
 		}
 		return l.changeDatabase(ctx, job)
+	case lifecycle.RequestTransfer:
+		return l.fleet.Commit(ctx, ifDue(job, runs.RequestAwaited))
+	case lifecycle.RemoveBackups:
+		if err := l.removeBackups(ctx, job); err != nil {
+			return fmt.Errorf("%w: %w", errRecordKept, err)
+		}
 	case lifecycle.Forget:
 		if err := l.purge(ctx, job); err != nil {
 			return fmt.Errorf("%w: %w", errRecordKept, err)

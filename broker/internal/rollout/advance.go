@@ -83,6 +83,9 @@ func decideStep(r record.Rollout, i lifecycle.Instance, svc *service.Service, no
 	if r.Policy.SkipPreUpgrade {
 		decision.SkipPreUpgrade()
 	}
+	if r.Policy.SkipBackup {
+		decision.SkipBackup()
+	}
 	return decision, nil
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/epoq-broker/epoq/broker/internal/extension"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
+	"github.com/epoq-broker/epoq/templates/record"
 )
 
 // An Action is an extension that one instance has.
@@ -15,10 +16,11 @@ type Action struct {
 	ID          string `json:"id"`
 	Description string `json:"description"`
 
-	// An errand's action has these, with its recent runs, newest first.
-	Errand   string `json:"errand,omitempty"`
-	Schedule string `json:"schedule,omitempty"`
-	Runs     []Run  `json:"runs,omitzero"`
+	// An action with runs has these, with its recent runs, newest first.
+	Errand   string              `json:"errand,omitempty"`
+	Transfer record.TransferKind `json:"transfer,omitempty"`
+	Schedule string              `json:"schedule,omitempty"`
+	Runs     []Run               `json:"runs,omitzero"`
 
 	// A proxy has Operations, each as "METHOD /path".
 	Operations []string `json:"operations,omitempty"`
@@ -45,7 +47,7 @@ func (r Runner) Actions(ctx context.Context, id string) ([]Action, error) {
 		if !svc.Offers(e, i.Running(v.Now).PlanID) {
 			continue
 		}
-		action := Action{Name: e.Name(), ID: e.ID, Description: e.Description, Errand: e.Errand, Schedule: e.Schedule}
+		action := Action{Name: e.Name(), ID: e.ID, Description: e.Description, Errand: e.Errand, Transfer: e.Transfer, Schedule: e.Schedule}
 		if e.Proxy == nil {
 			action.Runs = slices.DeleteFunc(slices.Clone(runs), func(run Run) bool { return run.Extension != action.Name })
 		} else if document, unusable := extension.Document(v.Models, svc, e); unusable != nil {

@@ -72,6 +72,9 @@ func Exclude(v fleet.View, i lifecycle.Instance, next *record.Record, edits *tem
 		return nil
 	}
 	runs, err := v.Reader.Runs(v.Templates, next.InstanceID)
+	if err == nil && next.Last().Kind == record.Update {
+		err = refuseChildsRun(v, next)
+	}
 	if err != nil || len(runs.Requests) == 0 {
 		return err
 	}
@@ -86,6 +89,27 @@ func Exclude(v fleet.View, i lifecycle.Instance, next *record.Record, edits *tem
 	if next.Last().Kind != record.Delete {
 		return active.Busy(next.InstanceID)
 	}
-	runs.Epoq = next.Last().Epoq // or pipelines would take the run for overtaken
+	runs.Epoq = next.Last().Epoq                   // or pipelines would take the run for overtaken
+	if active.ID == i.Record.Last().Transfer.Run { // its operation has been given up
+		runs.Request(active.ID).Withdrawn = v.Now.UTC()
+	}
 	return edits.PutRuns(runs)
+}
+
+// refuseChildsRun refuses to deploy a parent while a child that lives on it is backed up or restored.
+func refuseChildsRun(v fleet.View, parent *record.Record) error {
+	family, err := v.Family(parent)
+	for _, member := range family {
+		if member.Parent.InstanceID != parent.InstanceID || !member.Hosted() {
+			continue
+		}
+		active, err := v.ActiveRun(member.InstanceID)
+		if err != nil {
+			return err
+		}
+		if active != nil {
+			return active.Busy(parent.InstanceID)
+		}
+	}
+	return err
 }

@@ -27,6 +27,7 @@ var errHasRun = errors.New("the order has its run")
 // An Order asks for a run.
 type Order struct {
 	InstanceID, Extension, User string
+	Restore                     Restore
 	tick                        time.Time        // zero unless a schedule asks
 	seen                        *completion.Epoq // nil unless a form asks
 }
@@ -38,6 +39,9 @@ func (r Runner) Start(ctx context.Context, o Order) (run Run, err error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, fleet.WriteTimeout)
 	defer cancel()
+	if o, err = r.resolve(ctx, o); err != nil {
+		return run, err
+	}
 	var request record.RunRequest
 	if err := r.Fleet.Commit(ctx, fleet.Once(&request, o.landed, o.decide)); err != nil {
 		return run, err
@@ -112,7 +116,7 @@ func addRun(v fleet.View, runs *record.Runs, o Order) (request record.RunRequest
 		return request, err
 	case t.Extension.Proxy != nil:
 		return request, lifecycle.Refuse(lifecycle.NotFound, "The extension %s is a proxy and has no runs: give the path of one of its operations.", t.Extension.Name())
-	case i.Record.Hosted():
+	case i.Record.Hosted() && t.Extension.Transfer == "":
 		return request, lifecycle.Refuse(lifecycle.NotFound, "The instance has no deployment of its own to run an errand on.")
 	case !o.tick.IsZero() && o.isServed(runs, v.Now):
 		return request, errHasRun
@@ -120,20 +124,17 @@ func addRun(v fleet.View, runs *record.Runs, o Order) (request record.RunRequest
 	if err := lifecycle.Bind(i.State(v.Now)); err != nil {
 		return request, err
 	}
-	switch active, err := v.ActiveRun(o.InstanceID); {
-	case err != nil:
+	transfer, err := o.transferOf(t.Extension)
+	if err != nil {
 		return request, err
-	case active != nil:
-		return request, active.Busy(o.InstanceID)
 	}
-	rec := i.Record
-	runs.InstanceID, runs.Deployment, runs.Service = rec.InstanceID, rec.Deployment, rec.Service
-	runs.Organization, runs.Space, runs.Epoq = rec.Organization, rec.Space, rec.Last().Epoq
-	request = record.RunRequest{
-		ID: completion.Next(v.Now, runs.Last), Extension: o.Extension, Errand: t.Extension.Errand, User: o.User, Login: v.Caller.String(), Operator: v.Caller.Operator,
-		Scheduled: !o.tick.IsZero(), Requested: v.Now.UTC(), Deadline: v.Now.Add(t.Service.Timeout).UTC().Truncate(time.Millisecond),
+	if err := v.RefuseRun(i.Record, transfer.Kind); err != nil {
+		return request, err
 	}
-	runs.AddKeeping(request, lastOutcomes(v, runs, o.Extension))
+	request = appendRun(v, runs, i.Record, record.RunRequest{
+		Extension: o.Extension, Errand: t.Extension.Errand, Transfer: transfer,
+		User: o.User, Login: v.Caller.String(), Operator: v.Caller.Operator, Scheduled: !o.tick.IsZero(),
+	}, timeoutOf(transfer, t.Service.TimeoutOf(t.Extension)))
 	if request.Scheduled && o.tick.After(runs.Ticks[o.Extension]) {
 		if runs.Ticks == nil {
 			runs.Ticks = map[string]time.Time{}
@@ -141,6 +142,16 @@ func addRun(v fleet.View, runs *record.Runs, o Order) (request record.RunRequest
 		runs.Ticks[o.Extension] = o.tick.UTC()
 	}
 	return request, nil
+}
+
+// appendRun gives a request its id and its times, and adds it to an instance's runs.
+func appendRun(v fleet.View, runs *record.Runs, rec *record.Record, request record.RunRequest, timeout time.Duration) record.RunRequest {
+	runs.InstanceID, runs.Deployment, runs.Service = rec.InstanceID, rec.Deployment, rec.Service
+	runs.Organization, runs.Space, runs.Epoq = rec.Organization, rec.Space, rec.Last().Epoq
+	request.ID = completion.Next(v.Now, runs.Last)
+	request.Requested, request.Deadline = v.Now.UTC(), v.Now.Add(timeout).UTC().Truncate(time.Millisecond)
+	runs.AddKeeping(request, lastOutcomes(v, runs, request.Extension))
+	return request
 }
 
 // isServed reports whether the order's tick has had its run. A last tick that is still to come is from a wrong

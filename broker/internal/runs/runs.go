@@ -1,12 +1,14 @@
-// Package runs has the runs of extensions' errands: requests, cancellations,
+// Package runs has the runs of errands, backups and restores: requests, cancellations,
 // schedules, and what became of each.
 package runs
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
+	"github.com/epoq-broker/epoq/broker/internal/archive"
 	"github.com/epoq-broker/epoq/broker/internal/extension"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/completion"
@@ -14,13 +16,18 @@ import (
 )
 
 // A Runner requests and cancels runs.
-type Runner struct{ Fleet *fleet.Fleet }
+type Runner struct {
+	Fleet   *fleet.Fleet
+	Archive archive.Archive
+}
 
-// A Run is one run of an extension's errand on one instance.
+// A Run is one run of an extension on one instance.
 type Run struct {
 	ID        string `json:"id"`
 	Extension string `json:"extension"`
+	// Errand is empty for a backup or a restore. Backup is the id of the one that a restore reads.
 	Errand    string `json:"errand"`
+	Backup    string `json:"backup,omitempty"`
 	Scheduled bool   `json:"scheduled"`
 	// User is who asked, as the platform identified them.
 	User string `json:"-"`
@@ -77,6 +84,10 @@ func runOf(request record.RunRequest, report completion.RunReport, now time.Time
 		State: status.State, Description: status.Description,
 		Requested: request.Requested.Truncate(time.Millisecond), Deadline: request.Deadline, Started: report.Started,
 		ExitCode: report.ExitCode, Output: report.Output,
+	}
+	run.Backup = request.Transfer.From.ID
+	if kind := request.Transfer.Kind; kind != "" && run.State == completion.Succeeded {
+		run.Description = fmt.Sprintf("The %s has succeeded.", kind)
 	}
 	if report.Final() {
 		run.Finished = report.At

@@ -104,10 +104,18 @@ func (r Runner) Due(served map[Order]bool) (orders []Order) {
 		return nil
 	}
 	current := map[Order]bool{}
+	var backups []dueBackup
 	_, _ = v.Each(func(i lifecycle.Instance) { // the main loop logs what cannot be read
 		for _, t := range timetables[i.Record.ServiceID] {
 			o, due := t.orderFor(i.Record, v.Now)
 			if !due {
+				continue
+			}
+			if t.queues && !served[o] {
+				runs, err := v.Reader.Runs(v.Templates, o.InstanceID)
+				if current[o] = err == nil && o.isServed(runs, v.Now); err == nil && !current[o] {
+					backups = append(backups, dueBackup{o, i.Record.DirectorName(), runs.Ticks[o.Extension]})
+				}
 				continue
 			}
 			err := errHasRun
@@ -122,14 +130,16 @@ func (r Runner) Due(served map[Order]bool) (orders []Order) {
 	})
 	clear(served)
 	maps.Copy(served, current)
-	return orders
+	return append(orders, nextBackups(v, backups)...)
 }
 
 // A timetable has the ticks of one extension that may be due on some instance.
 type timetable struct {
 	extension string
 	patience  time.Duration
-	ticks     []spreadTick // the newest two, newest first
+	// queues says that its runs are backups, which wait for their turn.
+	queues bool
+	ticks  []spreadTick // the newest two, newest first
 }
 
 // A spreadTick starts on each instance at some time within spread after at.
@@ -147,7 +157,8 @@ func timetablesOf(v fleet.View) map[string][]timetable {
 	timetables := map[string][]timetable{}
 	for _, svc := range catalog.Services {
 		for n := range svc.Extensions {
-			if t := timetableOf(&svc.Extensions[n], svc.Timeout+tickGrace, v.Now); len(t.ticks) > 0 {
+			e := &svc.Extensions[n]
+			if t := timetableOf(e, svc.TimeoutOf(e)+tickGrace, v.Now); len(t.ticks) > 0 {
 				timetables[svc.Catalog.ID] = append(timetables[svc.Catalog.ID], t)
 			}
 		}
@@ -156,7 +167,11 @@ func timetablesOf(v fleet.View) map[string][]timetable {
 }
 
 func timetableOf(e *service.Extension, patience time.Duration, now time.Time) timetable {
-	t, spread := timetable{extension: e.Name(), patience: patience}, cmp.Or(e.Spread, defaultSpread)
+	queues := e.Transfer != ""
+	if queues {
+		patience = max(patience, e.UsualInterval(now))
+	}
+	t, spread := timetable{extension: e.Name(), patience: patience, queues: queues}, cmp.Or(e.Spread, defaultSpread)
 	for at := e.NextTick(now.Add(-patience - spread)); !at.IsZero() && !at.After(now); {
 		next := e.NextTick(at)
 		tick := spreadTick{at, spread}

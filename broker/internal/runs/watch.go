@@ -55,7 +55,7 @@ func outcomesOf(v fleet.View, runs *record.Runs, extension string, depth Depth) 
 	return o
 }
 
-// lastOutcomes returns the ids of an extension's last success and last failure, which outlive its history.
+// lastOutcomes returns the ids of an extension's last success and last failure, and of an unfinished restore, which outlive its history.
 func lastOutcomes(v fleet.View, runs *record.Runs, extension string) (ids []completion.Epoq) {
 	o := outcomesOf(v, runs, extension, ToLastFailure)
 	for _, request := range runs.Requests {
@@ -63,23 +63,26 @@ func lastOutcomes(v fleet.View, runs *record.Runs, extension string) (ids []comp
 			ids = append(ids, request.ID)
 		}
 	}
+	if unfinished, _ := runs.UnfinishedRestore(v.Secrets); unfinished != nil { // doctor names a report that cannot be read
+		ids = append(ids, unfinished.ID)
+	}
 	return ids
 }
 
-// Watch judges each errand that an instance's plan has as an extension, unless the instance was never
+// Watch judges each errand and backup that an instance's plan has as an extension, unless the instance was never
 // deployed or is going. svc may be nil. The error names the files that cannot be read, so use the result in any case.
 func Watch(v fleet.View, i lifecycle.Instance, svc *service.Service, depth Depth) (watched []Extension, err error) {
 	runs, err := v.Reader.Runs(v.Templates, i.Record.InstanceID)
 	state := i.State(v.Now)
 	inUse := state != lifecycle.Deleting && lifecycle.FetchBinding(state) == nil
-	if svc == nil || i.Record.Hosted() || !inUse {
+	if svc == nil || !inUse {
 		return nil, err
 	}
 	unlisted := err != nil
 	for n := range svc.Extensions {
 		e := &svc.Extensions[n]
 		switch {
-		case e.Proxy != nil || !svc.Offers(e, i.Running(v.Now).PlanID):
+		case !e.IsWatched() || !svc.Offers(e, i.Running(v.Now).PlanID):
 		case unlisted:
 			watched = append(watched, Extension{Name: e.Name(), Health: Unknown})
 		default:
@@ -88,6 +91,22 @@ func Watch(v fleet.View, i lifecycle.Instance, svc *service.Service, depth Depth
 		}
 	}
 	return watched, err
+}
+
+// FailedRestore returns the restore that has left an instance's data half replaced, or nil, and whether
+// the latest backup has failed too. svc may be nil. Watch names the files that cannot be read.
+func FailedRestore(v fleet.View, rec *record.Record, svc *service.Service) (failed *record.RunRequest, backupsFail bool) {
+	runs, err := v.Reader.Runs(v.Templates, rec.InstanceID)
+	if err != nil {
+		return nil, false
+	}
+	if failed, _ = runs.UnfinishedRestore(v.Secrets); failed == nil {
+		return nil, false
+	}
+	if run, _ := judgeRun(v, runs, *failed); !run.Ended() {
+		return nil, false
+	}
+	return failed, outcomesOf(v, runs, svc.TransferName(record.Backup), ToLastSuccess).failing
 }
 
 func (o outcomes) judge(e *service.Extension, created, now time.Time) Extension {

@@ -134,9 +134,12 @@ func (v *Vault) pathsUnder(ctx context.Context, rec *record.Record) (parameters,
 	return parameters, others, err
 }
 
-// mayHaveBackups reports whether an errand may have made a backup of an instance. Epoq cannot
-// know how long that is kept, and it may need a generated key, so then the variables stay.
+// mayHaveBackups reports whether an instance may have a backup, which may need a generated key. Epoq
+// cannot know how long one is kept that an errand has made, so then the variables stay for good.
 func mayHaveBackups(f *fleet.Fleet, rec *record.Record) (bool, error) {
+	if !rec.BackupsKeptUntil().IsZero() {
+		return true, nil
+	}
 	for _, v := range rec.AllValues() {
 		if errands := cmp.Or(v.Errands, &rec.Settings.Errands); len(errands.PreDelete)+len(errands.PreUpgrade) > 0 {
 			return len(rec.History) > 0, nil
@@ -150,7 +153,7 @@ func mayHaveBackups(f *fleet.Fleet, rec *record.Record) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	return len(runs.Requests) > 0, nil
+	return slices.ContainsFunc(runs.Requests, func(run record.RunRequest) bool { return run.Errand != "" }), nil
 }
 
 // checkUnneeded returns nil if no deployment or disk can need the variables of a deployment that is gone.

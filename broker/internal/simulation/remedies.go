@@ -5,6 +5,7 @@ import (
 
 	"github.com/epoq-broker/epoq/broker"
 	"github.com/epoq-broker/epoq/broker/assess"
+	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/operators/ci"
 )
 
@@ -75,7 +76,7 @@ func (o *operator) follow(a advice) outcome {
 		return o.undelete(in)
 	case assess.Delete:
 		return o.command(in, &request{verb: remove, byOperator: true, skipPreDelete: remedy.SkipPreDelete}, func() error {
-			plan, err := o.broker.Instances.PlanDelete(o.alive, in.id, remedy.SkipPreDelete)
+			plan, err := o.broker.Instances.PlanDelete(o.alive, in.id, lifecycle.Skips{PreDelete: remedy.SkipPreDelete, Backup: remedy.SkipBackup})
 			if err == nil && !plan.Begun {
 				_, err = o.broker.Instances.Delete(o.alive, plan)
 			}

@@ -61,6 +61,24 @@ var serviceNotes = map[string]note{
 	"MaintenanceInfo.version":     {text: "A semantic version of three numbers, such as 1.0.0.", required: true},
 	"MaintenanceInfo.description": {text: "What an upgrade to it brings."},
 
+	"Service.backups": {text: "Backs up each instance into the configuration's store, by two commands or by the deployment's BBR scripts."},
+
+	"Backups.schedule":          {text: "A cron expression, in UTC unless it starts with CRON_TZ=."},
+	"Backups.spread":            {text: "Each instance starts within this time after a tick. Default: what the fleet needs."},
+	"Backups.max_age":           {text: "How old an instance's last backup may be. Default: two ticks of the schedule."},
+	"Backups.keep":              {text: "For how many days, weeks and months one backup is kept. Default: 7 days and 4 weeks."},
+	"Backups.keep_after_delete": {text: "How long a deleted instance's backups stay. Default: 30d."},
+	"Backups.timeout":           {text: "How long a backup or a restore may take. Default: 4h."},
+	"Backups.tenants":           {text: "Offer backups and restores on the dashboard."},
+	"Backups.before_upgrade":    {text: "Take a backup before a change of version, and before a forced deploy. Default: true."},
+	"Backups.machine":           {text: "Where the commands run, as GROUP/first or GROUP/INDEX."},
+	"Backups.backup":            {text: "A command for bash that writes the data to standard output."},
+	"Backups.restore":           {text: "A command for bash that reads the data from standard input."},
+
+	"Keep.daily":   {text: "The number of days."},
+	"Keep.weekly":  {text: "The number of weeks."},
+	"Keep.monthly": {text: "The number of months."},
+
 	"Database.driver":  {text: "The engine. mysql is also for MariaDB.", enum: []string{"postgres", "mysql"}, required: true},
 	"Database.host":    {text: "The server's name, which its certificate must have.", required: true},
 	"Database.port":    {text: "Default: the engine's usual one."},

@@ -1,0 +1,114 @@
+// Package archive is the broker's side of backups: which of those in the store are an instance's own,
+// what a pipeline needs to make or restore one, and their removal once the instance is long gone.
+package archive
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/epoq-broker/epoq/broker/internal/deployed"
+	"github.com/epoq-broker/epoq/broker/internal/fleet"
+	"github.com/epoq-broker/epoq/broker/internal/secret"
+	"github.com/epoq-broker/epoq/broker/lifecycle"
+	"github.com/epoq-broker/epoq/operators/backups"
+	"github.com/epoq-broker/epoq/templates/record"
+)
+
+// ErrNoStore is why a service's backups cannot be made, listed or restored.
+var ErrNoStore = errors.New("the service has backups, and the configuration has nowhere to keep them: add backups.store and backups.keys")
+
+// listTimeout leaves a request time to commit.
+const listTimeout = 15 * time.Second
+
+// An Archive has the instances' backups.
+type Archive struct {
+	Catalog *backups.Catalog // nil without a store
+	Fleet   *fleet.Fleet
+	Vaults  *secret.Vaults
+	Servers *deployed.Servers
+}
+
+func ownerOf(rec *record.Record) backups.Owner {
+	return backups.Owner{
+		InstanceID: rec.InstanceID, Deployment: rec.Host(), Service: rec.Service,
+		Platform: rec.Owner, Organization: rec.Organization, Space: rec.Space,
+	}
+}
+
+// List returns an instance's backups, newest first. With an error, there may be more.
+func (a Archive) List(ctx context.Context, rec *record.Record) ([]backups.Backup, error) {
+	if a.Catalog == nil {
+		return nil, lifecycle.SetupError{Cause: ErrNoStore}
+	}
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
+	all, err := a.Catalog.List(ctx, rec.InstanceID)
+	return slices.DeleteFunc(all, func(b backups.Backup) bool { return !ownerOf(rec).Has(b) }), unreadable(err)
+}
+
+func unreadable(err error) error {
+	if err == nil {
+		return nil
+	}
+	return lifecycle.UpstreamError{Cause: err, Description: "The instance's backups cannot all be read just now."}
+}
+
+// Choose returns the instance's backup with an id, or a refusal. For record.LatestBackup it passes over
+// those that were taken before a restore, since they hold what somebody wanted to replace.
+func (a Archive) Choose(ctx context.Context, rec *record.Record, id string) (backups.Backup, error) {
+	own, unread := a.List(ctx, rec)
+	wanted, missing := func(b backups.Backup) bool { return b.ID == id }, fmt.Sprintf("The instance has no backup %.100q.", id)
+	if id == record.LatestBackup {
+		wanted, missing = func(b backups.Backup) bool { return b.Reason != backups.BeforeRestore }, "The instance has no backup to restore."
+	}
+	n := slices.IndexFunc(own, wanted)
+	if n < 0 {
+		return backups.Backup{}, cmp.Or[error](unread, lifecycle.Refuse(lifecycle.InvalidRequest, "%s", missing))
+	}
+	if unread != nil && id == record.LatestBackup { // a later one may be among those that cannot be read
+		if newest, err := a.Catalog.Latest(ctx, rec.InstanceID); err != nil || newest.ID != own[n].ID {
+			return backups.Backup{}, unread
+		}
+	}
+	return own[n], nil
+}
+
+// ErrKept says that a deleted instance's backups are not yet to be removed.
+var ErrKept = errors.New("the backups are kept")
+
+// RemoveAll removes the backups of an instance that has been deleted for keep. now is by another clock than the broker's.
+func (a Archive) RemoveAll(ctx context.Context, v fleet.View, rec *record.Record, keep time.Duration, now time.Time) error {
+	own, err := a.List(ctx, rec)
+	if err != nil {
+		return lifecycle.Explain(err)
+	}
+	// The record has the time of the broker that took the delete, and a backup that of a pipeline.
+	since := rec.Last().Started
+	if len(own) > 0 && own[0].Finished.After(since) {
+		since = own[0].Finished
+	}
+	if until := since.Add(keep); now.Before(until) {
+		return fmt.Errorf("%w until %s", ErrKept, until.UTC().Format(time.RFC3339))
+	}
+	inUse, err := v.Reader.BackupsBeingCopied(v.Templates, rec.InstanceID)
+	if err != nil {
+		return err
+	}
+	if len(inUse) > 0 {
+		return fmt.Errorf("%w while a copy is made of %s", ErrKept, inUse[0])
+	}
+	for _, b := range slices.Backward(own) {
+		if err := a.Catalog.Delete(ctx, b); err != nil {
+			return err
+		}
+	}
+	halves, err := a.Catalog.Abandoned(ctx, rec.InstanceID)
+	for _, half := range halves {
+		err = errors.Join(err, a.Catalog.Discard(ctx, rec.InstanceID, half.ID))
+	}
+	return err
+}
