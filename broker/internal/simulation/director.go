@@ -111,16 +111,18 @@ func (w *world) chooseFate(t *task) string {
 		fault.At = oneOf(d, simulator.Compile, simulator.Deploy, simulator.PostDeploy)
 	}
 	fails, hangs, fate := d.chance(w.failingRate), d.chance(w.hangingRate), ""
-	if t.Kind == simulator.Deploy && w.has(linkedModels) && t.in.present && d.chance(0.2) {
+	changesLinked := t.Kind == simulator.Deploy && w.has(linkedModels) && t.in.present
+	if changesLinked && d.chance(0.2) {
 		// The worst for an update is to leave its values unused, and for an edit to fail among the machines.
 		fails, fault.At = true, simulator.Compile
 		if t.followsAnother() {
 			fault.At = simulator.Deploy
 		}
 	}
+	spared, goesWrong := !w.inTurmoil() || t.in.busy(), fails || hangs
 	if t.Errand == preDelete && t.in.errandBroken {
 		fails, hangs = true, false
-	} else if !w.inTurmoil() || t.in.busy() || !fails && !hangs {
+	} else if spared || !goesWrong {
 		return ""
 	}
 	if hangs {
@@ -160,7 +162,8 @@ func (w *world) watchTasks() {
 			now = w.director.Tasks()
 		}
 		t.Task = now[n]
-		if t.in != nil && t.Kind == simulator.Deploy && !t.isSaved && w.director.Manifest(t.Deployment) == t.Manifest {
+		awaitsSaving := t.in != nil && t.Kind == simulator.Deploy && !t.isSaved
+		if awaitsSaving && w.director.Manifest(t.Deployment) == t.Manifest {
 			t.isSaved = true
 			t.in.saved = append(t.in.saved, savedState{t.state, w.now()})
 			t.in.reached, t.in.failedByHand = t.state, false

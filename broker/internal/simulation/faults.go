@@ -132,7 +132,8 @@ func (w *world) setClockWrong(d dice) {
 func (w *world) idleDeployment(d dice) *instance {
 	w.watchTasks()
 	return oneOf(d, w.instancesWhere(func(in *instance) bool {
-		return in.belief == created && in.present && !in.busy() && w.director.Manifest(in.deployment) != ""
+		isDeployed := in.present && w.director.Manifest(in.deployment) != ""
+		return in.belief == created && isDeployed && !in.busy()
 	})...)
 }
 

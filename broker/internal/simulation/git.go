@@ -49,7 +49,8 @@ func (w *world) restore(d dice) {
 		r.Restore(backup)
 		for _, in := range w.instances {
 			in.restored = in.restored || strings.Contains(lost, in.id)
-			in.erased = in.restored && len(which) == 2 && (unseen || !w.templates.Has(recordPath(in.id)))
+			lostInBoth := in.restored && len(which) == 2
+			in.erased = lostInBoth && (unseen || !w.templates.Has(recordPath(in.id)))
 		}
 		w.operator.rolloutRestored = w.operator.rolloutRestored || strings.Contains(lost, "/rollouts/")
 	}

@@ -16,7 +16,8 @@ func (w *world) judgeAccepted(in *instance, r *request) {
 	}
 	all, inOrg := 0, 0
 	for _, other := range w.instancesWhere(func(in *instance) bool { return in.offering == database }) {
-		if first := other.requests[0]; (first.outcome == accepted || first.outcome == succeeded) && !other.asked(is(remove)) && !other.restored {
+		wasGiven := other.requests[0].outcome == accepted || other.wasReady()
+		if wasGiven && !other.asked(is(remove)) && !other.restored {
 			all++
 			if other.org == in.org {
 				inOrg++
@@ -35,7 +36,9 @@ func (w *world) judgeOutcome(in *instance, r *request) {
 	case in.hosted():
 	case r.verb == remove:
 		// What git does not show as deployed, or is retained, or waits for approval, goes later. The end of the run sees to that.
-		if r.outcome == succeeded && in.present && in.wasReady() && w.retention == 0 && !in.restored && !w.has(underCOA) {
+		gitShowsDeployed := in.wasReady() && !in.restored
+		goesAtOnce := gitShowsDeployed && w.retention == 0 && !w.has(underCOA)
+		if r.outcome == succeeded && in.present && goesAtOnce {
 			w.violate(in, answersStand, "the delete is said to have succeeded, and the director has the deployment")
 		}
 	case w.onlyNoted(r): // wrongSetting sees to it that the next update deploys the name
@@ -49,7 +52,8 @@ func (w *world) judgeOutcome(in *instance, r *request) {
 	case w.skew == 0 && !in.restored:
 		done := w.finished(in, r)
 		unseen := w.directorTroubledAt(done) && w.directorTroubledAt(w.now())
-		if done > 0 && done < r.sent+timeout && in.touched < r.sent && !unseen {
+		inTime := done > 0 && done < r.sent+timeout
+		if inTime && in.touched < r.sent && !unseen {
 			w.violate(in, answersStand, "the %s is said to have failed, and the director finished it in time, at %s", r.verb, done.Round(time.Second))
 		}
 	}
@@ -59,7 +63,11 @@ func (w *world) judgeOutcome(in *instance, r *request) {
 // failed. It cannot wait for the end of the run, since the platform's next request says which plan it has.
 func (w *world) judgeLateSuccess(in *instance, epoq completion.Epoq) {
 	r := in.lastAsked(is(update))
-	if r == nil || r.outcome != failed || r.settings["plan"] == "" || r.operation != "update-"+epoq.String() || w.hasNested(in) {
+	if r == nil || w.hasNested(in) {
+		return
+	}
+	isFailedPlanChange := r.outcome == failed && r.settings["plan"] != ""
+	if !isFailedPlanChange || r.operation != "update-"+epoq.String() {
 		return
 	}
 	tasks := len(in.tasks)
@@ -69,15 +77,18 @@ func (w *world) judgeLateSuccess(in *instance, epoq completion.Epoq) {
 		return
 	}
 	movedOn := len(in.tasks) > tasks || in.asked(func(next *request) bool { return next.sent > r.sent && next.sent < asked })
-	hidden := w.hadTroubleWith(templatesHost) || w.hadTroubleWith(secretsHost) || w.hadTroubleWith(directorHost) || w.skew != 0 || in.restored
-	if !movedOn && !hidden && in.stopped == 0 && len(in.kindsIn(findings)) == 0 {
+	hidden := w.hadTroubleWith(templatesHost, secretsHost, directorHost) || w.skew != 0 || in.restored
+	excused := movedOn || hidden || in.stopped != 0
+	if !excused && len(in.kindsIn(findings)) == 0 {
 		w.violate(in, answersStand, "its change of plan was called failed and is deployed, and doctor finds nothing")
 	}
 }
 
 // onlyNoted reports whether a request is a rename that has rightly succeeded with no deploy.
 func (w *world) onlyNoted(r *request) bool {
-	return !w.usesName && r.verb == update && r.outcome == succeeded && r.operation == "" && r.settings["name"] != ""
+	isRename := r.verb == update && r.settings["name"] != ""
+	succeededAtOnce := r.outcome == succeeded && r.operation == ""
+	return !w.usesName && isRename && succeededAtOnce
 }
 
 func (s state) fulfils(r *request) bool {
@@ -105,7 +116,7 @@ func (w *world) finished(in *instance, r *request) time.Duration {
 	if done == 0 || !w.hasNested(in) {
 		return done
 	}
-	if in.nested.taken || in.lost || w.hadTroubleWith(nestedHost) || w.hadTroubleWith(credHubHost) {
+	if in.nested.taken || in.lost || w.hadTroubleWith(nestedHost, credHubHost) {
 		return 0
 	}
 	return done + timeout/2 // for the nested broker's part

@@ -46,10 +46,15 @@ func (w *world) miscountsWait() bool {
 // judgeTaken refuses to treat somebody else's instance as this one. Only the answer to the very first
 // request tells them apart, so Epoq cannot know if that answer, or its note in git, may have been lost.
 func (w *world) judgeTaken(in *instance, what string) {
-	if len(w.troubles) == 0 && !w.crashed && w.skew == 0 && !in.restored {
+	if !w.mayHaveLostAnswer(in) && w.skew == 0 {
 		w.violate(in, nestedAgrees, "%s what the nested broker has of somebody else's", what)
 	}
 	in.mistaken = true
+}
+
+// mayHaveLostAnswer reports whether git may lack an answer that an instance's nested broker has given.
+func (w *world) mayHaveLostAnswer(in *instance) bool {
+	return len(w.troubles) > 0 || w.crashed || in.restored
 }
 
 func (w *world) hasNested(in *instance) bool { return w.has(nestedBrokers) && in.offering != standby }

@@ -64,7 +64,10 @@ func (w *world) judgeOrigin(t *task) {
 	// The marker's time is that of the first try at the step's commit.
 	earliest, latest := t.decided(), t.decided().Add(background.StepTimeout)
 	for _, next := range append(slices.Clone(in.tasks), t) {
-		if at := w.start.Add(next.submitted); w.skew == 0 && (next == t || next.Errand == preUpgrade) && at.After(earliest.Add(time.Second)) && at.Before(latest) {
+		at := w.start.Add(next.submitted)
+		isOfStep := next == t || next.Errand == preUpgrade
+		isInSpan := at.After(earliest.Add(time.Second)) && at.Before(latest)
+		if w.skew == 0 && isOfStep && isInSpan {
 			latest = at
 		}
 	}
@@ -73,13 +76,19 @@ func (w *world) judgeOrigin(t *task) {
 	}
 	steps := 1
 	for _, other := range w.tasks {
-		if other.isStep && other.running() && other.in != in && w.causeOf(other) == nil && !other.in.restored && !other.in.asked(is(remove)) {
+		if other.in != in && w.takesPlace(other) {
 			steps++
 		}
 	}
 	if steps > w.maxInFlight && !o.rolloutRestored {
 		w.violate(nil, limitsHold, "with task %d the rollout has %d deploys on the director", t.ID, steps)
 	}
+}
+
+// takesPlace reports whether a task counts towards a rollout's limit.
+func (w *world) takesPlace(t *task) bool {
+	isRunningStep := t.isStep && t.running() && w.causeOf(t) == nil
+	return isRunningStep && !t.in.restored && !t.in.asked(is(remove))
 }
 
 // followsAnother reports whether an earlier deploy had the same epoq, as after an edit of a linked model.
@@ -89,8 +98,12 @@ func (t *task) followsAnother() bool {
 
 // judgeForm requires a dashboard's form to lead to one operation, however often it was sent.
 func (w *world) judgeForm(t *task, form *request) {
+	if !form.onDashboard || len(w.operator.rollouts) > 0 {
+		return
+	}
 	for _, earlier := range t.in.tasks {
-		if form.onDashboard && earlier.Kind == simulator.Deploy && earlier.state.epoq != t.state.epoq && w.causeOf(earlier) == form && len(w.operator.rollouts) == 0 {
+		isOtherDeploy := earlier.Kind == simulator.Deploy && earlier.state.epoq != t.state.epoq
+		if isOtherDeploy && w.causeOf(earlier) == form {
 			w.violate(t.in, tasksOnce, "tasks %d and %d follow from one form", earlier.ID, t.ID)
 		}
 	}
@@ -113,7 +126,8 @@ func (in *instance) windows(ofRollout window) []window {
 func (w *world) judgeHold(t *task) {
 	in := t.in
 	held := in.lastAsked(is(hold, unhold))
-	if held == nil || held.verb != hold || held.outcome != accepted || in.restored || t.decided().Sub(w.start)-w.skew.Abs() <= held.answered {
+	isHeld := held != nil && held.verb == hold && held.outcome == accepted
+	if !isHeld || in.restored || t.decided().Sub(w.start)-w.skew.Abs() <= held.answered {
 		return
 	}
 	tried := slices.ContainsFunc(in.tasks, func(earlier *task) bool { return earlier.state.release >= t.state.release })

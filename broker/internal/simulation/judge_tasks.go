@@ -40,9 +40,10 @@ func (w *world) judgeRepeat(t *task) {
 	edited := false // a linked model's editions are deployed under one epoq
 	for _, earlier := range slices.Backward(t.in.tasks) {
 		edited = edited || earlier.Kind == simulator.Deploy && earlier.state.edition != t.state.edition
-		sameDeploy := t.Kind == simulator.Deploy && earlier.state.epoq == t.state.epoq && !edited && !strings.Contains(earlier.Reason, "acquire lock")
+		sameDeploy := t.Kind == simulator.Deploy && earlier.state.epoq == t.state.epoq && !edited
+		repeatsDeploy := sameDeploy && earlier.gotLock()
 		// After a restore the pipeline deploys again what git does not show as done.
-		if earlier.ContextID == t.ContextID || sameDeploy && !t.in.restored {
+		if earlier.ContextID == t.ContextID || repeatsDeploy && !t.in.restored {
 			w.violate(t.in, tasksOnce, "task %d repeats task %d", t.ID, earlier.ID)
 		}
 	}
@@ -50,10 +51,11 @@ func (w *world) judgeRepeat(t *task) {
 
 // couldSeeMachines reports whether whoever decided on a deploy could know what the machines have.
 func (w *world) couldSeeMachines(in *instance, machine string) bool {
+	failedUnknownToGit := in.failedByHand || in.restored && in.exceedsManifest()
 	switch {
 	case w.has(underCOA): // Epoq is not asked, and goes by git
 		return in.touched == 0
-	case w.has(anotherCI) && (in.failedByHand || in.restored && in.exceedsManifest()): // `epoq render` is shown the manifest, and not the tasks
+	case w.has(anotherCI) && failedUnknownToGit: // `epoq render` is shown the manifest, and not the tasks
 		return false
 	}
 	// The director has no compare-and-swap, so nothing can notice a change by hand between the check and the task.
@@ -78,6 +80,8 @@ func (in *instance) ran(errand string, test func(*task) bool) (times int) {
 	}
 	return times
 }
+
+func (t *task) gotLock() bool { return !strings.Contains(t.Reason, "acquire lock") }
 
 func passed(t *task) bool { return t.State == "done" }
 
@@ -114,8 +118,7 @@ func (w *world) judgeErrand(t *task) {
 	default:
 		return
 	}
-	gotLock := func(t *task) bool { return !strings.Contains(t.Reason, "acquire lock") }
-	if t.in.ran(t.Errand, gotLock) >= allowed && !t.in.restored {
+	if t.in.ran(t.Errand, (*task).gotLock) >= allowed && !t.in.restored {
 		w.violate(t.in, tasksOnce, "task %d runs %s, which was wanted %d times", t.ID, t.Errand, allowed)
 	}
 }
@@ -123,16 +126,12 @@ func (w *world) judgeErrand(t *task) {
 // judgeHarm compares a deploy with what the machines have.
 func (w *world) judgeHarm(t *task) {
 	in, has := t.in, t.in.reached
-	// An operator's leave lasts until a deploy that was asked for later is saved.
 	allows := func(test func(*request) bool) bool {
-		return in.asked(func(r *request) bool {
-			return test(r) && !slices.ContainsFunc(in.tasks, func(used *task) bool {
-				return used.isSaved && used.submitted > r.sent && r.outcome == accepted && !in.restored && w.causeOf(used) != nil && w.causeOf(used).sent >= r.sent
-			})
-		})
+		return in.asked(func(r *request) bool { return test(r) && !w.isUsedUp(in, r) })
 	}
+	deleteMayBeLost := in.restored && in.mayBeDeleted() && !in.lost
 	switch {
-	case !in.present && in.restored && in.mayBeDeleted() && !in.lost: // git asks for its create again
+	case !in.present && deleteMayBeLost: // git asks for its create again
 	case !in.present && len(in.saved) > 0 && !allows(func(r *request) bool { return r.rebuild }):
 		w.violate(in, noHarmUnasked, "task %d builds it again, empty", t.ID)
 	case !in.present:
@@ -144,6 +143,20 @@ func (w *world) judgeHarm(t *task) {
 	case t.state.release > has.release && has.release > 0 && in.ran(preUpgrade, passedSince(in.lastDeploy())) == 0:
 		w.violate(in, errandsProtect, "task %d upgrades it, and its pre_upgrade errand has not passed", t.ID)
 	}
+}
+
+// isUsedUp reports whether an operator's leave has ended: it lasts until a deploy that was asked for later is saved.
+func (w *world) isUsedUp(in *instance, leave *request) bool {
+	if leave.outcome != accepted || in.restored {
+		return false
+	}
+	return slices.ContainsFunc(in.tasks, func(t *task) bool {
+		if !t.isSaved || t.submitted <= leave.sent {
+			return false
+		}
+		cause := w.causeOf(t)
+		return cause != nil && cause.sent >= leave.sent
+	})
 }
 
 // wrongSetting requires each setting to be the last that was acknowledged, or one that was asked for since.

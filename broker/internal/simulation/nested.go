@@ -98,7 +98,8 @@ func (w *world) nestedProvision(in *instance, r *http.Request) nestedReply {
 		return w.nestedBegin(in, nestedJob{create, settings}, http.StatusCreated)
 	case w.has(strictNested), !maps.Equal(settings, in.nested.settings):
 		// If a restore has taken the note of the first request, this looks like the answer to that.
-		in.mistaken = in.mistaken || in.restored && !in.asked(func(r *request) bool { return r.verb != create && r.sent > w.restoredAt })
+		movedOn := in.asked(func(r *request) bool { return r.verb != create && r.sent > w.restoredAt })
+		in.mistaken = in.mistaken || in.restored && !movedOn
 		return nestedReply{status: http.StatusConflict}
 	}
 	return nestedReply{status: http.StatusOK}
@@ -111,7 +112,8 @@ func (w *world) nestedUpdate(in *instance, r *http.Request) nestedReply {
 	}
 	if in.nested.settings == nil && in.nested.job == nil {
 		// Git does not show that the deployment was built anew, if nobody asked for that or a restore has taken it.
-		in.mistaken = in.mistaken || in.host().lost && (in.restored || !in.host().asked(func(r *request) bool { return r.rebuild }))
+		gitShowsRebuild := !in.restored && in.host().asked(func(r *request) bool { return r.rebuild })
+		in.mistaken = in.mistaken || in.host().lost && !gitShowsRebuild
 		return nestedReply{http.StatusBadRequest, object{"description": "there is no such instance"}}
 	}
 	return w.nestedBegin(in, nestedJob{update, settingsIn(r)}, http.StatusOK)

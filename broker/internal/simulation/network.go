@@ -51,12 +51,13 @@ type trouble struct {
 // directorTroubledAt reports whether no replica could rely on the director at a time.
 func (w *world) directorTroubledAt(at time.Duration) bool {
 	return slices.ContainsFunc(w.troubles, func(t *trouble) bool {
-		return t.host == directorHost && t.from == "" && t.since <= at && at < t.until
+		wasInForce := t.since <= at && at < t.until
+		return t.host == directorHost && t.from == "" && wasInForce
 	})
 }
 
-func (w *world) hadTroubleWith(host string) bool {
-	return slices.ContainsFunc(w.troubles, func(t *trouble) bool { return t.host == host })
+func (w *world) hadTroubleWith(hosts ...string) bool {
+	return slices.ContainsFunc(w.troubles, func(t *trouble) bool { return slices.Contains(hosts, t.host) })
 }
 
 // A passage is what becomes of one request.
@@ -66,12 +67,18 @@ type passage struct {
 	lost        bool // its reply does not
 }
 
+// losesReply rolls on a lossy way. The reply to a change is the worst to lose.
+func losesReply(d dice, request string) bool {
+	return !strings.HasPrefix(request, http.MethodGet) && d.chance(0.6) || d.chance(0.1)
+}
+
 // passageOf rolls for a request. The roll depends on who asks whom and when, and not on other requests.
 func (w *world) passageOf(from, host, request string) passage {
 	d := w.dice(from+host+request, int64(w.now()))
 	p := passage{there: d.between(30*time.Millisecond, 200*time.Millisecond), back: d.between(30*time.Millisecond, 200*time.Millisecond)}
 	for _, t := range w.troubles {
-		if t.host != host || t.from != "" && t.from != from || w.now() >= t.until {
+		sparesSender := t.from != "" && t.from != from
+		if t.host != host || sparesSender || w.now() >= t.until {
 			continue
 		}
 		switch t.effect {
@@ -80,7 +87,7 @@ func (w *world) passageOf(from, host, request string) passage {
 		case hung:
 			p.refused, p.there = true, max(t.until-w.now(), p.there)
 		case lossy:
-			p.lost = p.lost || !strings.HasPrefix(request, http.MethodGet) && d.chance(0.6) || d.chance(0.1)
+			p.lost = p.lost || losesReply(d, request)
 		case slow:
 			// A director that acts more than 5 s after a request was broken off is beyond what claims promise.
 			p.there, p.back = d.between(time.Second, 4*time.Second), d.between(time.Second, 4*time.Second)

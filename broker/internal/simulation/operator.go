@@ -61,7 +61,7 @@ func (o *operator) work() {
 	w, d := o.w, o.w.dice("operator", 0)
 	for w.sleep(d.between(5*time.Second, 35*time.Second)) && w.inTurmoil() {
 		in := oneOf(d, w.instancesWhere(func(in *instance) bool { return in.belief == created })...)
-		deleted := oneOf(d, w.instancesWhere(func(in *instance) bool { return in.belief == forgotten && in.present && in.wasReady() && !in.undeleted })...)
+		deleted := oneOf(d, w.instancesWhere((*instance).mayBeRetained)...)
 		switch roll := d.IntN(16); {
 		case deleted != nil && d.chance(0.3):
 			o.undelete(deleted)
@@ -141,6 +141,11 @@ func (o *operator) undelete(in *instance) outcome {
 	})
 	in.undeleted = r.outcome != refused
 	return r.outcome
+}
+
+func (in *instance) mayBeRetained() bool {
+	isDeleted := in.belief == forgotten && !in.undeleted
+	return isDeleted && in.present && in.wasReady()
 }
 
 func (in *instance) mayBeHeld() bool {

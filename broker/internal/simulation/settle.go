@@ -26,7 +26,8 @@ func (w *world) settle() {
 		o.fix()
 	}
 	for _, in := range w.instances {
-		if in.belief == created && (in.mayBeHeld() || in.restored && in.asked(is(hold))) {
+		holdMayBeBack := in.restored && in.asked(is(hold))
+		if in.belief == created && (in.mayBeHeld() || holdMayBeBack) {
 			o.setHold(in, false)
 		}
 	}
@@ -59,10 +60,12 @@ func (w *world) probeAll(instances []*instance) {
 // judgeLeftovers requires doctor's remedies to have deleted what an errand had kept.
 func (w *world) judgeLeftovers() {
 	for _, in := range w.instances {
-		if !in.present || !in.errandBroken || in.restored || in.undeleted || w.skew != 0 {
+		mayBeKeptOtherwise := in.restored || in.undeleted || w.skew != 0
+		if !in.present || !in.errandBroken || mayBeKeptOtherwise {
 			continue
 		}
-		if slices.ContainsFunc(in.tasks, func(t *task) bool { return t.Errand == preDelete && t.failsAt != "" && t.submitted > in.lastDeploy() }) && in.mayBeDeleted() {
+		failures := in.ran(preDelete, func(t *task) bool { return t.failsAt != "" && t.submitted > in.lastDeploy() })
+		if failures > 0 && in.mayBeDeleted() {
 			w.violate(in, remedyWorks, "its pre_delete errand cannot pass, and no remedy has deleted it")
 		}
 	}
@@ -178,16 +181,18 @@ func (w *world) atRest(in *instance, findings []broker.Finding) *complaint {
 	if c := w.nestedAtRest(in); c != nil || in.hosted() {
 		return c
 	}
+	lostWithoutTrace := in.erased && in.lost
 	switch {
 	case in.belief == forgotten:
 		retainedByWrongClock := w.retention > 0 && w.skew.Abs() > patience && len(in.saved) > 0
-		if in.present && !in.undeleted && !in.erased && !retainedByWrongClock && !w.staysForAReason(in, findings) {
+		mayStay := in.undeleted || in.erased || retainedByWrongClock
+		if in.present && !mayStay && !w.staysForAReason(in, findings) {
 			return complain(knownToPlatform, "the platform has forgotten it, and the director has its deployment")
 		}
 		return nil
 	case in.belief != created, in.mayBeDeleted():
 		return nil
-	case !in.present && (in.has(findings, "missing") || in.erased && in.lost):
+	case !in.present && (in.has(findings, "missing") || lostWithoutTrace):
 		return nil
 	case !in.present:
 		return complain(nothingLost, "the director has no deployment of it")
@@ -197,7 +202,8 @@ func (w *world) atRest(in *instance, findings []broker.Finding) *complaint {
 	unanswered := in.asked(func(r *request) bool { return r.settings["plan"] == runs.settings["plan"] && r.outcome == unknown })
 	// Whether a success came too late for the platform is told by clocks. Another deployer may not say what a failure has left.
 	hinted := in.has(findings, "clock") || !w.has(builtinPipeline) && in.has(findings, "marker")
-	if runs.settings["plan"] != in.plan && !unanswered && !hinted && !in.has(findings, "platform") {
+	explained := unanswered || hinted || in.has(findings, "platform")
+	if runs.settings["plan"] != in.plan && !explained {
 		return complain(answersStand, "the platform has it on the plan %s, and it runs on %s", in.plan, runs.settings["plan"])
 	}
 	return w.editAtRest(in, findings)
@@ -243,7 +249,9 @@ func (in *instance) mayBeDeleted() bool {
 // probe is a tenant's request in a world with no faults. It must succeed, or doctor must say why not.
 func (w *world) probe(in *instance) {
 	var r *request
-	for limit := w.now() + pollingDuration; r == nil || (r.tooSoon && w.now() < limit || w.awaitsLateCall(in, r)) && w.sleep(pollInterval); {
+	limit := w.now() + pollingDuration
+	worthRepeating := func() bool { return r.tooSoon && w.now() < limit || w.awaitsLateCall(in, r) }
+	for r == nil || worthRepeating() && w.sleep(pollInterval) {
 		if in.belief == created && !in.mayBeDeleted() {
 			w.recall(in)
 			r = &request{verb: update, settings: map[string]string{"connections": w.unique("")}}
@@ -265,14 +273,15 @@ func (w *world) probe(in *instance) {
 // to a nested broker to land. It cannot know that one which got no answer never will.
 func (w *world) awaitsLateCall(in *instance, r *request) bool {
 	const longestWait = 5 * time.Minute
-	mayLackAnswer := len(w.troubles) > 0 || w.crashed || in.restored
-	return w.hasNested(in) && mayLackAnswer && strings.HasPrefix(r.description, "Timed out") && r.sent < turmoil+longestWait
+	timedOutInWait := strings.HasPrefix(r.description, "Timed out") && r.sent < turmoil+longestWait
+	return w.hasNested(in) && w.mayHaveLostAnswer(in) && timedOutInWait
 }
 
 // explained reports whether doctor, or a refusal itself, says why a request does not succeed.
 func (w *world) explained(in *instance, r *request, findings []broker.Finding) bool {
 	hasChild := slices.ContainsFunc(w.instances, func(child *instance) bool {
-		return child.parent == in && (child.belief != forgotten || child.undeleted || child.restored)
+		mayBeOnRecord := child.belief != forgotten || child.undeleted || child.restored
+		return child.parent == in && mayBeOnRecord
 	})
 	switch {
 	case in.has(findings, "missing", "drift", "destructive", "clock"):
@@ -291,7 +300,8 @@ func (w *world) explained(in *instance, r *request, findings []broker.Finding) b
 		return in.has(findings, "stuck")
 	}
 	// What has become of a hosted child's data with its parent's deployment, no one but the operator can know.
-	return in.mistaken || in.hosted() && (in.parent.lost || in.erased)
+	dataMayBeGone := in.hosted() && (in.parent.lost || in.erased)
+	return in.mistaken || dataMayBeGone
 }
 
 // recall asks again for what has been acknowledged: successes, bindings and runs.

@@ -13,13 +13,14 @@ func (w *world) tenant(n int) {
 	for w.sleep(d.between(time.Second, 30*time.Second)) && w.inTurmoil() {
 		live := slices.DeleteFunc(slices.Clone(mine), func(in *instance) bool { return in.belief == forgotten })
 		id := fmt.Sprintf("i%c%02d", 'a'+n, len(mine))
+		hasRoomForChild := len(live) < 2 && len(w.childOfferings()) > 0
 		switch in, roll := oneOf(d, live...), d.IntN(20); {
 		case in == nil, roll < 2 && len(live) < 2:
 			mine = append(mine, w.newInstance(id, database, nil, oneOf(d, "acme", "acme", "acme", "zeta")))
 			w.create(d, mine[len(mine)-1])
 		case in.belief == createFailed, roll < 4:
 			w.deleteFamily(d, in)
-		case in.offering == database && len(live) < 2 && len(w.childOfferings()) > 0 && d.chance(0.7):
+		case in.offering == database && hasRoomForChild && d.chance(0.7):
 			mine = append(mine, w.newInstance(id, oneOf(d, w.childOfferings()...), in, in.org))
 			w.create(d, mine[len(mine)-1])
 		case w.has(dashboards) && !in.hosted() && d.chance(0.4):
