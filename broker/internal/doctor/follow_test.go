@@ -67,6 +67,13 @@ func (f follower) run(words []string) (err error) {
 		_, err = b.Instances.Upgrade(ctx, words[2], options)
 	case "undelete":
 		_, err = b.Instances.Undelete(ctx, words[2], broker.RepairOptions{})
+	case "delete":
+		var plan broker.Deletion
+		if plan, err = b.Instances.PlanDelete(ctx, words[2], false); err == nil {
+			_, err = b.Instances.Delete(ctx, plan)
+		}
+	case "register":
+		_, err = b.Register(ctx, words[2], f.Address, false)
 	case "unhold":
 		_, err = b.Instances.Unhold(ctx, words[2])
 	case "show":

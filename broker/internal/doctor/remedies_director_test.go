@@ -22,6 +22,7 @@ import (
 type site struct {
 	follower
 	director *simulator.Director
+	client   *director.Client
 	pipeline *pipeline.Pipeline
 	deployer broker.Deployer
 }
@@ -31,6 +32,7 @@ func (s *site) connect() {
 	s.director = s.Simulate(simulator.Options{UAA: true})
 	client, err := director.New(director.Options{URL: s.director.URL(), CACert: s.director.CACert(), Client: s.director.Client(), ClientSecret: s.director.ClientSecret()})
 	s.Must(err)
+	s.client = client
 	s.pipeline = pipeline.New(pipeline.Options{Templates: s.Templates, Secrets: s.Secrets, Reader: s.Reader, Director: client, Redactor: s.Broker, Deployer: s.deployer})
 }
 

@@ -262,8 +262,11 @@ func TestAFileOfANewerEpoqIsNotToBeRestored(t *testing.T) {
 }
 
 func TestEveryKindHasAMishapOrAnAccident(t *testing.T) {
-	// A Cloud Controller's and CredHub's are followed in the tests of their own packages.
-	kinds := append(assess.Kinds(), assess.Unfinished, assess.Marker, assess.Foreign)
+	// The kind database takes a real server, so the tests of bindings follow its advice.
+	kinds := append(assess.Kinds(), assess.Unfinished, assess.Marker, assess.Foreign, assess.CloudFoundry, assess.Credentials, "push")
+	for _, r := range rifts {
+		kinds = slices.DeleteFunc(kinds, func(kind assess.Kind) bool { return kind == r.kind })
+	}
 	for _, m := range mishaps {
 		kinds = slices.DeleteFunc(kinds, func(kind assess.Kind) bool { return kind == m.kind })
 	}
