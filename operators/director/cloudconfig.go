@@ -3,9 +3,7 @@ package director
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
-	"net/http"
 	"strings"
 
 	yamlv3 "gopkg.in/yaml.v3"
@@ -82,26 +80,9 @@ type TypeEdit struct {
 // DiskTypeEdits returns the disk types that have changed since a deployment's last deploy. manifest is the deployment's.
 func (c *Client) DiskTypeEdits(ctx context.Context, deployment string, manifest []byte) (edits []TypeEdit, err error) {
 	defer func() { err = while(err, "compare %q with the cloud config", deployment) }()
-	name, err := segment(deployment)
+	answer, err := c.diff(ctx, deployment, manifest)
 	if err != nil {
 		return nil, err
-	}
-	res, err := c.do(ctx, request{method: http.MethodPost, path: "/deployments/" + name + "/diff", contentType: "text/yaml", body: manifest})
-	if err != nil {
-		return nil, err
-	}
-	if res.StatusCode != http.StatusOK {
-		return nil, res.failure()
-	}
-	var answer struct {
-		Diff  [][2]string // each line, and whether it is "added" or "removed"
-		Error string
-	}
-	if json.Unmarshal(res.body, &answer) != nil {
-		return nil, unavailable("the answer is not the JSON that a director sends")
-	}
-	if answer.Error != "" { // it may quote the manifest
-		return nil, &RefusedError{Description: "the director cannot make the difference; `bosh deploy --dry-run` shows why"}
 	}
 	return typeEdits(answer.Diff)
 }

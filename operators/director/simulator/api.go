@@ -97,6 +97,7 @@ func (d directorAPI) directorRoutes() http.Handler {
 		"POST /deployments/{name}/diff":                  requireContentType("text/yaml", guarded(d.mayDiff, d.postDiff)),
 		"POST /deployments/{name}/ssh":                   requireContentType("application/json", d.onDeployment(d.adminScopes, d.postSSH)),
 		"GET /configs":                                   guarded(d.mayListConfigs, d.listConfigs),
+		"DELETE /configs":                                guarded(d.mayCreate, d.deleteConfig),
 		"GET /deployments/{name}/errands":                d.onDeployment(d.readScopes, d.listErrands),
 		"POST /deployments/{name}/errands/{errand}/runs": d.onDeployment(d.adminScopes, d.postErrand),
 		"GET /tasks":                                     guarded(d.mayList, d.listTasks),

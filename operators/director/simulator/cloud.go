@@ -19,6 +19,7 @@ type cloudConfig struct {
 	id        int // 0 in a deployment that has never been saved
 	created   time.Time
 	diskTypes map[string]diskType
+	named     map[Config]string // the content of all other configs
 }
 
 type diskType struct {
@@ -64,7 +65,7 @@ func (d *Director) editDiskType(name string, edit func(*diskType)) {
 	latest := d.latestCloudConfig()
 	edited := latest.diskType(name)
 	edit(&edited)
-	next := cloudConfig{id: latest.id + 1, created: time.Now(), diskTypes: maps.Clone(latest.diskTypes)}
+	next := cloudConfig{id: latest.id + 1, created: time.Now(), diskTypes: maps.Clone(latest.diskTypes), named: latest.named}
 	next.diskTypes[name] = edited
 	d.cloudConfigs = append(d.cloudConfigs, next)
 }
@@ -100,12 +101,12 @@ func (d directorAPI) chosenCloudConfig(r *http.Request) (cloudConfig, error) {
 	return cloudConfig{}, fail(codeInvalidConfigReference, "Context includes invalid config ID")
 }
 
-// listConfigs lists the latest cloud config. It belongs to no team, so a team's client does not see it.
+// listConfigs lists the latest configs. The cloud config belongs to no team, so a team's client does not see it.
 func (d directorAPI) listConfigs(w http.ResponseWriter, r *http.Request) error {
 	q := r.URL.Query()
 	asked := slices.Contains([]string{"", "cloud"}, q.Get("type")) && slices.Contains([]string{"", "default"}, q.Get("name"))
 	if !asked || !d.hasOneOf(d.readScopes(nil)) {
-		reply(w, http.StatusOK, []object{})
+		reply(w, http.StatusOK, d.listNamedConfigs(r))
 		return nil
 	}
 	config := d.latestCloudConfig()
@@ -113,10 +114,10 @@ func (d directorAPI) listConfigs(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	reply(w, http.StatusOK, []object{{
+	reply(w, http.StatusOK, append([]object{{
 		"id": strconv.Itoa(config.id), "type": "cloud", "name": "default", "team": nil, "current": true,
 		"content": string(content), "created_at": config.created.UTC().Format("2006-01-02 15:04:05 UTC"),
-	}})
+	}}, d.listNamedConfigs(r)...))
 	return nil
 }
 
@@ -127,7 +128,7 @@ func lineOf(change, format string, args ...any) diffLine {
 	return diffLine{new(fmt.Sprintf(format, args...)), orNull(change)}
 }
 
-// postDiff compares only the disk types: those of the last deploy that was saved, and the latest.
+// postDiff compares only the configs: those of the last deploy that was saved, and the latest.
 func (d directorAPI) postDiff(w http.ResponseWriter, r *http.Request) error {
 	manifest, err := io.ReadAll(r.Body)
 	if err != nil {
@@ -144,7 +145,7 @@ func (d directorAPI) postDiff(w http.ResponseWriter, r *http.Request) error {
 	latest := d.latestCloudConfig()
 	reply(w, http.StatusOK, object{
 		"context": object{"cloud_config_ids": []int{latest.id}, "runtime_config_ids": []int{}},
-		"diff":    diffDiskTypes(deployed, latest),
+		"diff":    append(diffDiskTypes(deployed, latest), diffNamedConfigs(deployed, latest)...),
 	})
 	return nil
 }

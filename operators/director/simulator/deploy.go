@@ -61,7 +61,7 @@ func (d worker) deploy(t *task, dep *deployment, req request) error {
 // fault always has its effect, a deploy for which one waits has some.
 func (d worker) changesNothing(t *task, dep *deployment, p plan) bool {
 	asSaved := dep.saved.text != "" && !dep.unfinished
-	if !asSaved || t.Recreate || p.failure != nil {
+	if !asSaved || t.Recreate || p.failure != nil || bringsNewConfig(dep.saved, p) {
 		return false
 	}
 	if slices.ContainsFunc(p.placements, func(placed placement) bool { return len(placed.newZones) > 0 }) {
