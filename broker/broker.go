@@ -229,6 +229,7 @@ func (b *Broker) Run(ctx context.Context) {
 		running.Go(func() { b.Rollouts.Run(fleet.As(ctx, fleet.Caller{Loop: "rollout"})) })
 		running.Go(func() { b.Runs.RunSchedules(fleet.As(ctx, fleet.Caller{Loop: "schedule"})) })
 		running.Go(func() { b.Instances.FollowModels(ctx) })
+		running.Go(func() { b.vaults.Run(ctx) })
 		for _, platform := range b.platforms {
 			running.Go(func() { platform.Run(ctx) })
 		}
@@ -238,7 +239,6 @@ func (b *Broker) Run(ctx context.Context) {
 		}
 	}
 	if !b.fleet.ReadOnly && slices.ContainsFunc(b.fleet.Directors, func(d *fleet.Director) bool { return d.CredHub != nil }) {
-		running.Go(func() { b.vaults.Run(ctx) })
 		running.Go(func() { b.Checker.Bindings.Run(ctx) })
 	}
 	b.loop.Run(ctx)

@@ -20,6 +20,8 @@ const fixService = "Its service file is broken or missing, so it cannot be deplo
 // unendedOperation finds an operation that will not end well by itself. Its advice is that of NextStep.
 func (a Assessment) unendedOperation() Condition {
 	switch {
+	case a.adoptionFailed():
+		return Condition{Stuck, "Its adoption did not finish, so its tenant can neither update nor delete it.", a.NextStep()}
 	case a.obstructed():
 		return Condition{Kind(a.report().Obstacle), "The pipeline's last try was stopped.", a.pastObstacle()}
 	case a.Latest.Cause == completion.Superseded:
@@ -41,6 +43,9 @@ func (a Assessment) unendedOperation() Condition {
 // NextStep says what can be done after the latest operation. It is empty if there
 // is nothing to do, or if a restore must be looked into first.
 func (a Assessment) NextStep() Advice {
+	if a.adoptionFailed() {
+		return a.adoptAgain()
+	}
 	if a.seen.BackupFailed(a.now) && a.seen.Rewind() == lifecycle.NotRewound {
 		return a.afterFailedBackup()
 	}

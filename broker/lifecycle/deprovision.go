@@ -18,6 +18,8 @@ func Deprovision(i Instance, svc *service.Service, req Request, approval bool, n
 		return Decision{}, Refuse(Gone, "The instance does not exist.")
 	case req.ServiceID != i.Record.ServiceID:
 		return Decision{}, OtherService()
+	case i.Adopting(now):
+		return Decision{}, errAdopting
 	case state == Deleting:
 		return Decision{Record: i.Record, Async: true}, nil
 	case state == Updating:

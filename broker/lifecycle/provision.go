@@ -76,6 +76,7 @@ func Provision(i Instance, svc *service.Service, req Request, now time.Time) (De
 			rec.Nested, rec.Parent.Database = record.Requested, i.Record.Parent.Database
 		}
 		rec.NestedCall = i.Record.NestedCall
+		rec.Adoption = i.Record.Adoption // what is left under its name must still go
 		rec.Deployment, rec.Operations = i.Record.Deployment, i.withOutcome(now).Operations
 	}
 	rec.Settings = settingsFor(rec, svc)

@@ -19,6 +19,9 @@ type quota struct {
 // counts until it is deleted, and while its plan changes it counts for both plans. One that
 // cannot be read counts for every plan and organization that it may have.
 func Admit(i Instance, rec *record.Record, svc *service.Service, list func() (List, error), now time.Time) error {
+	if rec.Last().Origin == record.ByAdoption { // it runs already
+		return nil
+	}
 	quotas := i.joins(svc, svc.Plan(rec.Desired.PlanID), now)
 	if len(quotas) == 0 {
 		return nil

@@ -29,6 +29,8 @@ func (i Instance) admitsOperator(now time.Time) error {
 		return decline("it has no deployment of its own: it lives in its parent's")
 	case state == Creating, state == Updating, state == Deleting:
 		return Refuse(OperationRunning, "it is %s; try again when that has finished", state)
+	case i.Adopting(now):
+		return decline("its adoption has not ended: run `epoq adopt` again")
 	case state == CreateFailed:
 		return decline("creating it failed, so its tenant must delete it or create it again")
 	case state == DeleteFailed:

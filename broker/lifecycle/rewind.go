@@ -46,7 +46,8 @@ func (i Instance) Rewind() Rewind {
 	if filesAreMeantToGo || i.Record.Hosted() || len(i.Record.History) == 0 {
 		return NotRewound
 	}
-	if i.Actual.HasManifest || i.Actual.Enabled {
+	justAdopted := last.Origin == record.ByAdoption && last.Outcome == ""
+	if i.Actual.HasManifest || i.Actual.Enabled || justAdopted {
 		return NotRewound
 	}
 	return LostSecrets

@@ -67,6 +67,9 @@ func (i Instance) admitsUpdate(svc *service.Service, req Request, now time.Time)
 	if i.DeleteIsQueued() {
 		return Busy(Deleting)
 	}
+	if i.Adopting(now) {
+		return errAdopting
+	}
 	return i.keepsCopyOf(req)
 }
 

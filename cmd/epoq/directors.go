@@ -53,6 +53,7 @@ func (d *wiredDirector) forBroker() broker.Director {
 			Clock: client.Clock, Has: client.Has, OrphanedDisks: client.OrphanedDisks, DiskSizes: client.DiskSizes,
 			Variables: client.Variables, Reach: checks.Reach(client), Scopes: client.Scopes,
 			IPs: client.IPs, Manifest: client.Manifest, Dial: client.Dial,
+			TaskStates: checks.TaskStates(client), DeleteConfigs: client.DeleteConfigs,
 		}
 	}
 	return known

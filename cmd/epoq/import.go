@@ -18,13 +18,13 @@ func (c *cli) importCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "import",
 		Short:   "Make a configuration from another broker's",
-		Example: "  epoq import coab manifest.yml --out redis-broker",
+		Example: "  epoq import coab manifest.yml --out redis-broker\n  epoq import odb broker.yml --out redis",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			return errors.New("import needs the kind of broker: epoq import coab MANIFEST --out DIR")
+			return errors.New("import needs the kind of broker: epoq import coab MANIFEST --out DIR, or epoq import odb BROKER.yml --out DIR")
 		},
 	}
-	command.AddCommand(c.importCOABCommand())
+	command.AddCommand(c.importCOABCommand(), c.importODBCommand())
 	return command
 }
 
@@ -94,7 +94,7 @@ func describeImport(result *coab.Import, out string) string {
 }
 
 // describeUnused lists unused keys. Consecutive keys with the same reason share one line for it.
-func describeUnused(text *strings.Builder, heading string, unused []coab.Unused) {
+func describeUnused(text *strings.Builder, heading string, unused []scaffold.Unused) {
 	for i, entry := range unused {
 		if i == 0 {
 			text.WriteString(heading)

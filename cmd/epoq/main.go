@@ -51,7 +51,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.PersistentFlags().StringVar(&c.configPath, "config", "epoq.yml", "the configuration `FILE`")
 	root.PersistentFlags().StringVar(&c.operator, "operator", "", "your `NAME` in the log; by default $"+operatorVariable+", or else user@host")
 	root.AddCommand(
-		c.demoCommand(), c.initCommand(), c.importCommand(), c.versionCommand(),
+		c.demoCommand(), c.initCommand(), c.importCommand(), c.adoptCommand(), c.versionCommand(),
 		c.serveCommand(), c.registerCommand(), c.checkCommand(), c.diffCommand(), c.bumpCommand(),
 		c.pipelineCommand(), c.pendingCommand(), c.renderCommand(), c.reportCommand(),
 		c.instancesCommand(), c.showCommand(), c.logCommand(), c.doctorCommand(), c.actionCommand(), c.ownerCommand(),

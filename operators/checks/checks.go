@@ -64,6 +64,9 @@ func (c *Checker) Inspect(ctx context.Context, i work.Instance, g work.Goal) (In
 	if err != nil {
 		return Inspection{}, err
 	}
+	if g.Action == completion.Deploy && i.AwaitsMarker() && unmarked(manifest) {
+		return Inspection{DirectorUUID: info.UUID, Absent: absent, Manifest: manifest}, nil
+	}
 	return Inspection{info.UUID, absent, manifest, Refuse(manifest, i.Record, g.Epoq)}, nil
 }
 
@@ -171,6 +174,9 @@ func (c *Checker) DeployOver(ctx context.Context, i work.Instance, held, next []
 
 // DeployOverGit is DeployOver for a CI that does not show the director's manifest. It goes by the last one that git has.
 func (c *Checker) DeployOverGit(ctx context.Context, i work.Instance, next []byte) (Failure, error) {
+	if i.AwaitsMarker() {
+		return notAdopted("only `epoq adopt` deploys its marker"), nil
+	}
 	if !i.Actual.HasManifest {
 		return Failure{}, nil
 	}

@@ -152,7 +152,7 @@ func unrecorded(name string, m record.Marker) assess.Condition {
 		return orphan(rewound + " COAB deployed it, so find out whether a platform still has its instance.")
 	}
 	return orphan("No record names this deployment, and its manifest has no marker of Epoq's. " +
-		"It may be an instance of another broker, such as the on-demand broker. Leave it alone, and find out who deployed it.")
+		"It may be an instance of another broker, such as the on-demand broker. Leave it alone, and find out who deployed it: `epoq adopt` can take it over.")
 }
 
 func orphan(detail string) assess.Condition {

@@ -35,7 +35,7 @@ func (c *Checker) compare(ctx context.Context, v repos.View, rec *record.Record,
 	if f := otherDirector(i, uuid); f.Fails() && rec.Deletion.Gone.IsZero() {
 		return []assess.Condition{account.Obstructed(assess.Obstruction{Obstacle: f.Obstacle, Detail: f.Detail, Missing: len(held) == 0})}, nil
 	}
-	if found := disagreement(i, account, absent, held); found.Kind != "" || len(held) == 0 {
+	if found := disagreement(i, account, absent, held); found.Kind != "" || len(held) == 0 || i.AwaitsMarker() {
 		return []assess.Condition{found}, nil
 	}
 	drifted := drifted(i, held, nil)
@@ -92,6 +92,8 @@ func disagreement(i work.Instance, account assess.Assessment, absent bool, held 
 		return missing(i, completion.Deploy).Condition(account)
 	case absent:
 		return assess.Condition{}
+	case len(held) > 0 && i.Record.Adoption != nil && unmarked(held):
+		return lostMarker(i)
 	case len(held) > 0 && m.Foreign(i.Record) != "":
 		return assess.Condition{Kind: assess.Foreign, Detail: "The director has a deployment of this name, but " + m.Foreign(i.Record) +
 			", so the pipeline will neither change nor delete it. Check that this is the right director, and find out who deployed it."}

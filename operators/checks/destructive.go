@@ -20,6 +20,8 @@ import (
 type Variables interface {
 	// VariableValues returns all that the machines may run with, and the one that a deploy would take.
 	VariableValues(ctx context.Context, id, name string) (inUse []json.RawMessage, next json.RawMessage, err error)
+	// Differences returns where a deploy of next would give the machines anything else than held has given them.
+	Differences(ctx context.Context, rec *record.Record, next, held []byte) ([]string, error)
 }
 
 // guardData stops a deploy of next over the director's manifest that may lose data, unless that is allowed.

@@ -3,6 +3,7 @@ package checks
 import (
 	"cmp"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,22 +25,35 @@ const DisksInDoubt = "unknown"
 
 // DisksOf returns a digest of the machines' disks. It leaves out an errand's, which come with its runs.
 func DisksOf(manifest []byte, machines []director.Instance) string {
-	type group struct{ Name, Lifecycle string }
-	var read struct {
-		Groups []group `yaml:"instance_groups"`
-	}
-	if yamlv2.Unmarshal(manifest, &read) != nil {
+	errands, err := errandGroups(manifest)
+	if err != nil {
 		return DisksInDoubt
 	}
 	var disks []string
 	for _, machine := range machines {
-		if !slices.Contains(read.Groups, group{machine.Group, "errand"}) {
+		if !slices.Contains(errands, machine.Group) {
 			disks = append(disks, machine.Disks...)
 		}
 	}
 	slices.Sort(disks)
 	sum := sha256.Sum256([]byte(strings.Join(disks, "\n")))
 	return fmt.Sprintf("%x", sum[:16])
+}
+
+// errandGroups returns the names of the instance groups that have VMs only while they run.
+func errandGroups(manifest []byte) (names []string, _ error) {
+	var read struct {
+		Groups []struct{ Name, Lifecycle string } `yaml:"instance_groups"`
+	}
+	if yamlv2.Unmarshal(manifest, &read) != nil { // the library's message may quote a value
+		return nil, errors.New("the instance groups of the director's manifest cannot be read")
+	}
+	for _, group := range read.Groups {
+		if group.Lifecycle == "errand" {
+			names = append(names, group.Name)
+		}
+	}
+	return names, nil
 }
 
 // changedUnseen judges a deployment of which the director has pruned every deploy that git knows.

@@ -59,6 +59,9 @@ func (c *Commands) Pending(ctx context.Context) ([]Work, error) {
 		case work.Run:
 			w.Run, w.Errands = subject.ID, []string{subject.Errand}
 		case work.Instance:
+			if subject.AwaitsMarker() { // `epoq adopt` deploys that, with checks of its own
+				continue
+			}
 			w.describe(subject, n.Goal)
 		}
 		pending = append(pending, w)

@@ -62,6 +62,8 @@ type Pipeline struct {
 	timing   timing
 	backups  steps.Backups
 	scope    scope
+	// onlyAdopts is the id of the one instance to work on, if it awaits its marker.
+	onlyAdopts string
 
 	outage  *outage
 	uploads *steps.Uploads
@@ -144,6 +146,10 @@ const (
 
 // scan is Source.Scan for the subjects that are this pipeline's.
 func (p *Pipeline) scan(v repos.View, renderUntil time.Time) (needs []work.Need, complete bool, err error) {
+	if p.onlyAdopts != "" {
+		needs, err = p.source.ScanAdoption(v, p.onlyAdopts)
+		return needs, true, err
+	}
 	if p.scope == everything {
 		return p.source.Scan(v, p.source.Now(), renderUntil)
 	}

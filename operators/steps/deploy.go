@@ -36,6 +36,10 @@ func (s onInstance) checkDeploy(ctx context.Context, claim completion.Report) (_
 	if found.Refusal.Fails() {
 		return Failed(claim, found.Refusal), found, nil
 	}
+	if s.i.AwaitsMarker() {
+		v, err := s.checkMarker(ctx, claim, found)
+		return v, found, err
+	}
 	obstacle, err := s.checks.BeforeDeploy(ctx, s.i, claim, found, manifest)
 	if err != nil {
 		return Verdict{}, found, err
@@ -54,6 +58,19 @@ func (s onInstance) checkDeploy(ctx context.Context, claim completion.Report) (_
 	return verdict(next, claim), found, nil
 }
 
+// checkMarker lets an adoption's deploy go on only if it changes no machine.
+func (s onInstance) checkMarker(ctx context.Context, claim completion.Report, found checks.Inspection) (Verdict, error) {
+	obstacle, configs, err := s.checks.BeforeMarker(ctx, s.i, found, s.posted)
+	if len(found.Manifest) > 0 {
+		claim.Director = found.DirectorUUID
+	}
+	if err != nil || obstacle.Fails() {
+		return Failed(claim, obstacle), err
+	}
+	s.configs = configs
+	return verdict(Continue, claim), nil
+}
+
 // createdBefore reports whether the director has run the deploy of a create that git has yet to claim. Nothing need be
 // submitted then, so the obstacle does not count: a restore has taken the result, and a failure would have its tenant delete it.
 func (s onInstance) createdBefore(ctx context.Context, claim completion.Report, found checks.Inspection, f checks.Failure) (bool, error) {
@@ -69,6 +86,9 @@ func (s onInstance) createdBefore(ctx context.Context, claim completion.Report, 
 }
 
 func (s deploy) Submit(ctx context.Context, _ completion.Report, contextID string) (int, error) {
+	if s.i.AwaitsMarker() {
+		return s.director.DeployWith(ctx, contextID, s.posted, s.configs)
+	}
 	if s.i.Recreates() {
 		return s.director.Recreate(ctx, contextID, s.posted)
 	}

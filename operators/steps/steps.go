@@ -69,7 +69,8 @@ type Runner struct {
 	log      *slog.Logger
 	backups  Backups
 
-	posted   []byte // the last manifest that it meant to deploy
+	posted   []byte           // the last manifest that it meant to deploy
+	configs  director.Configs // those with which the deploy of a marker was found to change nothing
 	uploads  *Uploads
 	reserved artifact          // its entry in uploads
 	uploaded []completion.Step // the uploads that it has seen done since the last result

@@ -200,6 +200,9 @@ func (i Instance) Steps(action completion.Action) []completion.Step {
 // Errands returns those that follow a deploy, or precede a delete.
 func (i Instance) Errands(action completion.Action) record.ErrandList {
 	all := i.Record.Settings.Errands
+	if action == completion.Deploy && i.AwaitsMarker() { // nothing has changed that they could test
+		return record.ErrandList{}
+	}
 	if action == completion.Deploy {
 		return record.ErrandList{Errands: all.PostDeploy, Instances: all.PostDeployInstances}
 	}

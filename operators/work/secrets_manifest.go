@@ -25,6 +25,9 @@ func (s *Source) Committable(ctx context.Context, i Instance, manifest []byte) [
 		return manifest
 	}
 	marker := MarkerOf(manifest)
+	if i.Record.Adoption != nil && marker.Epoq.IsZero() { // an adapter writes passwords into its manifests
+		return Placeholder(i.Record, marker.Epoq)
+	}
 	sources, sameEpoq := i.sourcesOf(marker, rendered)
 	secrets, searched := s.secretsIfKnown(ctx, i)
 	inGit := fmt.Sprint(string(rendered), i.Record.AllValues())

@@ -2,6 +2,8 @@ package record
 
 import (
 	"strings"
+
+	"github.com/epoq-broker/epoq/templates/internal/repofs"
 )
 
 // ValidID reports whether id may name an instance or a binding: 1 to 255 of
@@ -14,3 +16,6 @@ func ValidID(id string) bool {
 	}
 	return len(id) <= 255 && strings.Trim(id, ".") != ""
 }
+
+// ValidDeployment reports whether a record may name a deployment.
+func ValidDeployment(name string) bool { return repofs.PlainName.MatchString(name) }

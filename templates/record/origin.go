@@ -18,10 +18,11 @@ const (
 	ByRollback  Origin = "rollback"
 	ByDelete    Origin = "delete"
 	ByUndelete  Origin = "undelete"
+	ByAdoption  Origin = "adopt"
 )
 
 func (o Origin) String() string { return cmp.Or(string(o), "platform") }
 
 func (o Origin) known() bool {
-	return slices.Contains([]Origin{ByPlatform, ByDashboard, ByRollout, ByUpgrade, ByRedeploy, ByRollback, ByDelete, ByUndelete}, o)
+	return slices.Contains([]Origin{ByPlatform, ByDashboard, ByRollout, ByUpgrade, ByRedeploy, ByRollback, ByDelete, ByAdoption, ByUndelete}, o)
 }

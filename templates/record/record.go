@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/epoq-broker/epoq/completion"
-	"github.com/epoq-broker/epoq/templates/internal/repofs"
 )
 
 // A Record is all that the broker knows of one instance. Records that a Reader
@@ -30,6 +29,8 @@ type Record struct {
 
 	Parent Parent `json:"parent,omitzero"`
 	CopyOf CopyOf `json:"copy_of,omitzero"`
+	// Adoption is nil unless another broker, or a person, has made the deployment.
+	Adoption *Adoption `json:"adoption,omitempty"`
 	// Director is chosen by the create, for good. It is empty for DefaultDirector: see DirectorName.
 	Director string `json:"director,omitempty"`
 
@@ -145,7 +146,7 @@ func Parse(data []byte) (*Record, error) {
 	switch {
 	case !ValidID(rec.InstanceID):
 		return nil, errors.New("instance_id is missing or not valid")
-	case !repofs.PlainName.MatchString(rec.Deployment):
+	case !ValidDeployment(rec.Deployment):
 		return nil, errors.New("deployment_name is missing or not valid")
 	case !ValidDirectorName(rec.DirectorName()):
 		return nil, errors.New("director is not valid")

@@ -68,3 +68,8 @@ func couldBePassword(name string, value any) bool {
 	}
 	return false
 }
+
+// CouldBePassword reports whether a name is a password's, and its value more than a switch or an amount.
+func CouldBePassword(name string, value any) bool {
+	return IsPasswordName(name) && couldBePassword(name, value)
+}

@@ -47,10 +47,12 @@ type Service struct {
 	NestedBroker *record.NestedBroker `yaml:"nested_broker"`
 	Database     *record.Database     `yaml:"database"`
 	// Adapter names one of the configuration's.
-	Adapter     string         `yaml:"adapter"`
-	Credentials map[string]any `yaml:"credentials"`
-	CredHubRef  bool           `yaml:"credhub_ref"`
-	AutoUpgrade *AutoUpgrade   `yaml:"auto_upgrade"`
+	Adapter string `yaml:"adapter"`
+	// AdapterFills are the variables whose values its adapter must find in the manifest itself.
+	AdapterFills []string       `yaml:"adapter_fills"`
+	Credentials  map[string]any `yaml:"credentials"`
+	CredHubRef   bool           `yaml:"credhub_ref"`
+	AutoUpgrade  *AutoUpgrade   `yaml:"auto_upgrade"`
 	// ParameterRules limit how a parameter may change, by its name or dotted path.
 	ParameterRules map[string]Rule `yaml:"parameter_rules"`
 	// SecretParameters are the names or dotted paths of those that stay out of git.

@@ -164,6 +164,7 @@ func (c *checker) planName(name, key string) {
 func (c *checker) bindings() {
 	c.credentials(c.Credentials, "credentials")
 	c.require(!c.CredHubRef || c.hasCredentials() || c.MakesUsers() || c.Adapter != "", "credhub_ref", "needs credentials, a database or an adapter")
+	c.require(c.AdapterFills == nil || c.Adapter != "", "adapter_fills", "needs an adapter")
 	c.database()
 	c.waysToBind()
 	if c.HasOwnBroker() {

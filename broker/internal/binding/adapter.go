@@ -56,8 +56,22 @@ func (a *adapterBinding) open(ctx context.Context, name string) error {
 	if deployment.Secrets, err = adapter.SecretsIn(deployment.Manifest, a.Variables(ctx)); err != nil {
 		return err
 	}
+	if deployment, err = deployment.WithFilled(a.readInClear()); err != nil {
+		return lifecycle.UpstreamError{Cause: err}
+	}
 	a.program, a.deployment = program, deployment
 	return nil
+}
+
+// readInClear returns the variables that the adapter looks for in the manifest itself, since it once wrote them there.
+func (a *adapterBinding) readInClear() (names []string) {
+	if a.Service != nil {
+		names = append(names, a.Service.AdapterFills...)
+	}
+	if adoption := a.Record.Adoption; adoption != nil {
+		names = append(names, adoption.InClear...)
+	}
+	return names
 }
 
 // prepare gathers the input first, so that a director that is down leaves nothing to undo. A repeat needs none.

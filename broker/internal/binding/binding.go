@@ -203,6 +203,13 @@ func (b Binder) Unbind(ctx context.Context, ref Ref) (Answer, error) {
 	if err != nil {
 		return Answer{}, err
 	}
+	earlier, err := t.mayBeEarlier()
+	if err != nil {
+		return Answer{}, err
+	}
+	if earlier {
+		return Answer{}, cmp.Or(t.unbindEarlier(ctx), stateErr)
+	}
 	if deleted {
 		return Answer{}, cmp.Or(t.unbindDeleted(ctx), stateErr)
 	}

@@ -176,7 +176,7 @@ func (c *comparer) compareInstance(ctx context.Context, r report, known cloudcon
 	}
 	switch {
 	case state == lifecycle.Absent:
-		add("and git has no record of it. If the templates repository was restored, restore the record. If the director has no deployment for it either, run `cf purge-service-instance`.")
+		add("and git has no record of it. If another broker has made it, run `epoq adopt`. If the templates repository was restored, restore the record. If the director has no deployment for it either, run `cf purge-service-instance`.")
 	case !i.Record.OpenTo(r.Name):
 		add("but it belongs to the platform %s. Check that cloud_foundry.%s.api is the right one, and that its registration has that platform's login.", i.Record.Owner, r.Name)
 	case !ours:

@@ -121,7 +121,12 @@ func (c *Client) Find(ctx context.Context, text string) (names []string, err err
 
 // Set stores a JSON object under a name.
 func (c *Client) Set(ctx context.Context, name string, value map[string]any) error {
-	if _, err := c.api.Call(ctx, http.MethodPut, "/api/v1/data", map[string]any{"name": name, "type": "json", "value": value}, nil); err != nil {
+	return c.Put(ctx, name, Version{Type: "json", Value: value})
+}
+
+// Put stores a value of any type under a name.
+func (c *Client) Put(ctx context.Context, name string, v Version) error {
+	if _, err := c.api.Call(ctx, http.MethodPut, "/api/v1/data", map[string]any{"name": name, "type": v.Type, "value": v.Value}, nil); err != nil {
 		return fmt.Errorf("storing %s in CredHub: %w", name, err)
 	}
 	return nil

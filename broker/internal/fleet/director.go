@@ -48,6 +48,10 @@ type DirectorCalls struct {
 	// IPs has a deployment's addresses by instance group. Adapters need it, and Manifest.
 	IPs      func(ctx context.Context, deployment string) (map[string][]string, error)
 	Manifest func(ctx context.Context, deployment string) ([]byte, error)
+	// TaskStates tells how the tasks of one of the on-demand broker's operations stand, and DeleteConfigs removes
+	// the BOSH configs of a name. Without TaskStates the director is taken to have no instance of that broker's to adopt.
+	TaskStates    func(ctx context.Context, deployment string, task int, contextID string) ([]completion.State, error)
+	DeleteConfigs func(ctx context.Context, name string) error
 	// Dial connects to a "host:port" of one of a deployment's machines. Nil means the network's own way.
 	Dial func(ctx context.Context, deployment, address string) (net.Conn, error)
 }

@@ -149,6 +149,10 @@ func (v View) Vanished(i lifecycle.Instance, id string) error {
 		return err
 	}
 	var enabled []string
+	adopted := record.OnDemandPrefix + id
+	if _, err := fs.Lstat(v.Secrets, v.Reader.Paths(adopted).Enable); err == nil && catalog.Owner(adopted) == nil {
+		return fmt.Errorf("%s was adopted, and has no record: restore the templates repository", adopted)
+	}
 	for _, svc := range catalog.Services {
 		if _, err := fs.Lstat(v.Secrets, v.Reader.Paths(svc.DeploymentName(id)).Enable); err == nil {
 			enabled = append(enabled, svc.DeploymentName(id))

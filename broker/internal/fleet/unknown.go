@@ -8,10 +8,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/epoq-broker/epoq/broker/lifecycle"
+	"github.com/epoq-broker/epoq/templates/record"
 )
-
-// onDemandPrefix and the instance's id are the name that the on-demand broker gives a deployment.
-const onDemandPrefix = "service-instance_"
 
 // ConfirmUnknown returns an error if the platform must not hear that an id with no record is
 // gone: a director has a deployment for it, or cannot say. The platform would forget the
@@ -33,7 +31,7 @@ func (v View) ConfirmUnknown(ctx context.Context, id string) error {
 	var group errgroup.Group
 	for name := range names {
 		for _, d := range askable {
-			group.Go(func() error { return v.confirmNoDeployment(ctx, d, name, name == onDemandPrefix+id) })
+			group.Go(func() error { return v.confirmNoDeployment(ctx, d, name, name == record.OnDemandPrefix+id) })
 		}
 	}
 	return group.Wait()
@@ -45,7 +43,7 @@ func (v View) deploymentsFor(id string) (map[string]bool, error) {
 	if err != nil {
 		return nil, err
 	}
-	names := map[string]bool{onDemandPrefix + id: true}
+	names := map[string]bool{record.OnDemandPrefix + id: true}
 	for _, svc := range catalog.Services {
 		names[svc.DeploymentName(id)] = true
 	}
@@ -68,8 +66,8 @@ func (v View) confirmNoDeployment(ctx context.Context, d *Director, name string,
 		v.fleet.Log.Warn("the director could not confirm that an id with no record has no deployment", "director", d.Name, "deployment", name, "error", err)
 		return lifecycle.Refuse(lifecycle.Unavailable, "The broker has no record of the instance, and cannot make sure that it is gone. Try again later, or ask the service's operator.")
 	case has && onDemand:
-		v.fleet.Log.Warn("an id with no record has a deployment that the on-demand broker may have made; send its requests to that broker", "director", d.Name, "deployment", name)
-		return lifecycle.Refuse(lifecycle.Unavailable, "The instance still has a deployment, which this broker did not make. Nothing was deleted. Ask the service's operator.")
+		v.fleet.Log.Warn("an id with no record has a deployment that the on-demand broker may have made; `epoq adopt` takes it over", "director", d.Name, "deployment", name)
+		return lifecycle.Refuse(lifecycle.Unavailable, "The instance still has a deployment, which this broker has not taken over. Nothing was deleted. Ask the service's operator.")
 	case has:
 		return fmt.Errorf("the director %s has %s, and git has no record of it: restore the repositories' lost commits; `epoq doctor` says more", d.Name, name)
 	}

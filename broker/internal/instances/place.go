@@ -77,7 +77,7 @@ func (c *Controller) placeTemplates(v fleet.View, rec *record.Record, svc *servi
 
 // keepNestedBroker refuses a version that has none, while only the instance's nested broker can revoke a binding or delete a child.
 func keepNestedBroker(v fleet.View, i lifecycle.Instance, rec *record.Record) error {
-	if last := rec.Last(); last.Kind != record.Update || last.Allow.Destructive {
+	if last := rec.Last(); last.Kind != record.Update || last.Allow.Destructive || i.Record == nil {
 		return nil
 	}
 	if i.Record.Nested != record.Provisioned || !i.Record.HasNestedBroker() || rec.HasNestedBroker() {

@@ -14,6 +14,10 @@ import (
 // Poll judges the operation that a token names. It answers from memory, unless the answer would be one that the
 // platform cannot take back.
 func (c *Controller) Poll(ctx context.Context, id, operation string) (lifecycle.Instance, lifecycle.Verdict, error) {
+	if token, isOnDemand := lifecycle.ParseOnDemandToken(operation); isOnDemand {
+		found, err := c.pollOnDemand(ctx, id, token)
+		return lifecycle.Instance{}, found, err
+	}
 	token, coab := lifecycle.ParseToken(operation), lifecycle.ParseCOABToken(operation)
 	resumes := coab.Kind == record.Create || coab.Kind == record.Update
 	if v, err := c.Fleet.Cached(); err == nil {

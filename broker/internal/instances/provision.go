@@ -14,6 +14,9 @@ import (
 
 // Provision accepts a PUT.
 func (c *Controller) Provision(ctx context.Context, req lifecycle.Request) (Accepted, error) {
+	if err := c.refuseTaken(ctx, req.InstanceID); err != nil {
+		return Accepted{}, err
+	}
 	return c.withBackup(ctx, func(backupID string) (Accepted, error) { return c.acceptChange(ctx, req, c.provisioner(req, backupID)) })
 }
 

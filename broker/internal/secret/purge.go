@@ -83,15 +83,15 @@ func (v *Vault) purgeDue(ctx context.Context, f *fleet.Fleet, gone []*record.Rec
 // Purge removes what CredHub still has of a deployment that is gone. It returns nil only
 // if nothing is left to remove, so that the record, which is all that knows of it, may expire.
 func (v *Vault) Purge(ctx context.Context, f *fleet.Fleet, rec *record.Record) error {
-	if v.CredHub == nil {
-		return nil
-	}
 	return v.purge(ctx, f, rec, func() (map[string]int, error) { return v.listDisks(ctx) })
 }
 
 func (v *Vault) purge(ctx context.Context, f *fleet.Fleet, rec *record.Record, disks orphanedDisks) error {
 	ctx, cancel := context.WithTimeout(ctx, background.StepTimeout)
 	defer cancel()
+	if err := v.removeOnDemandLeftovers(ctx, rec); err != nil || v.CredHub == nil {
+		return err
+	}
 	parameters, paths, err := v.pathsUnder(ctx, rec)
 	if err != nil {
 		return err

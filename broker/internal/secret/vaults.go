@@ -37,6 +37,8 @@ func (vs *Vaults) Run(ctx context.Context) {
 	for _, v := range vs.all {
 		if v.CredHub != nil {
 			running.Go(func() { v.Sweep(ctx, vs.fleet) })
+		}
+		if v.CredHub != nil || v.Director.DeleteConfigs != nil {
 			running.Go(func() { v.PurgeDeleted(ctx, vs.fleet) })
 		}
 	}

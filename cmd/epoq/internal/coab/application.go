@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/epoq-broker/epoq/cmd/epoq/internal/config"
+	"github.com/epoq-broker/epoq/cmd/epoq/internal/scaffold"
 )
 
 // A conversion makes a Broker of one application.
@@ -22,7 +23,7 @@ type conversion struct {
 }
 
 func newConversion(fallbackName string, attributes, inherited map[string]any) *conversion {
-	c := &conversion{Broker: &Broker{Application: fallbackName, Unused: []Unused{}, Notes: []string{}}}
+	c := &conversion{Broker: &Broker{Application: fallbackName, Unused: []scaffold.Unused{}, Notes: []string{}}}
 	if name := attributes["name"]; name != nil {
 		c.Application = fmt.Sprint(name)
 	}
@@ -32,7 +33,7 @@ func newConversion(fallbackName string, attributes, inherited map[string]any) *c
 	maps.Copy(c.env.values, own)
 	for _, key := range slices.Sorted(maps.Keys(attributes)) {
 		if key != "name" && key != "env" {
-			c.Unused = append(c.Unused, Unused{key, forThePlatform})
+			c.Unused = append(c.Unused, scaffold.Unused{Key: key, Reason: forThePlatform})
 		}
 	}
 	return c

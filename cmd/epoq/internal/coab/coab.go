@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/epoq-broker/epoq/cmd/epoq/internal/scaffold"
 	"github.com/epoq-broker/epoq/templates/yamlfile"
 )
 
@@ -19,7 +20,7 @@ import (
 type Import struct {
 	Brokers []*Broker `json:"brokers"`
 	// Unused are the manifest's keys that belong to no broker.
-	Unused []Unused `json:"unused"`
+	Unused []scaffold.Unused `json:"unused"`
 }
 
 // A Broker is what replaces one COAB application.
@@ -28,28 +29,16 @@ type Broker struct {
 	Branch       string `json:"branch"`
 	ModelsBranch string `json:"models_branch"`
 	// Files are the configuration, and then the service files.
-	Files     []File     `json:"files"`
-	Variables []Variable `json:"variables"`
-	Unused    []Unused   `json:"unused"`
-	Notes     []string   `json:"notes"`
-}
-
-// A File is one to write. Its path is relative to the output directory.
-type File struct {
-	Path string `json:"path"`
-	data []byte
+	Files     []scaffold.File   `json:"files"`
+	Variables []Variable        `json:"variables"`
+	Unused    []scaffold.Unused `json:"unused"`
+	Notes     []string          `json:"notes"`
 }
 
 // A Variable is one that the configuration reads from the environment.
 type Variable struct {
 	Name string `json:"name"`
 	From string `json:"from"` // where the manifest has its value
-}
-
-// Unused is a key of the manifest that the files do not reflect.
-type Unused struct {
-	Key    string `json:"key"`
-	Reason string `json:"reason"`
 }
 
 // Read converts a manifest. name is for messages. One application's files are at
@@ -61,10 +50,10 @@ func Read(name string, data []byte) (*Import, error) {
 	}
 	applications, _ := manifest["applications"].([]any)
 	inherited, _ := manifest["env"].(map[string]any)
-	result := &Import{Unused: []Unused{}}
+	result := &Import{Unused: []scaffold.Unused{}}
 	for _, key := range slices.Sorted(maps.Keys(manifest)) {
 		if key != "applications" && key != "env" {
-			result.Unused = append(result.Unused, Unused{key, forThePlatform})
+			result.Unused = append(result.Unused, scaffold.Unused{Key: key, Reason: forThePlatform})
 		}
 	}
 	var errs []error
@@ -73,7 +62,7 @@ func Read(name string, data []byte) (*Import, error) {
 		attributes, _ := item.(map[string]any)
 		c := newConversion(fmt.Sprintf("application-%d", i+1), attributes, inherited)
 		if !c.isCOAB() {
-			result.Unused = append(result.Unused, Unused{c.Application, "this application is not COAB: it has no git.paas-template.url"})
+			result.Unused = append(result.Unused, scaffold.Unused{Key: c.Application, Reason: "this application is not COAB: it has no git.paas-template.url"})
 			continue
 		}
 		c.convert(services)

@@ -4,17 +4,14 @@ import (
 	"bytes"
 	"cmp"
 	"embed"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"text/template"
 	"time"
 
+	"github.com/epoq-broker/epoq/cmd/epoq/internal/scaffold"
 	"github.com/epoq-broker/epoq/templates/service"
 	"github.com/epoq-broker/epoq/templates/yamlfile"
 )
@@ -77,7 +74,7 @@ func (c *conversion) addConfiguration(settings configuration) {
 	if bytes.Contains(file.Bytes(), []byte("$${")) {
 		c.note("Text with ${ was kept as text, and is spelled $${ in the configuration. If Spring filled it in for COAB, write the value there.")
 	}
-	c.Files = slices.Insert(c.Files, 0, File{"epoq.yml", file.Bytes()})
+	c.Files = slices.Insert(c.Files, 0, scaffold.File{Path: "epoq.yml", Data: file.Bytes()})
 }
 
 // addService also reads the file back as the broker will, to find what its safe defaults would refuse.
@@ -94,7 +91,7 @@ func (c *conversion) addService(name string, s serviceFile) {
 	if len(s.Public) > 0 {
 		c.note("%s lists %s under public_parameters, so they stay in git in clear, as with COAB. To keep a secret out of git, add credhub to the configuration and take it off that list.", path, strings.Join(s.Public, ", "))
 	}
-	c.Files = append(c.Files, File{path, file})
+	c.Files = append(c.Files, scaffold.File{Path: path, Data: file})
 }
 
 func (s serviceFile) encode(path string) ([]byte, *service.Service, error) {
@@ -109,48 +106,10 @@ func (s serviceFile) encode(path string) ([]byte, *service.Service, error) {
 }
 
 // Write writes all the files under dir, or none. It overwrites nothing.
-func (i *Import) Write(dir string) (err error) {
-	var files []File
+func (i *Import) Write(dir string) error {
+	var files []scaffold.File
 	for _, broker := range i.Brokers {
 		files = append(files, broker.Files...)
 	}
-	var made []string
-	defer func() {
-		for n := len(made) - 1; n >= 0 && err != nil; n-- {
-			err = errors.Join(err, os.Remove(made[n]))
-		}
-	}()
-	for _, file := range files {
-		path := filepath.Join(dir, filepath.FromSlash(file.Path))
-		if err := makeDirectory(filepath.Dir(path), &made); err != nil {
-			return err
-		}
-		out, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
-		if errors.Is(err, fs.ErrExist) {
-			return fmt.Errorf("%s exists already, so nothing was written: remove it, or choose another directory", path)
-		} else if err != nil {
-			return err
-		}
-		made = append(made, path)
-		_, err = out.Write(file.data)
-		if err = errors.Join(err, out.Close()); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// makeDirectory is os.MkdirAll, and adds to made what was not there before.
-func makeDirectory(dir string, made *[]string) error {
-	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) || dir == filepath.Dir(dir) {
-		return err
-	}
-	err := makeDirectory(filepath.Dir(dir), made)
-	if err == nil {
-		err = os.Mkdir(dir, 0o750)
-	}
-	if err == nil {
-		*made = append(*made, dir)
-	}
-	return err
+	return scaffold.WriteNew(dir, files)
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/epoq-broker/epoq/cmd/epoq/internal/scaffold"
 )
 
 // A section is a map that is read as Spring binds it. Each key is taken once,
@@ -142,7 +144,7 @@ func (s section) asList(key string, value any) (sections []section) {
 }
 
 func (s section) skip(key, reason string) {
-	s.c.Unused = append(s.c.Unused, Unused{s.prefix + key, reason})
+	s.c.Unused = append(s.c.Unused, scaffold.Unused{Key: s.prefix + key, Reason: reason})
 }
 
 // finish reports the keys that were not taken.

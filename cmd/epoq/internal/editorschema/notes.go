@@ -27,6 +27,7 @@ var serviceNotes = map[string]note{
 	"Service.nested_broker":              {text: "A broker in each deployment, which makes the bindings."},
 	"Service.database":                   {text: "How to reach the instance's database, on which each binding gets a user of its own."},
 	"Service.adapter":                    {text: "The name of a service adapter in the configuration, which makes the bindings."},
+	"Service.adapter_fills":              {text: "The variables whose values the adapter must find in the manifest itself."},
 	"Service.credentials":                {text: "What a binding returns, with ((variables))."},
 	"Service.credhub_ref":                {text: "Return a reference to the platform's CredHub in place of the credentials."},
 	"Service.auto_upgrade":               {text: "Start a rollout whenever the version is raised."},
