@@ -161,7 +161,7 @@ func (r *Reader) firstUse(models fs.FS, svc *service.Service, v record.Values) (
 	return model, nil
 }
 
-func (e *Edits) freeze(model *Model, name string) error {
+func (e *Edits) freeze(model *Model, about *record.FrozenModel, name string) error {
 	dir := frozenDir + "/" + name
 	if !model.frozen {
 		e.Remove = append(e.Remove, dir)
@@ -169,7 +169,7 @@ func (e *Edits) freeze(model *Model, name string) error {
 			e.write(dir+"/"+path, file)
 		}
 	}
-	return e.put(dir+"/"+frozenFile, model.freeze.Encode)
+	return e.put(dir+"/"+frozenFile, about.Encode)
 }
 
 // Edited lists the files, and the keys of the service file, in which a service differs
@@ -201,6 +201,9 @@ func editedKeys(frozen record.FrozenModel, svc *service.Service, version string)
 	note("ops", slices.Equal(shared.Ops, live.Recipe.Ops))
 	note("vars_files", slices.Equal(shared.VarsFiles, live.Recipe.VarsFiles))
 	note("vars", maps.Equal(shared.Vars, live.Recipe.Vars))
+	for _, name := range editedDirectors(frozen.Directors, live.Directors) {
+		note(service.DirectorKey(name)+".vars", false)
+	}
 	for _, plan := range svc.Catalog.Plans {
 		was, described := frozen.Settings[plan.ID]
 		is := live.Settings[plan.ID]
@@ -260,7 +263,7 @@ func (r *Reader) Freeze(edits *Edits, templates, models fs.FS, svc *service.Serv
 	if err != nil || model.freeze == nil || model.frozen {
 		return err
 	}
-	return cmp.Or(model.Dangling, edits.freeze(model, v.Frozen))
+	return cmp.Or(model.Dangling, edits.freeze(model, model.freeze, v.Frozen))
 }
 
 // IsFrozen reports whether the repository has the frozen model of a name.

@@ -59,8 +59,9 @@ func (r *Reader) Place(templates fs.FS, rec *record.Record, model *Model, templa
 	for name, file := range files {
 		edits.write(dir+"/"+name, file)
 	}
-	if model.freeze != nil {
-		err = edits.freeze(model, rec.Desired.Frozen)
+	about, err := model.toFreezeFor(rec)
+	if about != nil {
+		err = edits.freeze(model, about, rec.Desired.Frozen)
 	}
 	return edits, err
 }

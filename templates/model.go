@@ -41,7 +41,9 @@ type Model struct {
 	links      map[string]string   // linked only: by path in the instance, the path in the model
 	freeze     *record.FrozenModel // set when using the model freezes it, or adds a plan to a frozen version
 	frozen     bool
-	digest     *[sha256.Size]byte // set for one that instances share; a copy with other files must drop it
+	about      *record.FrozenModel // pinned only: the description that it was composed by
+	listed     record.DirectorVars // those of the service file as it is now
+	digest     *[sha256.Size]byte  // set for one that instances share; a copy with other files must drop it
 }
 
 // Template returns the files at the top of the model's template directory. An
@@ -84,7 +86,7 @@ func (r *Reader) Model(templates, models fs.FS, svc *service.Service, v record.V
 	if err != nil {
 		return nil, err
 	}
-	return model.withOverrides(v.Overrides)
+	return model.withDirectorsOf(svc).withOverrides(v.Overrides)
 }
 
 func (r *Reader) linkedModel(models fs.FS, v record.Values) (*Model, error) {

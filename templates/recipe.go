@@ -33,10 +33,11 @@ type recipe struct {
 	record.Recipe
 	planID string
 	// planVarsFiles are the plan's own. VarsFiles are those that all plans have.
-	planVarsFiles []string
-	dnsName       bool              // the model uses ((dns_name)), and leaves it to the broker
-	origins       map[string]string // by conventional name, the path that the operator gave the file
-	place         func(variable string) string
+	planVarsFiles   []string
+	hasDirectorVars bool
+	dnsName         bool              // the model uses ((dns_name)), and leaves it to the broker
+	origins         map[string]string // by conventional name, the path that the operator gave the file
+	place           func(variable string) string
 }
 
 func newRecipe(about *record.FrozenModel, planID string) recipe {
@@ -46,6 +47,9 @@ func newRecipe(about *record.FrozenModel, planID string) recipe {
 	r.VarsFiles, r.planVarsFiles = shared.VarsFiles, own.VarsFiles
 	maps.Copy(r.Vars, shared.Vars)
 	maps.Copy(r.Vars, own.Vars)
+	for _, vars := range about.Directors {
+		r.hasDirectorVars = r.hasDirectorVars || len(vars) > 0
+	}
 	return r
 }
 
@@ -73,7 +77,8 @@ func (r recipe) outOfTurn(name string) bool {
 		beforeOps := len(r.manifestAndOps()) > 0 && strings.Contains(name, "-operators")
 		return beforeOps || len(r.VarsFiles) > 0 && strings.Contains(name, "-vars")
 	}
-	return name >= "zz" && len(r.Vars)+len(r.planVarsFiles) > 0 && strings.Contains(name, "-vars")
+	hasVars := len(r.Vars)+len(r.planVarsFiles) > 0 || r.hasDirectorVars
+	return name >= "zz" && hasVars && strings.Contains(name, "-vars")
 }
 
 func (r recipe) manifestAndOps() []string {
@@ -146,6 +151,7 @@ func (m *Model) compose(about *record.FrozenModel, planID string, place func(var
 		}
 		composed.files[templateDir+"/"+name], r.origins[name] = regular(m.source[templateDir+"/"+file].Data), file
 	}
+	composed.about = about
 	composed.recipe, composed.described = r, about.Recipe != nil
 	composed.recipe.dnsName = composed.suppliesDNSName()
 	return &composed, nil
@@ -158,25 +164,37 @@ func (m *Model) suppliesDNSName() bool {
 	return m.described && slices.ContainsFunc(files, uses) && !slices.ContainsFunc(files, ownDNSName.Match)
 }
 
-// OwnVars returns, by name, the vars file that holds the service file's vars and
+// OwnVars returns, by name, the vars files that hold the service file's vars and
 // dns_name for an instance. It is empty for a model that has neither.
 func (m *Model) OwnVars(rec *record.Record) map[string][]byte {
-	if len(m.recipe.Vars) == 0 && !m.recipe.dnsName {
+	files := map[string][]byte{}
+	own := varsText(m.recipe.Vars, rec)
+	if m.recipe.dnsName {
+		own = fmt.Appendf(own, "%s: %q\n", record.DNSNameKey, rec.Names()[record.DNSNameKey])
+	}
+	if len(own) > 0 {
+		files[ownVarsFile] = own
+	}
+	if there := varsText(m.varsOn(rec.DirectorName()), rec); len(there) > 0 {
+		files[directorVarsFile] = there
+	}
+	return files
+}
+
+// varsText has one variable to a line, which AsWritten counts on.
+func varsText(vars map[string]string, rec *record.Record) (text []byte) {
+	if len(vars) == 0 {
 		return nil
 	}
 	var pairs []string
 	for name, value := range rec.Names() {
 		pairs = append(pairs, "(("+name+"))", value)
 	}
-	var text bytes.Buffer
 	fill := strings.NewReplacer(pairs...)
-	for _, name := range slices.Sorted(maps.Keys(m.recipe.Vars)) { // one to a line, which AsWritten counts on
-		fmt.Fprintf(&text, "%q: %s\n", name, fill.Replace(m.recipe.Vars[name]))
+	for _, name := range slices.Sorted(maps.Keys(vars)) {
+		text = fmt.Appendf(text, "%q: %s\n", name, fill.Replace(vars[name]))
 	}
-	if m.recipe.dnsName {
-		fmt.Fprintf(&text, "%s: %q\n", record.DNSNameKey, rec.Names()[record.DNSNameKey])
-	}
-	return map[string][]byte{ownVarsFile: text.Bytes()}
+	return text
 }
 
 var fileInText = regexp.MustCompile(`([^\s"'(]+\.yml)(?::(\d+))?`)
@@ -185,6 +203,9 @@ var fileInText = regexp.MustCompile(`([^\s"'(]+\.yml)(?::(\d+))?`)
 func (m *Model) AsWritten(text string) string {
 	return fileInText.ReplaceAllStringFunc(text, func(place string) string {
 		match := fileInText.FindStringSubmatch(place)
+		if match[1] == directorVarsFile {
+			return "the service file's vars for the director"
+		}
 		if match[1] != ownVarsFile {
 			return m.origin(match[1]) + strings.TrimPrefix(place, match[1])
 		}

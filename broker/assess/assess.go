@@ -24,6 +24,8 @@ type Observed struct {
 	ModelErr error
 	// Platforms are those that have a login, in order. A pipeline's configuration has none.
 	Platforms []string
+	// Directors are the names of the configuration's. It is nil where that is not known.
+	Directors []string
 	// Deployer is zero where the configuration is not known.
 	Deployer lifecycle.Deployer
 	// Losses says what a deploy of some values would destroy, which takes a rendering. It may be nil.
@@ -97,6 +99,7 @@ func (a Assessment) MayRun() []record.Values {
 // checks are all that can be wrong with an instance. Each returns the zero Condition if it is not.
 var checks = []func(Assessment) Condition{
 	Assessment.unreadableFile,
+	Assessment.unknownDirector,
 	Assessment.repositories,
 	Assessment.planOfPlatform,
 	Assessment.owner,

@@ -32,6 +32,8 @@ const (
 	RunFailed     Kind = "run-failed"
 	RunOverdue    Kind = "run-overdue"
 	HalfRestored  Kind = "half-restored"
+
+	UnknownDirector Kind = "unknown-director"
 )
 
 // The kinds that only doctor finds, since they need a second look or another server.
@@ -49,6 +51,7 @@ func Kinds() []Kind {
 	return []Kind{
 		BrokenService, EditedModel, BrokenModel, BrokenFile, NoTemplates, Orphan, Disabled, Superseded,
 		Stuck, Approval, Platform, Restore, Clock, RetiredPlan, Override, FailedEdit, RunFailed, RunOverdue, HalfRestored,
+		UnknownDirector,
 		Kind(completion.OtherDirector), Kind(completion.MissingDeployment), Kind(completion.Drift), Kind(completion.IgnoredInstances),
 		Kind(completion.StoppedInstances), Kind(completion.DestructiveChange), Kind(completion.StaleVariable), Kind(completion.MissingScope),
 	}

@@ -110,6 +110,9 @@ func (a Assessment) try(command Command, purpose string) (Remedy, error) {
 	if svc == nil {
 		return Remedy{}, errNoService
 	}
+	if !a.directorIsKnown() {
+		return Remedy{}, lifecycle.UnknownDirectorError(i.Record.DirectorName())
+	}
 	if i.OverridesErr != nil {
 		return Remedy{}, i.OverridesErr
 	}
@@ -144,6 +147,9 @@ func (a Assessment) holdStopsRetry() bool {
 
 // offerDelete is Offer for the operator's delete.
 func (a Assessment) offerDelete(purpose string, skip lifecycle.Skips) []Remedy {
+	if !a.directorIsKnown() {
+		return nil
+	}
 	if _, err := lifecycle.Delete(a.seen.Instance, a.seen.Service, skip, a.seen.Record.Deletion.Approval, a.now); err != nil {
 		return nil
 	}

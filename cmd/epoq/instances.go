@@ -56,6 +56,7 @@ failed, in-progress, held or all. Without it, deleted instances are left out.`,
 	}
 	flags := command.Flags()
 	flags.StringVar(&filter.Service, "service", "", "only those of the service file `NAME`")
+	flags.StringVar(&filter.Director, "director", "", "only those on the director `NAME`")
 	flags.StringVar(&filter.State, "state", "", "only those in a `STATE`, or group of states")
 	flags.BoolVar(&filter.Outdated, "outdated", false, "only those below the catalog's version, or on a retired plan")
 	flags.StringVar(&filter.Search, "search", "", "only those that have all these `WORDS` in their line")
@@ -77,6 +78,12 @@ func printInstances(out io.Writer, instances []*broker.InstanceStatus, now time.
 		rows = append(rows, []string{
 			i.Ref(), clipped(i.Name, widestName), i.Service, i.Plan, clipped(i.Tenant(), widestName), versionCell(i), i.Stemcell, string(i.State), i.Age(now),
 		})
+	}
+	if slices.ContainsFunc(instances, func(i *broker.InstanceStatus) bool { return i.DirectorMatters }) {
+		rows[0] = append(rows[0], "DIRECTOR")
+		for n, i := range instances {
+			rows[n+1] = append(rows[n+1], i.Director)
+		}
 	}
 	printRows(out, "", rows)
 }

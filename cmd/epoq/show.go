@@ -155,13 +155,17 @@ func summaryRows(d broker.InstanceDetail, now time.Time) [][]string {
 	if d.Rollout != nil {
 		part = d.Rollout.State + ". " + d.Rollout.String()
 	}
+	director := ""
+	if d.DirectorMatters {
+		director = d.Director
+	}
 	if d.Adopted {
 		origin = "COAB; it gets a record with its first change"
 	}
 	return slices.DeleteFunc([][]string{
 		{"Instance", d.InstanceID}, {"Name", d.Name}, {"State", state},
 		{"Service", d.Service}, {"Plan", d.Plan}, {"Version", version}, {"Hold", hold}, {"Stemcell", d.Stemcell}, {"Deployment", d.Deployment},
-		{"Platform", d.Platform}, {"Organisation", nameAndID(d.OrganizationName, d.Organization)}, {"Space", nameAndID(d.SpaceName, d.Space)},
+		{"Director", director}, {"Platform", d.Platform}, {"Organisation", nameAndID(d.OrganizationName, d.Organization)}, {"Space", nameAndID(d.SpaceName, d.Space)},
 		{"Parent", nameAndID(d.ParentName, d.ParentID)}, {"Made by", origin}, {"Rollout", part},
 	}, func(row []string) bool { return row[1] == "" })
 }

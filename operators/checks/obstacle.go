@@ -49,8 +49,16 @@ func otherDirector(i work.Instance, uuid string) Failure {
 	return Failure{
 		Obstacle: completion.OtherDirector,
 		Reason:   "the service is not connected to the director that has the instance." + AskOperator,
-		Detail:   fmt.Sprintf("The director %s has it, and the configuration names the director %s. Correct director.url.", report.Director, uuid),
+		Detail:   fmt.Sprintf("The director %s has it, and the configuration names the director %s. Correct %s.", report.Director, uuid, urlKey(i.Record)),
 	}
+}
+
+// urlKey is where the configuration has the address of an instance's director.
+func urlKey(rec *record.Record) string {
+	if rec.DirectorName() == record.DefaultDirector {
+		return "director.url"
+	}
+	return "directors." + rec.DirectorName() + ".url"
 }
 
 // Refuse stops work on an instance at an epoq if the director's manifest is another instance's, or a later one.
@@ -93,7 +101,7 @@ func missing(i work.Instance, action completion.Action) Failure {
 		return Failure{
 			Obstacle: completion.OtherDirector,
 			Reason:   "the instance's deployment cannot be found, so it is not known to be gone." + AskOperator,
-			Detail:   "The director has no such deployment, and has never been seen to have it. Check director.url.",
+			Detail:   "The director has no such deployment, and has never been seen to have it. Check " + urlKey(i.Record) + ".",
 		}
 	}
 	return Failure{

@@ -2,6 +2,7 @@ package record
 
 import (
 	"cmp"
+	"maps"
 	"regexp"
 )
 
@@ -30,4 +31,28 @@ func (r *Record) PlaceOn(director string) {
 	if director == DefaultDirector {
 		r.Director = ""
 	}
+}
+
+// DirectorVars are a version's vars for each director, with each value as one line of YAML.
+// Nil stands for the default director alone, with none.
+type DirectorVars map[string]map[string]string
+
+// Of returns a director's vars, and whether the version knows that director.
+func (all DirectorVars) Of(director string) (vars map[string]string, known bool) {
+	if all == nil {
+		return nil, director == DefaultDirector
+	}
+	vars, known = all[director]
+	return vars, known
+}
+
+// With returns a copy that has one more director.
+func (all DirectorVars) With(director string, vars map[string]string) DirectorVars {
+	more := maps.Clone(all)
+	if more == nil {
+		more = DirectorVars{DefaultDirector: {}}
+	}
+	more[director] = map[string]string{}
+	maps.Copy(more[director], vars)
+	return more
 }

@@ -12,6 +12,8 @@ type FrozenModel struct {
 	Recipe *Recipe `json:"recipe,omitempty"`
 	// Settings are by plan id. A plan that has none here gets them at its next use.
 	Settings map[string]PlanSettings `json:"settings,omitempty"`
+	// Directors gains a director that it lacks at that one's first use.
+	Directors DirectorVars `json:"directors,omitempty"`
 }
 
 // A Recipe says which of a model's files make its manifest, beyond those that

@@ -22,16 +22,18 @@ type Service struct {
 	VarsFiles []string                     `yaml:"vars_files"`
 	Vars      map[string]yamlfile.Verbatim `yaml:"vars"`
 	// Variants are what single plans have of their own, by plan name.
-	Variants        map[string]Variant `yaml:"plans"`
-	Alias           string             `yaml:"alias"`
-	Layout          record.Layout      `yaml:"layout"`
-	Separator       string             `yaml:"separator"`
-	DisplayName     string             `yaml:"display_name"`
-	Parent          *ParentRule        `yaml:"parent"`
-	MaintenanceInfo *MaintenanceInfo   `yaml:"maintenance_info"`
-	Timeout         time.Duration      `yaml:"timeout"`
-	RetainDeleted   time.Duration      `yaml:"retain_deleted"`
-	MaxInstances    *int               `yaml:"max_instances"`
+	Variants map[string]Variant `yaml:"plans"`
+	// Directors, unless it is nil, are the only ones that take its instances, by name.
+	Directors       map[string]OnDirector `yaml:"directors"`
+	Alias           string                `yaml:"alias"`
+	Layout          record.Layout         `yaml:"layout"`
+	Separator       string                `yaml:"separator"`
+	DisplayName     string                `yaml:"display_name"`
+	Parent          *ParentRule           `yaml:"parent"`
+	MaintenanceInfo *MaintenanceInfo      `yaml:"maintenance_info"`
+	Timeout         time.Duration         `yaml:"timeout"`
+	RetainDeleted   time.Duration         `yaml:"retain_deleted"`
+	MaxInstances    *int                  `yaml:"max_instances"`
 	// MaxInstancesPerOrg limits each organization of each platform.
 	MaxInstancesPerOrg *int `yaml:"max_instances_per_org"`
 	// By plan name, Rejected lists the plans that an instance may not move to.

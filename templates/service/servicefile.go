@@ -41,6 +41,7 @@ func Parse(file string, data []byte) (*Service, error) {
 	c.settings()
 	c.offering()
 	c.variants()
+	c.directors()
 	c.planChanges(s.Rejected, "rejected_upgrades_from_to")
 	c.planChanges(s.Supported, "supported_upgrades_from_to")
 	c.rules()

@@ -38,6 +38,7 @@ func NewVersion(about *record.FrozenModel) (*Version, error) {
 // Describe returns what freezing the service as it is now would keep of its file.
 func (s *Service) Describe() *record.FrozenModel {
 	about := &record.FrozenModel{Model: s.Model, Recipe: new(recipeOf(s.Manifest, s.Ops, s.VarsFiles, s.Vars)), Settings: map[string]record.PlanSettings{}}
+	about.Directors = s.DirectorVars()
 	for _, plan := range s.Catalog.Plans {
 		own := s.Variants[plan.Name]
 		schemas, _ := json.Marshal(plan.Schemas) // they hold only JSON's types

@@ -65,6 +65,7 @@ func (k Checker) Check(ctx context.Context, checkout fs.FS) (Review, error) {
 			note(&c.Errors, nested.MissingLogin(svc.Name))
 		}
 		note(&c.Errors, k.backupFaults(svc)...)
+		note(&c.Errors, unknownDirectors(v, svc)...)
 		note(&c.Warnings, k.doubts(v, svc)...)
 	}
 	crowded, err := k.nightDoubts(live, c.catalog.Services)

@@ -54,6 +54,9 @@ func (k Checker) doubts(v fleet.View, svc *service.Service) (doubts []error) {
 
 // doubtsOn returns what a service needs and one director lacks.
 func (k Checker) doubtsOn(v fleet.View, svc *service.Service, director *fleet.Director) (doubts []error) {
+	if !isOn(svc, director) {
+		return nil
+	}
 	add := func(format string, args ...any) { doubts = append(doubts, fmt.Errorf(format, args...)) }
 	hasCredHub := director.CredHub != nil
 	switch reads := readsVariables(v, svc); {
@@ -106,7 +109,7 @@ func (k Checker) LogConfiguration(ctx context.Context) {
 		}
 		judged = catalog
 		for _, svc := range catalog.Services {
-			for _, doubt := range append(k.doubts(v, svc), k.backupFaults(svc)...) {
+			for _, doubt := range slices.Concat(unknownDirectors(v, svc), k.doubts(v, svc), k.backupFaults(svc)) {
 				if !logged[doubt.Error()] {
 					k.Fleet.Log.Warn("a service and the configuration do not fit", "problem", doubt)
 				}

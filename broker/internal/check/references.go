@@ -71,6 +71,11 @@ func (t trial) varKeys() map[string][]string {
 		first, _, _ := strings.Cut(name, ".")
 		keys[first] = append(keys[first], t.svc.VarKey(t.plan, name))
 	}
+	director := t.rec.DirectorName()
+	for name := range t.svc.Directors[director].Vars {
+		first, _, _ := strings.Cut(name, ".")
+		keys[first] = append(keys[first], service.DirectorKey(director)+".vars."+name)
+	}
 	return keys
 }
 

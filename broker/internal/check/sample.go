@@ -18,11 +18,12 @@ import (
 // nothingFrozen stands for the templates repository where the live model is wanted.
 var nothingFrozen embed.FS
 
-// sampleOf returns a new instance of a plan, with its schema's defaults.
+// sampleOf returns a new instance of a plan, with its schema's defaults, on the first director that offers it.
 func sampleOf(svc *service.Service, plan *service.Plan) *record.Record {
 	const id = "00000000-0000-4000-8000-000000000000"
 	values := record.Values{Epoq: completion.Next(time.Unix(1_000_000_000, 0)), PlanID: plan.ID, Name: "sample", Parameters: plan.Schemas.Instance.Create.Fill(nil)}
 	rec := &record.Record{InstanceID: id, Deployment: svc.DeploymentName(id), ServiceID: svc.Catalog.ID, Desired: svc.AtVersion(values, plan.Version())}
+	rec.PlaceOn(directorsOf(svc, plan)[0])
 	if svc.Parent != nil {
 		rec.Parent = record.Parent{InstanceID: "parent-id", Deployment: "parent-deployment"}
 	}
@@ -31,7 +32,10 @@ func sampleOf(svc *service.Service, plan *service.Plan) *record.Record {
 
 // sample returns a new instance of a plan on the live model.
 func (s source) sample(svc *service.Service, plan *service.Plan) render.Side {
-	rec := sampleOf(svc, plan)
+	return s.sideOf(svc, sampleOf(svc, plan))
+}
+
+func (s source) sideOf(svc *service.Service, rec *record.Record) render.Side {
 	model, err := s.reader.Model(nothingFrozen, s.models, svc, rec.Desired)
 	return render.Side{Model: model, Record: rec, Err: err}
 }

@@ -3,7 +3,6 @@ package check
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -46,7 +45,7 @@ func (c serviceCheck) model() {
 	for _, plan := range c.svc.Catalog.Plans {
 		c.guardingErrands(&plan)
 		c.newVersion(&plan)
-		if err := c.plan(&plan); err != nil {
+		if err := c.planOnEachDirector(&plan); err != nil {
 			note(&c.Errors, err)
 		} else {
 			c.accept(&plan)
@@ -58,8 +57,9 @@ func (c serviceCheck) model() {
 
 // plan tries the live model, which the author is working on, and also the frozen
 // one that instances would get, if that differs.
-func (c serviceCheck) plan(plan *service.Plan) error {
+func (c serviceCheck) plan(plan *service.Plan, director string) error {
 	rec := sampleOf(c.svc, plan)
+	rec.PlaceOn(director)
 	edited, err := c.reader.Edited(c.templates, c.models, c.svc, rec.Desired)
 	if err != nil {
 		return err
@@ -68,7 +68,7 @@ func (c serviceCheck) plan(plan *service.Plan) error {
 		note(&c.Warnings, fmt.Errorf("%s: the model was edited after %s was frozen, and the edits reach no instance until you raise maintenance_info.version: %s",
 			c.svc.Name, rec.Desired.Frozen, strings.Join(edited, ", ")))
 	}
-	if err := c.liveModel(plan); err != nil {
+	if err := c.liveModel(plan, *rec); err != nil {
 		return err
 	}
 	frozen, err := c.reader.Model(c.templates, c.models, c.svc, rec.Desired)
@@ -80,8 +80,8 @@ func (c serviceCheck) plan(plan *service.Plan) error {
 }
 
 // liveModel tries a sample instance on the model that the author can edit.
-func (c serviceCheck) liveModel(plan *service.Plan) error {
-	sample := c.sample(c.svc, plan)
+func (c serviceCheck) liveModel(plan *service.Plan, rec record.Record) error {
+	sample := c.sideOf(c.svc, &rec)
 	if sample.Err != nil {
 		return sample.Err
 	}
@@ -107,7 +107,10 @@ func (c serviceCheck) liveModel(plan *service.Plan) error {
 		return err
 	}
 	t := trial{c.svc, plan, model, sample.Record, files, manifest}
-	note(&c.Warnings, slices.Concat(c.references(t), t.sizes())...)
+	for _, doubt := range c.references(t) {
+		note(&c.Warnings, c.on(rec.DirectorName(), doubt))
+	}
+	note(&c.Warnings, t.sizes()...)
 	if c.deployer.ReadsOnlyTheManifest() { // the bosh CLI of another CI can do more
 		note(&c.Warnings, t.artifacts()...)
 	}

@@ -155,7 +155,7 @@ func (j judge) needsOf(svc *service.Service, rec *record.Record, current record.
 	if current.Frozen == "" || frozen || own.Credentials == nil {
 		return n
 	}
-	sample := &record.Record{InstanceID: rec.InstanceID, Deployment: rec.Deployment, Desired: current}
+	sample := &record.Record{InstanceID: rec.InstanceID, Deployment: rec.Deployment, Director: rec.Director, Desired: current}
 	supplied, _ := deployed.Supplied(own, model, sample) // then every name is looked for
 	files := render.Files(model, sample)
 	for _, name := range deployed.FromCredHub(own, supplied) {

@@ -37,6 +37,7 @@ func listOf(fleet *reading, r *http.Request) (list, error) {
 	query := r.URL.Query()
 	l := list{fleet: fleet, query: query, Filter: doctor.Filter{
 		Service: query.Get("service"), State: strings.ReplaceAll(query.Get("state"), " ", "-"), Version: query.Get("version"), Search: query.Get("q"),
+		Director: query.Get("director"),
 	}}
 	var err error
 	if l.Filter.Outdated, err = strconv.ParseBool(cmp.Or(query.Get("outdated"), "false")); err != nil {
@@ -89,6 +90,14 @@ func (l list) Services() []string {
 
 func (l list) Versions() []string {
 	return l.choices(l.Filter.Version, func(v *version) string { return v.Version })
+}
+
+// Directors is empty if there is only one.
+func (l list) Directors() []string {
+	if names := l.fleet.Directors(); len(names) > 1 {
+		return names
+	}
+	return nil
 }
 
 func (l list) choices(chosen string, of func(*version) string) (choices []string) {

@@ -26,6 +26,9 @@ type Instance struct {
 	Service    string `json:"service"`
 	Plan       string `json:"plan"`
 	ParentID   string `json:"parent_id,omitempty"`
+	// Director is empty if the instance cannot be read. DirectorMatters says that people should be shown it.
+	Director        string `json:"director"`
+	DirectorMatters bool   `json:"-"`
 
 	// Platform names the one that owns it. It is empty for an instance that is open to all.
 	Platform         string `json:"platform,omitempty"`
@@ -59,6 +62,7 @@ func Summarise(a assess.Assessment) Instance {
 	line := Instance{
 		InstanceID: rec.InstanceID, Name: a.Running.Name, ParentID: rec.Parent.InstanceID,
 		Service: rec.Service, Plan: a.PlanName(), Version: a.Running.Version,
+		Director: rec.DirectorName(), DirectorMatters: a.DirectorMatters(),
 		Platform: rec.Owner, Organization: rec.Organization, Space: rec.Space,
 		CatalogVersion: a.CatalogVersion, Outdated: a.Outdated, OutdatedUnknown: a.OutdatedUnknown, Retired: a.Retired, Hold: a.Hold,
 		State: a.Phase, Since: since(a.Instance(), a.Latest), Description: a.Latest.Description,

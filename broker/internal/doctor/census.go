@@ -123,7 +123,7 @@ func (d Doctor) assessEach(v fleet.View, visit func(*describe.Instance, assess.A
 	}
 	c := &Census{view: v, catalog: catalog, deployments: map[string]bool{}, causes: map[*describe.Instance]error{}}
 	var unobserved []lifecycle.Unreadable
-	models := modelErrors{}
+	models, directors := modelErrors{}, v.DirectorNames()
 	unreadable, err := v.Each(func(i lifecycle.Instance) {
 		rec := i.Record
 		i, err := v.WithActual(i)
@@ -133,7 +133,7 @@ func (d Doctor) assessEach(v fleet.View, visit func(*describe.Instance, assess.A
 		}
 		svc := v.ServiceOf(rec)
 		seen := assess.Observed{
-			Instance: i, Service: svc, Platforms: v.Platforms(), ModelErr: models.of(v, i, svc),
+			Instance: i, Service: svc, Platforms: v.Platforms(), Directors: directors, ModelErr: models.of(v, i, svc),
 			HasTemplates: isIn(v.Templates, v.Reader.Paths(rec.Deployment).Vars),
 		}
 		seen.FailedRestore, seen.BackupsFail = runs.FailedRestore(v, rec, svc)

@@ -17,6 +17,7 @@ type Filter struct {
 	State    string
 	Version  string
 	Outdated bool
+	Director string
 	// Search is words, each of which must be part of an id, a name, the service,
 	// the plan, the organisation, the space, the version or the stemcell.
 	Search string
@@ -50,6 +51,9 @@ func (c *Census) Select(f Filter) ([]*describe.Instance, error) {
 	if f.Outdated && c.catalog.Incomplete {
 		return nil, ErrOutdatedUnknown
 	}
+	if known := c.Directors(); f.Director != "" && !slices.Contains(known, f.Director) {
+		return nil, fmt.Errorf("there is no director %.70q: the directors are %s", f.Director, strings.Join(known, ", "))
+	}
 	words, selected := searchFor(f.Search), []*describe.Instance{}
 	for _, i := range c.Instances {
 		if f.admits(i) && words.finds(i) {
@@ -63,6 +67,9 @@ func (c *Census) Select(f Filter) ([]*describe.Instance, error) {
 func (f Filter) admits(i *describe.Instance) bool {
 	// A record that cannot be read may be of any service.
 	if f.Service != "" && i.Service != "" && f.Service != i.Service {
+		return false
+	}
+	if f.Director != "" && i.Director != "" && f.Director != i.Director {
 		return false
 	}
 	if f.Version != "" && f.Version != i.Version {

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -24,7 +25,8 @@ type Director struct {
 	// CredHubName starts the path of the director's variables.
 	CredHubName string
 
-	clock atomic.Pointer[clockReading]
+	clock    atomic.Pointer[clockReading]
+	answered atomic.Pointer[bool]
 }
 
 // DirectorCalls are what a replica may ask of a director. They are nil if the configuration gives no way to it.
@@ -83,10 +85,19 @@ func (d *Director) Time(ctx context.Context) (time.Time, error) {
 	ctx, cancel := context.WithTimeout(ctx, ReadTimeout)
 	defer cancel()
 	theirs, err := d.Clock(ctx)
+	if !errors.Is(ctx.Err(), context.Canceled) {
+		d.answered.Store(new(err == nil))
+	}
 	if err == nil {
 		d.clock.Store(&clockReading{theirs, time.Now()})
 	}
 	return theirs, err
+}
+
+// Answers reports whether the last call of Time got an answer, if there has been one.
+func (d *Director) Answers() (up, asked bool) {
+	last := d.answered.Load()
+	return last != nil && *last, last != nil
 }
 
 // A clockReading is the director's time, and when it was read by the monotonic clock, which nobody can set.

@@ -19,6 +19,9 @@ var ErrNotUnderCOA = errors.New("COA neither runs pre_upgrade errands nor recrea
 // Place returns the edits that replace i's desired state with rec's. It
 // refuses a state that is over a limit or that no pipeline could deploy.
 func (c *Controller) Place(v fleet.View, i lifecycle.Instance, rec *record.Record, svc *service.Service) (templates.Edits, error) {
+	if _, err := c.Fleet.DirectorOf(rec); err != nil {
+		return templates.Edits{}, err
+	}
 	if err := lifecycle.Admit(i, rec, svc, v.List, v.Now); err != nil {
 		return templates.Edits{}, err
 	}

@@ -1,6 +1,7 @@
 package instances
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -36,8 +37,11 @@ func (c *Controller) provisioner(asked lifecycle.Request, backupID string) Decid
 				return lifecycle.Decision{}, nil, err
 			}
 		}
+		placed := req
+		var noDirector error
+		placed.Director, noDirector = chooseDirector(v, i, svc, req)
 		i = sealer.Instance(i, svc)
-		sealed, err := sealer.Request(req, i, svc, v.Now)
+		sealed, err := sealer.Request(placed, i, svc, v.Now)
 		if err != nil {
 			return lifecycle.Decision{}, nil, err
 		}
@@ -46,6 +50,7 @@ func (c *Controller) provisioner(asked lifecycle.Request, backupID string) Decid
 		if err != nil || decision.Write == lifecycle.Nothing {
 			return decision, svc, err
 		}
+		decision.Record.PlaceOn(placed.Director)
 		err = checkName(v, decision.Record, svc)
 		if err == nil && i.Record == nil {
 			err = checkVacant(v, decision.Record)
@@ -56,7 +61,7 @@ func (c *Controller) provisioner(asked lifecycle.Request, backupID string) Decid
 		if err == nil {
 			err = makeCopy(v, decision, svc, backupID)
 		}
-		return decision, svc, err
+		return decision, svc, cmp.Or(err, noDirector) // last, or it would tell of a parent that is out of the tenant's reach
 	}
 }
 

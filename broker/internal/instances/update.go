@@ -66,6 +66,9 @@ func (c *Controller) updater(req lifecycle.Request, sizes map[string]int64) Deci
 		sealed.Facts = c.facts(v, i, svc)
 		decision, err := lifecycle.Update(c.keepingDisks(v, i, svc), svc.OfferedTo(v.Caller.Platform, i.Plans()...), sealed, v.Now)
 		if err == nil && decision.Write == lifecycle.DesiredState {
+			err = lifecycle.AdmitPlanOnDirector(i, svc, decision.Record.Desired.PlanID)
+		}
+		if err == nil && decision.Write == lifecycle.DesiredState {
 			err = c.guardData(render.Change{View: v, Service: svc, Instance: i, To: decision.Record.Desired, Sizes: sizes}, decision, sealed.Parameters)
 		}
 		return decision, svc, err

@@ -32,7 +32,7 @@ var (
 	damagedMetric   = prometheus.NewDesc("epoq_unreadable_instances", "1 if the files of some instance cannot be read.", nil, nil)
 	findingsMetric  = prometheus.NewDesc("epoq_findings", "Doctor's findings, as far as git shows them.", []string{"kind"}, nil)
 	extensionMetric = prometheus.NewDesc("epoq_extension_instances", "Instances by how the runs of an extension's errand stand.", []string{"service", "extension", "state"}, nil)
-	skewMetric      = prometheus.NewDesc("epoq_clock_skew_seconds", "How far this replica's clock is ahead of the director's.", nil, nil)
+	skewMetric      = prometheus.NewDesc("epoq_clock_skew_seconds", "How far this replica's clock is ahead of the director's. Of several, the one that differs most.", nil, nil)
 	rolloutMetric   = prometheus.NewDesc("epoq_rollout_state", "1 for the state of each service's latest rollout.", []string{"service", "state"}, nil)
 	progressMetric  = prometheus.NewDesc("epoq_rollout_instances", "The instances of each service's latest rollout.", []string{"service", "status"}, nil)
 )
@@ -46,6 +46,9 @@ func newFleetCollector(f *fleet.Fleet, started time.Time) *fleetCollector {
 
 func (c *fleetCollector) Describe(descs chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{instancesMetric, problemsMetric, damagedMetric, findingsMetric, extensionMetric, skewMetric, rolloutMetric, progressMetric} {
+		descs <- desc
+	}
+	for _, desc := range directorMetrics {
 		descs <- desc
 	}
 	c.operations.Describe(descs)
@@ -76,6 +79,7 @@ func (c *fleetCollector) Collect(out chan<- prometheus.Metric) {
 	for labels, n := range countByLabel(list, v.Now) {
 		gauge(instancesMetric, n, labels[:]...)
 	}
+	collectDirectors(out, c.fleet.Directors, list.Instances, v.Now)
 	if counts, err := doctor.Count(v); err == nil {
 		for kind, n := range counts.Findings {
 			gauge(findingsMetric, n, string(kind))

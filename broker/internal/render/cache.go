@@ -99,7 +99,7 @@ func shapeOf(model *templates.Model, rec *record.Record) digest {
 // relation to its id, since a model may spell the one with the other.
 func sampleOf(rec *record.Record, disguise func(map[string]any) map[string]any) *record.Record {
 	const id = "stand-in"
-	sample := &record.Record{InstanceID: rec.InstanceID, Deployment: rec.Deployment, ServiceID: rec.ServiceID}
+	sample := &record.Record{InstanceID: rec.InstanceID, Deployment: rec.Deployment, ServiceID: rec.ServiceID, Director: rec.Director}
 	if prefix, ok := strings.CutSuffix(rec.Deployment, rec.InstanceID); ok {
 		sample.InstanceID, sample.Deployment = id, prefix+id
 	}

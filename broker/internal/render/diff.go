@@ -77,7 +77,7 @@ func (s Side) files() manifests.Files {
 		return nil
 	}
 	files := s.Model.Template()
-	maps.Copy(files, s.Model.OwnVars(&record.Record{Deployment: "deployment", InstanceID: "id"}))
+	maps.Copy(files, s.Model.OwnVars(&record.Record{Deployment: "deployment", InstanceID: "id", Director: s.Record.Director}))
 	return files
 }
 

@@ -54,7 +54,7 @@ func withStandIns(rec *record.Record, from record.Values) (*record.Record, recor
 		count++
 		return fmt.Sprintf("%s%d-", standIn, count)
 	}
-	sample := &record.Record{InstanceID: next(), ServiceID: rec.ServiceID, Platform: rec.Platform, Organization: next(), Space: next()}
+	sample := &record.Record{InstanceID: next(), ServiceID: rec.ServiceID, Director: rec.Director, Platform: rec.Platform, Organization: next(), Space: next()}
 	sample.Deployment = strings.TrimSuffix(rec.Deployment, rec.InstanceID) + sample.InstanceID
 	if rec.Parent != (record.Parent{}) {
 		sample.Parent = record.Parent{InstanceID: next(), Deployment: next()}

@@ -65,14 +65,15 @@ func (c *Config) nameDirectors() error {
 func (c *checker) directors() {
 	c.require(c.Pipeline.Kind != COA || len(c.Directors) <= 1, "directors",
 		"has %s, and COA deploys to one director: keep one, or set pipeline.kind to builtin or external", strings.Join(c.DirectorNames(), " and "))
-	keyOf := map[string]string{} // by URL
+	keyOf := map[string]string{} // of the open ones, by URL
 	for _, name := range c.DirectorNames() {
 		d := c.Directors[name]
 		c.require(record.ValidDirectorName(name), d.Key, "its name "+record.DirectorNameRule)
 		if d.HasAddress() || name == record.DefaultDirector && c.Director != nil {
 			c.directorAddress(d)
-			url := strings.TrimSuffix(d.URL, "/")
-			c.require(url == "" || keyOf[url] == "", d.Key+".url", "is that of %s too: give a director one name, so that its limits hold", keyOf[url])
+		}
+		if url := strings.TrimSuffix(d.URL, "/"); url != "" && !d.Closed {
+			c.require(keyOf[url] == "", d.Key+".url", "is that of %s too: correct it, or close one of the two", keyOf[url])
 			keyOf[url] = d.Key
 		}
 		if h := d.CredHub; h != nil {

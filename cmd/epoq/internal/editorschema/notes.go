@@ -5,6 +5,9 @@ package main
 var serviceNotes = map[string]note{
 	"Service.model":                      {text: "The model's directory under git.root. Only a child that lives on its parent has none."},
 	"Service.manifest":                   {text: "The manifest's path from the model's template directory. Default: <model>.yml."},
+	"Service.directors":                  {text: "The directors that take its instances, by their names in epoq.yml. Default: every director."},
+	"OnDirector.vars":                    {text: "Variables for the instances on this director. They win over the service's and the plan's."},
+	"OnDirector.plans":                   {text: "The names of the only plans that this director offers. Default: all."},
 	"Service.ops":                        {text: "Ops files from the template directory, applied in this order before any *-operators.yml."},
 	"Service.vars_files":                 {text: "Vars files from the template directory. A later one wins, and any *-vars.yml and vars win over all."},
 	"Service.vars":                       {text: "Variables of the manifest and the credentials. They win over the model's vars files."},
