@@ -266,9 +266,9 @@ func printRollout(out io.Writer, r broker.RolloutStatus, limit int) {
 	if r.Automatic {
 		origin += " by auto_upgrade"
 	}
-	for i, value := range []string{r.Scope.PlanID, r.Scope.Organization, r.Scope.Space} {
+	for i, value := range []string{r.Scope.PlanID, r.Scope.Organization, r.Scope.Space, r.Scope.Director} {
 		if value != "" {
-			origin += fmt.Sprintf(", %s %s", []string{"plan", "org", "space"}[i], printable(value))
+			origin += fmt.Sprintf(", %s %s", []string{"plan", "org", "space", "director"}[i], printable(value))
 		}
 	}
 	if choice := r.Scope.Instances; choice != nil {

@@ -52,7 +52,7 @@ Several services share --max-in-flight. Each has its own canaries and failures.`
 	flags.IntVar(&policy.Canaries, "canaries", 1, "`N` instances must succeed before the others start")
 	flags.StringVar(&policy.CanaryOrganization, "canary-org", "", "take the canaries from this `ORG`, a GUID or a name")
 	flags.Var(&policy.Soak, "soak", "wait this `DURATION` after the canaries")
-	flags.IntVar(&policy.MaxInFlight, "max-in-flight", 1, "run at most `N` upgrades at once")
+	flags.IntVar(&policy.MaxInFlight, "max-in-flight", 1, "run at most `N` upgrades at once on each director")
 	flags.IntVar(&policy.MaxFailures, "max-failures", 0, "stop when more than `N` instances have failed")
 	flags.StringVar(&policy.Window.Cron, "window", "", "start upgrades only in windows that open at these `CRON` times; UTC, unless it starts with CRON_TZ=<zone>")
 	flags.Var(&policy.Window.Length, "window-length", "each window stays open for this `DURATION`")
@@ -64,6 +64,7 @@ Several services share --max-in-flight. Each has its own canaries and failures.`
 	flags.StringVar(&req.Scope.PlanID, "plan", "", "only instances of this `PLAN`, a name or an id")
 	flags.StringVar(&req.Scope.Organization, "org", "", "only instances in this `ORG`, a GUID or a name")
 	flags.StringVar(&req.Scope.Space, "space", "", "only instances in this `SPACE`, a GUID or a name")
+	flags.StringVar(&req.Scope.Director, "director", "", "only instances on the director `NAME`")
 	flags.BoolVar(&req.Redeploy, "redeploy", false, "deploy each instance's applied values again, in place of an upgrade")
 	flags.BoolVar(&req.Recreate, "recreate", false, "as --redeploy, and recreate every machine; persistent disks stay")
 	flags.BoolVar(&req.DryRun, "dry-run", false, "write nothing; show the order and the manifests' differences")
@@ -86,7 +87,7 @@ func checkDeadline(command *cobra.Command, deadline time.Duration) error {
 func checkStartFlags(command *cobra.Command, start rolloutStart) error {
 	flags := command.Flags()
 	// An unset shell variable must not widen a rollout to the whole fleet, or to all hours.
-	for _, name := range []string{"plan", "org", "space", "canary-org", "window"} {
+	for _, name := range []string{"plan", "org", "space", "director", "canary-org", "window"} {
 		if flag := flags.Lookup(name); flag.Changed && flag.Value.String() == "" {
 			return fmt.Errorf("--%s is empty", name)
 		}

@@ -102,6 +102,7 @@ type RolloutScope struct {
 	PlanID       string          `json:"plan_id,omitempty"`
 	Organization string          `json:"organization,omitempty"`
 	Space        string          `json:"space,omitempty"`
+	Director     string          `json:"director,omitempty"`
 	Instances    *InstanceChoice `json:"instances,omitempty"`
 }
 

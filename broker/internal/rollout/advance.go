@@ -11,16 +11,16 @@ import (
 	"github.com/epoq-broker/epoq/templates/service"
 )
 
-// maxTries limits the instances that one Advance tries, since each costs a
+// maxTries limits the instances that one Advance tries on a director, since each costs a
 // rendering and other writes wait meanwhile.
 const maxTries = 100
 
 // hasRoom reports whether the limits let another upgrade start.
 func (p *progress) hasRoom(now time.Time) bool {
-	if p.State != record.RolloutRunning || len(p.InFlight)+len(p.Overdue)+p.Elsewhere >= p.Policy.MaxInFlight {
+	if p.State != record.RolloutRunning || !p.hasPlace() {
 		return false
 	}
-	return p.canariesPassed(now) || p.SoakUntil.IsZero() && len(p.Canaries)+len(p.InFlight) < p.Policy.Canaries
+	return p.canariesPassed(now) || p.SoakUntil.IsZero() && len(p.Canaries)+len(p.InFlight)-len(p.setAside) < p.Policy.Canaries
 }
 
 // errEnough is what Advance's begin returns when a commit is to hold no more upgrades.
@@ -38,6 +38,9 @@ func (p *progress) Advance(svc *service.Service, now time.Time, begin func(id st
 	}
 	taken := map[*waiter]bool{}
 	for _, turn := range p.nextTurns(svc, now, maxTries) {
+		if !p.hasPlaceOn(turn.DirectorName()) {
+			continue
+		}
 		step := record.RolloutStep{InstanceID: turn.InstanceID, Canary: turn.canary}
 		err := turn.refusal
 		if err == nil {
@@ -52,7 +55,8 @@ func (p *progress) Advance(svc *service.Service, now time.Time, begin func(id st
 			continue
 		case err == nil:
 			p.InFlight = append(p.InFlight, step)
-		case refused:
+			p.noteDirector(turn.Record)
+		case refused, errors.As(err, new(lifecycle.UnknownDirectorError)):
 			p.Leave(step.InstanceID, reason)
 		default:
 			p.fail(step, reason)
@@ -103,7 +107,7 @@ func (p *progress) WhyWaiting(svc *service.Service, now time.Time) (why string, 
 		return "the canaries are soaking", p.SoakUntil
 	case len(p.Overdue) > 0 && len(p.InFlight) == 0 && !p.hasRoom(now):
 		return "the deploy of " + slices.Min(p.Overdue) + " has no result, and may still be running", until
-	case p.Elsewhere >= p.Policy.MaxInFlight && len(p.InFlight) == 0:
+	case len(p.InFlight) == 0 && !p.hasPlace():
 		return "the services that it was started with have every place in flight", until
 	case !p.hasRoom(now):
 		return "", until

@@ -93,6 +93,7 @@ func (c Controller) startSteps(v fleet.View, p *progress, svc *service.Service, 
 		return b
 	}
 	var enough time.Time
+	p.silent = silentDirectors(c.Fleet)
 	// Not the view's time: a window may close while a push keeps losing its race.
 	p.Advance(svc, c.Fleet.Now(), func(id string) (completion.Epoq, error) {
 		first := len(b.upgrades) == 0
@@ -154,19 +155,26 @@ func observeIn(v fleet.View, r record.Rollout, list lifecycle.List) *progress {
 	return p
 }
 
-// placesElsewhere counts the steps that may be running for the rollouts started with r.
+// placesElsewhere counts, by director, the steps that may be running for the rollouts started with r.
 // One whose record cannot be read may have every place.
-func placesElsewhere(v fleet.View, r record.Rollout, list lifecycle.List) (taken int) {
+func placesElsewhere(v fleet.View, r record.Rollout, list lifecycle.List) map[string]int {
 	others, err := v.Reader.StartedWith(v.Templates, r)
 	if err != nil {
-		return r.Policy.MaxInFlight
+		return map[string]int{anyDirector: r.Policy.MaxInFlight}
 	}
+	taken := map[string]int{}
 	for _, other := range others {
 		p := &progress{Rollout: *other}
-		taken += len(p.InFlight)
+		for _, step := range p.InFlight {
+			director := anyDirector
+			if rec, err := v.Reader.Record(v.Templates, step.InstanceID); err == nil {
+				director = rec.DirectorName()
+			}
+			taken[director]++
+		}
 		for n := range list.Instances {
 			if p.mayStillRun(&list.Instances[n], v.Now) {
-				taken++
+				taken[list.Instances[n].Record.DirectorName()]++
 			}
 		}
 	}

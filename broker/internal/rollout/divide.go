@@ -31,6 +31,9 @@ type part struct {
 
 // divide returns a request's parts, in the order of the services' names.
 func divide(v fleet.View, services Services, req Request) (parts []part, _ error) {
+	if name, known := req.Scope.Director, v.DirectorNames(); name != "" && !slices.Contains(known, name) {
+		return nil, fmt.Errorf("the configuration has no director %.70q: its directors are %s", name, strings.Join(known, ", "))
+	}
 	choices, err := choicesByService(v, req.Scope.Instances)
 	if err != nil {
 		return nil, err
@@ -201,7 +204,7 @@ func checkCovered(v fleet.View, r record.Rollout) error {
 		case a.Gone():
 			return fmt.Errorf("the instance %s cannot move: its state is %q", id, a.Phase)
 		case !covers(&r, a):
-			return fmt.Errorf("the instance %s does not have the given plan, organization and space", id)
+			return fmt.Errorf("the instance %s does not have the given plan, organization, space and director", id)
 		}
 	}
 	return nil

@@ -30,7 +30,7 @@ type draft struct {
 
 // These follow the words "no instance of NAME".
 var (
-	errNoneInScope = errors.New("has the given plan, organization and space")
+	errNoneInScope = errors.New("has the given plan, organization, space and director")
 	errNoneCanMove = errors.New("can move, so its rollout does not start")
 )
 
@@ -60,7 +60,7 @@ func (c Controller) newDraft(ctx context.Context, v fleet.View, svc *service.Ser
 		return d, occupied
 	}
 	covered := slices.DeleteFunc(list.Instances, func(i lifecycle.Instance) bool { return !covers(&r, accountOf(&i, v.Now)) })
-	if len(covered) == 0 && r.Scope.PlanID+r.Scope.Organization+r.Scope.Space != "" {
+	if len(covered) == 0 && r.Scope.PlanID+r.Scope.Organization+r.Scope.Space+r.Scope.Director != "" {
 		return d, fmt.Errorf("no instance of %s %w", svc.Name, errNoneInScope)
 	}
 	d.progress, d.freezes = observe(r, covered, v.Now, list.UnreadableOf(r.Service)...), map[string]templates.Edits{}

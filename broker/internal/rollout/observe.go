@@ -23,8 +23,9 @@ type progress struct {
 	// Overdue are the instances whose step has failed by running out of time, or
 	// out of sight, and may still be running. Each keeps its place in MaxInFlight.
 	Overdue []string
-	// Elsewhere counts the places in MaxInFlight that the rollouts started with this one have taken.
-	Elsewhere int
+	// Elsewhere counts the places in MaxInFlight that the rollouts started with this one have taken, by director.
+	Elsewhere map[string]int
+	directorState
 	// partial says that Waiting and Deleted have only some of the fleet.
 	partial bool
 }
@@ -57,6 +58,7 @@ func (p *progress) look(fleet []lifecycle.Instance, now time.Time, unreadable []
 			named[i.Record.InstanceID] = i
 		}
 	}
+	p.setStalledAside(fleet, named, now)
 	p.collectEnded(named, now)
 	p.watchCanaries(named, now)
 	p.dropResolved(named, now)
@@ -81,6 +83,7 @@ func (p *progress) look(fleet []lifecycle.Instance, now time.Time, unreadable []
 		id, overdue := i.Record.InstanceID, p.mayStillRun(i, now)
 		if overdue {
 			p.Overdue = append(p.Overdue, id)
+			p.noteDirector(i.Record)
 		}
 		if _, ok := settled[id]; ok || i.Record.Service != p.Service {
 			continue
@@ -179,7 +182,7 @@ func (p *progress) collectEnded(named map[string]*lifecycle.Instance, now time.T
 	p.InFlight = nil
 	for _, step := range inFlight {
 		switch status := p.outcome(step, named[step.InstanceID], now); {
-		case status.State == completion.InProgress:
+		case status.State == completion.InProgress, p.setAside[step.InstanceID]:
 			p.InFlight = append(p.InFlight, step)
 		case status.State == completion.Failed:
 			if i := named[step.InstanceID]; i != nil { // another CI's reason may quote a parameter
@@ -253,16 +256,16 @@ func (p *progress) canariesPassed(now time.Time) bool {
 
 // UpdateState ends the canary stage, or the rollout, if the lists show that it is over.
 func (p *progress) UpdateState(now time.Time) {
-	if len(p.InFlight) > 0 || p.partial {
+	if len(p.InFlight) > len(p.setAside) || p.partial {
 		return
 	}
-	switch {
-	case p.State == record.RolloutAborted:
+	switch idle := len(p.InFlight) == 0; {
+	case idle && p.State == record.RolloutAborted:
 		for _, w := range p.Waiting {
 			p.Leave(w.InstanceID, "the rollout was aborted before its turn")
 		}
 		p.Waiting, p.Skipped, p.Ended = nil, p.Deleted, stamp(now)
-	case p.active() && len(p.Waiting) == 0:
+	case idle && p.active() && len(p.Waiting) == 0:
 		p.State, p.Skipped, p.Ended = record.RolloutFinished, p.Deleted, stamp(now)
 	case p.active() && p.Policy.Canaries > 0 && p.SoakUntil.IsZero():
 		p.endCanaryStage(now)
@@ -282,7 +285,7 @@ func (p *progress) endCanaryStage(now time.Time) {
 }
 
 func (p *progress) mayBeCanary(w *waiter) bool {
-	return inOrganization(w.Record, p.Policy.CanaryOrganization)
+	return inOrganization(w.Record, p.Policy.CanaryOrganization) && !p.stalled[w.DirectorName()]
 }
 
 func stamp(t time.Time) time.Time { return t.UTC().Truncate(time.Millisecond) }

@@ -22,7 +22,7 @@ const (
 // queue can change only the order. The zero value is empty.
 type queue struct {
 	rollout completion.Epoq
-	ids     []string
+	ids     map[string][]string // by director
 	expires time.Time
 }
 
@@ -32,9 +32,9 @@ func (q *queue) fill(p *progress, svc *service.Service, now time.Time) {
 	if _, doubtful := p.LeftBehind[unreadableReason]; doubtful || svc == nil {
 		return
 	}
-	q.rollout, q.expires = p.ID, now.Add(queueLife)
+	q.rollout, q.expires, q.ids = p.ID, now.Add(queueLife), map[string][]string{}
 	for _, turn := range p.nextTurns(svc, now, queueLength) {
-		q.ids = append(q.ids, turn.InstanceID)
+		q.ids[turn.DirectorName()] = append(q.ids[turn.DirectorName()], turn.InstanceID)
 	}
 }
 
@@ -46,12 +46,14 @@ func (q *queue) glance(v fleet.View, r record.Rollout) *progress {
 		return nil
 	}
 	p := &progress{Rollout: r.Clone(), Deleted: r.Skipped, partial: true}
-	front, ids := q.ids[:min(len(q.ids), maxTries)], map[string]bool{}
+	ids := map[string]bool{}
 	for id := range p.named() {
 		ids[id] = true
 	}
-	for _, id := range front {
-		ids[id] = true
+	for _, queued := range q.ids {
+		for _, id := range frontOf(queued) {
+			ids[id] = true
+		}
 	}
 	instances, err := v.ListOpen(ids)
 	for _, i := range instances {
@@ -61,6 +63,9 @@ func (q *queue) glance(v fleet.View, r record.Rollout) *progress {
 		return nil
 	}
 	p.look(instances, v.Now, nil)
+	if p.allStalled && len(v.Directors()) > 1 { // the rest of the fleet may have work for another
+		return nil
+	}
 	if p.State == record.RolloutRunning {
 		p.Elsewhere = placesElsewhere(v, r, lifecycle.List{Instances: instances})
 	}
@@ -68,6 +73,11 @@ func (q *queue) glance(v fleet.View, r record.Rollout) *progress {
 	for _, w := range p.Waiting {
 		ids[w.InstanceID] = true
 	}
-	q.ids = append(slices.DeleteFunc(slices.Clone(front), func(id string) bool { return !ids[id] }), q.ids[len(front):]...)
+	for director, queued := range q.ids {
+		front := frontOf(queued)
+		q.ids[director] = append(slices.DeleteFunc(slices.Clone(front), func(id string) bool { return !ids[id] }), queued[len(front):]...)
+	}
 	return p
 }
+
+func frontOf(queued []string) []string { return queued[:min(len(queued), maxTries)] }

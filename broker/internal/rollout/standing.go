@@ -36,6 +36,9 @@ func covers(r *record.Rollout, a assess.Assessment) bool {
 	if rec.Service != r.Service || rec.Hosted() || !scope.Instances.Has(rec.InstanceID) {
 		return false
 	}
+	if scope.Director != "" && scope.Director != rec.DirectorName() {
+		return false
+	}
 	onPlan := scope.PlanID == "" || scope.PlanID == a.Proven().PlanID
 	inSpace := scope.Space == "" || scope.Space == rec.Space || rec.Context["space_name"] == scope.Space
 	return onPlan && inSpace && inOrganization(rec, scope.Organization)

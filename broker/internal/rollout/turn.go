@@ -76,7 +76,7 @@ func (p *progress) turns(svc *service.Service, now time.Time) []turn {
 		}
 	}
 	slices.SortFunc(turns, func(a, b turn) int {
-		return cmp.Or(a.opens.Compare(b.opens), a.rank()-b.rank(), strings.Compare(a.InstanceID, b.InstanceID))
+		return cmp.Or(a.opens.Compare(b.opens), p.lateness(a)-p.lateness(b), a.rank()-b.rank(), strings.Compare(a.InstanceID, b.InstanceID))
 	})
 	return turns
 }
@@ -86,10 +86,17 @@ func (p *progress) turnsOfStage(svc *service.Service, now time.Time) []turn {
 	return slices.DeleteFunc(p.turns(svc, now), func(t turn) bool { return !t.canary && !p.canariesPassed(now) })
 }
 
-// nextTurns returns, in order, the first few of the instances that may start now.
+// nextTurns returns, in order, each director's first few of the instances that may start now.
 func (p *progress) nextTurns(svc *service.Service, now time.Time, most int) []turn {
-	next := slices.DeleteFunc(p.turnsOfStage(svc, now), func(t turn) bool { return !t.mayStart(now) })
-	return next[:min(len(next), most)]
+	var next []turn
+	taken := map[string]int{}
+	for _, t := range p.turnsOfStage(svc, now) {
+		if director := t.DirectorName(); t.mayStart(now) && taken[director] < most {
+			next = append(next, t)
+			taken[director]++
+		}
+	}
+	return next
 }
 
 // window returns an instance's window. A tenant's takes the place of the

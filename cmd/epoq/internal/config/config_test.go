@@ -45,8 +45,9 @@ func TestTheJumpboxsFilesAreBesideTheConfiguration(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if want := "ssh+socks5://me@jump:22?private-key=" + url.QueryEscape(filepath.Join(dir, "key.pem")); c.Director.Jumpbox != want || c.Director.JumpboxHostKey != hostKey {
-		t.Errorf("got %+v", c.Director)
+	d := c.Directors["default"]
+	if want := "ssh+socks5://me@jump:22?private-key=" + url.QueryEscape(filepath.Join(dir, "key.pem")); d.Jumpbox != want || d.JumpboxHostKey != hostKey {
+		t.Errorf("got %+v", d)
 	}
 }
 
@@ -59,6 +60,7 @@ func TestDefaultsInAnySpelling(t *testing.T) {
 	}}
 	want.Auth.Platform = []Login{{Username: "cf", Password: "hunter2"}}
 	want.Pipeline.Kind, want.Log.Level, want.Log.Format = Builtin, "info", "text"
+	want.Directors = map[string]NamedDirector{"default": {Key: "director", CredHubKey: "credhub"}}
 	var wide []byte
 	for _, unit := range utf16.Encode([]rune("\uFEFF" + minimal)) {
 		wide = binary.LittleEndian.AppendUint16(wide, unit)
@@ -108,7 +110,7 @@ nested_brokers: {redis: {username: u, password: p, ca_cert: ca.pem}}
 		t.Fatal(err)
 	}
 	a, b := c.Git.Templates, c.Git.Secrets
-	got := []string{a.URL, a.KnownHosts, b.URL, b.SSHKey, b.KnownHosts, a.CACert, c.Director.CACert, c.CredHub.CACert, c.NestedBrokers["redis"].CACert}
+	got := []string{a.URL, a.KnownHosts, b.URL, b.SSHKey, b.KnownHosts, a.CACert, c.Directors["default"].CACert, c.Directors["default"].CredHub.CACert, c.NestedBrokers["redis"].CACert}
 	want := []string{dir + "/repos/a:b.git", hostKey, "/srv/secrets.git", "-----BEGIN KEY", "h ssh-rsa AAAAB3", certificate, certificate, certificate, certificate}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
