@@ -82,7 +82,7 @@ func (c *Checker) Compare(ctx context.Context) ([]assess.Finding, error) {
 		}
 	}
 	orphans, err := c.orphans(ctx, after, names)
-	findings = append(findings, orphans...)
+	findings = slices.Concat(findings, orphans, c.elsewhere(after, names, info.UUID))
 	slices.SortStableFunc(findings, func(a, b assess.Finding) int { return cmp.Compare(a.Deployment, b.Deployment) })
 	return findings, errors.Join(append(errs, recordsErr, err)...)
 }

@@ -173,6 +173,10 @@ var mishaps = map[string]mishap{
 		f.ReportRun("bystander", completion.Succeeded)
 		return nil
 	}},
+	"the director leaves the configuration": {assess.UnknownDirector, func(f *follower) func() {
+		f.Replica = f.Idle(withConsole, brokertest.WithDirectors("north"))
+		return func() { f.Replica = f.Idle(withConsole, brokertest.WithDirectors(broker.DefaultDirector, "north")) }
+	}},
 	"the pipeline meets drift": {assess.Kind(completion.Drift), func(f *follower) func() {
 		f.resizeTo(50)
 		report(f.Replica, "i1", completion.Report{

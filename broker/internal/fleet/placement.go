@@ -41,3 +41,14 @@ func (v View) Loads() (lifecycle.Loads, error) {
 	}
 	return loads, err
 }
+
+// removedDirector names a director that still has deployments, and that the configuration lacks, or is nil.
+func (v View) removedDirector() error {
+	records, _ := v.Reader.Records(v.Templates) // doctor names those that cannot be read
+	for _, rec := range records {
+		if _, err := v.fleet.DirectorOf(rec); err != nil && lifecycle.TakesRoom(rec) {
+			return err
+		}
+	}
+	return nil
+}

@@ -15,12 +15,16 @@ import (
 // gone: a director has a deployment for it, or cannot say. The platform would forget the
 // instance, which a restore has taken from git or another broker has made.
 func (v View) ConfirmUnknown(ctx context.Context, id string) error {
+	if rec, err := v.Reader.Record(v.Templates, id); rec != nil || err != nil {
+		return err
+	}
+	if removed := v.removedDirector(); removed != nil {
+		v.fleet.Log.Warn("an id with no record cannot be confirmed as gone", "instance_id", id, "error", removed)
+		return errCannotConfirm
+	}
 	askable := slices.DeleteFunc(slices.Clone(v.fleet.Directors), func(d *Director) bool { return d.Has == nil })
 	if len(askable) == 0 {
 		return nil
-	}
-	if rec, err := v.Reader.Record(v.Templates, id); rec != nil || err != nil {
-		return err
 	}
 	names, err := v.deploymentsFor(id)
 	if err != nil {
@@ -64,7 +68,7 @@ func (v View) confirmNoDeployment(ctx context.Context, d *Director, name string,
 	switch {
 	case err != nil:
 		v.fleet.Log.Warn("the director could not confirm that an id with no record has no deployment", "director", d.Name, "deployment", name, "error", err)
-		return lifecycle.Refuse(lifecycle.Unavailable, "The broker has no record of the instance, and cannot make sure that it is gone. Try again later, or ask the service's operator.")
+		return errCannotConfirm
 	case has && onDemand:
 		v.fleet.Log.Warn("an id with no record has a deployment that the on-demand broker may have made; `epoq adopt` takes it over", "director", d.Name, "deployment", name)
 		return lifecycle.Refuse(lifecycle.Unavailable, "The instance still has a deployment, which this broker has not taken over. Nothing was deleted. Ask the service's operator.")
@@ -73,3 +77,5 @@ func (v View) confirmNoDeployment(ctx context.Context, d *Director, name string,
 	}
 	return nil
 }
+
+var errCannotConfirm = lifecycle.Refuse(lifecycle.Unavailable, "The broker has no record of the instance, and cannot make sure that it is gone. Try again later, or ask the service's operator.")

@@ -36,17 +36,18 @@ type options struct {
 }
 
 var measures = map[string]func(*lab, context.Context) ([]row, error){
-	"put":      (*lab).measurePut,
-	"burst":    (*lab).measureBurst,
-	"bind":     (*lab).measureBind,
-	"poll":     (*lab).measurePoll,
-	"start":    (*lab).measureStart,
-	"memory":   (*lab).measureMemory,
-	"replicas": (*lab).measureReplicas,
-	"flood":    (*lab).measureFlood,
-	"rollout":  (*lab).measureRollout,
-	"deployed": (*lab).measureDeployed,
-	"dry-run":  (*lab).measureDryRun,
+	"put":       (*lab).measurePut,
+	"burst":     (*lab).measureBurst,
+	"bind":      (*lab).measureBind,
+	"poll":      (*lab).measurePoll,
+	"start":     (*lab).measureStart,
+	"memory":    (*lab).measureMemory,
+	"replicas":  (*lab).measureReplicas,
+	"directors": (*lab).measureDirectors,
+	"flood":     (*lab).measureFlood,
+	"rollout":   (*lab).measureRollout,
+	"deployed":  (*lab).measureDeployed,
+	"dry-run":   (*lab).measureDryRun,
 }
 
 func main() {
@@ -68,7 +69,7 @@ func parseOptions(args []string) (o options, err error) {
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	o.floodRequests = 200
 	flags.StringVar(&o.binary, "epoq", "bin/epoq", "the `binary` to measure")
-	names := flags.String("measures", "put,burst,bind,poll,start,memory,deployed,flood,dry-run,rollout,replicas", "the `list` of measures to take")
+	names := flags.String("measures", "put,burst,bind,poll,start,memory,deployed,flood,dry-run,rollout,replicas,directors", "the `list` of measures to take")
 	sizes := flags.String("fleets", "100,1000,10000", "the `sizes` of the small, the medium and the large fleet")
 	flags.IntVar(&o.samples, "samples", 7, "the `number` of samples behind a median; a bind takes three times as many, and so does a put except at the large fleet")
 	flags.IntVar(&o.clients, "clients", 64, "the `number` of writes that are sent at once")

@@ -101,12 +101,9 @@ func (l *lab) withBrokers(ctx context.Context, s site, more int, running []*brok
 
 // withDirector gives a site's brokers the built-in pipeline and a simulated director.
 func (s *site) withDirector(parallel int) (*simulator.Director, error) {
-	d, err := simulator.Start(simulator.Options{
-		Stemcells: []simulator.Stemcell{{Name: "jammy", OS: "ubuntu-jammy", Version: "1.719"}},
-		Releases:  []simulator.Release{{Name: "store", Version: "36.19.0"}},
-	})
+	d, err := startDirector(simulator.Options{})
 	if err == nil {
-		s.pipeline = fmt.Sprintf("pipeline: {kind: builtin, parallel: %d}\ndirector: {url: %q, ca_cert: %q, client: %q, client_secret: %q}", parallel, d.URL(), d.CACert(), d.Client(), d.ClientSecret())
+		s.pipeline = fmt.Sprintf("pipeline: {kind: builtin, parallel: %d}\ndirector: %s", parallel, settingsOf(d))
 	}
 	return d, err
 }

@@ -1,0 +1,93 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/epoq-broker/epoq/operators/director/simulator"
+)
+
+const (
+	directors          = 3
+	workersPerDirector = 3
+	// The lengths of a task and of a run, in windows.
+	taskWindows, directorWindows = 4, 60
+)
+
+func (l *lab) measureDirectors(ctx context.Context) ([]row, error) {
+	alone, err := l.deployOn(ctx, 1)
+	if err != nil {
+		return nil, err
+	}
+	together, err := l.deployOn(ctx, directors)
+	if err != nil {
+		return nil, err
+	}
+	return []row{{
+		measure: fmt.Sprintf("Instances deployed on %d directors in %s, with tasks of %s", directors, directorWindows*l.window, taskWindows*l.window),
+		epoq:    thousands(together),
+		against: thousands(alone) + ", one director",
+		verdict: atLeast(float64(together)/float64(max(alone, 1)), 2.5),
+	}}, nil
+}
+
+// deployOn returns how many new instances one broker deploys in a run, while each of some directors has work waiting.
+func (l *lab) deployOn(ctx context.Context, count int) (deployed int, _ error) {
+	s, err := l.fleet(ctx, l.small, "directors")
+	if err != nil {
+		return 0, err
+	}
+	s.pipeline = fmt.Sprintf("pipeline: {kind: builtin, parallel: %d}\ndirectors:", workersPerDirector)
+	var all []*simulator.Director
+	for n := range count {
+		d, err := startDirector(simulator.Options{Workers: workersPerDirector, TaskDuration: taskWindows * l.window})
+		if err != nil {
+			return 0, err
+		}
+		defer d.Close()
+		all = append(all, d)
+		s.pipeline += fmt.Sprintf("\n  director-%d: %s", n, settingsOf(d))
+	}
+	err = l.withBroker(ctx, s, func(b *broker) error {
+		created, end := 0, time.Now().Add(directorWindows*l.window)
+		for time.Now().Before(end) {
+			deployed = tasksDone(all)
+			if created-deployed >= 2*workersPerDirector*count {
+				time.Sleep(l.window / 20)
+				continue
+			}
+			created++
+			if _, err := b.create(ctx, instance(l.small+created)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err == nil && l.window >= time.Second && deployed == 0 {
+		err = fmt.Errorf("%d directors deployed nothing", count)
+	}
+	return deployed, err
+}
+
+func tasksDone(directors []*simulator.Director) (done int) {
+	for _, d := range directors {
+		for _, task := range d.Tasks() {
+			if task.State == "done" {
+				done++
+			}
+		}
+	}
+	return done
+}
+
+// startDirector starts one that has what the model needs.
+func startDirector(options simulator.Options) (*simulator.Director, error) {
+	options.Stemcells = []simulator.Stemcell{{Name: "jammy", OS: "ubuntu-jammy", Version: "1.719"}}
+	options.Releases = []simulator.Release{{Name: "store", Version: "36.19.0"}}
+	return simulator.Start(options)
+}
+
+func settingsOf(d *simulator.Director) string {
+	return fmt.Sprintf("{url: %q, ca_cert: %q, client: %q, client_secret: %q}", d.URL(), d.CACert(), d.Client(), d.ClientSecret())
+}
