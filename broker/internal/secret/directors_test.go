@@ -31,7 +31,7 @@ func TestASecretEndsUpWithTheDirectorThatTheCommitChose(t *testing.T) {
 		}
 		git.ServeHTTP(rw, request)
 	})
-	r.Put("i1", password("mine")).Token()
+	r.Ready("i1", password("mine"))
 	r.IsOn("first", "north")
 	r.IsOn("i1", "south")
 
