@@ -36,6 +36,10 @@ type Reader struct {
 	markers      repofs.Memo[completion.Epoq]
 	fingerprints repofs.Memo[string]
 	reports      repofs.Memo[completion.Report]
+
+	looks      repofs.Memo[*record.Look]
+	rounds     repofs.Memo[*record.Round]
+	roundLists repofs.Memo[[]roundFile]
 }
 
 // NewReader returns a reader for deployments under root. When services is not

@@ -119,7 +119,7 @@ func (a Assessment) Conditions() (conditions []Condition) {
 			conditions = append(conditions, c)
 		}
 	}
-	return conditions
+	return append(conditions, a.healthConditions()...)
 }
 
 func (a Assessment) last() record.Operation    { return a.seen.Record.Last() }

@@ -34,6 +34,10 @@ const (
 	HalfRestored  Kind = "half-restored"
 
 	UnknownDirector Kind = "unknown-director"
+	Unhealthy       Kind = "unhealthy"
+	Disk            Kind = "disk"
+	Certificate     Kind = "certificate"
+	Unseen          Kind = "unseen"
 )
 
 // The kinds that only doctor finds, since they need a second look or another server.
@@ -52,6 +56,7 @@ func Kinds() []Kind {
 		BrokenService, EditedModel, BrokenModel, BrokenFile, NoTemplates, Orphan, Disabled, Superseded,
 		Stuck, Approval, Platform, Restore, Clock, RetiredPlan, Override, FailedEdit, RunFailed, RunOverdue, HalfRestored,
 		UnknownDirector,
+		Unhealthy, Disk, Certificate, Unseen,
 		Kind(completion.OtherDirector), Kind(completion.MissingDeployment), Kind(completion.Drift), Kind(completion.IgnoredInstances),
 		Kind(completion.StoppedInstances), Kind(completion.DestructiveChange), Kind(completion.StaleVariable), Kind(completion.MissingScope),
 	}

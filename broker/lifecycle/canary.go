@@ -34,8 +34,15 @@ func RefusedVersions(r record.Rollout, fleet []Instance, now time.Time) []string
 	slices.Sort(versions)
 	return slices.DeleteFunc(slices.Compact(versions), func(version string) bool {
 		return version == "" || slices.ContainsFunc(fleet, func(i Instance) bool {
-			return i.Record.Service == r.Service && i.wasUpgradedTo(version, now)
+			return i.Record.Service == r.Service && i.wasUpgradedTo(version, now) && !i.fellIllIn(r)
 		})
+	})
+}
+
+// fellIllIn reports whether an instance's latest deploy left it unhealthy as a canary. That deploy proves nothing.
+func (i Instance) fellIllIn(r record.Rollout) bool {
+	return slices.ContainsFunc(slices.Concat(r.Failed, r.FailedBefore), func(step record.RolloutStep) bool {
+		return step.Unhealthy && step.InstanceID == i.Record.InstanceID && step.Epoq == i.Record.Desired.Epoq
 	})
 }
 

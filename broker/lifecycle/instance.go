@@ -56,6 +56,10 @@ type Instance struct {
 	// there is one, TransferBlocked says that other work stands in its way.
 	TransferRun     completion.Status
 	TransferBlocked bool
+	// Sightings are what health checks have seen of its deployment. They are nil if none watches it, and where health does not matter.
+	Sightings *record.Sightings
+	// Host is, where health matters, the parent on which it lives.
+	Host *Instance
 	// Adopted says that git has no record yet: this one stands for what COAB made.
 	Adopted bool
 }

@@ -58,7 +58,8 @@ func TestPackagesImportOnlyWhatTheyMay(t *testing.T) {
 		"operators/checks":       slices.Concat(shared, []string{"operators/director", "operators/work"}),
 		"operators/ci":           slices.Concat(shared, []string{"operators/work", "operators/checks"}),
 		"operators/steps":        slices.Concat(shared, []string{"operators/director", "operators/transfer", "operators/work", "operators/checks"}),
-		"operators/pipeline":     slices.Concat(shared, []string{"operators/director", "operators/transfer", "operators/work", "operators/checks", "operators/steps"}),
+		"operators/health":       slices.Concat(shared, []string{"operators/director", "operators/work", "operators/checks"}),
+		"operators/pipeline":     slices.Concat(shared, []string{"operators/director", "operators/transfer", "operators/work", "operators/checks", "operators/health", "operators/steps"}),
 	}
 	partOf := func(path string) (part string) {
 		for name := range allowed {

@@ -18,12 +18,13 @@ func (c *cli) instancesCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "instances",
 		Short: "List the instances, the failed first",
-		Long: `List the instances: the failed first, then those in progress, the outdated and
-the rest. AGE is how long an instance has been in its state.
+		Long: `List the instances: the failed first, then those that health checks have found
+ailing, those in progress, the outdated and the rest.
+AGE is how long an instance has been in its state.
 
 --state takes a state: ready, creating, updating, deleting, create-failed,
 update-failed, delete-failed, unreadable or deleted. It also takes a group:
-failed, in-progress, held or all. Without it, deleted instances are left out.`,
+failed, in-progress, held, ailing or all. Without it, deleted instances are left out.`,
 		Example: `  epoq instances
   epoq instances --state failed
   epoq instances --service redis --outdated
@@ -73,10 +74,10 @@ failed, in-progress, held or all. Without it, deleted instances are left out.`,
 
 func printInstances(out io.Writer, instances []*broker.InstanceStatus, now time.Time) {
 	const widestName = 40
-	rows := [][]string{{"ID", "NAME", "SERVICE", "PLAN", "ORG/SPACE", "VERSION", "STEMCELL", "STATE", "AGE"}}
+	rows := [][]string{{"ID", "NAME", "SERVICE", "PLAN", "ORG/SPACE", "VERSION", "STEMCELL", "STATE", "AGE", "HEALTH"}}
 	for _, i := range instances {
 		rows = append(rows, []string{
-			i.Ref(), clipped(i.Name, widestName), i.Service, i.Plan, clipped(i.Tenant(), widestName), versionCell(i), i.Stemcell, string(i.State), i.Age(now),
+			i.Ref(), clipped(i.Name, widestName), i.Service, i.Plan, clipped(i.Tenant(), widestName), versionCell(i), i.Stemcell, string(i.State), i.Age(now), i.HealthSummary(),
 		})
 	}
 	if slices.ContainsFunc(instances, func(i *broker.InstanceStatus) bool { return i.DirectorMatters }) {
@@ -103,10 +104,14 @@ func versionCell(i *broker.InstanceStatus) string {
 // printFleetSummary counts a list, and gives the reasons for its failures.
 func printFleetSummary(out io.Writer, instances []*broker.InstanceStatus) {
 	var reasons, holds [][]string
+	var ailing int
 	var inProgress, outdated int
 	for _, i := range instances {
 		if i.Failed() {
 			reasons = append(reasons, []string{i.Ref(), i.Description})
+		}
+		if i.Ailing() {
+			ailing++
 		}
 		if i.Hold != nil {
 			holds = append(holds, []string{i.Ref(), i.Hold.String()})
@@ -123,6 +128,9 @@ func printFleetSummary(out io.Writer, instances []*broker.InstanceStatus) {
 		behind = "and how many are outdated cannot be told: a service file is broken or missing"
 	}
 	fmt.Fprintf(out, "\n%s: %d failed, %d in progress, %s.\n", count(len(instances), "instance"), len(reasons), inProgress, behind)
+	if ailing > 0 {
+		fmt.Fprintf(out, "Health checks have found %d ailing: `epoq show ID` says what to do.\n", ailing)
+	}
 	if len(reasons) > 0 {
 		fmt.Fprintln(out, "\nWhy they failed (`epoq show ID` says more):")
 		printRows(out, "  ", reasons)

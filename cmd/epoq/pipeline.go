@@ -18,8 +18,9 @@ func (c *cli) pipelineCommand() *cobra.Command {
 		Short: "Deploy, delete and run what git asks for",
 		Long: `Deploy, delete and run what git asks for, apart from any broker.
 
-It runs until it is stopped. With --once it does all that is pending, and exits 1
-if any of it failed. Several may run at once.
+It runs until it is stopped, and checks the instances' health meanwhile. With
+--once it only does what is pending, and exits 1 if any of it failed. Several may
+run at once.
 
 When pipeline.kind is coa, it only does runs: errands of extensions, backups and
 restores. Beside a CI of your own, --only-backups does what that cannot.`,
@@ -50,7 +51,7 @@ restores. Beside a CI of your own, --only-backups does what that cannot.`,
 			if once {
 				return s.onEach(directors, func(d *wiredDirector) error { return d.pipeline.Once(ctx) })
 			}
-			defer s.start(ctx, loops...)()
+			defer s.start(ctx, append(loops, s.healthChecks(directors)...)...)()
 			s.log.Info("watching git", "only_runs", coa, "version", currentVersion())
 			<-ctx.Done()
 			return nil

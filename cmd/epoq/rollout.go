@@ -188,7 +188,8 @@ func (c *cli) rolloutResumeCommand() *cobra.Command {
 		Long: `Go on with a rollout that is paused, or stopped by failures.
 
 After a stop the failed instances are tried again first, and the failure budget
-starts anew. To roll out a fixed version instead, use "epoq rollout start".`,
+starts anew. A canary that failed must pass before any other instance is touched.
+To roll out a fixed version instead, use "epoq rollout start".`,
 		Example: "  epoq rollout resume --service redis --wait\n  epoq rollout resume --skip-failed",
 	}
 	command.Flags().BoolVar(&how.SkipFailed, "skip-failed", false, "leave the failed instances behind instead of trying them again")

@@ -290,12 +290,11 @@ func printRollout(out io.Writer, r broker.RolloutStatus, limit int) {
 	printByReason(out, "Failed", r.Failed, limit)
 	printByReason(out, "Left behind", r.LeftBehind, limit)
 	printRefusedVersions(out, r)
-	if r.State != record.RolloutStopped {
-		return
+	if !r.HealthChecked && r.Ended.IsZero() {
+		fmt.Fprintln(out, "Health is not checked, since no pipeline with a director watches these instances.")
 	}
-	printInstanceList(out, "Not started:", r.Waiting, limit)
-	fmt.Fprintf(out, "Next: fix the cause and run `epoq rollout resume --service %s`, or start a rollout of a fixed version.\n", r.Service)
-	if !r.Redeploy && slices.ContainsFunc(r.Failed, func(step record.RolloutStep) bool { return !step.Epoq.IsZero() }) {
-		fmt.Fprintln(out, "`epoq rollback ID` returns a failed instance to the version that it had.")
+	if r.State == record.RolloutStopped {
+		printInstanceList(out, "Not started:", r.Waiting, limit)
+		fmt.Fprintln(out, "Next:", printable(r.Advice))
 	}
 }

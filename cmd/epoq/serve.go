@@ -57,7 +57,7 @@ func (s *system) checkServable() error {
 
 // serve runs the broker until ctx ends, and then until its requests are answered.
 func (s *system) serve(ctx context.Context, listener net.Listener) error {
-	loops := []func(context.Context){s.broker.Run}
+	loops := append(s.healthChecks(s.directors), s.broker.Run)
 	if s.deploys() {
 		for _, d := range s.directors {
 			loops = append(loops, d.pipeline.Run)

@@ -163,7 +163,7 @@ func summaryRows(d broker.InstanceDetail, now time.Time) [][]string {
 		origin = "COAB; it gets a record with its first change"
 	}
 	return slices.DeleteFunc([][]string{
-		{"Instance", d.InstanceID}, {"Name", d.Name}, {"State", state},
+		{"Instance", d.InstanceID}, {"Name", d.Name}, {"State", state}, {"Health", describeHealth(d.Instance, now)},
 		{"Service", d.Service}, {"Plan", d.Plan}, {"Version", version}, {"Hold", hold}, {"Stemcell", d.Stemcell}, {"Deployment", d.Deployment},
 		{"Director", director}, {"Platform", d.Platform}, {"Organisation", nameAndID(d.OrganizationName, d.Organization)}, {"Space", nameAndID(d.SpaceName, d.Space)},
 		{"Parent", nameAndID(d.ParentName, d.ParentID)}, {"Made by", origin}, {"Rollout", part},

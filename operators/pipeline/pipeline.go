@@ -11,6 +11,7 @@ import (
 	"cmp"
 	"log/slog"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -67,6 +68,8 @@ type Pipeline struct {
 
 	outage  *outage
 	uploads *steps.Uploads
+	// busy says that Run has tenants' work.
+	busy *atomic.Bool
 }
 
 type timing struct {
@@ -103,6 +106,7 @@ func New(o Options) *Pipeline {
 		outage:   &outage{probing: semaphore.NewWeighted(1)},
 		uploads:  &steps.Uploads{},
 		backups:  o.Backups,
+		busy:     &atomic.Bool{},
 		timing: timing{
 			lease:         15 * time.Second,
 			transferLease: time.Minute,

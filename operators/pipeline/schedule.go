@@ -50,6 +50,7 @@ func (p *Pipeline) Run(ctx context.Context) {
 				}
 			}
 		}
+		p.busy.Store(s.hasTenantsWork())
 		select {
 		case <-ctx.Done():
 		case <-time.After(min(s.dispatch(ctx), time.Until(due))):

@@ -40,6 +40,13 @@ type Rollout struct {
 	Failed    []RolloutStep `json:"failed,omitempty"`
 	// Unanswered are failed steps of earlier rollouts that had no result when this one started. They may still be running.
 	Unanswered []RolloutStep `json:"unanswered,omitempty"`
+	// AwaitsHealth says that the canaries must still be seen healthy, at SoakUntil or later.
+	AwaitsHealth bool `json:"awaits_health,omitempty"`
+	// FailedCanaries must pass, and be seen healthy after the rollout was Resumed, before any other instance is touched.
+	FailedCanaries []string  `json:"failed_canaries,omitempty"`
+	Resumed        time.Time `json:"resumed,omitzero"`
+	// FailedBefore are the failures of the rollout whose place this one has taken.
+	FailedBefore []RolloutStep `json:"failed_before,omitempty"`
 	// LeftBehind lists, by reason, the instances that it will not move.
 	LeftBehind map[string][]string `json:"left_behind,omitempty"`
 	// Ended is set once nothing in the record can change, and with it Skipped,
@@ -173,12 +180,25 @@ type RolloutStep struct {
 	Epoq       completion.Epoq `json:"epoq,omitzero"` // zero if it failed before it began
 	Canary     bool            `json:"canary,omitempty"`
 	Reason     string          `json:"reason,omitempty"` // of a failure
+	// Unhealthy says that a canary's deploy has succeeded, and that it has failed afterwards.
+	Unhealthy bool `json:"unhealthy,omitempty"`
+}
+
+// CanariesToSee returns those that a health check must find healthy, at a time or later, for the rollout to go on.
+func (r *Rollout) CanariesToSee() (ids []string, since time.Time) {
+	switch {
+	case r.State != RolloutRunning && r.State != RolloutPaused:
+		return nil, time.Time{}
+	case r.AwaitsHealth:
+		return r.Canaries, r.SoakUntil
+	}
+	return slices.DeleteFunc(slices.Clone(r.FailedCanaries), func(id string) bool { return !slices.Contains(r.Canaries, id) }), r.Resumed
 }
 
 // Clone returns a copy whose progress may be changed.
 func (r Rollout) Clone() Rollout {
 	r.Canaries, r.InFlight, r.Failed = slices.Clone(r.Canaries), slices.Clone(r.InFlight), slices.Clone(r.Failed)
-	r.FailedVersions = slices.Clone(r.FailedVersions)
+	r.FailedVersions, r.FailedCanaries = slices.Clone(r.FailedVersions), slices.Clone(r.FailedCanaries)
 	left := make(map[string][]string, len(r.LeftBehind))
 	for reason, ids := range r.LeftBehind {
 		left[reason] = slices.Clone(ids)

@@ -48,6 +48,8 @@ type overview struct {
 	// Incomplete says that a file cannot be read, which the console names.
 	Incomplete bool
 	Parameters []describe.Setting
+	// Health is nil until it has been made.
+	Health *health
 
 	Offer *service.MaintenanceInfo
 	// Retry says that an upgrade to the version on offer has failed.
@@ -120,12 +122,12 @@ func (s *Site) writeInstance(x visit, problem *notice) error {
 	}
 	actions, actionsErr := t.view.Reader.Actions(t.view.Templates, x.id)
 	now, rec := t.view.Now, t.Record
-	line, current := describe.Summarise(assess.Assess(assess.Observed{Instance: t.Instance, Service: t.service}, now)), t.Running(now)
+	line, current := describe.Summarise(assess.Assess(assess.Observed{Instance: t.view.WithHealth(t.Instance), Service: t.service}, now)), t.Running(now)
 	o := overview{
 		heading: s.headingOf(x, t, actions),
 		Plan:    line.Plan, Version: line.Version, Tenant: line.Tenant(), Description: line.Description, Failed: line.Failed(),
 		Parameters: parametersOf(current, t.service), SeenOperation: rec.Last().Epoq,
-		History: historyOf(x, t, actions),
+		History: historyOf(x, t, actions), Health: healthOf(line.Health),
 	}
 	var refusedErr error
 	if !line.InProgress() && rec.Last().Kind != record.Delete {

@@ -4,6 +4,8 @@ package describe
 
 import (
 	"cmp"
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/epoq-broker/epoq/broker/assess"
@@ -54,6 +56,8 @@ type Instance struct {
 	Since time.Time `json:"since,omitzero"`
 	// Description is the stage of an operation, or the reason for a failure.
 	Description string `json:"description"`
+	// Health is zero for an instance that has no machines to serve with.
+	Health assess.Health `json:"health,omitzero"`
 }
 
 // Summarise returns an instance's line, without its stemcell.
@@ -65,7 +69,7 @@ func Summarise(a assess.Assessment) Instance {
 		Director: rec.DirectorName(), DirectorMatters: a.DirectorMatters(),
 		Platform: rec.Owner, Organization: rec.Organization, Space: rec.Space,
 		CatalogVersion: a.CatalogVersion, Outdated: a.Outdated, OutdatedUnknown: a.OutdatedUnknown, Retired: a.Retired, Hold: a.Hold,
-		State: a.Phase, Since: since(a.Instance(), a.Latest), Description: a.Latest.Description,
+		State: a.Phase, Since: since(a.Instance(), a.Latest), Description: a.Latest.Description, Health: a.Health(),
 	}
 	line.OrganizationName, _ = rec.Context["organization_name"].(string)
 	line.SpaceName, _ = rec.Context["space_name"].(string)
@@ -101,6 +105,23 @@ func since(i lifecycle.Instance, latest completion.Status) time.Time {
 // Failed reports whether the latest operation failed, or the instance cannot be read.
 func (i Instance) Failed() bool {
 	return i.State == lifecycle.CreateFailed || i.State == lifecycle.UpdateFailed || i.State == lifecycle.DeleteFailed || i.State == Unreadable
+}
+
+// Ailing reports whether health checks have found something that needs an operator.
+func (i Instance) Ailing() bool { return len(i.Health.Conditions) > 0 }
+
+// HealthSummary is its health in a few words, as in "healthy (disk)".
+func (i Instance) HealthSummary() string {
+	var kinds []string
+	for _, kind := range i.Health.Conditions {
+		if string(kind) != string(i.Health.State) {
+			kinds = append(kinds, string(kind))
+		}
+	}
+	if len(kinds) == 0 {
+		return string(i.Health.State)
+	}
+	return fmt.Sprintf("%s (%s)", i.Health.State, strings.Join(kinds, ", "))
 }
 
 // InProgress reports whether an operation is under way.

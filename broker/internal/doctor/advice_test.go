@@ -360,6 +360,13 @@ func TestAdviceOnAStoppedRolloutWorks(t *testing.T) {
 	begins("i1", 3)
 	f.FailDeploy("i1")
 	shows("stopped")
+	f.Lacks(f.reads("/ui/rollouts", "do not resume"), "--skip-failed") // which would take a bad version to i2
+	f.follows("/ui/rollouts", "epoq rollback i1")
+	f.Deploy("i1")
+	_, err := f.Broker.Instances.Hold(t.Context(), "i1", "it broke", time.Time{})
+	f.Must(err)
+	f.follows("/ui/rollouts", "epoq rollout resume --service db")
+	shows("cannot be tried again")
 	f.follows("/ui/rollouts", "epoq rollout resume --service db --skip-failed")
 	begins("i2", 2)
 	f.Deploy("i2")

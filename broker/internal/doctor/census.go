@@ -133,7 +133,7 @@ func (d Doctor) assessEach(v fleet.View, visit func(*describe.Instance, assess.A
 		}
 		svc := v.ServiceOf(rec)
 		seen := assess.Observed{
-			Instance: i, Service: svc, Platforms: v.Platforms(), Directors: directors, ModelErr: models.of(v, i, svc),
+			Instance: v.WithHealth(i), Service: svc, Platforms: v.Platforms(), Directors: directors, ModelErr: models.of(v, i, svc),
 			HasTemplates: isIn(v.Templates, v.Reader.Paths(rec.Deployment).Vars),
 		}
 		seen.FailedRestore, seen.BackupsFail = runs.FailedRestore(v, rec, svc)
@@ -172,8 +172,8 @@ func (c *Census) addUnreadable(u lifecycle.Unreadable) {
 	}
 }
 
-// byUrgency puts the failed first, then those in progress, the outdated, the ready
-// and the deleted. Each group is in order of service and name.
+// byUrgency puts the failed first, then the ailing, those in progress, the outdated,
+// the ready and the deleted. Each group is in order of service and name.
 func byUrgency(a, b *describe.Instance) int {
 	if order := urgency(a) - urgency(b); order != 0 {
 		return order
@@ -184,6 +184,8 @@ func byUrgency(a, b *describe.Instance) int {
 func urgency(i *describe.Instance) int {
 	switch {
 	case i.Failed():
+		return -1
+	case i.Ailing():
 		return 0
 	case i.InProgress():
 		return 1

@@ -11,6 +11,8 @@ type Counts struct {
 	Findings map[assess.Kind]int
 	// Extensions counts instances by service, extension and health.
 	Extensions map[[3]string]int
+	// Health counts instances by service and state of health.
+	Health map[[2]string]int
 }
 
 // Count takes a census of a view.
@@ -28,5 +30,11 @@ func Count(v fleet.View) (Counts, error) {
 			findings[finding.Kind]++
 		}
 	}
-	return Counts{findings, c.countExtensions()}, nil
+	health := map[[2]string]int{}
+	for _, line := range c.Instances {
+		if line.Health.State != "" {
+			health[[2]string{line.Service, string(line.Health.State)}]++
+		}
+	}
+	return Counts{findings, c.countExtensions(), health}, nil
 }

@@ -23,10 +23,10 @@ type Filter struct {
 	Search string
 }
 
-// States returns what a Filter's State may be: four groups, and then each state.
+// States returns what a Filter's State may be: five groups, and then each state.
 func (Filter) States() []string {
 	return []string{
-		"failed", "in-progress", "held", "all",
+		"failed", "in-progress", "held", "ailing", "all",
 		"ready", "creating", "updating", "deleting", "create-failed", "update-failed", "delete-failed", "unreadable", "deleted",
 	}
 }
@@ -89,6 +89,8 @@ func hasState(i *describe.Instance, state string) bool {
 		return true
 	case "failed":
 		return i.Failed()
+	case "ailing":
+		return i.Ailing()
 	case "held":
 		return i.Hold != nil
 	case "in progress":

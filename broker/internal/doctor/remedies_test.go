@@ -277,6 +277,9 @@ func TestEveryKindHasAMishapOrAnAccident(t *testing.T) {
 	for _, a := range accidents {
 		kinds = slices.DeleteFunc(kinds, func(kind assess.Kind) bool { return kind == a.kind })
 	}
+	for _, a := range ailments {
+		kinds = slices.DeleteFunc(kinds, func(kind assess.Kind) bool { return kind == a.kind })
+	}
 	if len(kinds) > 0 {
 		t.Errorf("no test follows the advice for %v", kinds)
 	}

@@ -161,7 +161,7 @@ func (c *Census) addChildren(d *Detail) error {
 	for _, child := range children {
 		line := c.Line(child.Record.InstanceID)
 		if line == nil {
-			line = new(describe.Summarise(assess.Assess(assess.Observed{Instance: child}, c.view.Now)))
+			line = new(describe.Summarise(assess.Assess(assess.Observed{Instance: c.view.WithHealth(child)}, c.view.Now)))
 		}
 		if line.State != lifecycle.Deleted {
 			d.Children = append(d.Children, line)

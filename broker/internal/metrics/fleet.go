@@ -32,6 +32,7 @@ var (
 	damagedMetric   = prometheus.NewDesc("epoq_unreadable_instances", "1 if the files of some instance cannot be read.", nil, nil)
 	findingsMetric  = prometheus.NewDesc("epoq_findings", "Doctor's findings, as far as git shows them.", []string{"kind"}, nil)
 	extensionMetric = prometheus.NewDesc("epoq_extension_instances", "Instances by how the runs of an extension's errand stand.", []string{"service", "extension", "state"}, nil)
+	healthMetric    = prometheus.NewDesc("epoq_instance_health", "Instances that serve, by what health checks have found.", []string{"service", "state"}, nil)
 	skewMetric      = prometheus.NewDesc("epoq_clock_skew_seconds", "How far this replica's clock is ahead of the director's. Of several, the one that differs most.", nil, nil)
 	rolloutMetric   = prometheus.NewDesc("epoq_rollout_state", "1 for the state of each service's latest rollout.", []string{"service", "state"}, nil)
 	progressMetric  = prometheus.NewDesc("epoq_rollout_instances", "The instances of each service's latest rollout.", []string{"service", "status"}, nil)
@@ -45,7 +46,7 @@ func newFleetCollector(f *fleet.Fleet, started time.Time) *fleetCollector {
 }
 
 func (c *fleetCollector) Describe(descs chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{instancesMetric, problemsMetric, damagedMetric, findingsMetric, extensionMetric, skewMetric, rolloutMetric, progressMetric} {
+	for _, desc := range []*prometheus.Desc{instancesMetric, problemsMetric, damagedMetric, findingsMetric, extensionMetric, healthMetric, skewMetric, rolloutMetric, progressMetric} {
 		descs <- desc
 	}
 	for _, desc := range directorMetrics {
@@ -83,6 +84,9 @@ func (c *fleetCollector) Collect(out chan<- prometheus.Metric) {
 	if counts, err := doctor.Count(v); err == nil {
 		for kind, n := range counts.Findings {
 			gauge(findingsMetric, n, string(kind))
+		}
+		for labels, n := range counts.Health {
+			gauge(healthMetric, n, labels[:]...)
 		}
 		for labels, n := range counts.Extensions {
 			gauge(extensionMetric, n, labels[:]...)

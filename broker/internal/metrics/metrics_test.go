@@ -48,6 +48,7 @@ func TestMetrics(t *testing.T) {
 		`epoq_operation_duration_seconds_count{kind="create",outcome="succeeded",service="db"} 2`,
 		`epoq_operation_duration_seconds_count{kind="update",outcome="failed",service="db"} 1`,
 		`epoq_git_duration_seconds_count{exchange="push",repository="secrets",result="ok"}`,
+		`epoq_instance_health{service="db",state="not watched"} 2`, `epoq_findings{kind="unseen"} 0`,
 		`epoq_rollout_state{service="db",state="running"} 1`,
 		`epoq_rollout_instances{service="db",status="done"} 0`,
 		"epoq_service_file_problems 1", "epoq_unreadable_instances 0",

@@ -20,6 +20,9 @@ func (p *progress) hasRoom(now time.Time) bool {
 	if p.State != record.RolloutRunning || !p.hasPlace() {
 		return false
 	}
+	if len(p.FailedCanaries) > 0 { // only they have a turn
+		return true
+	}
 	return p.canariesPassed(now) || p.SoakUntil.IsZero() && len(p.Canaries)+len(p.InFlight)-len(p.setAside) < p.Policy.Canaries
 }
 
@@ -105,6 +108,8 @@ func (p *progress) WhyWaiting(svc *service.Service, now time.Time) (why string, 
 		return "the service file is broken or gone", until
 	case now.Before(p.SoakUntil):
 		return "the canaries are soaking", p.SoakUntil
+	case len(p.unseenCanaries) > 0:
+		return p.whyCanariesWait(), until
 	case len(p.Overdue) > 0 && len(p.InFlight) == 0 && !p.hasRoom(now):
 		return "the deploy of " + slices.Min(p.Overdue) + " has no result, and may still be running", until
 	case len(p.InFlight) == 0 && !p.hasPlace():

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/epoq-broker/epoq/broker/assess"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/templates/record"
@@ -49,8 +50,8 @@ func (p *progress) stillAwaited() []record.ReplacedRollout {
 	})
 }
 
-// afterHolds makes r the rest of an automatic rollout that has finished without its held
-// instances, once one of those holds has ended. It returns nil until then.
+// afterHolds makes r the rest of an automatic rollout that has finished without its held or
+// unhealthy instances, once one of those could go. It returns nil until then.
 func afterHolds(v fleet.View, svc *service.Service, last, r *record.Rollout) *record.Rollout {
 	if last == nil || !last.Automatic || last.State != record.RolloutFinished {
 		return nil
@@ -60,16 +61,17 @@ func afterHolds(v fleet.View, svc *service.Service, last, r *record.Rollout) *re
 	rest.Target = svc.Target()
 	maps.DeleteFunc(rest.Target.Versions, func(plan, version string) bool { return last.Target.Versions[plan] != version })
 	for reason, ids := range last.LeftBehind {
-		if !strings.HasPrefix(reason, lifecycle.HeldPrefix) {
+		if reason != unhealthyReason && !strings.HasPrefix(reason, lifecycle.HeldPrefix) {
 			continue
 		}
 		for _, id := range ids {
 			if i, _ := v.Instance(id); i.Record != nil { // doctor names one that cannot be read
-				standing := standingOf(&rest, accountOf(&i, v.Now))
+				a := accountOf(new(v.WithHealth(i)), v.Now)
+				standing := standingOf(&rest, a)
 				if standing == waiting || standing == held {
 					choice.Only = append(choice.Only, id)
 				}
-				due = due || standing == waiting
+				due = due || standing == waiting && a.Health().State != assess.IsUnhealthy
 			}
 		}
 	}

@@ -34,7 +34,7 @@ type Resumption struct {
 // Resume lets a service's paused or stopped rollout go on.
 func (c Controller) Resume(ctx context.Context, svc string, how Resumption) (Status, error) {
 	return c.control(ctx, svc, "resume", func(p *progress) {
-		p.Resume(how.SkipFailed)
+		p.Resume(how.SkipFailed, c.Fleet.Now())
 		p.Policy.IgnoreTenantWindows = p.Policy.IgnoreTenantWindows || how.IgnoreTenantWindows
 		if how.Deadline > 0 {
 			p.Replaced = nil

@@ -145,6 +145,7 @@ func progressOf(v fleet.View, name string) (*record.Rollout, *progress, error) {
 // observeIn lets no rollout finish while its service is missing, since
 // the fleet then lacks the instances that COAB made.
 func observeIn(v fleet.View, r record.Rollout, list lifecycle.List) *progress {
+	addHealth(v, r, list.Instances)
 	p := observe(r, list.Instances, v.Now, list.UnreadableOf(r.Service)...)
 	if p.State == record.RolloutFinished && v.ServiceNamed(r.Service) == nil {
 		p.State, p.Ended, p.Skipped = r.State, r.Ended, r.Skipped

@@ -92,21 +92,24 @@ func (p *progress) Pause() {
 
 // Resume goes on. After a stop the failed instances are tried again, or with
 // skipFailed left behind; either way the budget is whole again. A canary that
-// failed has not passed, so the next instance to go is a canary too.
+// failed must pass before any other instance is touched. If it is skipped, the next to go is a canary.
 // Tenants may upgrade to the versions of a stopped rollout again.
-func (p *progress) Resume(skipFailed bool) {
+func (p *progress) Resume(skipFailed bool, now time.Time) {
 	if p.State == record.RolloutStopped {
 		targets := slices.Collect(maps.Values(p.Target.Versions))
 		p.FailedVersions = slices.DeleteFunc(p.FailedVersions, func(version string) bool { return slices.Contains(targets, version) })
+	}
+	if p.State == record.RolloutStopped && !skipFailed {
+		p.retryCanaries(now)
 	}
 	if skipFailed {
 		for _, step := range p.Failed {
 			p.Leave(step.InstanceID, "it failed, and an operator chose to skip it")
 		}
-		p.Failed = nil
+		p.Failed, p.FailedCanaries = nil, nil
 	}
 	if p.State == record.RolloutStopped || skipFailed {
-		noCanary := len(p.Canaries)+len(p.InFlight)+len(p.Failed) == 0
+		noCanary := len(p.Canaries)+len(p.InFlight)+len(p.Failed)+len(p.FailedCanaries) == 0
 		if noCanary && !slices.ContainsFunc(p.Waiting, p.mayBeCanary) {
 			p.Policy.CanaryOrganization = "" // or it would stop again at once
 		}

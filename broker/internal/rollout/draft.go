@@ -53,6 +53,7 @@ func (c Controller) newDraft(ctx context.Context, v fleet.View, svc *service.Ser
 	var occupied error
 	if current != nil {
 		occupied, d.follows = current.makeWayFor(r, svc, v.Now), current.ID
+		r.FailedBefore = current.Failed
 		r.FailedVersions = lifecycle.RefusedVersions(current.Rollout, list.Instances, v.Now)
 		r.Unanswered = current.allUnanswered(list.Instances, v.Now)
 	}
@@ -63,6 +64,7 @@ func (c Controller) newDraft(ctx context.Context, v fleet.View, svc *service.Ser
 	if len(covered) == 0 && r.Scope.PlanID+r.Scope.Organization+r.Scope.Space+r.Scope.Director != "" {
 		return d, fmt.Errorf("no instance of %s %w", svc.Name, errNoneInScope)
 	}
+	addHealth(v, r, covered)
 	d.progress, d.freezes = observe(r, covered, v.Now, list.UnreadableOf(r.Service)...), map[string]templates.Edits{}
 	d.plan = Plan{Service: r.Service, Redeploy: r.Redeploy, Recreate: r.Recreate, Policy: r.Policy, Moves: []Move{}, Warnings: c.warnings(v, svc, d.progress, list)}
 	if occupied != nil {

@@ -155,4 +155,4 @@ func (l *lab) steer(act func(*progress)) {
 	l.rollout = p.Rollout
 }
 
-func (l *lab) resume(skipFailed bool) { l.steer(func(p *progress) { p.Resume(skipFailed) }) }
+func (l *lab) resume(skipFailed bool) { l.steer(func(p *progress) { p.Resume(skipFailed, l.now) }) }

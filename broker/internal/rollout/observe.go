@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/epoq-broker/epoq/broker/assess"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/templates/record"
@@ -28,13 +29,16 @@ type progress struct {
 	directorState
 	// partial says that Waiting and Deleted have only some of the fleet.
 	partial bool
+	// canariesWatched says that health checks watch some canary, and unseenCanaries for which the rollout waits now.
+	canariesWatched bool
+	unseenCanaries  []string
 }
 
 const unreadableReason = "its record cannot be read, or has vanished: run `epoq doctor`"
 
 // mayPass reports whether a reason for being left behind is judged anew at each look.
 func mayPass(reason string, _ []string) bool {
-	return reason == unreadableReason || strings.HasPrefix(reason, lifecycle.HeldPrefix)
+	return reason == unreadableReason || reason == unhealthyReason || strings.HasPrefix(reason, lifecycle.HeldPrefix)
 }
 
 // observe notes what has become of a rollout's instances. It starts nothing.
@@ -52,6 +56,9 @@ func observe(r record.Rollout, fleet []lifecycle.Instance, now time.Time, unread
 func (p *progress) look(fleet []lifecycle.Instance, now time.Time, unreadable []lifecycle.Unreadable) {
 	maps.DeleteFunc(p.LeftBehind, mayPass)
 	named := p.named()
+	for _, id := range p.FailedCanaries {
+		named[id] = nil
+	}
 	for n := range fleet {
 		i := &fleet[n]
 		if _, ok := named[i.Record.InstanceID]; ok {
@@ -62,6 +69,7 @@ func (p *progress) look(fleet []lifecycle.Instance, now time.Time, unreadable []
 	p.collectEnded(named, now)
 	p.watchCanaries(named, now)
 	p.dropResolved(named, now)
+	p.checkCanaries(named, now)
 
 	// A canary that has passed is judged like any other instance, since it may have lost its upgrade again.
 	settled := p.named()
@@ -88,18 +96,31 @@ func (p *progress) look(fleet []lifecycle.Instance, now time.Time, unreadable []
 		if _, ok := settled[id]; ok || i.Record.Service != p.Service {
 			continue
 		}
-		switch a := accountOf(i, now); standingOf(&p.Rollout, a) {
-		case waiting:
-			w := waiterOf(a)
-			w.busy = w.busy || overdue
-			p.Waiting = append(p.Waiting, w)
-		case rolledBack:
-			p.Leave(id, "an operator rolled it back")
-		case held:
-			p.Leave(id, lifecycle.Held(a.Hold).Description)
-		case gone:
-			p.Deleted++
+		p.place(accountOf(i, now), overdue)
+	}
+}
+
+// place puts an instance that the record does not name into the list where it belongs, if any.
+func (p *progress) place(a assess.Assessment, overdue bool) {
+	id, standing := a.Instance().Record.InstanceID, standingOf(&p.Rollout, a)
+	if standing == rolledBack && p.retries(id) {
+		standing = waiting
+	}
+	switch standing {
+	case waiting:
+		w := waiterOf(a)
+		w.busy, w.unhealthy = w.busy || overdue, a.Health().State == assess.IsUnhealthy
+		if w.unhealthy && !p.mayRepair(w) {
+			p.Leave(id, unhealthyReason)
+			return
 		}
+		p.Waiting = append(p.Waiting, w)
+	case rolledBack:
+		p.Leave(id, "an operator rolled it back")
+	case held:
+		p.Leave(id, lifecycle.Held(a.Hold).Description)
+	case gone:
+		p.Deleted++
 	}
 }
 
@@ -200,6 +221,7 @@ func (p *progress) fail(step record.RolloutStep, reason string) {
 	p.Failed = append(p.Failed, step)
 	if step.Canary {
 		p.stop("the canary %s failed", step.InstanceID)
+		p.failCanary(step.InstanceID)
 	} else if len(p.Failed) > p.Policy.MaxFailures {
 		p.stop("more instances failed than the %d allowed", p.Policy.MaxFailures)
 	}
@@ -222,7 +244,7 @@ func (p *progress) watchCanaries(named map[string]*lifecycle.Instance, now time.
 		undone := named[id] != nil && standingOf(&p.Rollout, accountOf(named[id], now)) == rolledBack
 		if undone && !p.canariesPassed(now) {
 			p.stop("the canary %s was rolled back", id)
-			p.SoakUntil = time.Time{}
+			p.failCanary(id)
 			if version := p.Target.Versions[named[id].Record.Desired.PlanID]; version != "" {
 				p.FailedVersions = append(p.FailedVersions, version)
 			}
@@ -237,7 +259,7 @@ func (p *progress) dropResolved(named map[string]*lifecycle.Instance, now time.T
 	is := func(id string, wanted ...standing) bool {
 		return named[id] != nil && slices.Contains(wanted, standingOf(&p.Rollout, accountOf(named[id], now)))
 	}
-	p.Failed = slices.DeleteFunc(p.Failed, func(step record.RolloutStep) bool { return is(step.InstanceID, reached) })
+	p.Failed = slices.DeleteFunc(p.Failed, func(step record.RolloutStep) bool { return !step.Unhealthy && is(step.InstanceID, reached) })
 	for reason, ids := range p.LeftBehind {
 		p.LeftBehind[reason] = slices.DeleteFunc(ids, func(id string) bool { return is(id, reached, gone) })
 		if len(p.LeftBehind[reason]) == 0 {
@@ -249,9 +271,10 @@ func (p *progress) dropResolved(named map[string]*lifecycle.Instance, now time.T
 // Leave gives up on an instance. The caller takes it out of Waiting.
 func (p *progress) Leave(id, reason string) { p.LeftBehind[reason] = append(p.LeftBehind[reason], id) }
 
-// canariesPassed reports whether the canaries have passed and soaked.
+// canariesPassed reports whether the canaries have passed, soaked and been seen healthy.
 func (p *progress) canariesPassed(now time.Time) bool {
-	return p.Policy.Canaries == 0 || !p.SoakUntil.IsZero() && !now.Before(p.SoakUntil)
+	hasSoaked := !p.SoakUntil.IsZero() && !now.Before(p.SoakUntil)
+	return p.Policy.Canaries == 0 || hasSoaked && !p.AwaitsHealth
 }
 
 // UpdateState ends the canary stage, or the rollout, if the lists show that it is over.
@@ -267,6 +290,8 @@ func (p *progress) UpdateState(now time.Time) {
 		p.Waiting, p.Skipped, p.Ended = nil, p.Deleted, stamp(now)
 	case idle && p.active() && len(p.Waiting) == 0:
 		p.State, p.Skipped, p.Ended = record.RolloutFinished, p.Deleted, stamp(now)
+	case p.active() && len(p.FailedCanaries) > 0:
+		p.stopIfCannotRetry()
 	case p.active() && p.Policy.Canaries > 0 && p.SoakUntil.IsZero():
 		p.endCanaryStage(now)
 	}
@@ -281,7 +306,7 @@ func (p *progress) endCanaryStage(now time.Time) {
 		p.stop("no instance in the canary organization is left to go first")
 		return
 	}
-	p.SoakUntil = stamp(now.Add(time.Duration(p.Policy.Soak)))
+	p.SoakUntil, p.AwaitsHealth = stamp(now.Add(time.Duration(p.Policy.Soak))), p.canariesWatched
 }
 
 func (p *progress) mayBeCanary(w *waiter) bool {

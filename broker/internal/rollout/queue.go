@@ -41,7 +41,7 @@ func (q *queue) fill(p *progress, svc *service.Service, now time.Time) {
 // glance returns a rollout's progress with only the front of the queue waiting. It returns
 // nil if it takes the whole fleet to know that, as when a record cannot be read or a step's has vanished.
 func (q *queue) glance(v fleet.View, r record.Rollout) *progress {
-	isCurrent := q.rollout == r.ID && v.Now.Before(q.expires)
+	isCurrent := q.rollout == r.ID && v.Now.Before(q.expires) && len(r.FailedCanaries) == 0
 	if _, doubtful := r.LeftBehind[unreadableReason]; doubtful || !isCurrent || !r.Ended.IsZero() {
 		return nil
 	}
@@ -62,6 +62,7 @@ func (q *queue) glance(v fleet.View, r record.Rollout) *progress {
 	if err != nil || slices.ContainsFunc(slices.Concat(r.InFlight, r.Failed), func(step record.RolloutStep) bool { return ids[step.InstanceID] }) {
 		return nil
 	}
+	addHealth(v, r, instances)
 	p.look(instances, v.Now, nil)
 	if p.allStalled && len(v.Directors()) > 1 { // the rest of the fleet may have work for another
 		return nil

@@ -98,7 +98,7 @@ func TestRollingBackACanaryStopsTheSoak(t *testing.T) {
 	l.starts()
 	l.is(record.RolloutStopped, "the canary a was rolled back", "rolled it back:[a]")
 	l.resume(false)
-	l.starts("b")
+	l.starts("a")
 }
 
 func TestTheBudgetStopsNewUpgradesOnly(t *testing.T) {

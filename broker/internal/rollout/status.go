@@ -33,6 +33,11 @@ type Status struct {
 	Started time.Time `json:"started"`
 	Ended   time.Time `json:"ended,omitzero"`
 
+	// Advice says what to do about one that is paused or stopped, with commands between backquotes.
+	Advice string `json:"advice,omitempty"`
+	// HealthChecked is false if no pipeline watches the service's instances. Their deploys alone then count.
+	HealthChecked bool `json:"health_checked"`
+
 	// RefusedVersions are those in the catalog that tenants may not upgrade to, since a canary failed.
 	RefusedVersions []string `json:"refused_versions,omitempty"`
 
@@ -133,7 +138,7 @@ func statusOf(v fleet.View, p *progress) Status {
 		Waiting:    make([]string, len(p.Waiting)),
 	}
 	s.Reason, s.Until = p.WhyWaiting(v.ServiceNamed(p.Service), v.Now)
-	s.Reason = cmp.Or(p.Reason, s.Reason)
+	s.Reason, s.Advice, s.HealthChecked = cmp.Or(p.Reason, s.Reason), adviceOn(v, p), v.Reader.IsWatched(v.Secrets, p.Service)
 	idle := s.Reason == "" && p.State == record.RolloutRunning && len(p.InFlight) == 0
 	if idle && slices.ContainsFunc(p.Waiting, func(w *waiter) bool {
 		run, _ := v.ActiveRun(w.InstanceID) // doctor reports runs that cannot be read

@@ -20,23 +20,27 @@ type waiter struct {
 	from record.Values
 	// busy says that a deploy or a delete may be under way, and failed that its latest update has failed.
 	busy, failed bool
+	// unhealthy is set only for one that a rollout may have made so, since any other is left behind.
+	unhealthy bool
 }
 
 func waiterOf(a assess.Assessment) *waiter {
-	return &waiter{a.Instance().Record, a.Proven(), a.Latest.State == completion.InProgress, a.Phase == lifecycle.UpdateFailed}
+	return &waiter{Record: a.Instance().Record, from: a.Proven(), busy: a.Latest.State == completion.InProgress, failed: a.Phase == lifecycle.UpdateFailed}
 }
 
 // rank orders the instances that wait. One that a rollout broke is fixed
 // first. One that its tenant broke would prove little, and so goes last.
 func (w *waiter) rank() int {
 	switch {
+	case w.unhealthy, w.failedInRollout():
+		return 0
 	case !w.failed:
 		return 1
-	case w.Last().Origin == record.ByRollout:
-		return 0
 	}
 	return 2
 }
+
+func (w *waiter) failedInRollout() bool { return w.failed && w.Last().Origin == record.ByRollout }
 
 // A turn is the place of an instance that waits.
 type turn struct {
@@ -81,8 +85,11 @@ func (p *progress) turns(svc *service.Service, now time.Time) []turn {
 	return turns
 }
 
-// turnsOfStage is turns, with only the canaries until those have passed.
+// turnsOfStage is turns, with only the canaries until those have passed, and only those that have failed until they have.
 func (p *progress) turnsOfStage(svc *service.Service, now time.Time) []turn {
+	if len(p.FailedCanaries) > 0 {
+		return slices.DeleteFunc(p.turns(svc, now), func(t turn) bool { return !slices.Contains(p.FailedCanaries, t.InstanceID) })
+	}
 	return slices.DeleteFunc(p.turns(svc, now), func(t turn) bool { return !t.canary && !p.canariesPassed(now) })
 }
 

@@ -59,13 +59,13 @@ func sentence(text string) string {
 // tone returns the style for the state of an instance, operation, run, action or rollout.
 func tone(state string) string {
 	switch state {
-	case "ready", "succeeded", "finished", "saved", "accepted":
+	case "ready", "succeeded", "finished", "saved", "accepted", "healthy":
 		return "good"
 	case "creating", "updating", "deleting", "in progress", "pending", "running", "sent":
 		return "busy"
-	case "unknown", "paused", "finished, some left behind", "all left behind":
+	case "unknown", "unseen", "paused", "finished, some left behind", "all left behind":
 		return "old"
-	case "deleted", "cancelled", "aborted":
+	case "deleted", "cancelled", "aborted", "not watched":
 		return "idle"
 	}
 	return "bad"

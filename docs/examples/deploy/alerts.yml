@@ -3,6 +3,13 @@
 groups:
 - name: epoq
   rules:
+  - alert: EpoqIsDown
+    expr: absent(epoq_git_snapshot_age_seconds) # with several installations, add the job of each
+    for: 2m
+    labels: {severity: critical}
+    annotations:
+      summary: No replica of Epoq answers. Tenants cannot change instances, and every other alert here is silent.
+
   - alert: EpoqCannotReadGit
     expr: epoq_git_snapshot_age_seconds > 60 # add git.poll_interval, if you have raised that
     for: 2m
@@ -44,6 +51,27 @@ groups:
     labels: {severity: critical}
     annotations:
       summary: "Git may not show what runs ({{ $labels.kind }}). Run epoq doctor."
+
+  - alert: EpoqInstancesAreUnhealthy
+    expr: max by (service) (epoq_instance_health{state="unhealthy"}) > 0
+    for: 2m
+    labels: {severity: critical}
+    annotations:
+      summary: "{{ $value }} instances of {{ $labels.service }} do not serve as they should. Run epoq instances --state ailing."
+
+  - alert: EpoqInstancesWillFail
+    expr: max by (kind) (epoq_findings{kind=~"disk|certificate"}) > 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: "On {{ $value }} instances a {{ $labels.kind }} is running out. Run epoq instances --state ailing."
+
+  - alert: EpoqCannotSeeInstances
+    expr: max(epoq_findings{kind="unseen"}) > 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: "The health of {{ $value }} instances has not been checked for three intervals. Run epoq doctor."
 
   - alert: EpoqNeedsAnOperator
     expr: max by (kind) (epoq_findings{kind=~"director|missing|drift|ignored|stopped|destructive|scope|platform"}) > 0

@@ -26,7 +26,7 @@ func TestBench(t *testing.T) {
 	t.Run("prints every measure and leaves nothing behind", func(t *testing.T) {
 		var table bytes.Buffer
 		must(t, run(t.Context(), o, &table, t.Output()))
-		for _, want := range []string{"| PUT until", "| 2 concurrent PUTs", "| A bind", "| last_operation", "| Git requests", "| Start until", "| Peak memory", "--dry-run`"} {
+		for _, want := range []string{"| PUT until", "| 2 concurrent PUTs", "| A bind", "| last_operation", "| Git requests", "| Start until", "| Peak memory", "| Commits of a round", "--dry-run`"} {
 			if !strings.Contains(table.String(), want) {
 				t.Errorf("the table lacks %q:\n%s", want, &table)
 			}

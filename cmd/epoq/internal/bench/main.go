@@ -47,6 +47,7 @@ var measures = map[string]func(*lab, context.Context) ([]row, error){
 	"flood":     (*lab).measureFlood,
 	"rollout":   (*lab).measureRollout,
 	"deployed":  (*lab).measureDeployed,
+	"health":    (*lab).measureHealth,
 	"dry-run":   (*lab).measureDryRun,
 }
 
@@ -69,7 +70,7 @@ func parseOptions(args []string) (o options, err error) {
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	o.floodRequests = 200
 	flags.StringVar(&o.binary, "epoq", "bin/epoq", "the `binary` to measure")
-	names := flags.String("measures", "put,burst,bind,poll,start,memory,deployed,flood,dry-run,rollout,replicas,directors", "the `list` of measures to take")
+	names := flags.String("measures", "put,burst,bind,poll,start,memory,deployed,flood,dry-run,rollout,replicas,directors,health", "the `list` of measures to take")
 	sizes := flags.String("fleets", "100,1000,10000", "the `sizes` of the small, the medium and the large fleet")
 	flags.IntVar(&o.samples, "samples", 7, "the `number` of samples behind a median; a bind takes three times as many, and so does a put except at the large fleet")
 	flags.IntVar(&o.clients, "clients", 64, "the `number` of writes that are sent at once")

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 type checker struct {
@@ -73,6 +74,7 @@ func (c *Config) check() error {
 	c.Git.Root = strings.TrimSuffix(c.Git.Root, "/")
 	k.require(ValidRoot(c.Git.Root), "git.root", RootRule)
 	k.oneOf(c.Pipeline.Kind, "pipeline.kind", Builtin, External, COA)
+	k.require(c.Health.Interval >= time.Second, "health.interval", "must be 1s or more")
 	k.oneOf(c.Log.Level, "log.level", "debug", "info", "warn", "error")
 	k.oneOf(c.Log.Format, "log.format", "text", "json")
 	k.directors()

@@ -37,6 +37,9 @@ type Config struct {
 		Kind     string `yaml:"kind"`
 		Parallel int    `yaml:"parallel"`
 	} `yaml:"pipeline"`
+	Health struct {
+		Interval time.Duration `yaml:"interval"`
+	} `yaml:"health"`
 	Director        *Director                     `yaml:"director"`
 	CredHub         *broker.CredHub               `yaml:"credhub"`
 	Directors       map[string]NamedDirector      `yaml:"directors"`
@@ -172,6 +175,7 @@ func (c *Config) fillDefaults() {
 	c.Git.Root = cmp.Or(c.Git.Root, DefaultRoot)
 	c.Git.PollInterval = cmp.Or(c.Git.PollInterval, 2*time.Second)
 	c.Pipeline.Kind = cmp.Or(c.Pipeline.Kind, Builtin)
+	c.Health.Interval = cmp.Or(c.Health.Interval, 30*time.Minute)
 	c.Log.Level = cmp.Or(c.Log.Level, "info")
 	c.Log.Format = cmp.Or(c.Log.Format, "text")
 }

@@ -224,6 +224,8 @@ var configNotes = map[string]note{
 	"GitHubApp.installation": {text: "The id of its installation."},
 	"GitHubApp.key":          {text: "Its private key, or the file of that."},
 
+	"Config.health":            {text: "The checks of each deployment between its deploys."},
+	"Config.health.interval":   {text: "How often each deployment's health is checked. A fleet that needs longer stretches it. Default: 30m."},
 	"Config.pipeline.kind":     {text: "Default: builtin.", enum: []string{"builtin", "external", "coa"}},
 	"Config.pipeline.parallel": {text: "How many instances the built-in pipeline works on at once. Default: 3."},
 
