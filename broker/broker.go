@@ -230,6 +230,7 @@ func (b *Broker) Run(ctx context.Context) {
 		running.Go(func() { b.Runs.RunSchedules(fleet.As(ctx, fleet.Caller{Loop: "schedule"})) })
 		running.Go(func() { b.Instances.FollowModels(ctx) })
 		running.Go(func() { b.vaults.Run(ctx) })
+		running.Go(func() { b.Instances.RunDrills(fleet.As(ctx, fleet.Caller{Loop: "drill"})) })
 		for _, platform := range b.platforms {
 			running.Go(func() { platform.Run(ctx) })
 		}

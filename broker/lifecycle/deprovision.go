@@ -42,6 +42,9 @@ func (i Instance) beginDelete(svc *service.Service, user string, approval bool, 
 	if rec.Nested == record.Deprovisioned && !hasPreDelete(i.Record) {
 		dropPreDelete(rec)
 	}
+	if rec.Drill {
+		rec.Settings.RetainDeleted, rec.Settings.Backups = 0, record.BackupSettings{}
+	}
 	i.begin(rec, record.Delete, user, now)
 	rec.Deletion.Approval = approval
 	i.carrier().planDelete(rec, now)

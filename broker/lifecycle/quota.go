@@ -23,7 +23,7 @@ func Admit(i Instance, rec *record.Record, svc *service.Service, list func() (Li
 		return nil
 	}
 	quotas := i.joins(svc, svc.Plan(rec.Desired.PlanID), now)
-	if len(quotas) == 0 {
+	if len(quotas) == 0 || rec.Drill {
 		return nil
 	}
 	others, err := list()
@@ -67,7 +67,7 @@ func (i Instance) joins(svc *service.Service, plan *service.Plan, now time.Time)
 // counts reports whether another instance takes up room that rec needs.
 func (q quota) counts(other Instance, rec *record.Record, now time.Time) bool {
 	switch o := other.Record; {
-	case o.ServiceID != rec.ServiceID, o.InstanceID == rec.InstanceID:
+	case o.ServiceID != rec.ServiceID, o.InstanceID == rec.InstanceID, o.Drill:
 		return false
 	case q.perOrg && (o.Organization != rec.Organization || !o.OpenTo(rec.Owner)):
 		return false

@@ -5,11 +5,17 @@ import (
 
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/templates/record"
+	"github.com/epoq-broker/epoq/templates/service"
 )
 
 // An upgrade, a forced deploy and a delete begin with a backup, and the create of a copy ends with a
 // restore. Either is a run, which the broker requests once nothing stands in its way. The operation
 // goes on when the run has succeeded, and otherwise fails for good.
+
+// NoBackups refuses what needs a service to have backups.
+func NoBackups(svc *service.Service) error {
+	return Refuse(NotFound, "The file of its service, %s, has no key backups.", svc.Name)
+}
 
 // backUpFirst has the operation that a record has just begun wait for a backup, if its service has them.
 func backUpFirst(rec *record.Record, reason record.BackupReason) {
@@ -26,7 +32,7 @@ func backUpFirst(rec *record.Record, reason record.BackupReason) {
 
 // holdsData reports whether a delete would take anything of the tenant's with it.
 func (i Instance) holdsData(now time.Time) bool {
-	if len(i.History(now)) == 0 || i.Record.Nested == record.Deprovisioned {
+	if i.Record.Drill || len(i.History(now)) == 0 || i.Record.Nested == record.Deprovisioned {
 		return false
 	}
 	if !i.Record.Hosted() || i.Parent == nil {

@@ -21,6 +21,6 @@ func (c *cli) backupCommand() *cobra.Command {
 			return fmt.Errorf("backup needs one of %s", strings.Join(names, ", "))
 		},
 	}
-	backup.AddCommand(c.backupRunCommand(), c.backupListCommand(), c.backupVerifyCommand(), c.backupDownloadCommand(), c.backupRestoreCommand())
+	backup.AddCommand(c.backupRunCommand(), c.backupListCommand(), c.backupVerifyCommand(), c.backupDownloadCommand(), c.backupRestoreCommand(), c.backupDrillCommand())
 	return backup
 }

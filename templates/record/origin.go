@@ -19,10 +19,11 @@ const (
 	ByDelete    Origin = "delete"
 	ByUndelete  Origin = "undelete"
 	ByAdoption  Origin = "adopt"
+	ByDrill     Origin = "drill"
 )
 
 func (o Origin) String() string { return cmp.Or(string(o), "platform") }
 
 func (o Origin) known() bool {
-	return slices.Contains([]Origin{ByPlatform, ByDashboard, ByRollout, ByUpgrade, ByRedeploy, ByRollback, ByDelete, ByAdoption, ByUndelete}, o)
+	return slices.Contains([]Origin{ByPlatform, ByDashboard, ByRollout, ByUpgrade, ByRedeploy, ByRollback, ByDelete, ByAdoption, ByUndelete, ByDrill}, o)
 }

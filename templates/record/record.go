@@ -31,6 +31,8 @@ type Record struct {
 	CopyOf CopyOf `json:"copy_of,omitzero"`
 	// Adoption is nil unless another broker, or a person, has made the deployment.
 	Adoption *Adoption `json:"adoption,omitempty"`
+	// Drill says that the instance exists only to prove a backup, and that no platform knows it.
+	Drill bool `json:"drill,omitempty"`
 	// Director is chosen by the create, for good. It is empty for DefaultDirector: see DirectorName.
 	Director string `json:"director,omitempty"`
 

@@ -11,8 +11,6 @@ import (
 	"strings"
 	"testing"
 
-	"filippo.io/age"
-
 	"github.com/epoq-broker/epoq/broker"
 	"github.com/epoq-broker/epoq/broker/internal/archive"
 	"github.com/epoq-broker/epoq/broker/internal/brokertest"
@@ -48,10 +46,7 @@ func newSite(t *testing.T, settings string, configure ...func(*broker.Options)) 
 	w := brokertest.NewWorld(t)
 	s := &site{sim: w.Simulate(simulator.Options{}), store: t.TempDir(), data: t.TempDir()}
 	s.sim.SetMachineEnv(func(string) []string { return []string{"DATA=" + s.data} })
-	key, err := age.GenerateX25519Identity()
-	w.Must(err)
-	s.catalog, err = backups.Open(backups.Options{Store: backups.StoreOptions{URL: "file://" + s.store}, Keys: []string{key.String()}})
-	w.Must(err)
+	s.catalog = w.BackupStoreIn(s.store)
 	client, err := director.New(director.Options{URL: s.sim.URL(), CACert: s.sim.CACert(), Client: s.sim.Client(), ClientSecret: s.sim.ClientSecret()})
 	w.Must(err)
 	w.Set(settings)

@@ -87,7 +87,7 @@ func (c *comparer) compare(ctx context.Context, all Platforms, f *fleet.Fleet) (
 	}
 	complete := len(f.Platforms) > 0 && !slices.ContainsFunc(f.Platforms, func(name string) bool { return !slices.Contains(c.Compared, name) })
 	for _, id := range slices.Sorted(maps.Keys(c.after)) {
-		if i, steady := c.steady(id); steady && i.State(c.view.Now) != lifecycle.Deleted {
+		if i, steady := c.steady(id); steady && i.State(c.view.Now) != lifecycle.Deleted && !i.Record.Drill {
 			c.findMissing(reports, i.Record, complete)
 			c.findContested(reports, i.Record)
 		}

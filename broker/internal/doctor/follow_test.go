@@ -11,6 +11,7 @@ import (
 
 	"github.com/epoq-broker/epoq/broker"
 	"github.com/epoq-broker/epoq/broker/internal/brokertest"
+	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
@@ -69,7 +70,7 @@ func (f follower) run(words []string) (err error) {
 		_, err = b.Instances.Undelete(ctx, words[2], broker.RepairOptions{})
 	case "delete":
 		var plan broker.Deletion
-		if plan, err = b.Instances.PlanDelete(ctx, words[2], false); err == nil {
+		if plan, err = b.Instances.PlanDelete(ctx, words[2], lifecycle.Skips{}); err == nil {
 			_, err = b.Instances.Delete(ctx, plan)
 		}
 	case "register":
@@ -78,6 +79,11 @@ func (f follower) run(words []string) (err error) {
 		_, err = b.Instances.Unhold(ctx, words[2])
 	case "show":
 		_, err = b.Doctor.Show(ctx, words[2])
+	case "backup":
+		var plan broker.RestorePlan
+		if plan, err = b.Runs.PlanRestore(ctx, words[3], words[5]); err == nil {
+			_, err = b.Runs.Restore(ctx, plan, has("--skip-backup"))
+		}
 	case "action":
 		_, err = b.StartRun(ctx, words[3], words[4])
 	case "rollout":

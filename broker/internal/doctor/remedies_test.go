@@ -167,6 +167,14 @@ var mishaps = map[string]mishap{
 		backUp(f.Replica, completion.Failed)
 		return nil
 	}},
+	"a restore fails half way": {assess.HalfRestored, func(f *follower) func() {
+		catalog := f.BackupStore()
+		f.Replica = f.Idle(withConsole, func(o *broker.Options) { o.Backups = catalog })
+		f.Set("backups: true")
+		f.Must(f.run(strings.Fields("epoq backup restore i1 --backup " + f.StoreBackup(catalog, "i1").ID)))
+		f.FailRestoreHalfWay("i1")
+		return nil
+	}},
 	"a backup is overdue": {assess.RunOverdue, func(f *follower) func() {
 		f.Set(`extensions: [{id: "urn:osbext:backup:v1", path: /backup, description: Back up, errand: dump, max_age: 1h}]`)
 		f.BackupID("bystander")
@@ -208,7 +216,7 @@ func (f *follower) live(random *rand.Rand) {
 	}
 }
 
-var offeredCommand = regexp.MustCompile("`(epoq (?:redeploy|rollback|upgrade|undelete|action run) i1[^`]*)`")
+var offeredCommand = regexp.MustCompile("`(epoq (?:redeploy|rollback|upgrade|undelete|action run|backup restore) i1[^`]*)`")
 
 // offered checks that doctor, show, the console and the metrics all tell of a condition, and returns its commands.
 func (f *follower) offered(kind assess.Kind) (commands []string) {
@@ -309,7 +317,7 @@ func TestAnyRemedyThatIsOfferedEndsItsConditionAndHarmsNothing(t *testing.T) {
 				for _, command := range f.offered(m.kind) {
 					remedies = append(remedies, func() {
 						f.Must(f.run(strings.Fields(command)))
-						if strings.HasPrefix(command, "epoq action") {
+						if strings.HasPrefix(command, "epoq action") || strings.HasPrefix(command, "epoq backup") {
 							f.ReportRun("i1", completion.Succeeded)
 						}
 					})

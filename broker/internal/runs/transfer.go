@@ -87,7 +87,7 @@ func (r Runner) transferTarget(ctx context.Context, id string, kind record.Trans
 		return extension.Target{}, err
 	}
 	if svc.Backups == nil {
-		return extension.Target{}, v.UnlessStale(lifecycle.Refuse(lifecycle.NotFound, "The file of its service, %s, has no key backups.", svc.Name))
+		return extension.Target{}, v.UnlessStale(lifecycle.NoBackups(svc))
 	}
 	return extension.Of(v, i, svc.TransferName(kind))
 }

@@ -1,0 +1,51 @@
+package brokertest
+
+import (
+	"io"
+
+	"filippo.io/age"
+
+	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/operators/backups"
+)
+
+// BackupStore returns an empty store, in a directory of its own.
+func (w *World) BackupStore() *backups.Catalog { return w.BackupStoreIn(w.T.TempDir()) }
+
+// BackupStoreIn returns a store in a directory, with a new key.
+func (w *World) BackupStoreIn(dir string) *backups.Catalog {
+	w.T.Helper()
+	key, err := age.GenerateX25519Identity()
+	w.Must(err)
+	catalog, err := backups.Open(backups.Options{Store: backups.StoreOptions{URL: "file://" + dir}, Keys: []string{key.String()}})
+	w.Must(err)
+	return catalog
+}
+
+// StoreBackup plays a pipeline that stores a backup of an instance now.
+func (w *World) StoreBackup(catalog *backups.Catalog, id string) backups.Backup {
+	w.T.Helper()
+	rec, now := w.Record(id), w.Now()
+	upload := catalog.Begin(backups.Backup{
+		ID: backups.NewID(now, now.String()), Reason: backups.Scheduled, Method: backups.Commands, Started: now,
+		Owner: backups.Owner{InstanceID: id, Deployment: rec.Host(), Service: rec.Service, Platform: rec.Owner, Organization: rec.Organization, Space: rec.Space},
+	})
+	w.Must(upload.Put(w.T.Context(), backups.Part{Name: "dump"}, func(to io.Writer) error {
+		_, err := io.WriteString(to, "rows")
+		return err
+	}))
+	backup, err := upload.Commit(w.T.Context(), now)
+	w.Must(err)
+	return backup
+}
+
+// FailRestoreHalfWay plays a pipeline on an instance's latest run, which is a restore.
+func (w *World) FailRestoreHalfWay(id string) {
+	w.T.Helper()
+	runs := w.Runs(id)
+	report, err := completion.RunReport{Report: completion.Report{
+		Epoq: runs.Last, Action: completion.Run, State: completion.Failed, At: w.Now(), Extent: completion.Partial, Reason: "it stopped half way.",
+	}}.Encode()
+	w.Must(err)
+	w.Write(w.Secrets, runs.ReportPath(runs.Last), string(report))
+}
