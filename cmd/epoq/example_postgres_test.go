@@ -31,6 +31,7 @@ func TestAnInstanceWithOneSharedRoleGainsUsersByAnUpgrade(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
+		db.SetMaxIdleConns(0) // a restore ends the sessions
 		t.Cleanup(func() { _ = db.Close() })
 		return db
 	}
@@ -74,12 +75,16 @@ func TestAnInstanceWithOneSharedRoleGainsUsersByAnUpgrade(t *testing.T) {
 		d.must(os.CopyFS(filepath.Join(d.dir, "templates"), os.DirFS("../../docs/examples/postgres")))
 		pointAtServer()
 	})
-	d.upgrade("1.1.0")
+	d.repair("upgrade", "--skip-backup") // the backup's admin comes only with this upgrade
 	mustEqual(t, "the disk's data", disk.Content, d.director.Disks("pg_a")[0].Content)
 	mustEqual(t, "the old binding", oldAnswer, d.broker.send(http.StatusOK, http.MethodGet, bindings+"old", ""))
 
 	_, newApp := bind("new")
 	run(newApp, "ALTER TABLE orders ADD note text; INSERT INTO orders (item) VALUES ('new')")
+	d.director.InstallPackage("postgres-17", filepath.Dir(server.Clients))
+	d.epoq(0, "backup", "run", "a", "--wait")
+	run(newApp, "DROP TABLE orders")
+	d.epoq(0, "backup", "restore", "a", "--yes", "--wait")
 	run(oldApp, "INSERT INTO orders (item) VALUES ('old')")
 	for _, id := range []string{"old", "new"} {
 		d.broker.send(http.StatusOK, http.MethodDelete, bindings+id+"?service_id=postgres-service&plan_id=6f1c0a52-7a0e-4d0b-9a55-3d1e8c2b7f10", "")

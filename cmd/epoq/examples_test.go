@@ -37,6 +37,7 @@ func servingExample(t *testing.T, dir string) *databases {
 	d.commit("templates", func() { d.must(os.CopyFS(filepath.Join(d.dir, "templates"), os.DirFS(dir))) })
 	d.director = d.withDirector()
 	d.withCredHubOf(d.director)
+	d.withBackupStore()
 	for name, version := range map[string]string{"postgres": "56.0.4", "pxc": "2.0.8", "bpm": "1.4.38"} {
 		d.director.AddRelease(simulator.Release{Name: name, Version: version})
 	}
@@ -65,7 +66,7 @@ func TestThePostgresExample(t *testing.T) {
 	d.ask(http.StatusAccepted, http.MethodPatch, "a", largePostgres, `"parameters":{"pgVersion":18}`)
 	d.broker.ends("a", `"succeeded"`)
 	d.contains(d.director.Manifest("pg_a"), "shared_buffers: 2GB\n", "vm_type: large\n", "version: 18\n")
-	d.delete(`"succeeded"`)
+	d.epoq(0, "delete", "a", "--skip-backup", "--yes", "--wait") // no server stands behind this machine
 }
 
 func TestOneNodeOfTheMySQLExampleGrowsToACluster(t *testing.T) {

@@ -21,7 +21,8 @@ func (c *cli) initCommand() *cobra.Command {
 		Long: `Make a working configuration, two local repositories and an example service.
 
 With --service postgres or mysql, each binding is a user of its own, and a second
-service offers more databases on the same server.
+service offers more databases on the same server. Both are backed up to DIR/backups,
+with a key that is in epoq.yml.
 
 DIR is created if need be. Nothing that is already in it is overwritten.`,
 		Example: "  epoq init my-broker && cd my-broker && epoq serve\n  epoq init --service postgres my-broker",

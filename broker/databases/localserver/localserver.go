@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"strconv"
 	"syscall"
@@ -49,6 +50,8 @@ type Server struct {
 	// Server has the address, the CA, and the login of an admin with every right.
 	databases.Server
 	Engine Engine
+	// Clients is the directory that has the engine's client programs, if they are installed.
+	Clients string
 
 	dir     directory
 	process *os.Process
@@ -66,7 +69,7 @@ func Start(ctx context.Context, engine Engine, options Options) (*Server, error)
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{Engine: engine, dir: dir}
+	s := &Server{Engine: engine, Clients: filepath.Join(filepath.Dir(program), "..", "bin"), dir: dir}
 	s.Server = databases.Server{Driver: engine.Driver(), Host: loopback, Username: "epoq", Password: rand.Text()}
 	ctx, cancel := context.WithTimeout(ctx, startTime)
 	defer cancel()

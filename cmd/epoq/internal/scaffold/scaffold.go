@@ -8,10 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"filippo.io/age"
 
 	"github.com/epoq-broker/epoq/docs/examples"
 	"github.com/epoq-broker/epoq/gitstore"
@@ -23,6 +26,7 @@ const (
 	Config    = "epoq.yml"
 	Templates = "templates.git"
 	Secrets   = "secrets.git"
+	Backups   = "backups"
 )
 
 //go:embed epoq.yml
@@ -37,10 +41,41 @@ func Init(ctx context.Context, dir, example string) error {
 		return err
 	}
 	config := strings.NewReplacer("PLATFORM-PASSWORD", rand.Text(), "OPERATOR-PASSWORD", rand.Text()).Replace(configTemplate)
-	if err := WriteConfig(dir, config); err != nil {
+	var backups string
+	var err error
+	if HasBackups(example) {
+		backups, err = BackupStore(dir)
+	}
+	if err == nil {
+		err = WriteConfig(dir, config+backups)
+	}
+	if err != nil {
 		return errors.Join(err, removeRepositories(dir))
 	}
 	return nil
+}
+
+// HasBackups reports whether one of Examples backs up its instances, and so needs a store.
+func HasBackups(example string) bool { return example != "redis" }
+
+// BackupStore makes a directory for backups in dir, and returns its section of epoq.yml, with a new key.
+func BackupStore(dir string) (section string, _ error) {
+	key, err := age.GenerateHybridIdentity()
+	if err != nil {
+		return "", err
+	}
+	store, err := filepath.Abs(filepath.Join(dir, Backups))
+	if err != nil {
+		return "", err
+	}
+	section = fmt.Sprintf(`
+# Before you rely on backups, move them off this machine, and keep a copy of the key elsewhere.
+backups:
+  store:
+    url: %q   # or s3://bucket/prefix, with endpoint, access_key and secret_key
+  keys: [%s]   # age 1.3 or later can read it too
+`, &url.URL{Scheme: "file", Path: store}, key)
+	return section, os.MkdirAll(store, 0o700)
 }
 
 // WriteConfig writes an installation's epoq.yml, readable only by its owner.

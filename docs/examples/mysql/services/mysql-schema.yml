@@ -5,6 +5,9 @@ parent:
   max_children: 50
 retain_deleted: 72h
 
+# With the parent's commands. The parent's own backups do not hold its children.
+backups: {schedule: "0 3 * * *", tenants: true}
+
 catalog:
   id: mysql-schema-service
   name: mysql-schema

@@ -29,6 +29,34 @@ database:
   admin: {username: epoq, password: ((admin_password))}
   ca_cert: ((server_tls.ca))
 
+# The commands handle one schema, so children use them too. They go through the proxy, to the node that apps use.
+backups:
+  schedule: "0 3 * * *"
+  tenants: true
+  machine: mysql/first
+  backup: |
+    PATH=/var/vcap/packages/percona-xtradb-cluster-8.4/bin:$PATH
+    export MYSQL_PWD=((database.admin.password))
+    login=(--no-defaults --host=127.0.0.1 --port=((database.port)) --user=((database.admin.username)) --max-allowed-packet=1G)
+    mysql "${login[@]}" --skip-column-names --execute="SELECT CONCAT('ALTER DATABASE COLLATE ', @@collation_database, ';')" ((database.name))
+    mysqldump "${login[@]}" --single-transaction --routines --events --hex-blob --skip-add-locks --no-tablespaces \
+      --loose-set-gtid-purged=OFF ((database.name))
+  # A dump holds a tenant's code, so it runs as a user like a binding's. MySQL has no transactions for this.
+  restore: |
+    PATH=/var/vcap/packages/percona-xtradb-cluster-8.4/bin:$PATH
+    # With --binary-mode, a dump cannot make the client run a program.
+    sql() { mysql --no-defaults --host=127.0.0.1 --port=((database.port)) --max-allowed-packet=1G --binary-mode --local-infile=0 "$@" ((database.name)); }
+    admin() { MYSQL_PWD=((database.admin.password)) sql --user=((database.admin.username)) --skip-column-names --execute="$1" </dev/null; }
+
+    # An app's open transaction would hold the restore up. A session may have ended by itself meanwhile.
+    sessions=$(admin 'SELECT id FROM information_schema.processlist WHERE db = DATABASE() AND id <> CONNECTION_ID()')
+    for id in $sessions; do admin "KILL $id" || true; done
+    {
+      printf 'DROP DATABASE `%s`; CREATE DATABASE `%s`;\nUSE `%s`;\n' ((database.name)) ((database.name)) ((database.name))
+      # The users who made views and routines may be gone, and a copy's schema has another name.
+      LC_ALL=C sed -E -e '/^(\/\*!|CREATE DEFINER)/s/DEFINER=`[^`]*`@`[^`]*`//' -e 's/^ALTER DATABASE `[^`]*`/ALTER DATABASE/'
+    } | MYSQL_PWD=((binding.password)) sql --user=((binding.username))
+
 catalog:
   id: mysql-service
   name: mysql

@@ -34,6 +34,43 @@ database:
   ca_cert: ((server_tls.ca))
   owner: ((role))   # bindings of version 1.0.0 all log in as this role, and it owns what they made
 
+# The commands handle one database, so children use them too.
+backups:
+  schedule: "0 3 * * *"
+  tenants: true
+  machine: postgres/first
+  backup: |
+    PATH=/var/vcap/packages/postgres-((parameters.pgVersion))/bin:$PATH
+    export PGHOST=127.0.0.1 PGPORT=((database.port)) PGDATABASE=((database.name))
+    export PGUSER=((database.admin.username)) PGPASSWORD=((database.admin.password))
+    pg_dump --format=custom --compress=0
+  # One transaction, which pg_restore commits at its end. A dump holds a tenant's code, so it runs as a
+  # user like a binding's. Without its owners and grants, all goes to today's users.
+  restore: |
+    PATH=/var/vcap/packages/postgres-((parameters.pgVersion))/bin:$PATH
+    export PGHOST=127.0.0.1 PGPORT=((database.port)) PGDATABASE=((database.name))
+    export PGUSER=((binding.username)) PGPASSWORD=((binding.password))
+    sql() { psql --no-psqlrc --quiet --set ON_ERROR_STOP=1 "$@"; }
+
+    # An app's open transaction would hold the restore up.
+    PGUSER=((database.admin.username)) PGPASSWORD=((database.admin.password)) sql --dbname postgres --set name="$PGDATABASE" \
+      <<<"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = :'name'"
+    {
+      cat <<'SQL'
+    BEGIN;
+    SET client_min_messages = error;
+    SELECT format('DROP SCHEMA IF EXISTS %I CASCADE', nspname) FROM pg_namespace WHERE nspname !~ '^pg_|^information_schema$' \gexec
+    SELECT count(lo_unlink(oid)) FROM pg_largeobject_metadata;
+    CREATE SCHEMA public;
+    GRANT USAGE ON SCHEMA public TO PUBLIC;
+    SQL
+      pg_restore --single-transaction --no-owner --no-privileges --no-publications --no-subscriptions --file=-
+      # Through these, a read-only user could write.
+      cat <<'SQL'
+    SELECT format('REVOKE ALL ON ROUTINE %s FROM PUBLIC', oid::regprocedure) FROM pg_proc WHERE prosecdef AND proowner = current_user::regrole \gexec
+    SQL
+    } | sql
+
 # Other names for hostname and name, which some apps look for.
 credentials:
   host: ((binding.hostname))
