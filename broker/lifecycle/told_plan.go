@@ -27,6 +27,8 @@ func (i Instance) OtherToldPlans(now time.Time) []string {
 	switch {
 	case i.Superseded(): // the marker does not say how its request was answered, nor who made it
 		others = append(others, i.toldOnRecord(), i.planAwaitingOutcome())
+	case i.Loss != nil:
+		others = append(others, i.plansOfLostAnswers(now)...)
 	case reached == "":
 	case !i.finishedLate(now):
 		return nil
@@ -37,6 +39,15 @@ func (i Instance) OtherToldPlans(now time.Time) []string {
 	others = slices.DeleteFunc(others, func(id string) bool { return id == "" || id == told })
 	slices.Sort(others)
 	return slices.Compact(others)
+}
+
+// plansOfLostAnswers returns the plans that a platform may have been left with by answers that a restore has taken.
+func (i Instance) plansOfLostAnswers(now time.Time) []string {
+	plans := []string{i.toldOnRecord(), i.planAwaitingOutcome(), i.Running(now).PlanID}
+	if i.Record.Last().PlanID != "" { // it may have been called failed, though a success is on record by now
+		plans = append(plans, i.History(now).Previous().PlanID)
+	}
+	return plans
 }
 
 func (i Instance) toldOnRecord() string {

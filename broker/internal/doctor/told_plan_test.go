@@ -7,7 +7,25 @@ import (
 	"time"
 
 	"github.com/epoq-broker/epoq/broker/internal/brokertest"
+	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/templates"
 )
+
+// notices restores the templates under the eyes of a replica, which notes what i1 has lost.
+func (f *follower) notices(rewind func()) {
+	before := f.Record("i1")
+	rewind()
+	restored, err := f.Fleet.Fresh(f.T.Context())
+	f.Must(err)
+	loss, err := restored.LossOf(before)
+	f.Must(err)
+	if loss == nil {
+		f.T.Fatal("the restore goes unnoticed")
+	}
+	note, err := loss.Encode()
+	f.Must(err)
+	f.Write(f.Templates, templates.LossPath("i1"), string(note))
+}
 
 func TestAPlanThatThePlatformMayNotHaveIsAFindingUntilItSaysWhich(t *testing.T) {
 	t.Parallel()
@@ -29,6 +47,27 @@ func TestAPlanThatThePlatformMayNotHaveIsAFindingUntilItSaysWhich(t *testing.T) 
 			f.Pass(time.Hour)
 			finishesAll(f.Replica)
 			f.Lacks(finds(f.Replica, "d_i1: platform"), "epoq rollback")
+			f.Must(f.run(strings.Fields("epoq rollback i1")))
+		}, "small"},
+		"a restore takes the note that a change of plan was called failed": {func(f *follower) {
+			token := f.Patch("i1", brokertest.Plan("medium")).Token()
+			rewind := f.rewinding()
+			f.Report("i1", completion.Failed, "no answer")
+			f.Poll("i1", token, completion.Failed)
+			f.notices(rewind)
+			f.Deploy("i1")
+			finishesAll(f.Replica)
+			f.Must(f.run(strings.Fields("epoq redeploy i1")))
+		}, "medium"},
+		"a restore takes the platform's word, and the operator rolls back": {func(f *follower) {
+			token := f.Patch("i1", brokertest.Plan("medium")).Token()
+			f.Report("i1", completion.Failed, "no answer")
+			f.Poll("i1", token, completion.Failed)
+			f.Deploy("i1")
+			finishesAll(f.Replica)
+			rewind := f.rewinding()
+			f.Patch("i1", brokertest.KnownAs("medium", "1.0.0"), brokertest.Parameters(`{"size":2}`)).Token()
+			f.notices(rewind)
 			f.Must(f.run(strings.Fields("epoq rollback i1")))
 		}, "small"},
 	} {

@@ -123,13 +123,18 @@ func (s *seenRecords) last(id string) *record.Record {
 	return s.records[id]
 }
 
-// wentBack reports whether a record lacks an operation that it once had, and is too recent to have been dropped.
+// wentBack reports whether a record lacks an operation that it once had, and is too recent to have been dropped,
+// or the note that the platform was told of that operation's failure.
 func wentBack(before, rec *record.Record) bool {
 	last, oldest := before.Last().Epoq, rec.Operations[0]
 	if gone := before.Deletion.Gone; !gone.IsZero() && oldest.Started.After(gone) {
 		return false // the record expired, and the id is in use again
 	}
-	return last.Supersedes(oldest.Epoq) && !slices.ContainsFunc(rec.Operations, func(op record.Operation) bool { return op.Epoq == last })
+	n := slices.IndexFunc(rec.Operations, func(op record.Operation) bool { return op.Epoq == last })
+	if n < 0 {
+		return last.Supersedes(oldest.Epoq)
+	}
+	return before.Last().ToldFailed && !rec.Operations[n].ToldFailed
 }
 
 // Vanished returns an error if an instance seems absent only because its record is
