@@ -28,21 +28,29 @@ dist:
 demo: build
 	bin/epoq demo
 
-# The race detector would only slow these: two test epoq as another process, and two mostly render manifests,
-# as do doctor's tests of every remedy.
-UNRACED = /(cmd/epoq|bench|check|datasafety)$$
-UNRACED_DOCTOR = ^TestAnyRemedy
+# Vetting is left to make lint. The compiler and the tests are quicker if they collect garbage less often.
+GOTEST = GOGC=400 $(GO) test -vet=off $(TESTFLAGS)
+
+# The race detector makes a test about four times as slow, and finds nothing where goroutines share nothing.
+# It is on, except for the packages that test epoq as another process or that only parse, render and decide,
+UNRACED = /(cmd/epoq|bench|check|datasafety|assess|lifecycle|params|openapi|manifests|disks|completion|templates(/.*)?)$$
+# for the tests, in whichever package, that search long or read huge files,
+UNRACED_TESTS = Test(AnyRemedy|SimulatedFleet|A?LargeFile)
+UNRACED_TESTS_IN = $(sort $(dir $(shell grep -rlE '^func $(UNRACED_TESTS)' --include '*_test.go' .)))
+# and inside the libraries for YAML and JSON Schema. Nor does it wait its usual second when a package's tests end.
+RACE = -race $(foreach library,gopkg.in/yaml... go.yaml.in/... github.com/santhosh-tekuri/...,-gcflags '$(library)=-race=false')
+test: export GORACE = atexit_sleep_ms=0
 
 # Uncached, since some tests build and run epoq, and Go's cache does not see a change in that.
 test:
-	$(GO) test -count 1 -timeout 30m $(TESTFLAGS) ./cmd/epoq $$($(GO) list ./... | grep -E '$(UNRACED)')
-	$(GO) test -count 1 $(TESTFLAGS) -run '$(UNRACED_DOCTOR)' ./broker/internal/doctor
-	$(GO) test -race -count 1 -timeout 30m $(TESTFLAGS) -skip '$(UNRACED_DOCTOR)' $$($(GO) list ./... | grep -Ev '$(UNRACED)')
+	$(GOTEST) -count 1 -timeout 30m ./cmd/epoq $$($(GO) list ./... | grep -E '$(UNRACED)')
+	$(GOTEST) -count 1 -run '^$(UNRACED_TESTS)' $(UNRACED_TESTS_IN)
+	$(GOTEST) -count 1 -timeout 30m $(RACE) -skip '^$(UNRACED_TESTS)' $$($(GO) list ./... | grep -Ev '$(UNRACED)')
 	$(MAKE) simulate SEEDS=32
 
 # Leaves out the packages that run epoq, or git for each request. Go's cache skips what no change can affect.
 test-quick:
-	$(GO) test -short $(TESTFLAGS) $$($(GO) list ./... | grep -Ev '/(cmd/epoq|bench|gitstore)$$')
+	$(GOTEST) -short $$($(GO) list ./... | grep -Ev '/(cmd/epoq|bench|gitstore)$$')
 
 # No timeout, which would end the test before it has cleared up: each of its waits has its own.
 test-director:
@@ -58,7 +66,7 @@ fuzz:
 
 # SEED alone runs that seed, and with SEEDS says where to start.
 simulate:
-	$(GO) test -C broker/internal/simulation -count 1 -timeout 0 -run '^TestSeeds$$' -seed $(or $(SEED),1) -seeds $(or $(SEEDS),$(if $(SEED),1,200)) $(SIMFLAGS)
+	$(GO) test -C broker/internal/simulation -vet=off -count 1 -timeout 0 -run '^TestSeeds$$' -seed $(or $(SEED),1) -seeds $(or $(SEEDS),$(if $(SEED),1,200)) $(SIMFLAGS)
 
 bench: build
 	$(GO) run ./cmd/epoq/internal/bench -epoq bin/epoq $(BENCHFLAGS)

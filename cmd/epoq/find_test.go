@@ -8,7 +8,7 @@ import (
 
 func TestEveryCommandFindsAnInstanceAlike(t *testing.T) {
 	const id = "7c1d6f0e-2b4a-4c57-9d3e-5a8b1f0c9e21"
-	in := newLocalInstallation(t)
+	in := newInstallation(t)
 	broker := in.serve()
 	broker.accepted(http.MethodPut, id, strings.Replace(createBody, "{", `{"context":{"platform":"cloudfoundry","instance_name":"orders"},`, 1))
 	broker.kill()
