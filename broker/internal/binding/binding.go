@@ -75,12 +75,29 @@ func (t target) provider() (provider, error) {
 		return template{t}, nil
 	case t.Record.HasNestedBroker(): // whose answers rest on no note
 		return nestedBroker{t}, nil
-	case stored == nil && t.HasDatabase():
-		return made{t, &databaseUser{target: t}}, err
-	case stored == nil && t.HasAdapter():
-		return made{t, &adapterBinding{target: t}}, err
+	case stored != nil:
+		return template{t}, err
+	}
+	if p := t.providerOfNew(); p != nil {
+		return p, err
 	}
 	return template{t}, err
+}
+
+// providerOfNew returns the way in which the instance makes a new binding, or nil if it has none.
+// It goes by the instance, and not by its service alone, since a child's way comes from its parent.
+func (t target) providerOfNew() provider {
+	switch {
+	case t.Record.HasNestedBroker():
+		return nestedBroker{t}
+	case t.HasDatabase():
+		return made{t, &databaseUser{target: t}}
+	case t.HasAdapter():
+		return made{t, &adapterBinding{target: t}}
+	case t.Service != nil && t.Service.Credentials != nil:
+		return template{t}
+	}
+	return nil
 }
 
 // makerOf returns the maker of a binding that has a Secret.
@@ -93,12 +110,7 @@ func (t target) makerOf(binding *record.Binding) maker {
 
 // A target is the binding that a request names, its instance, and what a provider may call.
 type target struct {
-	Fleet            *fleet.Fleet
-	Brokers          nested.Brokers
-	Servers          *deployed.Servers
-	Adapters         adapter.Set
-	UnderWay         *outbound.Calls
-	PlatformCredHubs map[string]*credhub.Client
+	Binder
 	deployed.Instance
 	Ref
 }
@@ -121,10 +133,7 @@ func (b Binder) targetOf(v fleet.View, i lifecycle.Instance, ref Ref) (target, e
 	if err != nil {
 		return target{}, err
 	}
-	t := target{
-		Fleet: b.Fleet, Brokers: b.Brokers, Servers: b.Servers, Adapters: b.Adapters, UnderWay: b.UnderWay, PlatformCredHubs: b.PlatformCredHubs,
-		Instance: deployed.Of(v, vault, i), Ref: ref,
-	}
+	t := target{Binder: b, Instance: deployed.Of(v, vault, i), Ref: ref}
 	if t.Frozen { // the record's settings are the desired version's, which may have failed to deploy
 		t.Record = new(*i.Record)
 		t.Record.Settings.NestedBroker = *cmp.Or(t.Service.NestedBroker, &record.NestedBroker{})
@@ -176,20 +185,13 @@ func (t target) admitsBind(offered *service.Service, parameters map[string]any) 
 			return lifecycle.Invalid(err)
 		}
 	}
-	if t.canMakeBindings() {
+	if t.providerOfNew() != nil {
 		return nil
 	}
 	if newest, _ := offered.For(record.Values{PlanID: planID}); newest.HasBindings() {
 		return lifecycle.Refuse(lifecycle.InvalidRequest, "The instance is older than the service's support for bindings. Upgrade it first.")
 	}
 	return lifecycle.Refuse(lifecycle.InvalidRequest, "The service has no way to make bindings: its operator must add database, adapter, nested_broker or credentials to it.")
-}
-
-// canMakeBindings goes by the instance, and not by its service alone, since a child's way comes from its parent.
-func (t target) canMakeBindings() bool {
-	hasMaker := t.HasDatabase() || t.HasAdapter()
-	hasTemplate := t.Service.Credentials != nil
-	return hasMaker || hasTemplate || t.Record.HasNestedBroker()
 }
 
 // Unbind removes a binding.
