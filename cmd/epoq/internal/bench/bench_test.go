@@ -13,7 +13,7 @@ import (
 
 func TestBench(t *testing.T) {
 	binary := filepath.Join(t.TempDir(), "epoq")
-	if _, err := output(exec.Command("go", "build", "-o", binary, "../..")); err != nil {
+	if _, err := output(exec.Command("go", "build", "-ldflags=-w", "-o", binary, "../..")); err != nil {
 		t.Fatal(err)
 	}
 	o, err := parseOptions([]string{"-epoq", binary, "-fleets=5,5,5", "-samples=1", "-clients=2", "-window=10ms"})
