@@ -120,11 +120,11 @@ func (a Assessment) unseen() Condition {
 	if sightings.Current {
 		detail = fmt.Sprintf("No health check has seen it since %s.", sightings.LastSeen().Format(time.RFC3339))
 	}
-	return Condition{Unseen, detail, advise(a.WhyNotSeen())}
+	return Condition{Unseen, detail, advise(a.whyNotSeen())}
 }
 
-// WhyNotSeen says what keeps health checks from a watched instance, and what to do.
-func (a Assessment) WhyNotSeen() string {
+// whyNotSeen says what keeps health checks from a watched instance, and what to do.
+func (a Assessment) whyNotSeen() string {
 	sightings := a.seen.Sightings
 	if sightings.Round == nil {
 		return fmt.Sprintf("A running pipeline replaces what cannot be read: %v.", sightings.Unreadable)

@@ -118,7 +118,7 @@ func (w *Watcher) servingMachines(ctx context.Context, deployment string) ([]dir
 	}), err
 }
 
-// faultOf returns "" for a machine that serves.
+// faultOf returns "" for a machine that serves. The agent's verdict counts, as for BOSH's own monitor, and not its list of processes.
 func faultOf(m director.Instance) record.Fault {
 	switch {
 	case m.Stopped:
@@ -127,7 +127,7 @@ func faultOf(m director.Instance) record.Fault {
 		return record.LostVM
 	case m.Silent:
 		return record.SilentAgent
-	case m.Failing, len(m.FailingProcesses) > 0:
+	case m.Failing:
 		return record.FailingProcess
 	}
 	return ""

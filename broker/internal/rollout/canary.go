@@ -15,7 +15,7 @@ import (
 // This file has what health means to a rollout, and how a canary that has failed is proven again.
 
 const (
-	unhealthyReason = "it is unhealthy: `epoq show ID` says why, and `epoq upgrade ID` moves it anyway"
+	unhealthyReason = "it is unhealthy: `epoq show ID` says why, and `epoq upgrade ID` or `epoq redeploy ID` moves it anyway"
 	cannotRetry     = "cannot be tried again"
 )
 
