@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -27,12 +28,13 @@ const (
 
 // seaweed is a real S3 server, which the first test that needs it starts for all.
 var seaweed struct {
-	once    sync.Once
-	address string
-	err     error
-	dir     string
-	process *exec.Cmd
-	sockets []string // which it makes in /tmp whatever it is told
+	once       sync.Once
+	address    string
+	err        error
+	dir        string
+	process    *exec.Cmd
+	attributes *syscall.SysProcAttr
+	sockets    []string // which it makes in /tmp whatever it is told
 }
 
 func TestMain(m *testing.M) {
@@ -84,8 +86,8 @@ func startSeaweed() (err error) {
 	args := []string{
 		"server", "-s3", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-s3.port.iceberg=0",
 		"-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock",
-		"-master.raftHashicorp", "-master.electionTimeout=100ms", "-master.heartbeatInterval=50ms",
-		"-master.volumeSizeLimitMB=200", "-volume.max=20", "-volume.minFreeSpace=0",
+		"-master.peers=none",
+		"-master.volumeSizeLimitMB=2000", "-volume.max=20", "-volume.minFreeSpace=0",
 	}
 	var listeners []net.Listener
 	for _, option := range []string{"s3.port", "s3.port.grpc", "master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc"} {
@@ -107,7 +109,7 @@ func startSeaweed() (err error) {
 	}
 	defer func() { _ = log.Close() }()
 	server := exec.Command("weed", args...)
-	server.Dir, server.Stdout, server.Stderr = seaweed.dir, log, log
+	server.Dir, server.Stdout, server.Stderr, server.SysProcAttr = seaweed.dir, log, log, seaweed.attributes
 	server.Env = []string{"HOME=" + seaweed.dir, "AWS_ACCESS_KEY_ID=" + testAccessKey, "AWS_SECRET_ACCESS_KEY=" + testSecretKey}
 	for _, listener := range listeners {
 		_ = listener.Close()
@@ -123,7 +125,7 @@ func startSeaweed() (err error) {
 	return nil
 }
 
-// awaitBucket makes the bucket, and waits until it takes data.
+// awaitBucket makes the bucket, and waits until it takes data. A new server idles for 15 seconds before that.
 func awaitBucket() error {
 	client, err := minio.New(seaweed.address, &minio.Options{Creds: credentials.NewStaticV4(testAccessKey, testSecretKey, ""), MaxRetries: 1})
 	if err != nil {

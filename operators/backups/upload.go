@@ -104,8 +104,10 @@ func (u *Upload) put(ctx context.Context, part Part, write func(io.Writer) error
 
 // compress returns the tally of what write wrote.
 func compress(to io.Writer, write func(io.Writer) error) (tally, error) {
-	// The encoder's own checksum would repeat what age and SHA-256 prove.
-	encoder, err := zstd.NewWriter(to, zstd.WithWindowSize(zstdWindow), zstd.WithEncoderConcurrency(2), zstd.WithEncoderCRC(false))
+	// The default level would save a twentieth of the space, for 40% more of a processor that also serves
+	// requests. The encoder's own checksum would repeat what age and SHA-256 prove.
+	encoder, err := zstd.NewWriter(to,
+		zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(zstdWindow), zstd.WithEncoderConcurrency(2), zstd.WithEncoderCRC(false))
 	if err != nil {
 		return tally{}, err
 	}
