@@ -16,7 +16,7 @@ func TestBench(t *testing.T) {
 	if _, err := output(exec.Command("go", "build", "-ldflags=-w", "-o", binary, "../..")); err != nil {
 		t.Fatal(err)
 	}
-	o, err := parseOptions([]string{"-epoq", binary, "-fleets=5,5,5", "-samples=1", "-clients=2", "-window=10ms"})
+	o, err := parseOptions([]string{"-epoq", binary, "-fleets=5,5,5", "-samples=1", "-clients=2", "-window=10ms", "-backup-mb=1"})
 	must(t, err)
 	o.skipDiskWaits, o.floodRequests = true, 2
 	work := t.TempDir()
@@ -26,7 +26,7 @@ func TestBench(t *testing.T) {
 	t.Run("prints every measure and leaves nothing behind", func(t *testing.T) {
 		var table bytes.Buffer
 		must(t, run(t.Context(), o, &table, t.Output()))
-		for _, want := range []string{"| PUT until", "| 2 concurrent PUTs", "| A bind", "| last_operation", "| Git requests", "| Start until", "| Peak memory", "| Commits of a round", "--dry-run`"} {
+		for _, want := range []string{"| PUT until", "| 2 concurrent PUTs", "| A bind", "| A backup", "| last_operation", "| Git requests", "| Start until", "| Peak memory", "| Commits of a round", "--dry-run`"} {
 			if !strings.Contains(table.String(), want) {
 				t.Errorf("the table lacks %q:\n%s", want, &table)
 			}

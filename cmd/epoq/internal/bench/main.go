@@ -31,6 +31,7 @@ type options struct {
 	window               time.Duration
 	keep                 bool
 	floodRequests        int
+	backupMB             int64
 	// skipDiskWaits skips the waits for the disk, for a run whose figures nobody reads.
 	skipDiskWaits bool
 }
@@ -49,6 +50,7 @@ var measures = map[string]func(*lab, context.Context) ([]row, error){
 	"deployed":  (*lab).measureDeployed,
 	"health":    (*lab).measureHealth,
 	"dry-run":   (*lab).measureDryRun,
+	"backup":    (*lab).measureBackup,
 }
 
 func main() {
@@ -70,11 +72,12 @@ func parseOptions(args []string) (o options, err error) {
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	o.floodRequests = 200
 	flags.StringVar(&o.binary, "epoq", "bin/epoq", "the `binary` to measure")
-	names := flags.String("measures", "put,burst,bind,poll,start,memory,deployed,flood,dry-run,rollout,replicas,directors,health", "the `list` of measures to take")
+	names := flags.String("measures", "put,burst,bind,poll,start,memory,deployed,flood,dry-run,rollout,replicas,directors,health,backup", "the `list` of measures to take")
 	sizes := flags.String("fleets", "100,1000,10000", "the `sizes` of the small, the medium and the large fleet")
 	flags.IntVar(&o.samples, "samples", 7, "the `number` of samples behind a median; a bind takes three times as many, and so does a put except at the large fleet")
 	flags.IntVar(&o.clients, "clients", 64, "the `number` of writes that are sent at once")
 	flags.DurationVar(&o.window, "window", time.Second, "the `length` of one sample of polling")
+	flags.Int64Var(&o.backupMB, "backup-mb", 2000, "the `size` of a backup, in MB")
 	flags.BoolVar(&o.keep, "keep", false, "keep the work directory, with the repositories and the brokers' logs")
 	if err := flags.Parse(args); err != nil {
 		return o, err
@@ -82,8 +85,8 @@ func parseOptions(args []string) (o options, err error) {
 	if flags.NArg() > 0 {
 		return o, fmt.Errorf("%q is not a flag; see -help", flags.Arg(0))
 	}
-	if o.samples < 1 || o.clients < 1 || o.window <= 0 {
-		return o, errors.New("-samples, -clients and -window must be positive")
+	if o.samples < 1 || o.clients < 1 || o.window <= 0 || o.backupMB < 1 {
+		return o, errors.New("-samples, -clients, -window and -backup-mb must be positive")
 	}
 	o.measures = strings.Split(*names, ",")
 	for _, name := range o.measures {
