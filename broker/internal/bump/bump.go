@@ -99,7 +99,7 @@ func (b *bump) readSubjects() error {
 			s.before, err = s.render(b.original)
 			sharesModel := slices.ContainsFunc(asked.Services, func(other *service.Service) bool { return other.Model == svc.Model })
 			switch {
-			case err != nil && sharesModel:
+			case err != nil && sharesModel && svc.OffersOn(s.director, s.plan):
 				problems = append(problems, fmt.Errorf("%s does not render, so what it uses cannot be told: %w", s, err))
 			case err != nil:
 			case asked.Named(svc.Name) != nil:
@@ -151,7 +151,7 @@ func (b *bump) warnOfOverrides() error {
 		}
 		rec, _ := reader.Record(b.original, id) // the records may be on another branch, and then any plan may be the instance's
 		for _, s := range b.chosen {
-			if rec == nil || rec.Service == s.svc.Name && rec.Desired.PlanID == s.plan.ID {
+			if rec == nil || s.describes(rec) {
 				b.warnOfOverride(s, id, overrides, rec != nil)
 			}
 		}

@@ -104,6 +104,9 @@ func TestOnlyTheValuesThatCountAreChanged(t *testing.T) {
 			manifestFile:             manifest("stemcells: [{alias: a, os: ubuntu-jammy, version: ((a.b))}, {alias: b, os: ubuntu-jammy, version: ((v))}]\n"),
 			modelDir + "db-vars.yml": "a: {b: «'1.9'|'1.10'»}\nv: '1.9'\n",
 			serviceFile:              db(raised + "vars: {v: «'1.9'|'1.10'»}\nplans: {large: {vars: {v: «'1.7'|'1.10'»}}}\n")}},
+		"vars of directors": {target: newStemcell, files: files{
+			manifestFile: manifest("stemcells: [{alias: a, os: ubuntu-jammy, version: ((v))}]\n"),
+			serviceFile:  db(raised + "vars: {v: «'1.9'|'1.10'»}\ndirectors: {north: {}, south: {vars: {v: «'1.8'|'1.10'»}}, west: {plans: [large], vars: {v: «'1.7'|'1.10'»}}}\n")}},
 		"a link to a shared file": {target: newRelease, files: files{
 			manifestFile: manifest(""), modelDir + "db-operators.yml": linkTag + "../../../common/db.yml", "common": linkTag + "shared",
 			"shared/db.yml": "- {type: replace, path: '/releases?/-', value: {name: db, version: «2.9.0|2.10.0»}}\n"}},

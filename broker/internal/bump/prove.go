@@ -37,7 +37,7 @@ func (b *bump) proveChosen(s subject) error {
 	if err != nil {
 		return fmt.Errorf("it would not render any more: %w", err)
 	}
-	goals := slices.DeleteFunc(slices.Clone(b.goals), func(g goal) bool { return g.subject.plan != s.plan })
+	goals := slices.DeleteFunc(slices.Clone(b.goals), func(g goal) bool { return !g.subject.is(s) })
 	for _, kind := range []manifests.ArtifactKind{manifests.Stemcell, manifests.Release} {
 		if err := proveArtifacts(kind, s.before, after, goals); err != nil {
 			return err

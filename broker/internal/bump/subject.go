@@ -13,25 +13,47 @@ import (
 	"github.com/epoq-broker/epoq/templates/service"
 )
 
-// A subject is one of the manifests that a working copy gives: that of a new instance of a plan.
+// A subject is one of the manifests that a working copy gives: that of a new instance of a plan, on a director.
 type subject struct {
-	root   string
-	svc    *service.Service
-	plan   *service.Plan
-	before []byte
+	root     string
+	svc      *service.Service
+	plan     *service.Plan
+	director string
+	before   []byte
 }
 
 func subjectsOf(root string, svc *service.Service) (subjects []subject) {
 	if svc.Hosted() {
 		return nil
 	}
+	directors := svc.DirectorNames()
+	if len(directors) == 0 {
+		directors = []string{record.DefaultDirector}
+	}
 	for n := range svc.Catalog.Plans {
-		subjects = append(subjects, subject{root: root, svc: svc, plan: &svc.Catalog.Plans[n]})
+		// Also where a plan is not on offer, since it may have instances there from before.
+		for _, director := range directors {
+			subjects = append(subjects, subject{root: root, svc: svc, plan: &svc.Catalog.Plans[n], director: director})
+		}
 	}
 	return subjects
 }
 
-func (s subject) String() string { return s.svc.Name + "/" + s.plan.Name }
+func (s subject) String() string {
+	name := s.svc.Name + "/" + s.plan.Name
+	if len(s.svc.Directors) > 1 {
+		name += " on " + s.director
+	}
+	return name
+}
+
+func (s subject) is(other subject) bool { return s.plan == other.plan && s.director == other.director }
+
+// describes reports whether an instance has the subject's plan and vars.
+func (s subject) describes(rec *record.Record) bool {
+	hasItsVars := s.svc.Directors == nil || rec.DirectorName() == s.director
+	return rec.Service == s.svc.Name && rec.Desired.PlanID == s.plan.ID && hasItsVars
+}
 
 // serviceIn reads the service's file afresh.
 func (s subject) serviceIn(d draft) (*templates.Reader, *service.Service, error) {
@@ -57,7 +79,10 @@ func (s subject) renderWith(d draft, adjust func(*record.Record)) ([]byte, error
 	if err != nil {
 		return nil, err
 	}
-	return check.SampleManifest(reader, d, svc, svc.Plan(s.plan.ID), adjust)
+	return check.SampleManifest(reader, d, svc, svc.Plan(s.plan.ID), func(rec *record.Record) {
+		rec.PlaceOn(s.director)
+		adjust(rec)
+	})
 }
 
 // A value reads one text from a draft.
