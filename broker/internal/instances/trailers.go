@@ -1,6 +1,7 @@
 package instances
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
@@ -23,7 +24,7 @@ func addTrailers(change *gitstore.Change, before *record.Record, d lifecycle.Dec
 	if before != nil && op.Kind != record.Create {
 		from = before.Desired
 	}
-	if changes := changesOf(from, d.Record.Desired, svc); op.Kind != record.Delete && len(changes) > 0 {
+	if changes := append(changesOf(from, d.Record.Desired, svc), allowed(op.Allow)...); op.Kind != record.Delete && len(changes) > 0 {
 		fleet.ChangesTrailer.AddTo(change, changes...)
 	}
 }
@@ -56,5 +57,19 @@ func changesOf(from, to record.Values, svc *service.Service) (changes []string) 
 	if from.Name != to.Name {
 		changes = append(changes, "name")
 	}
+	if !maps.Equal(from.Overrides, to.Overrides) {
+		changes = append(changes, "overrides")
+	}
 	return changes
+}
+
+// allowed names the guards that an operator has lifted.
+func allowed(a record.Allowances) (flags []string) {
+	for flag, isSet := range map[string]bool{"accept-director": a.OtherDirector, "rebuild-missing": a.Missing, "overwrite-drift": a.Drift, "allow-destructive": a.Destructive} {
+		if isSet {
+			flags = append(flags, flag)
+		}
+	}
+	slices.Sort(flags)
+	return flags
 }

@@ -147,7 +147,7 @@ func (b *book) readInstance(e Entry, s section, rolloutID string) {
 		e.Action, e.Detail = first, rest
 		b.readCall(e, s)
 	case s.trailers[fleet.RunTrailer] != nil && first == "request":
-		e.Action, e.Detail, e.ID = "run", rest, s.word(fleet.RunTrailer, 0)
+		e.Action, e.Detail, e.ID = "run", strings.TrimSpace(rest+" "+strings.ReplaceAll(changesIn(s), ",", "")), s.word(fleet.RunTrailer, 0)
 		b.begin(key{run, e.InstanceID, e.ID}, e)
 	case s.trailers[fleet.RunTrailer] != nil && first == "cancel":
 		e.Action, e.Detail, e.ID = first, rest, s.word(fleet.RunTrailer, 0)
@@ -218,7 +218,7 @@ func (b *book) readCall(e Entry, s section) {
 // isBookkeeping reports whether a commit only notes how far something has come that has its own entry.
 func isBookkeeping(verb string) bool {
 	steps := []lifecycle.Step{
-		lifecycle.StartChild, lifecycle.CallNested, lifecycle.MakeDatabase, lifecycle.DropDatabase, lifecycle.StartDelete, lifecycle.Dismantle, lifecycle.RecordOutcome,
+		lifecycle.StartChild, lifecycle.CallNested, lifecycle.MakeDatabase, lifecycle.DropDatabase, lifecycle.StartDelete, lifecycle.Dismantle, lifecycle.RecordOutcome, lifecycle.PassTransfer,
 		"call nested broker", "note answer of nested broker", "record timeout", "claim purge", "record a binding", "begin to unbind",
 	}
 	isStep := func(step lifecycle.Step) bool { return verb == strings.TrimSuffix(string(step), " of") }

@@ -13,6 +13,7 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/gitstore"
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
@@ -39,11 +40,14 @@ func Read(ctx context.Context, f *fleet.Fleet, q Query) (log Log, _ error) {
 		return log, err
 	}
 	if history.Shallow {
-		log.Gaps = append(log.Gaps, fmt.Sprintf("the templates repository is a shallow clone, so before %s the log has only what records still hold", history.Commits[0].Time.Format(time.DateTime)))
+		log.Gaps = append(log.Gaps, gapBefore(history.Commits[0], "it is a shallow clone"))
 	}
 	b := &book{byKey: map[key]*Entry{}}
 	for _, commit := range history.Commits {
 		b.read(commit)
+		if strings.HasPrefix(commit.Message, cutSubject) {
+			log.Gaps = append(log.Gaps, gapBefore(commit, "its history was cut"))
+		}
 	}
 	id, err := b.find(ctx, q)
 	if err != nil {
@@ -79,6 +83,13 @@ func Read(ctx context.Context, f *fleet.Fleet, q Query) (log Log, _ error) {
 	}
 	slices.SortStableFunc(log.Entries, func(x, y Entry) int { return x.Time.Compare(y.Time) })
 	return log, nil
+}
+
+// cutSubject starts the commit with which the manual has an operator cut a branch's history.
+const cutSubject = "Cut the history before "
+
+func gapBefore(commit gitstore.Commit, cause string) string {
+	return fmt.Sprintf("the templates repository has no commit from before %s UTC, since %s; of that time the log has only what records still hold", commit.Time.Format(time.DateTime), cause)
 }
 
 // find also knows the instances whose records are gone, by their id or its start.

@@ -62,7 +62,7 @@ func TestTheLogOutlastsTheRecord(t *testing.T) {
 
 	_, err := r.Broker.Instances.Rollback(alice, "abc", broker.RepairOptions{Force: true})
 	r.Must(err)
-	same(t, logOf(r, "abc"), append(want, "operator alice | rollback: plan small | in progress")...)
+	same(t, logOf(r, "abc"), append(want, "operator alice | rollback: plan small, allow-destructive | in progress")...)
 	if got := r.Record("abc").Last().Operator; got != "alice" {
 		t.Errorf("the record names the operator %q", got)
 	}
@@ -92,7 +92,7 @@ func TestTheLogOutlastsTheRecord(t *testing.T) {
 		t.Errorf("the log lacks the cancellation: %q", got)
 	}
 	same(t, slices.DeleteFunc(got, func(line string) bool { return line == cancel }), append(want,
-		"operator alice | rollback: plan small | succeeded",
+		"operator alice | rollback: plan small, allow-destructive | succeeded",
 		"operator alice | hold | done",
 		tenant+" | run backup | cancelled",
 		tenant+" | run backup | failed",
@@ -161,4 +161,14 @@ func TestEarlierCommitsAreReadAsFarAsTheySay(t *testing.T) {
 	if err != nil || log.Entries == nil || len(log.Entries) > 0 {
 		t.Errorf("the future has %v, %v", log.Entries, err)
 	}
+}
+
+func TestRecordsStandInForAHistoryThatWasCut(t *testing.T) {
+	r := brokertest.NewWorldOnRealGit(t).Idle()
+	r.Finish("a", r.Put("a"))
+	cut := r.Git(brokertest.TemplatesRepo, "-c", "user.name=O", "-c", "user.email=o@example.com", "commit-tree", "-m", "Cut the history before 1234", "main^{tree}")
+	r.Git(brokertest.TemplatesRepo, "update-ref", "refs/heads/main", strings.TrimSpace(cut))
+	got := logOf(r, "")
+	same(t, got[:1], tenant+" | create | succeeded")
+	r.Contains(got[len(got)-1], "its history was cut")
 }

@@ -173,6 +173,11 @@ func isAhead(written, now time.Time) bool { return written.After(now.Add(lifecyc
 func runChange(edits templates.Edits, runs *record.Runs, request record.RunRequest, verb string) gitstore.Change {
 	change := gitstore.Change{Message: fmt.Sprintf("%s broker: %s %s of instance id=%s\n\nRun: %s\n", runs.Service, verb, request.Extension, runs.InstanceID, request.ID)}
 	fleet.DeploymentTrailer.AddTo(&change, runs.Deployment)
+	if t := request.Transfer; t.Kind == record.Restore {
+		fleet.ChangesTrailer.AddTo(&change, "from="+t.From.ID, "of="+t.From.InstanceID)
+	} else if t.Reason != "" {
+		fleet.ChangesTrailer.AddTo(&change, string(t.Reason))
+	}
 	repos.AddEdits(&change, edits)
 	return change
 }
