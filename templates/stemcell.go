@@ -21,7 +21,7 @@ type Stemcells struct{ manifests repofs.Memo[string] }
 func (s *Stemcells) Of(secrets fs.FS, path string) string {
 	names, _, _ := s.manifests.Parse(secrets, path, func(manifest []byte) (string, error) {
 		// Parsing the whole takes far longer, and is needed if the section uses an anchor from elsewhere.
-		if names := stemcellsIn(stemcellsSection(manifest)); names != "" {
+		if names := stemcellsIn(Section(manifest, "stemcells")); names != "" {
 			return names, nil
 		}
 		return stemcellsIn(manifest), nil
@@ -29,9 +29,9 @@ func (s *Stemcells) Of(secrets fs.FS, path string) string {
 	return names
 }
 
-// stemcellsSection cuts the top-level key out of a manifest in block style, or is nil.
-func stemcellsSection(manifest []byte) []byte {
-	start := bytes.Index(manifest, []byte("\nstemcells:")) + 1
+// Section cuts a top-level key out of a manifest in block style, or is nil.
+func Section(manifest []byte, key string) []byte {
+	start := bytes.Index(manifest, []byte("\n"+key+":")) + 1
 	if start == 0 || bytes.Contains(manifest[:start], []byte("\n---")) { // the latter may be in a second document
 		return nil
 	}

@@ -52,7 +52,7 @@ func (d *wiredDirector) forBroker() broker.Director {
 		known.DirectorCalls = broker.DirectorCalls{
 			Clock: client.Clock, Has: client.Has, OrphanedDisks: client.OrphanedDisks, DiskSizes: client.DiskSizes,
 			Variables: client.Variables, Reach: checks.Reach(client), Scopes: client.Scopes,
-			IPs: client.IPs, Manifest: client.Manifest, Dial: client.Dial,
+			IPs: client.IPs, Manifest: client.Manifest, Dial: client.Dial, Artifacts: checks.Artifacts(client),
 			TaskStates: checks.TaskStates(client), DeleteConfigs: client.DeleteConfigs,
 		}
 	}

@@ -27,6 +27,9 @@ type Artifact struct {
 	ExportedFrom []CompiledFor `yaml:"exported_from"`
 }
 
+// Artifacts are those of one deployment.
+type Artifacts map[ArtifactKind][]Artifact
+
 // CompiledFor is the stemcell of a compiled release.
 type CompiledFor struct{ OS, Version string }
 

@@ -27,6 +27,7 @@ type list struct {
 	Pages     int                  `json:"pages"`
 	PerPage   int                  `json:"per_page"`
 	Instances []*describe.Instance `json:"instances"`
+	Warnings  []string             `json:"warnings,omitempty"`
 
 	Filter doctor.Filter `json:"-"`
 	fleet  *reading
@@ -39,6 +40,7 @@ func listOf(fleet *reading, r *http.Request) (list, error) {
 		Service: query.Get("service"), State: strings.ReplaceAll(query.Get("state"), " ", "-"), Version: query.Get("version"), Search: query.Get("q"),
 		Director: query.Get("director"),
 	}}
+	l.Filter.Stemcells, l.Filter.Releases = filledIn(query["stemcell"]), filledIn(query["release"])
 	var err error
 	if l.Filter.Outdated, err = strconv.ParseBool(cmp.Or(query.Get("outdated"), "false")); err != nil {
 		return l, failure{http.StatusBadRequest, "outdated must be true or false"}
@@ -49,13 +51,15 @@ func listOf(fleet *reading, r *http.Request) (list, error) {
 	if l.PerPage, err = strconv.Atoi(cmp.Or(query.Get("per_page"), strconv.Itoa(defaultPerPage))); err != nil || l.PerPage < 1 || l.PerPage > maxPerPage {
 		return l, failure{http.StatusBadRequest, fmt.Sprintf("per_page must be a number from 1 to %d", maxPerPage)}
 	}
-	selected, err := fleet.Select(l.Filter)
+	listing, err := fleet.List(l.Filter, fleet.inventory)
 	if errors.Is(err, doctor.ErrOutdatedUnknown) {
 		return l, failure{http.StatusServiceUnavailable, err.Error()}
 	}
 	if err != nil {
 		return l, failure{http.StatusBadRequest, err.Error()}
 	}
+	selected := listing.Instances
+	l.Warnings = listing.Warnings
 	l.Total, l.Pages = len(selected), max((len(selected)+l.PerPage-1)/l.PerPage, 1)
 	l.Instances = []*describe.Instance{}
 	if l.Page <= l.Pages {
@@ -64,11 +68,21 @@ func listOf(fleet *reading, r *http.Request) (list, error) {
 	return l, nil
 }
 
+// filledIn leaves out the fields of a form that are empty.
+func filledIn(fields []string) (filled []string) {
+	for _, field := range fields {
+		if strings.TrimSpace(field) != "" {
+			filled = append(filled, field)
+		}
+	}
+	return filled
+}
+
 // From and To count from 1.
 func (l list) From() int { return (l.Page-1)*l.PerPage + 1 }
 func (l list) To() int   { return l.From() + len(l.Instances) - 1 }
 
-func (l list) Filtered() bool { return l.Filter != doctor.Filter{} }
+func (l list) Filtered() bool { return !l.Filter.IsZero() }
 
 // Previous and Next are addresses, and empty at the ends.
 func (l list) Previous() string { return l.link(min(l.Page-1, l.Pages)) }

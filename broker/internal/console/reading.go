@@ -1,6 +1,7 @@
 package console
 
 import (
+	"context"
 	"slices"
 	"sync"
 	"time"
@@ -21,6 +22,8 @@ type reading struct {
 	tally    func() tally
 	findings func() []doctor.Finding
 	rollouts func() []namedRollout
+	// inventory asks the directors, which only a search for a stemcell or a release needs.
+	inventory func() doctor.Inventory
 }
 
 // A reader reads the fleet from memory, once for all who are looking.
@@ -57,6 +60,8 @@ func (r *reader) read() (*reading, time.Time, error) {
 		tally:    sync.OnceValue(func() tally { return tallyOf(census.Instances) }),
 		findings: sync.OnceValue(census.Findings),
 		rollouts: sync.OnceValue(func() []namedRollout { return namedRollouts(census) }),
+		// It outlives the request that asks first, and has a timeout of its own.
+		inventory: sync.OnceValue(func() doctor.Inventory { return r.doctor.TakeInventory(context.Background()) }),
 	}
 	time.AfterFunc(readingLife, func() { r.expire(commits) })
 	return r.latest, v.Now, nil

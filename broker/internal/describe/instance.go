@@ -48,6 +48,9 @@ type Instance struct {
 	// Retired says that its plan has left the catalog. It is then Outdated too.
 	Retired  bool   `json:"plan_retired,omitempty"`
 	Stemcell string `json:"stemcell"`
+	// Runs are the stemcells and releases by which it passes a filter, as "name/version". RunsUnknown says why that cannot be told.
+	Runs        []string `json:"runs,omitempty"`
+	RunsUnknown string   `json:"runs_unknown,omitempty"`
 	// Hold is nil unless the instance is held now.
 	Hold *record.Hold `json:"hold,omitempty"`
 

@@ -3,6 +3,7 @@ package doctor
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -21,7 +22,15 @@ type Filter struct {
 	// Search is words, each of which must be part of an id, a name, the service,
 	// the plan, the organisation, the space, the version or the stemcell.
 	Search string
+	// Stemcells and Releases are names, alone or with bounds, as in "postgres>=55,<56.0.5". Only List judges them.
+	Stemcells, Releases []string
 }
+
+// IsZero reports whether the filter is the one that selects all but the deleted.
+func (f Filter) IsZero() bool { return reflect.ValueOf(f).IsZero() }
+
+// AsksWhatRuns reports whether the filter names a stemcell or a release.
+func (f Filter) AsksWhatRuns() bool { return len(f.Stemcells)+len(f.Releases) > 0 }
 
 // States returns what a Filter's State may be: five groups, and then each state.
 func (Filter) States() []string {
@@ -34,12 +43,13 @@ func (Filter) States() []string {
 // ErrOutdatedUnknown refuses to list the outdated instances while some cannot be judged.
 var ErrOutdatedUnknown = errors.New("a service file is broken or missing, so what is outdated cannot be told: run `epoq check`")
 
-// Check refuses a State that does not exist, which would quietly select nothing.
+// Check refuses a State that does not exist or a version that makes no sense, which would quietly select nothing.
 func (f Filter) Check() error {
 	if f.State != "" && !slices.Contains(f.States(), strings.ReplaceAll(f.State, " ", "-")) {
-		return fmt.Errorf("%.40q is not a state: use one of %s", f.State, strings.Join(f.States(), ", "))
+		return fmt.Errorf("state: %.40q is not a state: use one of %s", f.State, strings.Join(f.States(), ", "))
 	}
-	return nil
+	_, err := f.ranges()
+	return err
 }
 
 // Select returns the instances that pass a filter, the failed first, or the best matches

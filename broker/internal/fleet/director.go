@@ -12,6 +12,7 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/credhub"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/operators/manifests"
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
@@ -54,6 +55,8 @@ type DirectorCalls struct {
 	// the BOSH configs of a name. Without TaskStates the director is taken to have no instance of that broker's to adopt.
 	TaskStates    func(ctx context.Context, deployment string, task int, contextID string) ([]completion.State, error)
 	DeleteConfigs func(ctx context.Context, name string) error
+	// Artifacts has the stemcells and releases that each deployment uses, by its name.
+	Artifacts func(context.Context) (map[string]manifests.Artifacts, error)
 	// Dial connects to a "host:port" of one of a deployment's machines. Nil means the network's own way.
 	Dial func(ctx context.Context, deployment, address string) (net.Conn, error)
 }
