@@ -214,7 +214,7 @@ func (i Instance) begin(rec *record.Record, kind record.Kind, user string, now t
 	}
 	rec.Deletion = record.Deletion{}
 	rec.Operations = append(rec.Operations[max(len(rec.Operations)-keptOperations+1, 0):], op)
-	if kind == record.Update && i.Running(now).Version != rec.Desired.Version {
+	if kind == record.Update && isUpgrade(i.Running(now), rec.Desired) {
 		backUpFirst(rec, record.BeforeUpgrade)
 	}
 	return lastOf(rec)

@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"time"
 
+	"github.com/epoq-broker/epoq/broker/internal/params"
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/templates/record"
 	"github.com/epoq-broker/epoq/templates/service"
@@ -28,6 +29,11 @@ func backUpFirst(rec *record.Record, reason record.BackupReason) {
 	}
 	op.Transfer = record.AwaitedTransfer{Transfer: record.Transfer{Kind: record.Backup, Reason: reason}}
 	op.Deadline = deadlineAfterWait(rec, op.Started.Add(time.Duration(settings.Timeout)))
+}
+
+// isUpgrade reports whether a deploy changes the model's version, or a parameter such as pgVersion.
+func isUpgrade(from, to record.Values) bool {
+	return from.Version != to.Version || !params.Equal(service.VersionsIn(from.Parameters), service.VersionsIn(to.Parameters))
 }
 
 // holdsData reports whether a delete would take anything of the tenant's with it.

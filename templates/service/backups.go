@@ -167,6 +167,7 @@ func (c *checker) reviewBackups(catalog *Catalog, doubts *checker) {
 		return
 	}
 	doubts.require(c.Backups.Schedule != "", "backups", "has no schedule, so a backup is taken only on request and before a change; add one, such as schedule: \"0 3 * * *\"")
+	doubts.require(c.Layout != record.Linked || !*c.Backups.BeforeUpgrade, "backups", "an edit of a linked model is deployed with no backup first; use layout: pinned, or write before_upgrade: false")
 	c.require(!c.Backups.Tenants || !catalog.BackupsMixTenants(c.Service), "backups.tenants",
 		"would let a tenant restore the children of other spaces with their own data; use commands with ((database.name)), or remove this key")
 }

@@ -42,6 +42,21 @@ func namesVersion(key string) bool {
 	return strings.HasSuffix(strings.ToLower(key), "version") && !otherWord.MatchString(key)
 }
 
+// VersionsIn returns the parameters whose names are a version's, by their dotted paths.
+func VersionsIn(parameters map[string]any) map[string]any {
+	versions := map[string]any{}
+	for key, value := range parameters {
+		if namesVersion(key) {
+			versions[key] = value
+		} else if object, isObject := value.(map[string]any); isObject && !slices.Contains(reservedKeys, key) {
+			for path, inner := range VersionsIn(object) {
+				versions[key+"."+path] = inner
+			}
+		}
+	}
+	return versions
+}
+
 // RuledByDefault returns, in order, the dotted paths of the parameters that are only_increase with
 // no rule in the file, among those that a plan's schema or one of a model's variables names.
 func (s *Service) RuledByDefault(variables ...string) (paths []string) {

@@ -56,6 +56,15 @@ func TestAnUpgradeWaitsForItsBackup(t *testing.T) {
 	s.stores("a", backups.BeforeDestructive, backups.BeforeUpgrade)
 }
 
+func TestANewVersionInAParameterIsAnUpgrade(t *testing.T) {
+	s := newSite(t, fileCommands)
+	s.Edit(brokertest.ServiceFile, "size: {type", "engine: {type: object}\n              size: {type")
+	s.creates("a", "monday")
+	s.ends("a", s.Patch("a", brokertest.Parameters(`{"engine":{"pgVersion":18}}`)), completion.Succeeded)
+	s.ends("a", s.Patch("a", brokertest.Parameters(`{"engine":{"pgVersion":18,"workers":2}}`)), completion.Succeeded)
+	s.stores("a", backups.BeforeUpgrade)
+}
+
 func TestABackupHasItsOwnTimeout(t *testing.T) {
 	s := newSite(t, fileCommands)
 	s.creates("a", "monday")
