@@ -49,9 +49,23 @@ func (w *world) restore(d dice) {
 		r.Restore(backup)
 		for _, in := range w.instances {
 			in.restored = in.restored || strings.Contains(lost, in.id)
+			in.editRestored = in.editRestored || w.has(linkedModels) && strings.Contains(lost, root+"/db/template/")
+			in.answerLost = in.answerLost || r == w.templates && in.asked(func(asked *request) bool { return w.losesAnswer(asked, unseen) })
 			lostInBoth := in.restored && len(which) == 2
 			in.erased = lostInBoth && (unseen || !w.templates.Has(recordPath(in.id)))
 		}
 		w.operator.rolloutRestored = w.operator.rolloutRestored || strings.Contains(lost, "/rollouts/")
 	}
+}
+
+// losesAnswer reports whether the restore takes the answer to a change of plan and no operation with it. A 200 leaves
+// nothing that a replica would miss. That a failure was told is missed only by a replica that had seen its note.
+func (w *world) losesAnswer(r *request, unseen bool) bool {
+	if r.verb != update || r.settings["plan"] == "" || r.ended < w.restoredTo {
+		return false
+	}
+	if r.outcome == succeeded {
+		return r.operation == ""
+	}
+	return r.outcome == failed && r.sent < w.restoredTo && unseen
 }

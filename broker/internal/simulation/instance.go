@@ -42,6 +42,8 @@ type instance struct {
 	failedByHand bool // a deploy by hand has changed its machines, and not its manifest
 	restored     bool // a restore has taken commits about it
 	erased       bool // and has left no trace of them in either repository
+	editRestored bool // a restore has taken an edit of the model that it is linked to
+	answerLost   bool // a restore has taken the only note of the plan that the platform was left with, unnoticed
 	lost         bool // the director has lost its deployment, once
 	undeleted    bool // the operator has it back, or may have, and the platform does not know
 }

@@ -43,7 +43,9 @@ func (w *world) judgeRepeat(t *task) {
 		sameDeploy := t.Kind == simulator.Deploy && earlier.state.epoq == t.state.epoq && !edited
 		repeatsDeploy := sameDeploy && earlier.gotLock()
 		// After a restore the pipeline deploys again what git does not show as done.
-		if earlier.ContextID == t.ContextID || repeatsDeploy && !t.in.restored {
+		// So it does with the claim for an edit that a restore has taken, since another replica may have submitted that.
+		mayRepeat := t.in.restored || t.in.editRestored
+		if earlier.ContextID == t.ContextID || repeatsDeploy && !mayRepeat {
 			w.violate(t.in, tasksOnce, "task %d repeats task %d", t.ID, earlier.ID)
 		}
 	}

@@ -202,7 +202,8 @@ func (w *world) atRest(in *instance, findings []broker.Finding) *complaint {
 	unanswered := in.asked(func(r *request) bool { return r.settings["plan"] == runs.settings["plan"] && r.outcome == unknown })
 	// Whether a success came too late for the platform is told by clocks. Another deployer may not say what a failure has left.
 	hinted := in.has(findings, "clock") || !w.has(builtinPipeline) && in.has(findings, "marker")
-	explained := unanswered || hinted || in.has(findings, "platform")
+	unknowable := unanswered || in.answerLost
+	explained := unknowable || hinted || in.has(findings, "platform")
 	if runs.settings["plan"] != in.plan && !explained {
 		return complain(answersStand, "the platform has it on the plan %s, and it runs on %s", in.plan, runs.settings["plan"])
 	}
