@@ -128,7 +128,7 @@ func TestDemo(t *testing.T) {
 func TestTheCommandsThatTheDemoSuggestsWork(t *testing.T) {
 	needs(t, "curl")
 	in := newDirectory(t)
-	demo, suggestions := in.start(`(?s)Try:(.*)Press Ctrl-C`, "demo", "--serve", "--dir", "my demo")
+	demo, suggestions := in.start(`(?s)Try:(.*)Cause trouble.*Press Ctrl-C`, "demo", "--serve", "--dir", "my demo")
 	// A link leads through the simulated login to its instance's page.
 	curl := func(args ...string) string {
 		return in.run(0, "curl", append([]string{"-sfL", "-b", "cookies", "-c", "cookies"}, args...)...)
@@ -137,8 +137,10 @@ func TestTheCommandsThatTheDemoSuggestsWork(t *testing.T) {
 	login := curl("-o", "login.html", "-w", "%{url_effective}", strings.Fields(link)[0])
 	in.contains(curl("-d", "role=developer", login), "Run backup now", "succeeded", "/extensions/restore", "Save the window")
 
-	in.contains(in.run(0, "bash", "-ec", suggestions), `"services"`, `"cacheSizeMb":128`, `"operation":"update-2.`, `"state"`,
-		`"operation":"create-1.`, `"operation":"delete-2.`, "maxmemory 256mb", "create instance id=mine")
+	rehearseTrouble(in, demo.printed())
+
+	in.contains(in.run(0, "bash", "-ec", suggestions), `"services"`, `"cacheSizeMb":128`, `"operation":"update-`, `"state"`,
+		`"operation":"create-1.`, `"operation":"delete-`, "maxmemory 256mb", "create instance id=mine")
 	in.contains(in.read("templates/services/redis.yml"), "alias: r")
 	in.epoq(0, "check", "--config", "my demo/epoq.yml")
 	in.must(demo.Process.Signal(syscall.SIGINT))

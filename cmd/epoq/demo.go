@@ -23,7 +23,8 @@ of yours.
 It plays Cloud Foundry and an operator through the life of two Redis instances, a
 stemcell rollout, and a schema on a MySQL cluster. It exits 1 if a step goes wrong.
 With --serve it creates three instances, prints the links to the console and the
-tenants' dashboards, and leaves the rest to you.
+tenants' dashboards, and leaves the rest to you. It also prints commands that cause
+trouble, such as a failed deploy or a full disk, for you to rehearse on.
 
 With --postgres it starts a PostgreSQL of its own, whose programs must be installed.
 Two apps are bound to a database there: one writes a row, the other reads it, and an

@@ -41,15 +41,16 @@ type Options struct {
 
 // An environment is the running broker, git server and simulators.
 type environment struct {
-	out       io.Writer
-	dir       string
-	gitURL    string
-	brokerURL string
-	password  string // the platform's
-	operator  string // the operator's password
-	director  *simulator.Director
-	cf        *foundation.Foundation
-	command   func(ctx context.Context, args []string, stdout, stderr io.Writer) int
+	out            io.Writer
+	dir            string
+	gitURL         string
+	brokerURL      string
+	password       string // the platform's
+	operator       string // the operator's password
+	director       *simulator.Director
+	cf             *foundation.Foundation
+	healthInterval time.Duration
+	command        func(ctx context.Context, args []string, stdout, stderr io.Writer) int
 }
 
 // Run runs the demo. It returns an error if any step does not go as it should.
@@ -57,10 +58,10 @@ func Run(ctx context.Context, o Options) (err error) {
 	if _, err := exec.LookPath("git"); err != nil {
 		return errors.New("the demo needs git: install it, or add it to PATH")
 	}
-	s := &environment{out: o.Out, password: rand.Text(), operator: rand.Text(), command: o.Command}
+	s := &environment{out: o.Out, password: rand.Text(), operator: rand.Text(), command: o.Command, healthInterval: 30 * time.Minute}
 	example, play := "redis", s.runStory
 	if o.Serve {
-		play = s.serve
+		play, s.healthInterval = s.serve, 5*time.Second // so that trouble shows while a person watches
 	}
 	if o.Postgres {
 		var server *localserver.Server
@@ -191,8 +192,10 @@ cloud_foundry:
     client: %[15]q
     client_secret: %[16]q
     ca_cert: %[17]q
+health:
+  interval: %[18]s
 `, listen, s.password, s.operator, s.gitURL, scaffold.Templates, scaffold.Secrets, d.URL(), login, d.CredHubURL(), d.Name(),
-		d.BrokerUsername(), d.BrokerPassword(), d.CACert(), s.cf.URL(), s.cf.Client(), s.cf.ClientSecret(), s.cf.CACert())
+		d.BrokerUsername(), d.BrokerPassword(), d.CACert(), s.cf.URL(), s.cf.Client(), s.cf.ClientSecret(), s.cf.CACert(), s.healthInterval)
 }
 
 func (s *environment) heading(format string, args ...any) {

@@ -32,10 +32,15 @@ func (s *environment) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	trouble := s.serveTrouble(t.orders, t.sessions, t.cluster)
+	defer trouble.Close()
+	rehearsals, err := s.troubleHelp(trouble.URL)
+	if err != nil {
+		return err
+	}
 	curl := fmt.Sprintf("curl -su cf:%s -H 'X-Broker-API-Version: 2.17'", s.password)
 	send := curl + " -H 'Content-Type: application/json' -X"
 	instances := s.brokerURL + "/v2/service_instances/"
-	config := scaffold.ShellWord(filepath.Join(s.dir, scaffold.Config))
 	fmt.Fprintf(s.out, `
 The broker is running at %[1]s, with a simulated director and Cloud Controller.
 Its console is at %[1]s/ui/, for the user admin with the password %[11]s
@@ -63,9 +68,10 @@ epoq render %[5]s --config %[7]s
 git -C %[8]s log --stat
 git clone %[9]s/%[10]s
 
+%[13]s
 Press Ctrl-C to stop.
-`, s.brokerURL, curl, send, instances, t.orders.id, t.sessions.id, config,
-		scaffold.ShellWord(filepath.Join(s.dir, scaffold.Templates)), s.gitURL, scaffold.Templates, s.operator, links)
+`, s.brokerURL, curl, send, instances, t.orders.id, t.sessions.id, s.configWord(),
+		scaffold.ShellWord(filepath.Join(s.dir, scaffold.Templates)), s.gitURL, scaffold.Templates, s.operator, links, rehearsals)
 	<-ctx.Done()
 	return nil
 }
