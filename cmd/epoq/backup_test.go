@@ -16,7 +16,7 @@ import (
 
 // withBackupStore configures a directory as the store, with its key in a file as Windows saves it.
 func (in *installation) withBackupStore() *backups.Catalog {
-	key, err := age.GenerateX25519Identity()
+	key, err := age.GenerateHybridIdentity()
 	in.must(err)
 	store := filepath.Join(in.dir, "backups")
 	in.must(os.Mkdir(store, 0o700))

@@ -47,7 +47,7 @@ func (r *resumingReader) connect() error {
 func (r *resumingReader) Read(data []byte) (int, error) {
 	n, err := r.body.Read(data)
 	r.offset += int64(n)
-	if err == nil || err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure
+	if err == nil || err == io.EOF { // a wrapped EOF is a failure
 		return n, err
 	}
 	if r.offset == r.connectedAt {

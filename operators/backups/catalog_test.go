@@ -32,7 +32,7 @@ func TestABackupExistsOnceCommittedAndReadsBack(t *testing.T) {
 			puts.Go(func() error { return upload.Put(ctx, Part{Name: name}, writing(data)) })
 		}
 		must(f.T, puts.Wait())
-		f.wantListed("i1", older)
+		f.wantListed(older)
 		_, err := f.Get(ctx, "i1", upload.backup.ID)
 		wantKind(f.T, err, ErrNotFound)
 
@@ -53,7 +53,7 @@ func TestABackupExistsOnceCommittedAndReadsBack(t *testing.T) {
 		}
 
 		must(f.T, f.Delete(ctx, b))
-		f.wantListed("i1", older)
+		f.wantListed(older)
 		must(f.T, errors.Join(f.Delete(ctx, older), f.Delete(ctx, older)))
 		f.wantNothingIn("i1/")
 		_, err = f.Latest(ctx, "i1")
@@ -117,7 +117,7 @@ func TestAFailedPartLeavesNothingAndCannotBeCommitted(t *testing.T) {
 		if _, err := upload.Commit(ctx, night); err == nil {
 			f.Error("committed without the part that failed")
 		}
-		f.wantListed("i1")
+		f.wantListed()
 		must(f.T, upload.Put(ctx, Part{Name: "dump"}, writing(dump)))
 		b, err := upload.Commit(ctx, night)
 		must(f.T, errors.Join(err, f.Verify(ctx, b)))
@@ -164,7 +164,7 @@ func TestAnotherWorkerDiscardsAHalfUpload(t *testing.T) {
 		}
 		must(f.T, next.Discard(ctx, "i1", half.ID))
 		f.wantNothingIn(keyOf(half, ""))
-		f.wantListed("i1", whole)
+		f.wantListed(whole)
 		must(f.T, f.Verify(ctx, whole))
 	})
 }
@@ -247,7 +247,7 @@ func TestADeleteThatIsCutShortLeavesAHalfUpload(t *testing.T) {
 		return nil
 	}}
 	wantKind(t, f.Delete(t.Context(), b), ErrUnreachable)
-	f.wantListed("i1")
+	f.wantListed()
 	if halves, err := f.Abandoned(t.Context(), "i1"); err != nil || len(halves) != 1 {
 		t.Errorf("got the half uploads %v, %v", halves, err)
 	}
@@ -259,7 +259,7 @@ func TestTheFirstKeyEncryptsAndAnyDecrypts(t *testing.T) {
 		old := f.take("i1", night.Add(-day), dump)
 		f.Catalog = f.withKeys(key, oldKey)
 		recent := f.take("i1", night, dump)
-		f.wantListed("i1", recent, old)
+		f.wantListed(recent, old)
 		must(f.T, errors.Join(f.Verify(ctx, old), f.Verify(ctx, recent)))
 
 		listed, err := f.withKeys(key).List(ctx, "i1")
@@ -314,7 +314,7 @@ func TestADescriptionCountsOnlyInItsOwnPlace(t *testing.T) {
 	onBothStores(t, func(f *fixture) {
 		ctx := f.Context()
 		b, older := f.take("i1", night, dump), f.take("i1", night.Add(-day), dump)
-		f.wantListed("i1", b, older) // so that they are cached
+		f.wantListed(b, older) // so that they are cached
 		text := f.object(keyOf(b, descriptionName))
 
 		f.replace("i2/"+b.ID+"/"+descriptionName, text)

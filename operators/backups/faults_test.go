@@ -82,7 +82,7 @@ func TestAFullDisk(t *testing.T) {
 	f.store = fullDisk{f.store, device}
 	_, err = upload.Commit(t.Context(), night)
 	wantKind(t, err, ErrFull)
-	f.wantListed("i1")
+	f.wantListed()
 	wantKind(t, f.Begin(backupOf("i2", night)).Put(t.Context(), Part{Name: "dump"}, endless), ErrFull)
 	f.wantNothingIn("i2/")
 	wantKind(t, f.Check(t.Context()), ErrFull)
@@ -225,11 +225,11 @@ func TestListReadsEachDescriptionOnce(t *testing.T) {
 	t.Parallel()
 	f := newBucket(t)
 	b := f.take("i1", night, dump)
-	f.wantListed("i1", b)
+	f.wantListed(b)
 	f.fail(func(w http.ResponseWriter, r *http.Request, _ http.Handler) bool {
 		return strings.HasSuffix(r.URL.Path, descriptionName) && refuse(w, r, http.StatusForbidden, "AccessDenied")
 	})
-	f.wantListed("i1", b)
+	f.wantListed(b)
 }
 
 func TestAnS3StoreThatCannotBeUsed(t *testing.T) {

@@ -90,7 +90,7 @@ func (f *fixture) withKeys(keys ...string) *Catalog {
 }
 
 func newKey(t *testing.T) string {
-	key, err := age.GenerateX25519Identity()
+	key, err := age.GenerateX25519Identity() //nolint:staticcheck // the kind that most people have
 	must(t, err)
 	return key.String()
 }
@@ -157,9 +157,10 @@ func (f *fixture) replace(key string, data []byte) {
 	must(f.T, f.store.put(f.Context(), key, writing(data)))
 }
 
-func (f *fixture) wantListed(instanceID string, want ...Backup) {
+// wantListed is about the instance i1.
+func (f *fixture) wantListed(want ...Backup) {
 	f.Helper()
-	got, err := f.List(f.Context(), instanceID)
+	got, err := f.List(f.Context(), "i1")
 	must(f.T, err)
 	wantIDs(f.T, got, want...)
 }

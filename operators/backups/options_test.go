@@ -32,12 +32,12 @@ func TestKeysAsPeoplePasteThem(t *testing.T) {
 	postQuantum, err := age.GenerateHybridIdentity()
 	must(t, err)
 	f.Catalog = f.withKeys(postQuantum.String(), key)
-	f.wantListed("i1", f.take("i1", night.Add(day), dump), b)
+	f.wantListed(f.take("i1", night.Add(day), dump), b)
 }
 
 func TestWrongOptionsAreNamedAndShowNoSecret(t *testing.T) {
 	t.Parallel()
-	identity, err := age.GenerateX25519Identity()
+	identity, err := age.GenerateHybridIdentity()
 	must(t, err)
 	key := identity.String()
 	for _, c := range []struct {

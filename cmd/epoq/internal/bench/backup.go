@@ -104,7 +104,7 @@ func backupMemoryRow(size, peak, smallPeak float64) row {
 // prepareBackups makes the site's store, repositories and instance.
 func (l *lab) prepareBackups(ctx context.Context, s *backupSite) (err error) {
 	s.store = filepath.Join(s.dir, "backups")
-	if s.key, err = age.GenerateX25519Identity(); err != nil {
+	if s.key, err = age.GenerateX25519Identity(); err != nil { //nolint:staticcheck // age before 1.3 has no other kind
 		return err
 	}
 	s.pipeline += fmt.Sprintf("\nbackups: {store: {url: %q}, keys: [%q]}", &url.URL{Scheme: "file", Path: s.store}, s.key)
