@@ -55,6 +55,6 @@ func TestADirectorThatIsDownHoldsUpOnlyItsOwnInstances(t *testing.T) {
 	p = in.serve()
 	p.resize("s1", 200)
 	p.ends("s1", `"failed"`)
-	in.contains(in.epoq(1, "doctor"), "r_s1: other-director", "directors.south.url")
+	in.contains(in.epoq(1, "doctor"), "r_s1: director", "directors.south.url")
 	mustEqual(t, "the first director's deployments", []string{"r_d1"}, directors["default"].Deployments())
 }

@@ -4,7 +4,8 @@
 #
 # Needs bash, jq, epoq and bosh on PATH, the BOSH_* variables of a logged-in
 # bosh CLI, and EPOQ_CONFIG, the path of a configuration file with
-# `pipeline.kind: external`.
+# `pipeline.kind: external`. With several directors, EPOQ_DIRECTOR is the name that
+# the CLI's director has there.
 #
 # What bosh prints may quote passwords, so none of it goes to the CI's log. The log
 # names each task instead, and `bosh task N` shows it to whoever may use the director.
@@ -13,6 +14,7 @@
 set -uo pipefail
 
 config=${EPOQ_CONFIG:?set it to the path of epoq.yml}
+director=${EPOQ_DIRECTOR:-default}
 scratch=$(mktemp -d) || exit 1
 trap 'rm -rf "$scratch"' EXIT
 
@@ -80,7 +82,7 @@ fail_deploy() {
 # for, and 2 if that cannot be told.
 still_pending() {
   local now
-  now=$(epoq pending --config "$config" --json --does deprovision)
+  now=$(epoq pending --config "$config" --director "$director" --json --does deprovision)
   [[ -n $now ]] || return 2
   jq -e --arg id "$id" --arg epoq "$epoq" \
     'any(.[]; .instance_id == $id and (.run // .epoq) == $epoq and (.claimed | not))' <<<"$now" >/dev/null
@@ -208,7 +210,7 @@ run() {
 
 status=0
 # An unreadable record makes this fail, but the rest of the list is still good.
-pending=$(epoq pending --config "$config" --json --does deprovision) || status=1
+pending=$(epoq pending --config "$config" --director "$director" --json --does deprovision) || status=1
 jq -r '.[] | [.instance_id, .deployment_name, .action, (.run // .epoq), .must_exist, (.recreate // false), (.deprovision // false),
   (.pre_upgrade // {} | tojson), (.errand_instances // {} | tojson), (.errands | join(" "))] | @tsv' \
   <<<"$pending" >"$scratch/work" || exit 1

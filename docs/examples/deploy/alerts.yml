@@ -74,7 +74,7 @@ groups:
       summary: "The health of {{ $value }} instances has not been checked for three intervals. Run epoq doctor."
 
   - alert: EpoqNeedsAnOperator
-    expr: max by (kind) (epoq_findings{kind=~"director|missing|drift|ignored|stopped|destructive|scope|platform"}) > 0
+    expr: max by (kind) (epoq_findings{kind=~"director|unknown-director|missing|drift|ignored|stopped|destructive|scope|platform"}) > 0
     for: 5m
     labels: {severity: warning}
     annotations:
