@@ -193,7 +193,7 @@ func New(options Options) (*Broker, error) {
 	b.Instances = &instances.Controller{Fleet: f, Loop: b.loop, Brokers: b.brokers, Archive: b.Archive, Vaults: b.vaults}
 	b.Rollouts = rollout.Controller{Fleet: f, Instances: b.Instances}
 	b.Checker = check.Checker{Fleet: f, HasBackupStore: options.Backups != nil, Bindings: binder, CloudFoundry: b.platforms}
-	b.Doctor = doctor.Doctor{Fleet: f, Controller: b.Instances, Loop: b.loop, Platforms: b.platforms, Checker: b.Checker}
+	b.Doctor = doctor.Doctor{Fleet: f, Controller: b.Instances, Loop: b.loop, Platforms: b.platforms, Checker: b.Checker, Backups: &archive.Previews{Archive: b.Archive}}
 	dashboards, err := b.openDashboards(options)
 	if err != nil {
 		return nil, err

@@ -58,6 +58,6 @@ func (b *Broker) openDashboards(options Options) (http.Handler, error) {
 			return nil, outbound.Under("cloud_foundry."+name, err)
 		}
 	}
-	b.site = &dashboard.Site{Fleet: b.fleet, Gate: gate, Instances: b.Instances, Runs: b.Runs, Brokers: b.brokers, Vaults: b.vaults}
+	b.site = &dashboard.Site{Fleet: b.fleet, Gate: gate, Instances: b.Instances, Runs: b.Runs, Brokers: b.brokers, Vaults: b.vaults, Backups: b.Doctor.Backups}
 	return b.site.Handler()
 }

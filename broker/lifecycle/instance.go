@@ -207,8 +207,12 @@ func (i Instance) begin(rec *record.Record, kind record.Kind, user string, now t
 		if !rec.Hosted() && i.OverridesErr == nil {
 			rec.Desired.Overrides = i.Overrides
 		}
+		op.Version = rec.Desired.Version
 		if kind == record.Update {
 			op.PreUpgrade = preUpgrade(i.Running(now), rec.Desired)
+		}
+		if kind == record.Update && i.Running(now).Version != op.Version {
+			op.FromVersion = i.Running(now).Version
 		}
 		op.Nested = rec.HasNestedBroker() && (rec.Nested != record.Provisioned || rec.Settings.NestedBroker.ForwardUpdates)
 	}

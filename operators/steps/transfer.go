@@ -54,7 +54,7 @@ func (t Transfer) Prepare(ctx context.Context, claim completion.Report) (Verdict
 	return run(t).Prepare(ctx, claim)
 }
 
-func (t Transfer) token() string { return t.run.InstanceID() + " " + t.run.ID.String() }
+func (t Transfer) token() string { return t.run.Token(t.run.InstanceID()) }
 
 // backupID is that of the backup which the run takes, also if it is a restore.
 func (t Transfer) backupID() string { return backups.NewID(t.run.Requested, t.token()) }

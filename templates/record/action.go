@@ -21,7 +21,9 @@ type Action struct {
 	Number int       `json:"number"`
 	At     time.Time `json:"at"`
 	User   string    `json:"user"`
-	Login  string    `json:"login"` // as in Operation
+	// UserName and Login are as in Operation.
+	UserName string `json:"user_name,omitempty"`
+	Login    string `json:"login"`
 	// Extension is empty for a change of the window.
 	Extension string `json:"extension,omitempty"`
 	// What says what was asked for, without secrets.
@@ -30,6 +32,8 @@ type Action struct {
 	Claim string `json:"claim,omitempty"`
 	// Status is that of the nested broker's answer. Without one the call may or may not have been made.
 	Status int `json:"status,omitempty"`
+	// State is that key of the answer, if it has one, as in "restoring".
+	State string `json:"state,omitempty"`
 }
 
 // Last returns the number of the latest action, or 0.

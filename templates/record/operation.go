@@ -23,6 +23,8 @@ type Operation struct {
 	Started  time.Time       `json:"started"`
 	Deadline time.Time       `json:"deadline"`
 	User     string          `json:"user,omitempty"`
+	// UserName is known if the user asked on the dashboard.
+	UserName string `json:"user_name,omitempty"`
 	// Login is the one that sent the request, as "platform/username".
 	Login  string `json:"login,omitempty"`
 	Origin Origin `json:"origin,omitempty"`
@@ -34,6 +36,9 @@ type Operation struct {
 	Request string `json:"request,omitempty"`
 	// PlanID is the plan that the platform's request named, if it named one.
 	PlanID string `json:"plan_id,omitempty"`
+	// Version is the one that it deploys, and FromVersion the one that ran before, if that was another.
+	Version     string `json:"version,omitempty"`
+	FromVersion string `json:"from_version,omitempty"`
 	// Allow is what the operator has allowed this one deploy.
 	Allow Allowances `json:"allow,omitzero"`
 	// PreUpgrade must pass on the deployment as it is, before this deploy changes its version.

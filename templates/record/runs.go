@@ -46,12 +46,16 @@ type RunRequest struct {
 	Requested time.Time       `json:"requested"`
 	Deadline  time.Time       `json:"deadline"`
 	User      string          `json:"user,omitempty"`
-	Login     string          `json:"login,omitempty"`    // as in Operation
-	Operator  string          `json:"operator,omitempty"` // likewise
+	UserName  string          `json:"user_name,omitempty"` // as in Operation
+	Login     string          `json:"login,omitempty"`     // likewise
+	Operator  string          `json:"operator,omitempty"`  // likewise
 	Scheduled bool            `json:"scheduled,omitempty"`
 	// Withdrawn is when a delete of the instance cancelled the run.
 	Withdrawn time.Time `json:"withdrawn,omitzero"`
 }
+
+// Token stands for the run on any worker, and is part of the id of the backup that it takes.
+func (r RunRequest) Token(instanceID string) string { return instanceID + " " + r.ID.String() }
 
 func (r RunRequest) isMalformed() bool {
 	if r.ID.IsZero() {

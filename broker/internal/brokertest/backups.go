@@ -42,10 +42,21 @@ func (w *World) StoreBackup(catalog *backups.Catalog, id string) backups.Backup 
 // FailRestoreHalfWay plays a pipeline on an instance's latest run, which is a restore.
 func (w *World) FailRestoreHalfWay(id string) {
 	w.T.Helper()
+	w.failRun(id, completion.Report{Extent: completion.Partial, Reason: "it stopped half way."})
+}
+
+// FailRun plays a pipeline whose work on an instance's latest run fails before it has changed anything.
+// reason is for the tenant, and detail for the operator.
+func (w *World) FailRun(id, reason, detail string) {
+	w.T.Helper()
+	w.failRun(id, completion.Report{Reason: reason, Detail: detail})
+}
+
+func (w *World) failRun(id string, failure completion.Report) {
+	w.T.Helper()
 	runs := w.Runs(id)
-	report, err := completion.RunReport{Report: completion.Report{
-		Epoq: runs.Last, Action: completion.Run, State: completion.Failed, At: w.Now(), Extent: completion.Partial, Reason: "it stopped half way.",
-	}}.Encode()
+	failure.Epoq, failure.Action, failure.State, failure.At = runs.Last, completion.Run, completion.Failed, w.Now()
+	report, err := completion.RunReport{Report: failure}.Encode()
 	w.Must(err)
 	w.Write(w.Secrets, runs.ReportPath(runs.Last), string(report))
 }

@@ -27,41 +27,54 @@ func (s *Site) act(x visit) error {
 	}
 	ctx, cancel := context.WithTimeout(x.request.Context(), fleet.WriteTimeout)
 	defer cancel()
-	form, section := x.request.PostForm, ""
+	form, section, repeat := x.request.PostForm, "", false
 	seen, _ := completion.ParseEpoq(form.Get("seen")) // it is empty before the first run, and a number in a window's form
 	switch do := form.Get("do"); {
 	case t.view.Stale != nil:
 		err = t.view.Stale
 	case do == "upgrade":
+		repeat = t.Record.Last().Epoq != seen // unless it is refused
 		err = s.Instances.UpgradeForTenant(ctx, lifecycle.Request{InstanceID: x.id, ServiceID: t.Record.ServiceID, Version: form.Get("version"), User: x.UserID}, seen)
 	case do == "run":
 		if _, err = t.extension(form.Get("extension"), false); err != nil {
-			return err
+			return s.withWayBack(x, err)
 		}
-		section = "#extension-" + form.Get("extension")
-		err = s.Runs.StartOnce(ctx, runs.Order{InstanceID: x.id, Extension: form.Get("extension"), User: x.UserID}, seen)
+		repeat, err = s.Runs.StartOnce(ctx, runs.Order{InstanceID: x.id, Extension: form.Get("extension"), User: x.UserID}, seen)
 	case do == "window", do == "no-window":
-		section, err = "#maintenance", s.setWindow(ctx, x)
+		section, err = "#maintenance", s.setWindow(ctx, x, t)
 	default:
 		return unreadableForm
 	}
 	if err != nil {
 		return s.writeInstance(x, new(s.noticeOf(x.request, err)))
 	}
-	http.Redirect(x.w, x.request, pathOf(x.id)+section, http.StatusSeeOther)
+	x.returnToInstance(repeat, section)
 	return nil
 }
 
-func (s *Site) setWindow(ctx context.Context, x visit) (err error) {
-	var window record.Window
-	action := record.Action{What: "Maintenance window removed"}
-	if form := x.request.PostForm; form.Get("do") == "window" {
-		if window, err = weeklyIn(form).window(); err != nil {
+// returnToInstance answers a form that has been acted on. The page says if that was done before.
+func (x visit) returnToInstance(repeat bool, section string) {
+	address := pathOf(x.id)
+	if repeat {
+		address += "?repeat"
+	}
+	http.Redirect(x.w, x.request, address+section, http.StatusSeeOther)
+}
+
+func (s *Site) setWindow(ctx context.Context, x visit, shown subject) (err error) {
+	form, window := x.request.PostForm, record.Window{}
+	if form.Get("do") == "window" {
+		if window, err = weeklyIn(form).replacing(shown.window()); err != nil {
 			return err
 		}
-		action.What = "Maintenance window: " + describeWindow(window)
 	}
-	_, err = s.record(ctx, x, action, "set the maintenance window of", func(t subject, edits *templates.Edits) error {
+	if window == shown.window() {
+		return nil
+	}
+	_, err = s.record(ctx, x, record.Action{What: windowAction(window)}, "set the maintenance window of", func(t subject, edits *templates.Edits) error {
+		if form.Get("was") != describeWindow(t.window()) { // a change through the API is no action
+			return lifecycle.ErrOutdatedForm
+		}
 		rec, err := lifecycle.SetWindow(t.Instance, t.service, window, t.view.Now)
 		if err != nil {
 			return err
@@ -69,6 +82,13 @@ func (s *Site) setWindow(ctx context.Context, x visit) (err error) {
 		return edits.PutRecord(rec)
 	})
 	return err
+}
+
+func windowAction(window record.Window) string {
+	if window == (record.Window{}) {
+		return "Maintenance window removed"
+	}
+	return "Maintenance window: " + describeWindow(window)
 }
 
 // record commits an action together with what decide adds, unless its form has been acted on already.
@@ -81,7 +101,7 @@ func (s *Site) record(ctx context.Context, x visit, action record.Action, verb s
 	if err := s.Fleet.Writable(); err != nil {
 		return recorded, err
 	}
-	action.User = x.UserID
+	action.User, action.UserName = x.UserID, x.UserName
 	err = s.Fleet.Commit(ctx, func(v fleet.View) (change gitstore.Change, _ error) {
 		t, err := s.subjectIn(v, x)
 		if err != nil {
@@ -91,7 +111,7 @@ func (s *Site) record(ctx context.Context, x visit, action record.Action, verb s
 		if err != nil {
 			return change, err
 		}
-		if next := actions.Numbered(seen + 1); next != nil && isRepeat(action, *next) {
+		if next := actions.Numbered(seen + 1); next != nil && t.isRepeat(action, *next) {
 			recorded = *next
 			return change, nil
 		}
@@ -115,8 +135,12 @@ func (s *Site) record(ctx context.Context, x visit, action record.Action, verb s
 	return recorded, err
 }
 
-func isRepeat(a, b record.Action) bool {
-	return a.User == b.User && a.Extension == b.Extension && a.What == b.What
+// isRepeat reports whether an action is one that is on record. A window that has been changed since is not.
+func (t subject) isRepeat(action, recorded record.Action) bool {
+	if action.Extension == "" && action.What != windowAction(t.window()) {
+		return false
+	}
+	return action.User == recorded.User && action.Extension == recorded.Extension && action.What == recorded.What
 }
 
 // recordAnswer adds a nested broker's status to the action that it answers.
@@ -127,7 +151,7 @@ func (s *Site) recordAnswer(ctx context.Context, rec *record.Record, action reco
 		if recorded == nil || recorded.Claim != action.Claim {
 			return gitstore.Change{}, errors.Join(err, errors.New("the action is no longer on record"))
 		}
-		recorded.Status = action.Status
+		recorded.Status, recorded.State = action.Status, action.State
 		var edits templates.Edits
 		err = edits.PutActions(actions)
 		change := fleet.Change(edits, rec, "record the answer to "+action.Extension+" of")

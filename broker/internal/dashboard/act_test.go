@@ -163,7 +163,7 @@ func TestAWindowCostsNoDeploy(t *testing.T) {
 	}
 	u.submit(second.form("Remove it", "do", "no-window")).Is(http.StatusOK, "You have no window")
 	s.unchanged(func() {
-		u.submit(saturdays).Is(http.StatusOK, "You have no window")
+		u.submit(saturdays).Is(http.StatusConflict, "Something has changed", "You have no window", `"SAT" selected`)
 		u.submit(first.window("MON", "2", "4h0m0s", "UTC")).Is(http.StatusConflict, "Something has changed")
 	})
 

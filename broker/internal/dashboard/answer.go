@@ -71,6 +71,25 @@ func answerOf(status int, body string) *answer {
 	return a
 }
 
+// state returns what a successful answer has under that key, as one about work that goes on may.
+func (a *answer) state() string {
+	object, _ := a.value.(map[string]any)
+	state, _ := object["state"].(string)
+	return clip(state, 40)
+}
+
+// sortNewestFirst orders a list of objects by the first key under which each has a time, if there is one.
+func sortNewestFirst(items []any, keys []string) {
+	timeOf := func(item any, key string) time.Time { return cellOf(item.(map[string]any)[key]).At.Time }
+	for _, key := range keys {
+		if !slices.ContainsFunc(items, func(item any) bool { return timeOf(item, key).IsZero() }) {
+			slices.Reverse(items) // of two with one time, the later in the list is taken as the newer
+			slices.SortStableFunc(items, func(a, b any) int { return timeOf(b, key).Compare(timeOf(a, key)) })
+			return
+		}
+	}
+}
+
 func (a *answer) add(name string, value any) {
 	items, isList := value.([]any)
 	columns := map[string]any{}
@@ -87,6 +106,7 @@ func (a *answer) add(name string, value any) {
 	if n := slices.Index(keys, "id"); n > 0 {
 		keys = slices.Insert(slices.Delete(keys, n, n+1), 0, "id")
 	}
+	sortNewestFirst(items, keys)
 	t := table{Name: name, OmittedRows: max(len(items)-maxRows, 0), OmittedColumns: max(len(keys)-maxColumns, 0)}
 	keys = keys[:len(keys)-t.OmittedColumns]
 	for _, key := range keys {

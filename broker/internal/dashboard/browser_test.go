@@ -66,7 +66,7 @@ func TestTheDashboardInABrowser(t *testing.T) {
 	s.Contains(b.Text(), ", 03:00 E")
 	b.Inspect("no-script")
 	b.Choose("Restore…")
-	b.Sees("List the backups, oldest first")
+	b.Sees("List the backups")
 	b.Inspect("restore")
 	b.TabTo("body.backup_id")
 	b.Press("b1" + kb.Tab + "order" + kb.Enter)

@@ -7,6 +7,7 @@ import (
 	"html/template"
 	"net/http"
 
+	"github.com/epoq-broker/epoq/broker/internal/archive"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/instances"
 	"github.com/epoq-broker/epoq/broker/internal/nested"
@@ -24,6 +25,7 @@ type Site struct {
 	Runs      runs.Runner
 	Brokers   nested.Brokers
 	Vaults    *secret.Vaults
+	Backups   *archive.Previews
 
 	uncommitted uncommitted
 }
@@ -40,7 +42,7 @@ var (
 	style   = web.Stylesheet + ownStyle
 	sources = "img-src data:; connect-src 'self'; form-action 'self'; style-src " + web.Inline(style) + "; script-src " + web.Inline(script)
 
-	instancePage, proxyPage, noticePage = parse("instance"), parse("proxy"), parse("notice")
+	instancePage, restorePage, proxyPage, noticePage = parse("instance"), parse("restore"), parse("proxy"), parse("notice")
 )
 
 func parse(name string) *template.Template {
@@ -48,16 +50,19 @@ func parse(name string) *template.Template {
 		"style":  func() template.CSS { return template.CSS(style) },
 		"script": func() template.JS { return template.JS(script) },
 	}).Parse(web.Parts))
-	return template.Must(shared.ParseFS(pages, "pages/layout.html", "pages/"+name+".html"))
+	return template.Must(shared.ParseFS(pages, "pages/layout.html", "pages/backups.html", "pages/"+name+".html"))
 }
 
 // Handler serves all that is under fleet.DashboardPath.
 func (s *Site) Handler() (http.Handler, error) {
 	mux := http.NewServeMux()
-	const page, proxy = fleet.DashboardPath + "{id}", fleet.DashboardPath + "{id}/extensions/{extension}"
+	const page = fleet.DashboardPath + "{id}"
+	const backup, proxy = page + "/backups/{backup}", page + "/extensions/{extension}"
 	mux.HandleFunc("GET "+fleet.CallbackPath, s.finishLogin)
 	mux.Handle("GET "+page, s.admitting(s.showInstance))
 	mux.Handle("POST "+page, s.admitting(s.act))
+	mux.Handle("GET "+backup, s.admitting(s.showRestore))
+	mux.Handle("POST "+backup, s.admitting(s.restore))
 	mux.Handle("GET "+proxy, s.admitting(s.showProxy))
 	mux.Handle("POST "+proxy, s.admitting(s.call))
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) { noSuchPage.write(w, frame{}) })

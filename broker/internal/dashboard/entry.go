@@ -56,7 +56,7 @@ func (s *Site) admitting(serve func(visit) error) http.HandlerFunc {
 		}
 		if errors.Is(err, errLoggedOut) {
 			s.Gate.Drop(w, r, visitor.Platform)
-			sessionEnded.linking("Log in again", pathOf(id)).write(w, frame{})
+			sessionEnded.recalling(r.PostForm).linking("Log in again", pathOf(id)).write(w, frame{})
 		} else if err != nil {
 			s.noticeOf(r, err).write(w, frameFor(visitor))
 		}
@@ -65,7 +65,7 @@ func (s *Site) admitting(serve func(visit) error) http.HandlerFunc {
 
 // serveVisit acts as the visitor's platform, and takes a form only from one who manages the instance.
 func serveVisit(x visit, serve func(visit) error) error {
-	ctx := fleet.As(x.request.Context(), fleet.Caller{Platform: x.Platform, Username: fleet.DashboardLogin, User: x.UserID})
+	ctx := fleet.As(x.request.Context(), fleet.Caller{Platform: x.Platform, Username: fleet.DashboardLogin, User: x.UserID, UserName: x.UserName})
 	if x.request.Method == http.MethodPost {
 		if !x.Manage {
 			return onlyReader.linking("Back to the instance", pathOf(x.id))
@@ -107,7 +107,7 @@ func (s *Site) admit(w http.ResponseWriter, r *http.Request, id string) (*sso.Vi
 	case len(untried) == 0:
 		notFound.write(w, frameFor(denied))
 	case r.Method == http.MethodPost:
-		return nil, sessionEnded.linking("Log in again", r.URL.Path)
+		return nil, sessionEnded.recalling(r.PostForm).linking("Log in again", r.URL.Path)
 	case slices.Contains(untried, chosen):
 		if err := s.Gate.Begin(w, r, sso.Login{Platform: chosen, Service: svc, InstanceID: id}); err != nil {
 			return nil, platformError{err}
@@ -224,9 +224,10 @@ func (t subject) extensions() (offered []*service.Extension) {
 	return offered
 }
 
+// extension finds a proxy, or else one that a button runs. A restore is neither.
 func (t subject) extension(name string, proxy bool) (*service.Extension, error) {
 	for _, e := range t.extensions() {
-		if e.Name() == name && (e.Proxy != nil) == proxy {
+		if e.Name() == name && (e.Proxy != nil) == proxy && e.Transfer != record.Restore {
 			return e, nil
 		}
 	}

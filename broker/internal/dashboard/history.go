@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"slices"
@@ -20,6 +21,8 @@ const shownEvents = 10
 // An event is an operation, a run or an action, as its tenant is told of it.
 type event struct {
 	What, State string
+	// Detail has an operation's versions, or the id of a run's backup.
+	Detail string
 	// Why is a stage, or the tenant's reason for a failure.
 	Why string
 	At  moment
@@ -30,15 +33,20 @@ func titleOf(e *service.Extension) string { return openapi.Label(e.Name()) }
 
 const byOperator = "the service's operator"
 
-// who names a user by the platform's id, which is all that git has.
-func who(x visit, user, otherwise string) string {
+// who names a user. The platform's requests have only an id, whose name is known if that user has acted on the dashboard.
+func who(x visit, t subject, user, name, otherwise string) string {
 	switch user {
 	case "":
 		return otherwise
 	case x.UserID:
 		return "you"
 	}
-	return "user " + user
+	for _, op := range t.Record.Operations {
+		if op.User == user {
+			name = cmp.Or(name, op.UserName)
+		}
+	}
+	return cmp.Or(name, "user "+user)
 }
 
 // isMaintenance reports whether an operation is the operator's.
@@ -46,13 +54,13 @@ func isMaintenance(op describe.Operation) bool {
 	return op.Origin != record.ByPlatform.String() && op.Origin != record.ByDashboard.String()
 }
 
-// historyOf returns the latest operations and actions, newest first.
-func historyOf(x visit, t subject, actions *record.Actions) (events []event) {
+// historyOf returns the latest operations, restores and actions, newest first.
+func historyOf(x visit, t subject, actions *record.Actions, all []runs.Run) (events []event) {
 	for _, op := range describe.Operations(t.Instance, t.view.Now) {
-		e := event{What: openapi.Label(string(op.Kind)), State: string(op.State), At: inUTC(op.Started), By: who(x, op.User, "the platform")}
+		e := event{What: openapi.Label(string(op.Kind)), State: string(op.State), At: inUTC(op.Started), Detail: op.Versions(), By: who(x, t, op.User, op.UserName, "the platform")}
 		if isMaintenance(op) {
 			e.What, e.By = "Maintenance", byOperator
-		} else if op.Origin == record.ByDashboard.String() {
+		} else if op.Origin == record.ByDashboard.String() || op.FromVersion != "" {
 			e.What = "Upgrade"
 		}
 		if op.State != completion.Succeeded {
@@ -62,7 +70,12 @@ func historyOf(x visit, t subject, actions *record.Actions) (events []event) {
 	}
 	for _, action := range slices.Backward(actions.List) {
 		if _, err := t.extension(action.Extension, true); err == nil || action.Extension == "" {
-			events = append(events, eventOfAction(x, action, t.view.Now))
+			events = append(events, eventOfAction(x, t, action, t.view.Now))
+		}
+	}
+	for _, run := range all {
+		if run.Transfer == record.Restore {
+			events = append(events, eventOfRun(x, t, run))
 		}
 	}
 	slices.SortStableFunc(events, func(a, b event) int { return b.At.Compare(a.At.Time) })
@@ -70,8 +83,8 @@ func historyOf(x visit, t subject, actions *record.Actions) (events []event) {
 }
 
 // eventOfAction says no more than is known: a service that has accepted a restore may still be at work on it.
-func eventOfAction(x visit, action record.Action, now time.Time) event {
-	e := event{What: action.What, At: inUTC(action.At), By: who(x, action.User, "")}
+func eventOfAction(x visit, t subject, action record.Action, now time.Time) event {
+	e := event{What: action.What, At: inUTC(action.At), By: who(x, t, action.User, action.UserName, "")}
 	switch answer := strings.TrimSpace(fmt.Sprint(action.Status, " ", http.StatusText(action.Status))); {
 	case action.Extension == "":
 		e.State = "saved"
@@ -79,6 +92,8 @@ func eventOfAction(x visit, action record.Action, now time.Time) event {
 		e.State, e.Why = "sent", "No answer is on record yet."
 	case action.Status == 0:
 		e.State, e.Why = "unknown", "No answer is on record, so it may or may not have been done."
+	case action.Status < http.StatusBadRequest && action.State != "":
+		e.State, e.Why = "accepted", "The service answered with the state "+action.State+"."
 	case action.Status < http.StatusBadRequest:
 		e.State = "accepted"
 	case action.Status < http.StatusInternalServerError:
@@ -91,7 +106,10 @@ func eventOfAction(x visit, action record.Action, now time.Time) event {
 
 // eventOfRun leaves out the errand's output, which is the operator's.
 func eventOfRun(x visit, t subject, run runs.Run) event {
-	e := event{State: string(run.State), At: inUTC(run.Requested), By: who(x, run.User, byOperator)}
+	e := event{
+		What: openapi.Label(cmp.Or(string(run.Transfer), run.Extension)), Detail: run.Backup, State: string(run.State),
+		At: inUTC(run.Requested), By: who(x, t, run.User, run.UserName, byOperator),
+	}
 	if run.Scheduled {
 		e.By = "the schedule"
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/epoq-broker/epoq/broker/assess"
 	"github.com/epoq-broker/epoq/broker/internal/describe"
 	"github.com/epoq-broker/epoq/broker/internal/params"
-	"github.com/epoq-broker/epoq/broker/internal/runs"
 	"github.com/epoq-broker/epoq/broker/internal/web"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/completion"
@@ -36,15 +35,25 @@ type heading struct {
 	Busy   bool
 	// SeenAction is the number of the instance's last action.
 	SeenAction int
+	// Support is the catalog's address for help, if it has one.
+	Support string
 }
 
 // An overview is an instance's page.
 type overview struct {
 	heading
-	Plan, Version, Tenant string
+	ID, Plan, Version, Tenant string
 	// Description is the stage of an operation, or the reason for a failure.
 	Description string
 	Failed      bool
+	// NextStep is what the tenant can do after a failure.
+	NextStep string
+	// Repeat says that the visitor's form had been acted on before.
+	Repeat bool
+	// Idle says that the visitor could start a run or an upgrade now.
+	Idle        bool
+	Activity    *activity
+	HalfRestore *halfRestore
 	// Incomplete says that a file cannot be read, which the console names.
 	Incomplete bool
 	Parameters []describe.Setting
@@ -60,6 +69,7 @@ type overview struct {
 	Hold          *hold
 
 	Maintenance *maintenance
+	Backups     *backupsView
 	Extensions  []extensionView
 	History     []event
 }
@@ -67,17 +77,6 @@ type overview struct {
 type hold struct {
 	Reason string
 	Until  moment
-}
-
-// An extensionView is an extension, as tenants see it.
-type extensionView struct {
-	Name, Title, Description string
-	Proxy                    bool
-	// Runs are the recent ones, newest first. SeenRun is the id of the first.
-	Runs    []event
-	SeenRun string
-	Next    moment
-	Active  bool
 }
 
 // A moment is written in a zone that makes sense without a script, which moves it to the reader's.
@@ -97,6 +96,7 @@ func (s *Site) headingOf(x visit, t subject, actions *record.Actions) heading {
 	if name, _ := t.service.Catalog.Metadata["displayName"].(string); name != "" {
 		h.Service = name
 	}
+	h.Support, _ = t.service.Catalog.Metadata["supportUrl"].(string)
 	busy := lifecycle.Bind(h.State)
 	switch readOnly := s.Fleet.Writable(); {
 	case !x.Manage:
@@ -127,7 +127,7 @@ func (s *Site) writeInstance(x visit, problem *notice) error {
 		heading: s.headingOf(x, t, actions),
 		Plan:    line.Plan, Version: line.Version, Tenant: line.Tenant(), Description: line.Description, Failed: line.Failed(),
 		Parameters: parametersOf(current, t.service), SeenOperation: rec.Last().Epoq,
-		History: historyOf(x, t, actions), Health: healthOf(line.Health),
+		ID: x.id, Health: healthOf(line.Health),
 	}
 	var refusedErr error
 	if !line.InProgress() && rec.Last().Kind != record.Delete {
@@ -138,16 +138,37 @@ func (s *Site) writeInstance(x visit, problem *notice) error {
 	if line.Hold != nil {
 		o.Hold = &hold{line.Hold.Reason, inUTC(line.Hold.Until)}
 	}
-	var runsErr error
-	o.Maintenance = maintenanceOf(x, t, actions)
-	o.Extensions, runsErr = extensionViews(x, t)
+	o.NextStep = nextStepOf(t, o)
+	all, runsErr := t.visibleRuns()
+	o.Activity, o.HalfRestore = activityOf(x, t, all), halfRestoreOf(t)
+	running := o.Activity != nil && !o.Activity.Ended
+	o.Idle = o.Locked == "" && !running
+	o.History, o.Maintenance = historyOf(x, t, actions, all), maintenanceOf(x, t, actions)
+	o.Backups, o.Extensions = s.backupsOf(x, t, all, o.Idle), extensionViews(x, t, all)
 	o.Incomplete = actionsErr != nil || runsErr != nil || refusedErr != nil
-	o.Problem, o.Refresh = problem, idleRefresh
-	if line.InProgress() || slices.ContainsFunc(o.Extensions, func(e extensionView) bool { return e.Active }) {
-		o.Refresh = busyRefresh
+	o.Problem, o.Repeat, o.Refresh = problem, x.request.URL.Query().Has("repeat"), idleRefresh
+	if line.InProgress() || running || o.Backups != nil && o.Backups.Late {
+		o.follow(x.request)
 	}
 	web.Write(x.w, cmp.Or(problem, &notice{status: http.StatusOK}).status, instancePage, o)
 	return nil
+}
+
+// nextStepOf says what a tenant can do about a failed operation. o has its offer and its hold.
+func nextStepOf(t subject, o overview) string {
+	switch {
+	case o.State == lifecycle.CreateFailed:
+		return "Delete the instance with `cf delete-service`, and create it again."
+	case o.State == lifecycle.DeleteFailed:
+		return "Delete it again with `cf delete-service`."
+	case o.State != lifecycle.UpdateFailed:
+		return ""
+	case o.Retry && o.Hold == nil && !o.Refused:
+		return "You can try the upgrade again, below."
+	case o.Retry, isMaintenance(describe.Operations(t.Instance, t.view.Now)[0]):
+		return "Only the service's operator can finish this, or take it back."
+	}
+	return "You can send the change again with `cf update-service`, or send the values that you had before."
 }
 
 // isRefused reports whether an upgrade to a version on offer, which may be nil, would be refused for its canary's sake.
@@ -162,24 +183,4 @@ func (t subject) isRefused(offer *service.MaintenanceInfo) (bool, error) {
 // parametersOf leaves out the secrets, and the window, which has its own place.
 func parametersOf(v record.Values, svc *service.Service) []describe.Setting {
 	return describe.Parameters(lifecycle.WithoutWindow(params.WithoutSecrets(v.Parameters, svc.SecretPaths(v.Parameters, v))))
-}
-
-// extensionViews returns what can be told, also with an error.
-func extensionViews(x visit, t subject) (views []extensionView, _ error) {
-	extensions := t.extensions()
-	if len(extensions) == 0 || t.State(t.view.Now) == lifecycle.CreateFailed {
-		return nil, nil
-	}
-	all, err := runs.List(t.view, x.id)
-	for _, e := range extensions {
-		offered := extensionView{Name: e.Name(), Title: titleOf(e), Description: e.Description, Proxy: e.Proxy != nil, Next: inUTC(e.NextTick(t.view.Now))}
-		for _, run := range all {
-			if run.Extension == e.Name() {
-				offered.Runs = append(offered.Runs, eventOfRun(x, t, run))
-				offered.SeenRun, offered.Active = cmp.Or(offered.SeenRun, run.ID), offered.Active || !run.Ended()
-			}
-		}
-		views = append(views, offered)
-	}
-	return views, err
 }

@@ -52,12 +52,11 @@ func maintenanceOf(x visit, t subject, actions *record.Actions) *maintenance {
 			m.Upgrading = version
 		}
 	}
-	var window record.Window
+	window := t.window()
 	if t.service.WindowBounds != nil {
-		window, _ = lifecycle.WindowOf(t.Running(now).Parameters) // one that makes no sense is as good as none
 		m.Window, m.Form = describeWindow(window), formFor(window, *t.service.WindowBounds)
 		if sent := x.request.PostForm; sent.Get("do") == "window" {
-			m.Form.weekly = weeklyIn(sent)
+			m.Form.weekly, m.Form.Refused = weeklyIn(sent), true
 		}
 	}
 	zone := zoneOf(window)
@@ -78,8 +77,20 @@ func maintenanceOf(x visit, t subject, actions *record.Actions) *maintenance {
 	return m
 }
 
+// window returns the tenant's own. One that makes no sense, or that the service does not take, is as good as none.
+func (t subject) window() record.Window {
+	window, err := lifecycle.WindowOf(t.Running(t.view.Now).Parameters)
+	if err != nil || t.service.WindowBounds == nil {
+		return record.Window{}
+	}
+	return window
+}
+
 // A weekly is a window as the form has it. Day is "*", or as in cron.
 type weekly struct{ Day, Hour, Length, Zone string }
+
+// kept is the Day and the Hour of a schedule that the form cannot express.
+const kept = "kept"
 
 func weeklyIn(form url.Values) weekly {
 	return weekly{form.Get("day"), form.Get("hour"), form.Get("length"), strings.TrimSpace(form.Get("zone"))}
@@ -114,6 +125,23 @@ func (w weekly) window() (record.Window, error) {
 	return window, nil
 }
 
+// replacing returns the window that a form asks for in place of the present one, of which it may keep the schedule.
+func (w weekly) replacing(present record.Window) (record.Window, error) {
+	if same, ok := weeklyOf(present); ok && same == w {
+		return present, nil
+	}
+	if w.Day != kept && w.Hour != kept {
+		return w.window()
+	}
+	if present.Cron == "" {
+		return present, lifecycle.ErrOutdatedForm
+	}
+	if w.Day != w.Hour || w.Zone != zoneOf(present).String() || present.Length.Set(w.Length) != nil {
+		return present, lifecycle.Refuse(lifecycle.InvalidRequest, "To replace the schedule `%s` or its time zone, choose both a day and an hour.", present.Cron)
+	}
+	return present, nil
+}
+
 func zoneOf(w record.Window) *time.Location {
 	if match := cronZone.FindStringSubmatch(w.Cron); match != nil {
 		if zone, err := time.LoadLocation(match[1]); err == nil {
@@ -123,7 +151,7 @@ func zoneOf(w record.Window) *time.Location {
 	return time.UTC
 }
 
-// describe is as in "Saturdays at 02:00 (Europe/Paris), for 4 hours", and empty for no window.
+// describeWindow is as in "Saturdays at 02:00 (Europe/Paris), for 4 hours", and empty for no window.
 func describeWindow(window record.Window) string {
 	length := spell(time.Duration(window.Length))
 	switch w, ok := weeklyOf(window); {
@@ -151,10 +179,12 @@ func spell(d time.Duration) string {
 
 type option struct{ Value, Text string }
 
-// A windowForm offers only what the service's bounds allow.
+// A windowForm offers the present window, and what the service's bounds allow.
 type windowForm struct {
 	weekly
 	Days, Hours, Lengths []option
+	// Refused says that it has what the visitor has just sent.
+	Refused bool
 }
 
 func formFor(current record.Window, bounds service.WindowBounds) *windowForm {
@@ -162,17 +192,27 @@ func formFor(current record.Window, bounds service.WindowBounds) *windowForm {
 	f := &windowForm{weekly: weekly{Day: "SUN", Hour: "2", Length: usual.String()}}
 	lengths := []time.Duration{time.Hour, 2 * time.Hour, usual, 8 * time.Hour, 12 * time.Hour, 24 * time.Hour}
 	if w, ok := weeklyOf(current); ok {
-		f.weekly, lengths = w, append(lengths, time.Duration(current.Length))
+		f.weekly = w
+	} else if current != (record.Window{}) {
+		f.weekly = weekly{kept, kept, time.Duration(current.Length).String(), zoneOf(current).String()}
+		f.Days, f.Hours = []option{{kept, "As it is"}}, []option{{kept, "As it is"}}
+	}
+	lengths = slices.DeleteFunc(lengths, func(length time.Duration) bool { return length < bounds.MinLength })
+	if current.Length > 0 {
+		lengths = append(lengths, time.Duration(current.Length))
 	}
 	slices.Sort(lengths)
 	for _, length := range slices.Compact(lengths) {
-		if length >= bounds.MinLength {
-			f.Lengths = append(f.Lengths, option{length.String(), spell(length)})
-		}
+		f.Lengths = append(f.Lengths, option{length.String(), spell(length)})
 	}
-	f.Days = days
-	if bounds.Check(record.Window{Cron: "0 2 * * SUN", Length: record.Duration(usual)}) != nil {
-		f.Days = days[len(days)-1:]
+	onlyDaily := bounds.Check(record.Window{Cron: "0 2 * * SUN", Length: record.Duration(usual)}) != nil
+	if onlyDaily && current == (record.Window{}) {
+		f.Day = "*"
+	}
+	for _, day := range days {
+		if !onlyDaily || day.Value == "*" || day.Value == f.Day {
+			f.Days = append(f.Days, day)
+		}
 	}
 	for hour := range 24 {
 		f.Hours = append(f.Hours, option{strconv.Itoa(hour), fmt.Sprintf("%02d:00", hour)})

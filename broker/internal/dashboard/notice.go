@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"net/http"
+	"net/url"
 	"slices"
 
 	"github.com/epoq-broker/epoq/broker/internal/cloudcontroller"
@@ -50,6 +51,22 @@ func (n notice) linking(text, href string) notice {
 	return n
 }
 
+// recalling adds the window that a form had, for a notice in place of that form's page.
+func (n notice) recalling(form url.Values) notice {
+	if window, err := weeklyIn(form).window(); err == nil {
+		n.Text += " You had chosen: " + describeWindow(window) + "."
+	}
+	return n
+}
+
+// withWayBack returns the notice of an error, with a link to the instance's page.
+func (s *Site) withWayBack(x visit, err error) error {
+	if errors.Is(err, errLoggedOut) {
+		return err
+	}
+	return s.noticeOf(x.request, err).linking("Back to the instance", pathOf(x.id))
+}
+
 // A frame is what every page has.
 type frame struct {
 	// User is empty before a login.
@@ -58,6 +75,8 @@ type frame struct {
 	Home, Service string
 	// Refresh is how many seconds a script waits before it fetches the page again, or 0.
 	Refresh int
+	// Reload is the address that a browser with no script goes to while something is under way, or empty.
+	Reload string
 }
 
 func frameFor(visitor *sso.Visitor) frame {
@@ -65,6 +84,14 @@ func frameFor(visitor *sso.Visitor) frame {
 		return frame{}
 	}
 	return frame{User: visitor.UserName}
+}
+
+// follow has a page fetched again soon. A reload would take away a problem and what was typed, and a reader may have stopped it.
+func (h *heading) follow(r *http.Request) {
+	h.Refresh = busyRefresh
+	if h.Problem == nil && !r.URL.Query().Has("still") {
+		h.Reload = r.URL.EscapedPath()
+	}
 }
 
 func (n notice) write(w http.ResponseWriter, f frame) {

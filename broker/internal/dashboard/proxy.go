@@ -26,6 +26,8 @@ const (
 	callTimeout = time.Minute
 	// listTimeout is how long a page waits for all the operations that it calls by itself.
 	listTimeout = 10 * time.Second
+	// afterCallRefresh is how often, in seconds, a page calls them again while a call is news, since one may show its end.
+	afterCallRefresh = 15
 )
 
 // A proxy is one of an instance's extensions, with the forms that its document makes.
@@ -39,7 +41,7 @@ type proxy struct {
 type proxyView struct {
 	heading
 	Title, Description string
-	// Outcome is what became of the visitor's form, if that may have changed something.
+	// Outcome is what became of the visitor's form, or else of a recent one, if that may have changed something.
 	Outcome *outcome
 	Panels  []panel
 	// Suggestions are values for fields, by the Ref of their schema.
@@ -94,6 +96,14 @@ func (s *Site) writeProxy(x visit, result *outcome, problem *notice) error {
 	e := p.target.Extension
 	page := proxyView{heading: s.headingOf(x, p.subject, actions), Title: titleOf(e), Description: e.Description, Outcome: result, Suggestions: map[string][]string{}}
 	page.Problem = problem
+	if result == nil && problem == nil {
+		page.Outcome = latestCall(x, p, actions)
+	}
+	if page.Outcome != nil && page.Outcome.State == "sent" {
+		page.follow(x.request)
+	} else if page.Outcome != nil {
+		page.Refresh = afterCallRefresh
+	}
 	ctx, cancel := context.WithTimeout(x.request.Context(), listTimeout)
 	defer cancel()
 	for _, form := range p.document.Forms() {
@@ -165,11 +175,23 @@ func (s *Site) call(x visit) error {
 	return nil
 }
 
-// isCalled reports whether what a tenant has typed is the instance's name or id.
-func (t subject) isCalled(typed string) bool {
+// refuseOtherName refuses a confirmation unless what a tenant has typed is the instance's name or id.
+func (t subject) refuseOtherName(typed string) error {
 	plain := func(text string) string { return norm.NFC.String(strings.TrimSpace(text)) }
-	typed = plain(typed)
-	return typed != "" && (typed == t.Record.InstanceID || typed == plain(t.name()))
+	if typed = plain(typed); typed != "" && (typed == t.Record.InstanceID || typed == plain(t.name())) {
+		return nil
+	}
+	return lifecycle.Refuse(lifecycle.InvalidRequest, "What you typed is not the instance's name. Type the name exactly, or else the id %s.", t.Record.InstanceID)
+}
+
+// latestCall returns what has become of an extension's latest call, while that is news.
+func latestCall(x visit, p proxy, actions *record.Actions) *outcome {
+	for _, action := range slices.Backward(actions.List) {
+		if action.Extension == p.target.Extension.Name() && p.view.Now.Sub(action.At) < newsLife {
+			return &outcome{event: eventOfAction(x, p.subject, action, p.view.Now)}
+		}
+	}
+	return nil
 }
 
 // change puts a call on record, and makes it only if this very request has done so. It is never tried again.
@@ -183,8 +205,8 @@ func (s *Site) change(x visit, p proxy, form openapi.Form) (*outcome, error) {
 	}
 	mine := record.Action{Extension: p.target.Extension.Name(), What: form.Describe(sent), Claim: rand.Text()}
 	action, err := s.record(ctx, x, mine, "call "+mine.Extension+" of", func(t subject, _ *templates.Edits) (err error) {
-		if !t.isCalled(sent.Get("confirm")) {
-			return lifecycle.Refuse(lifecycle.InvalidRequest, "What you typed is not the instance's name. Type the name exactly, or else the id %s.", x.id)
+		if err = t.refuseOtherName(sent.Get("confirm")); err != nil {
+			return err
 		}
 		if _, err = t.extension(mine.Extension, true); err != nil {
 			return err
@@ -198,20 +220,20 @@ func (s *Site) change(x visit, p proxy, form openapi.Form) (*outcome, error) {
 		return nil, err
 	}
 	if action.Claim != mine.Claim {
-		return &outcome{event: eventOfAction(x, action, s.Fleet.Now()), Repeat: true}, nil
+		return &outcome{event: eventOfAction(x, p.subject, action, s.Fleet.Now()), Repeat: true}, nil
 	}
 	got, err := s.forward(x.request.Context(), x, p, request)
 	if err != nil {
-		result := &outcome{event: eventOfAction(x, action, action.At.Add(callTimeout))}
+		result := &outcome{event: eventOfAction(x, p.subject, action, action.At.Add(callTimeout))}
 		result.Why += " Find out before you send it again."
 		s.Fleet.Log.Error("a tenant's call through a proxy got no answer", "instance", x.id, "extension", mine.Extension, "error", err)
 		return result, nil
 	}
-	action.Status = got.status
+	action.Status, action.State = got.status, got.state()
 	ctx, cancel = context.WithTimeout(x.request.Context(), fleet.ReadTimeout)
 	defer cancel()
 	if err := s.recordAnswer(ctx, p.Record, action); err != nil {
 		s.Fleet.Log.Warn("the answer to a tenant's call through a proxy was not recorded", "instance", x.id, "extension", mine.Extension, "status", got.status, "error", err)
 	}
-	return &outcome{event: eventOfAction(x, action, s.Fleet.Now()), Answer: got}, nil
+	return &outcome{event: eventOfAction(x, p.subject, action, s.Fleet.Now()), Answer: got}, nil
 }

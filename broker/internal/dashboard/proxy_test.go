@@ -76,7 +76,8 @@ func TestARestoreIsSentOnce(t *testing.T) {
 	})
 	s.restores(0)
 
-	second := u.everywhere(first.restore("b1", "orders")).Is(http.StatusOK, "accepted", "It was not sent again")
+	second := u.everywhere(first.restore("b1", "orders")).Is(http.StatusOK, "accepted", "It was not sent again", "the state restored")
+	u.open(restorePage).Is(http.StatusOK, "accepted", "the state restored")
 	s.restores(1)
 	s.Contains(s.nesting.Calls(http.MethodPost), `{"backup_id":"b1"}`, base64.StdEncoding.EncodeToString([]byte(`{"user_id":"`+foundation.Developer.UserID()+`"}`)))
 	u.open("i1").Is(http.StatusOK, "Replace the data with that of a backup (Backup id: b1)", "by you")
@@ -134,6 +135,7 @@ func TestARestoreWithALostAnswerIsNeverSentAgain(t *testing.T) {
 		}
 	}()
 	s.Eventually("the call is on record", func() bool { return strings.Contains(u.open("i1").Text, "No answer is on record yet") })
+	u.submit(restore).Is(http.StatusOK, ": sent", `http-equiv="refresh"`)
 	leave()
 	release()
 	s.Eventually("its answer is", func() bool { return strings.Contains(u.submit(restore).Text, ": accepted") })

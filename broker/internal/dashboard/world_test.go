@@ -16,6 +16,7 @@ import (
 	"github.com/epoq-broker/epoq/broker"
 	"github.com/epoq-broker/epoq/broker/internal/brokertest"
 	"github.com/epoq-broker/epoq/broker/internal/cloudcontroller"
+	"github.com/epoq-broker/epoq/operators/backups"
 	"github.com/epoq-broker/epoq/operators/director/simulator"
 	"github.com/epoq-broker/epoq/operators/director/simulator/foundation"
 )
@@ -42,13 +43,16 @@ type site struct {
 	serving atomic.Pointer[broker.Broker]
 	paris   *foundation.Foundation
 	tokyo   *foundation.Foundation
+	// catalog is nil unless the service has backups, which are in the directory store.
+	catalog *backups.Catalog
+	store   string
 	// down is a part of the paths at which the foundations answer as a router does with nothing behind it.
 	down atomic.Pointer[string]
 }
 
 type shape struct {
-	plainHTTP, tokyo, nested, children bool
-	tokenLength                        int
+	plainHTTP, tokyo, nested, children, backups bool
+	tokenLength                                 int
 }
 
 func newSite(t *testing.T, shape shape) *site {
@@ -59,6 +63,10 @@ func newSite(t *testing.T, shape shape) *site {
 		w = s.nesting.World
 		w.Write(w.Templates, "services/openapi/restore.yml", restoreDocument(t))
 		w.Set(settings + proxies)
+	} else if shape.backups {
+		w, s.store = brokertest.NewWorld(t), t.TempDir()
+		w.Set("dashboard: true\nmaintenance_windows: true\nbackups: {tenants: true}")
+		s.catalog = w.BackupStoreIn(s.store)
 	} else {
 		w = brokertest.NewWorld(t)
 		w.Set(settings)
@@ -105,7 +113,7 @@ func (s *site) start(keys ...string) *brokertest.Replica {
 
 func (s *site) startWith(configure func(*broker.Options), keys ...string) *brokertest.Replica {
 	r := s.Idle(brokertest.WithPlatforms, configure, func(o *broker.Options) {
-		o.ExternalURL = s.url
+		o.ExternalURL, o.Backups = s.url, s.catalog
 		o.Dashboard = &broker.Dashboard{Client: "epoq", ClientSecret: "a secret/with+signs", SessionKeys: keys}
 		o.CloudFoundry = map[string]broker.CloudFoundry{"paris": {API: s.paris.URL(), CACert: s.paris.CACert()}}
 		if s.tokyo != nil {

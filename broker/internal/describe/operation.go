@@ -25,6 +25,11 @@ type Operation struct {
 	Finished    time.Time        `json:"finished_at,omitzero"`
 	// Login is the one that sent the request, as "platform/username".
 	Login string `json:"login,omitempty"`
+	// UserName is known if the user asked on the dashboard.
+	UserName string `json:"user_name,omitempty"`
+	// Version is the one that it deploys, and FromVersion the one before, if that was another. Older records have neither.
+	Version     string `json:"version,omitempty"`
+	FromVersion string `json:"from_version,omitempty"`
 	// Operator is who ran the command.
 	Operator string `json:"operator,omitempty"`
 	// Task and Detail are those of an earlier failure. The latest operation's are in Failure.
@@ -40,12 +45,23 @@ func (o Operation) Asker() string {
 	case record.ByRollout.String():
 		return "a rollout"
 	case record.ByDashboard.String():
-		return o.User + " on the dashboard"
+		return cmp.Or(o.UserName, o.User) + " on the dashboard"
 	}
 	if o.Operator != "" {
 		return o.Operator + " with epoq " + o.Origin
 	}
 	return "epoq " + o.Origin
+}
+
+// Versions is as in "version 1.1.0" or "from 1.0.0 to 1.1.0", and empty if that is not known.
+func (o Operation) Versions() string {
+	switch {
+	case o.Version == "":
+		return ""
+	case o.FromVersion == "":
+		return "version " + o.Version
+	}
+	return "from " + o.FromVersion + " to " + o.Version
 }
 
 // Took is empty unless both ends of the operation are known.
@@ -59,7 +75,11 @@ func (o Operation) Took() string {
 // Operations returns an instance's recent ones, newest first.
 func Operations(i lifecycle.Instance, now time.Time) (operations []Operation) {
 	for _, op := range slices.Backward(i.Record.Operations) {
-		operations = append(operations, Operation{op.Kind, op.Epoq, op.Origin.String(), op.User, op.Outcome, op.Description, op.Started, op.Deadline, op.Finished, op.Login, op.Operator, op.Task, op.Detail})
+		operations = append(operations, Operation{
+			Kind: op.Kind, Epoq: op.Epoq, Origin: op.Origin.String(), User: op.User, UserName: op.UserName, Login: op.Login, Operator: op.Operator,
+			State: op.Outcome, Description: op.Description, Started: op.Started, Deadline: op.Deadline, Finished: op.Finished,
+			Version: op.Version, FromVersion: op.FromVersion, Task: op.Task, Detail: op.Detail,
+		})
 	}
 	// The latest outcome is seldom on record unless it is a success.
 	last, latest := &operations[0], i.Status(now)

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/epoq-broker/epoq/broker/assess"
+	"github.com/epoq-broker/epoq/broker/internal/archive"
 	"github.com/epoq-broker/epoq/broker/internal/check"
 	"github.com/epoq-broker/epoq/broker/internal/cloudfoundry"
 	"github.com/epoq-broker/epoq/broker/internal/describe"
@@ -33,6 +34,7 @@ type Doctor struct {
 	// Loop takes the steps of a repair. Nothing else here changes anything.
 	Loop      *reconcile.Loop
 	Platforms cloudfoundry.Platforms
+	Backups   *archive.Previews
 }
 
 // Instances is Census.Select on a fresh reading of git.

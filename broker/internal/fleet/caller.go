@@ -15,6 +15,8 @@ const DashboardLogin = "dashboard"
 type Caller struct {
 	// Platform and Username are a platform's login, and User the person for whom it acts, if it says.
 	Platform, Username, User string
+	// UserName is that person's name, which only the dashboard learns.
+	UserName string
 	// Operator is the name of one who runs a command, or their login at the console.
 	Operator string
 	// Loop names a part of the broker that acts unasked.

@@ -147,7 +147,8 @@ func (c *Controller) Decide(v fleet.View, id string, sealer *secret.Sealer, deci
 		return Accepted{}, gitstore.Change{}, err
 	}
 	if decision.Async && decision.Write != lifecycle.Nothing {
-		decision.Operation().Login, decision.Operation().Operator = v.Caller.String(), v.Caller.Operator
+		op := decision.Operation()
+		op.Login, op.Operator, op.UserName = v.Caller.String(), v.Caller.Operator, v.Caller.UserName
 	}
 	decision.Record = sealer.Settle(decision)
 	accepted := Accepted{Decision: decision}

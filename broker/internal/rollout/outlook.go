@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
@@ -20,24 +21,51 @@ type Outlook struct {
 	From time.Time
 }
 
-// OutlookFor returns nil unless an instance waits in its service's rollout. It does not list the fleet.
+// OutlookFor returns nil unless an instance waits in its service's rollout, or will once its hold has ended. It does not list the fleet.
 func OutlookFor(v fleet.View, i lifecycle.Instance, svc *service.Service) (*Outlook, error) {
 	r, err := v.Reader.Rollout(v.Templates, i.Record.Service)
-	if r == nil || !r.Ended.IsZero() || r.State == record.RolloutAborted {
+	if r == nil || r.State == record.RolloutAborted {
 		return nil, err
 	}
+	from, id := slices.MaxFunc([]time.Time{v.Now, r.SoakUntil}, time.Time.Compare), i.Record.InstanceID
 	a := accountOf(&i, v.Now)
-	p, id := &progress{Rollout: *r, Waiting: []*waiter{waiterOf(a)}}, i.Record.InstanceID
+	if standingOf(r, a) == held && !a.Hold.Until.IsZero() {
+		unheld := *i.Record
+		unheld.Hold, i.Record = nil, &unheld
+		from, a = slices.MaxFunc([]time.Time{from, a.Hold.Until}, time.Time.Compare), accountOf(&i, v.Now)
+	}
+	p := &progress{Rollout: *r, Waiting: []*waiter{waiterOf(a)}}
 	_, named := p.named()[id]
 	// Resuming a rollout tries its failures again.
 	retried := r.State != record.RolloutRunning && p.failure(id).InstanceID == id
-	if named && !retried || standingOf(r, a) != waiting {
+	waits := !named || retried || p.leftHeld(id)
+	if !r.Ended.IsZero() {
+		waits = p.leftHeld(id) && p.goesOnAfterHolds(svc, a.Running.PlanID)
+	}
+	if !waits || standingOf(r, a) != waiting {
 		return nil, nil
 	}
-	from := slices.MaxFunc([]time.Time{v.Now, r.SoakUntil}, time.Time.Compare)
 	turn := p.turns(svc, from)[0]
 	if turn.refusal != nil {
 		return nil, nil //nolint:nilerr // it will be left behind
 	}
-	return &Outlook{Version: r.Target.Versions[a.Running.PlanID], Paused: r.State != record.RolloutRunning, From: turn.opens}, nil
+	return &Outlook{Version: r.Target.Versions[a.Running.PlanID], Paused: r.Ended.IsZero() && r.State != record.RolloutRunning, From: turn.opens}, nil
+}
+
+// leftHeld reports whether the rollout has left an instance behind for its hold.
+func (p *progress) leftHeld(id string) bool {
+	for reason, ids := range p.LeftBehind {
+		if strings.HasPrefix(reason, lifecycle.HeldPrefix) && slices.Contains(ids, id) {
+			return true
+		}
+	}
+	return false
+}
+
+// goesOnAfterHolds reports whether afterHolds will start the rest of a rollout that has ended, for a plan.
+func (p *progress) goesOnAfterHolds(svc *service.Service, planID string) bool {
+	if svc.AutoUpgrade == nil || !p.Automatic || p.State != record.RolloutFinished {
+		return false
+	}
+	return svc.Target().Versions[planID] == p.Target.Versions[planID]
 }

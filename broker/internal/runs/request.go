@@ -46,17 +46,17 @@ func (r Runner) Start(ctx context.Context, o Order) (run Run, err error) {
 	if err := r.Fleet.Commit(ctx, fleet.Once(&request, o.landed, o.decide)); err != nil {
 		return run, err
 	}
-	return runOf(request, completion.RunReport{}, request.Requested), nil
+	return runOf(o.InstanceID, request, completion.RunReport{}, request.Requested), nil
 }
 
 // StartOnce is Start for a form, which may be sent twice. seen is the extension's latest run that the
-// form's page showed, or zero. If the user has asked for a run of it since, nothing more is done.
-func (r Runner) StartOnce(ctx context.Context, o Order, seen completion.Epoq) error {
+// form's page showed, or zero. If the user has asked for the same run since, it is a repeat, and nothing more is done.
+func (r Runner) StartOnce(ctx context.Context, o Order, seen completion.Epoq) (repeat bool, err error) {
 	o.seen = &seen
-	if _, err := r.Start(ctx, o); !errors.Is(err, errHasRun) {
-		return err
+	if _, err = r.Start(ctx, o); errors.Is(err, errHasRun) {
+		return true, nil
 	}
-	return nil
+	return false, err
 }
 
 // landed reports whether a view has a request. Its time tells it from a rival's with the same id.
@@ -96,7 +96,7 @@ func (o Order) checkForm(runs *record.Runs) (err error) {
 		if run.Extension != o.Extension || !isNew {
 			continue
 		}
-		if run.User == o.User {
+		if asked := (Restore{run.Transfer.From.ID, run.Transfer.SkipBackup}); run.User == o.User && asked == o.Restore {
 			return errHasRun
 		}
 		err = lifecycle.ErrOutdatedForm
@@ -133,7 +133,7 @@ func addRun(v fleet.View, runs *record.Runs, o Order) (request record.RunRequest
 	}
 	request = appendRun(v, runs, i.Record, record.RunRequest{
 		Extension: o.Extension, Errand: t.Extension.Errand, Transfer: transfer,
-		User: o.User, Login: v.Caller.String(), Operator: v.Caller.Operator, Scheduled: !o.tick.IsZero(),
+		User: o.User, UserName: v.Caller.UserName, Login: v.Caller.String(), Operator: v.Caller.Operator, Scheduled: !o.tick.IsZero(),
 	}, timeoutOf(transfer, t.Service.TimeoutOf(t.Extension)))
 	if request.Scheduled && o.tick.After(runs.Ticks[o.Extension]) {
 		if runs.Ticks == nil {

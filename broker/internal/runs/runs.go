@@ -12,6 +12,7 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/extension"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/operators/backups"
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
@@ -25,12 +26,16 @@ type Runner struct {
 type Run struct {
 	ID        string `json:"id"`
 	Extension string `json:"extension"`
-	// Errand is empty for a backup or a restore. Backup is the id of the one that a restore reads.
+	// Errand is empty for a backup or a restore. Backup is the id of the one that a restore reads, or that a backup has stored.
 	Errand    string `json:"errand"`
 	Backup    string `json:"backup,omitempty"`
 	Scheduled bool   `json:"scheduled"`
-	// User is who asked, as the platform identified them.
-	User string `json:"-"`
+	// Transfer is empty for an errand. Reason is set for a backup that an operation waits for.
+	Transfer record.TransferKind `json:"-"`
+	Reason   record.BackupReason `json:"-"`
+	// User is who asked, as the platform identified them. UserName is known if they asked on the dashboard.
+	User     string `json:"-"`
+	UserName string `json:"-"`
 	// Operator is who asked with a command.
 	Operator string `json:"-"`
 	// State is pending, in progress, succeeded, failed or cancelled.
@@ -46,6 +51,8 @@ type Run struct {
 	ExitCode *int `json:"exit_code,omitempty"`
 	// Output is the end of what the errand printed. It may hold any character.
 	Output string `json:"output,omitempty"`
+	// Detail is the cause of a failure, which only the operator may see.
+	Detail string `json:"-"`
 }
 
 // Ended reports whether the run is over.
@@ -74,20 +81,24 @@ func judgeRun(v fleet.View, runs *record.Runs, request record.RunRequest) (Run, 
 	} else if report.State == "" && !request.Withdrawn.IsZero() {
 		report = cancellation(request, request.Withdrawn)
 	}
-	return runOf(request, report, v.Now), err
+	return runOf(runs.InstanceID, request, report, v.Now), err
 }
 
-func runOf(request record.RunRequest, report completion.RunReport, now time.Time) Run {
+func runOf(instanceID string, request record.RunRequest, report completion.RunReport, now time.Time) Run {
 	status := completion.OfRun(report, request.Deadline, now)
 	run := Run{
 		ID: request.ID.String(), Extension: request.Extension, Errand: request.Errand, Scheduled: request.Scheduled, User: request.User, Operator: request.Operator,
 		State: status.State, Description: status.Description,
 		Requested: request.Requested.Truncate(time.Millisecond), Deadline: request.Deadline, Started: report.Started,
-		ExitCode: report.ExitCode, Output: report.Output,
+		ExitCode: report.ExitCode, Output: report.Output, Detail: report.Detail,
+		Transfer: request.Transfer.Kind, Reason: request.Transfer.Reason, UserName: request.UserName,
 	}
 	run.Backup = request.Transfer.From.ID
 	if kind := request.Transfer.Kind; kind != "" && run.State == completion.Succeeded {
 		run.Description = fmt.Sprintf("The %s has succeeded.", kind)
+	}
+	if run.Transfer == record.Backup && run.State == completion.Succeeded {
+		run.Backup = backups.NewID(request.Requested, request.Token(instanceID))
 	}
 	if report.Final() {
 		run.Finished = report.At

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/dustin/go-humanize"
 )
 
 // Parts defines the templates "state", a badge, and "prose", for text with commands between backquotes.
@@ -22,6 +24,7 @@ func Functions() template.FuncMap {
 		"sentence": sentence,
 		"utc":      func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") },
 		"tone":     tone,
+		"bytes":    func(size int64) string { return humanize.Bytes(uint64(size)) },
 	}
 }
 

@@ -17,6 +17,7 @@ function replace(region, fresh) {
   if (!fresh || served.get(region.id) === fresh.innerHTML || region.dataset.edited || (!selection.isCollapsed && selection.containsNode(region, true))) return;
   const focused = region.contains(document.activeElement) && document.activeElement;
   served.set(region.id, fresh.innerHTML);
+  for (const open of region.querySelectorAll("details[open]")) fresh.querySelector(`#${open.id}`)?.setAttribute("open", "");
   region.replaceChildren(...fresh.childNodes);
   localise(region);
   if (focused) {
@@ -29,12 +30,13 @@ function replace(region, fresh) {
 async function refresh() {
   const response = await fetch(location.pathname, { redirect: "manual", signal: AbortSignal.timeout(30000) });
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
-  if (!fresh.getElementById("state")) {
+  if (!fresh.getElementById("conditions")) {
     const why = response.type === "opaqueredirect" ? "Your session has ended" : fresh.title || "The broker does not answer";
     byId("offline").textContent = `${why}. This page may be out of date: reload it.`;
     return response.status >= 500 ? 15 : 0;
   }
   byId("offline").textContent = "";
+  for (const unused of fresh.querySelectorAll("noscript")) unused.remove();
   for (const region of document.querySelectorAll("[data-live]")) replace(region, fresh.getElementById(region.id));
   return Number(fresh.body.dataset.refresh);
 }

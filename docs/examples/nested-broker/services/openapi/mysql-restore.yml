@@ -8,7 +8,7 @@ paths:
   /backups:
     get:
       operationId: listBackups
-      summary: List the backups, oldest first
+      summary: List the backups
       responses:
         "200":
           description: The backups.
