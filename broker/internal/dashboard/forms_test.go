@@ -83,10 +83,23 @@ func TestMaintenanceThatWaitsForAHoldHasItsDate(t *testing.T) {
 			_, err := s.Broker.Rollouts.Start(s.T.Context(), broker.RolloutRequest{Service: "db", Policy: record.RolloutPolicy{MaxInFlight: 1}})
 			s.Must(err)
 		},
-		"auto_upgrade": func(s *site) {
+		"auto_upgrade cannot start": func(s *site) {
 			s.Set("auto_upgrade: {max_in_flight: 1}")
 			s.Release("1.1.0", "1.11")
-			s.Must(s.Broker.Rollouts.AutoUpgrade(s.T.Context(), "db"))
+		},
+		"auto_upgrade has finished without it": func(s *site) {
+			s.create(s.paris, "i2", "other", "")
+			s.Set("auto_upgrade: {max_in_flight: 1}")
+			s.Release("1.1.0", "1.11")
+			s.Sync()
+			s.Run()
+			s.Eventually("the other's turn has come", func() bool { return s.Record("i2").Desired.Version == "1.1.0" })
+			s.Deploy("i2")
+			s.Sync()
+			s.Eventually("the rollout has ended", func() bool {
+				rollouts, err := s.Broker.Rollouts.List(s.T.Context())
+				return err == nil && !rollouts[0].Ended.IsZero()
+			})
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

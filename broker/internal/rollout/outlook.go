@@ -24,8 +24,11 @@ type Outlook struct {
 // OutlookFor returns nil unless an instance waits in its service's rollout, or will once its hold has ended. It does not list the fleet.
 func OutlookFor(v fleet.View, i lifecycle.Instance, svc *service.Service) (*Outlook, error) {
 	r, err := v.Reader.Rollout(v.Templates, i.Record.Service)
-	if r == nil || r.State == record.RolloutAborted {
+	if err != nil {
 		return nil, err
+	}
+	if r = orNextAutomatic(r, svc, v.Now); r == nil || r.State == record.RolloutAborted {
+		return nil, nil
 	}
 	from, id := slices.MaxFunc([]time.Time{v.Now, r.SoakUntil}, time.Time.Compare), i.Record.InstanceID
 	a := accountOf(&i, v.Now)
@@ -50,6 +53,18 @@ func OutlookFor(v fleet.View, i lifecycle.Instance, svc *service.Service) (*Outl
 		return nil, nil //nolint:nilerr // it will be left behind
 	}
 	return &Outlook{Version: r.Target.Versions[a.Running.PlanID], Paused: r.Ended.IsZero() && r.State != record.RolloutRunning, From: turn.opens}, nil
+}
+
+// orNextAutomatic returns a service's latest rollout, which may be nil, or the one that auto_upgrade starts as soon as an instance can move.
+func orNextAutomatic(last *record.Rollout, svc *service.Service, now time.Time) *record.Rollout {
+	if svc.AutoUpgrade == nil || last != nil && (&progress{Rollout: *last}).Replaceable() != nil {
+		return last
+	}
+	target := newVersions(svc, last)
+	if len(target.Versions) == 0 {
+		return last
+	}
+	return &record.Rollout{Service: svc.Name, State: record.RolloutRunning, Started: now, Target: target, Policy: svc.AutoUpgrade.Policy()}
 }
 
 // leftHeld reports whether the rollout has left an instance behind for its hold.
