@@ -107,23 +107,23 @@ func TestAResumeProvesTheFailedCanaryBeforeAnyOther(t *testing.T) {
 
 func TestAResumeStopsIfTheFailedCanaryCannotBeTried(t *testing.T) {
 	for why, meanwhile := range map[string]func(l *lab){
-		"it is gone": func(l *lab) { l.delete("a"); l.succeed("a") },
+		"it is gone": func(l *lab) { l.delete("canary"); l.succeed("canary") },
 		lifecycle.HeldPrefix: func(l *lab) {
-			l.rollBack("a")
-			l.succeed("a")
-			l.instance("a").Record.Hold = &record.Hold{Reason: "it broke"}
+			l.rollBack("canary")
+			l.succeed("canary")
+			l.instance("canary").Record.Hold = &record.Hold{Reason: "it broke"}
 		},
 	} {
-		l := labOf(t, "a", "b")
+		l := labOf(t, "canary", "other")
 		l.start(soaking)
-		l.starts("a")
-		l.fail("a")
+		l.starts("canary")
+		l.fail("canary")
 		l.starts()
 		meanwhile(l)
 		l.resume(false)
 		l.starts()
 		l.is(record.RolloutStopped, "cannot be tried again: "+why)
 		l.resume(true)
-		l.starts("b")
+		l.starts("other")
 	}
 }
