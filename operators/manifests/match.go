@@ -110,9 +110,11 @@ func (m *matcher) walk(p place) {
 		m.texts = append(m.texts, p)
 		return
 	}
-	if isCollection(p.before) && !isCollection(p.after) { // the model may spell out the fields of an object in CredHub
-		p.after = m.resolve(p.after)
-		p.path += fromCredHub
+	if !isCollection(p.after) && len(variablesIn(p.after)) > 0 { // the model may spell out what CredHub has, such as an object's fields
+		p.after, p.path = m.resolve(p.after), p.path+fromCredHub
+	}
+	if reflect.DeepEqual(p.before, p.after) {
+		return
 	}
 	if !isCollection(p.before) || reflect.TypeOf(p.before) != reflect.TypeOf(p.after) {
 		m.differs(p)
