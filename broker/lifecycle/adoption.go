@@ -27,13 +27,20 @@ func (i Instance) Adopting(now time.Time) bool {
 	return i.Record != nil && i.Record.Last().Origin == record.ByAdoption && i.State(now) != Ready
 }
 
+// AdoptionWasTried reports whether the deploy of an adoption has had its turn. One that has only timed out has not.
+func (i Instance) AdoptionWasTried(now time.Time) bool {
+	status := i.Status(now)
+	return status.State != completion.InProgress && status.Cause != completion.TimedOut
+}
+
 // AwaitsMarker reports whether a deploy of the desired values would be an adoption's.
 func (i Instance) AwaitsMarker() bool {
 	last := i.Record.Last()
 	return last.Origin == record.ByAdoption && i.Actual.Deployed != last.Epoq
 }
 
-var errAdopting = Refuse(OperationRunning, "The service's operator is moving the instance to this broker, so nothing was changed. Try again later.")
+// ErrAdopting refuses a tenant's request for an instance that is not adopted yet.
+var ErrAdopting = Refuse(OperationRunning, "The service's operator is moving the instance to this broker, so nothing was changed. Try again later.")
 
 // AdmitsAdoption refuses a deployment whose id has a record, unless that is of an earlier adoption of it.
 func (i Instance) AdmitsAdoption(svc *service.Service, found Found, now time.Time) error {
@@ -71,6 +78,9 @@ func AdoptDeployment(i Instance, svc *service.Service, req Request, found Found,
 	rec := created.Record
 	if rec.HasNestedBroker() {
 		return Decision{}, decline("the service has a nested broker, which knows nothing of the instance")
+	}
+	if plan := svc.Plan(req.PlanID); !svc.OffersOn(found.Director, plan) {
+		return Decision{}, decline("the service file does not offer the plan %s on the director %s", plan.Name, found.Director)
 	}
 	own, _ := svc.For(rec.Desired)
 	rec.Deployment, rec.Adoption = found.Deployment, &record.Adoption{Adapter: own.Adapter, CredHubRef: svc.CredHubRef, InClear: found.InClear}

@@ -19,7 +19,7 @@ func Deprovision(i Instance, svc *service.Service, req Request, approval bool, n
 	case req.ServiceID != i.Record.ServiceID:
 		return Decision{}, OtherService()
 	case i.Adopting(now):
-		return Decision{}, errAdopting
+		return Decision{}, ErrAdopting
 	case state == Deleting:
 		return Decision{Record: i.Record, Async: true}, nil
 	case state == Updating:

@@ -68,7 +68,7 @@ func (i Instance) admitsUpdate(svc *service.Service, req Request, now time.Time)
 		return Busy(Deleting)
 	}
 	if i.Adopting(now) {
-		return errAdopting
+		return ErrAdopting
 	}
 	return i.keepsCopyOf(req)
 }

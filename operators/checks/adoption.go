@@ -14,6 +14,8 @@ import (
 	"github.com/epoq-broker/epoq/operators/manifests"
 	"github.com/epoq-broker/epoq/operators/work"
 	"github.com/epoq-broker/epoq/templates/record"
+	"github.com/epoq-broker/epoq/templates/repos"
+	"github.com/epoq-broker/epoq/templates/service"
 )
 
 // The deploy that gives an adopted deployment its marker must touch no machine. `epoq adopt`
@@ -118,7 +120,7 @@ func (c *Checker) BeforeMarker(ctx context.Context, i work.Instance, found Inspe
 func notAdopted(why string) Failure {
 	return Failure{
 		Reason: "the instance could not be moved to this broker without a change to its machines, and was left untouched." + AskOperator,
-		Detail: "It was not adopted: " + why + ".",
+		Detail: "The deploy of its marker was stopped: " + why + ".",
 	}
 }
 
@@ -182,4 +184,22 @@ func lostMarker(i work.Instance) assess.Condition {
 	}
 	return assess.Condition{Kind: assess.Foreign, Detail: fmt.Sprintf("It was adopted, and its manifest has no marker any more, so the pipeline will neither change nor delete it. "+
 		"The on-demand broker may have deployed it again. To take it back, stop that broker and run `%s`.", assess.AdoptCommand(i.Record))}
+}
+
+// lostAdoptions finds the deployments that were adopted for one of our services, and of which git has nothing.
+func (c *Checker) lostAdoptions(ctx context.Context, v repos.View, catalog *service.Catalog, names []string) (findings []assess.Finding, _ error) {
+	for _, name := range v.Unadopted(c.Source.Reader, catalog, names) {
+		if work.Exists(v.Templates, c.Source.Reader.Paths(name).Vars) {
+			continue // git alone shows this one, and what to restore
+		}
+		manifest, _, err := c.Manifest(ctx, name)
+		if err != nil {
+			return findings, err
+		}
+		if catalog.ByID(work.MarkerOf(manifest).ServiceID()) != nil {
+			findings = append(findings, about(name, "", orphan("It was adopted, and no record names it. Check that the templates repository is the right one, "+
+				"and restore its lost commits. If they cannot be had, deploy its manifest without coab_completion_marker, and adopt it again."))...)
+		}
+	}
+	return findings, nil
 }

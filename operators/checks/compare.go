@@ -138,7 +138,8 @@ func (c *Checker) orphans(ctx context.Context, v repos.View, names []string) ([]
 			errs = append(errs, err)
 		}
 	}
-	return findings, errors.Join(errs...)
+	lost, err := c.lostAdoptions(ctx, v, catalog, names)
+	return append(findings, lost...), errors.Join(append(errs, err)...)
 }
 
 // unrecorded judges a deployment that no record names. Its name does not show whose it is:

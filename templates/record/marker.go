@@ -61,6 +61,9 @@ func refersToSecret(node *yaml.Node) bool {
 	return SecretName(node.Value) != "" || slices.ContainsFunc(node.Content, refersToSecret)
 }
 
+// ServiceID returns the catalog's id of the instance's service, if the marker has it.
+func (m Marker) ServiceID() string { return m.fields.ServiceID }
+
 // MayShowSecrets reports whether the director may have written the values of secrets into
 // the manifest that bears m, as it does at a restart. suspect is the answer for a marker
 // with no context, which does not tell whether there are any.

@@ -28,6 +28,9 @@ func TestAnAdoptedInstanceIsOrdinary(t *testing.T) {
 	s.Delete("i1").Is(http.StatusServiceUnavailable)
 	s.Unbind("i1", "old").Is(http.StatusServiceUnavailable)
 	s.Put("i1").Is(http.StatusConflict)
+	for _, answer := range []brokertest.Response{s.Get("i1"), s.Patch("i1"), s.Bind("i1", "new")} {
+		answer.Is(http.StatusUnprocessableEntity, "moving the instance")
+	}
 	before, dry := fmt.Sprint(s.Files(), s.director.CredentialNames()), order()
 	dry.DryRun = true
 	s.Contains(s.adoptWith(dry, s.pipeline.Adopting()), "can be adopted", "Parameters:[size=7]", "Variables:[admin_password token]")
@@ -120,10 +123,19 @@ func TestWhatIsNotAdopted(t *testing.T) {
 func TestTheValueInUseIsTakenAndASecretParameterStaysOutOfGit(t *testing.T) {
 	s := newSite(t, "secret_parameters: [word]")
 	s.Edit(brokertest.ModelFile, "((admin_password))", "((parameters.word))")
+	s.Edit(brokertest.ModelFile, "((token))", "((parameters.token))")
 	s.director.SetCredential(odbSecret, "value", "never-deployed-SECRET")
-	s.adopt(adoption.Adopted, "Parameters:[size=7 word]")
+	s.adopt(adoption.Adopted, "Parameters:[size=7 token word]")
 	s.runsWith("password:clear-SECRET", "token:odb-SECRET")
 	s.isUntouched()
+}
+
+func TestTheModelIsComparedWithItsDirectorsVars(t *testing.T) {
+	s := newSite(t, "vars: {extension: usual}", "directors: {default: {plans: [large], vars: {extension: own}}}")
+	s.Edit(brokertest.ModelFile, "[own]", "[((extension))]")
+	s.adopt(adoption.Refused, "does not offer the plan small on the director default")
+	s.Edit(brokertest.ServiceFile, "plans: [large], ", "")
+	s.adopt(adoption.Adopted)
 }
 
 func TestAnAdoptionCanBeStoppedAndRunAgain(t *testing.T) {
@@ -169,6 +181,21 @@ func TestTheWayBackAndForth(t *testing.T) {
 	s.Contains(s.adoptWith(broker.AdoptionOrder{Service: "db", Deployments: []string{name}}, s.pipeline.Adopting()), "Outcome:adopted", "size=9")
 	s.Get("i1").Is(http.StatusOK, `"size":9`)
 	s.isUntouched()
+}
+
+func TestALostAdoptionIsNoticed(t *testing.T) {
+	s := newSite(t)
+	s.Contains(s.doctor(), "[] []")
+	s.adopt(adoption.Adopted)
+	s.Remove(s.Templates, brokertest.RecordPath("i1"), s.Reader.Paths(name).Dir)
+	s.restart()
+	s.Contains(s.doctor(), "neither templates nor a record")
+	s.Delete("i1").Is(http.StatusInternalServerError)
+
+	s.Remove(s.Secrets, s.Reader.Paths(name).Dir)
+	s.Contains(s.doctor(), "It was adopted, and no record names it")
+	s.Delete("i1").Is(http.StatusServiceUnavailable)
+	s.adopt(adoption.Refused, "rewound")
 }
 
 func TestADeploymentByHandKeepsItsNameAndTheConfigsOfThatName(t *testing.T) {

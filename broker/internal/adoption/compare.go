@@ -33,7 +33,7 @@ func (d *deployment) compare(ctx context.Context) (secret.Transfer, error) {
 		return secret.Transfer{}, err
 	}
 	open, err := render.WithOpenParameters(model, &record.Record{
-		InstanceID: d.InstanceID, Deployment: d.Deployment, ServiceID: req.ServiceID,
+		InstanceID: d.InstanceID, Deployment: d.Deployment, ServiceID: req.ServiceID, Director: d.Director,
 		Platform: req.Platform, Organization: req.Organization, Space: req.Space, Desired: values,
 	})
 	if err != nil {

@@ -34,7 +34,7 @@ func (d *deployment) adopt(ctx context.Context, directors []string) error {
 	if err := d.open(ctx, directors); err != nil {
 		return err
 	}
-	if d.instance.Adopting(d.view.Now) && d.instance.State(d.view.Now) == lifecycle.Updating {
+	if d.instance.Adopting(d.view.Now) && !d.instance.AdoptionWasTried(d.view.Now) {
 		d.Notes = append(d.Notes, "an earlier run has recorded it")
 		return d.finish(ctx)
 	}
@@ -112,6 +112,15 @@ func (d *deployment) read(ctx context.Context) (err error) {
 	return err
 }
 
+// reread is read for an instance that has had a record.
+func (d *deployment) reread(ctx context.Context) error {
+	err := d.read(ctx)
+	if err == nil && d.instance.Record == nil {
+		return instances.ErrOvertaken
+	}
+	return err
+}
+
 func (d *deployment) id() (string, error) {
 	id, inName := strings.CutPrefix(d.Deployment, record.OnDemandPrefix)
 	switch {
@@ -163,16 +172,13 @@ func (d *deployment) finish(ctx context.Context) error {
 		d.Outcome = Adoptable
 		return nil
 	}
-	if err := d.read(ctx); err != nil {
+	if err := d.reread(ctx); err != nil {
 		return err
-	}
-	if d.instance.Record == nil {
-		return instances.ErrOvertaken
 	}
 	d.take(ctx, lifecycle.Enable) // an earlier run may have stopped before it was enabled
 	touching, deployErr := d.pipeline.DeployMarker(ctx, d.InstanceID)
-	if err := d.read(ctx); err != nil || d.instance.Record == nil {
-		return errors.Join(deployErr, err, instances.ErrOvertaken)
+	if err := d.reread(ctx); err != nil {
+		return err
 	}
 	if d.instance.Adopting(d.view.Now) {
 		return fmt.Errorf("it has a record, but no marker yet, so run the command again: %s", d.whyUnfinished(deployErr))
@@ -195,7 +201,7 @@ func (d *deployment) take(ctx context.Context, step lifecycle.Step) {
 
 func (d *deployment) whyUnfinished(deployErr error) string {
 	if report := d.instance.Actual.Report; report.Says(d.instance.Record.Last().Epoq, completion.Failed) {
-		return d.instance.Record.Redact(completion.OneLine(report.Detail))
+		return d.instance.Record.Redact(report.Detail)
 	}
 	if deployErr != nil {
 		return deployErr.Error()

@@ -156,14 +156,14 @@ func (tried modelErrors) of(v fleet.View, i lifecycle.Instance, svc *service.Ser
 	return nil
 }
 
-// strays judges the deployments under our services' aliases that are no instance of ours.
+// strays judges the deployments under our services' aliases, or the on-demand broker's, that are no instance of ours.
 func (c *Census) strays() (findings []Finding) {
 	v := c.view
 	// Snapshots are in memory, so a listing fails only if the root is no directory.
 	inTemplates, _ := v.Reader.Deployments(v.Templates)
 	inSecrets, _ := v.Reader.Deployments(v.Secrets)
 	names := slices.DeleteFunc(slices.Concat(inTemplates, inSecrets), func(name string) bool { return c.deployments[name] })
-	for _, name := range v.Orphans(v.Reader, c.catalog, names) {
+	for _, name := range slices.Concat(v.Orphans(v.Reader, c.catalog, names), v.Unadopted(v.Reader, c.catalog, names)) {
 		if kind, problem := stray(v, name); kind != "" {
 			findings = append(findings, newFinding(name, "", kind, problem))
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	"github.com/epoq-broker/epoq/templates/record"
 )
@@ -26,4 +27,22 @@ func (f *Fleet) OnDemandDirector(ctx context.Context, id string) (*Director, err
 		errs[n] = f.At(d, errs[n])
 	}
 	return nil, errors.Join(errs...)
+}
+
+// onDemandTimeout is how long a request that can do without the answer waits for it.
+const onDemandTimeout = time.Second
+
+// AwaitsAdoption reports whether an id has no record, and is known to have a deployment
+// of the on-demand broker's. A director that does not answer holds up no request.
+func (v View) AwaitsAdoption(ctx context.Context, id string) bool {
+	if rec, err := v.Reader.Record(v.Templates, id); rec != nil || err != nil {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, onDemandTimeout)
+	defer cancel()
+	director, err := v.fleet.OnDemandDirector(ctx, id)
+	if err != nil {
+		v.fleet.Log.Debug("a director did not say whether the on-demand broker has an id", "instance_id", id, "error", err)
+	}
+	return director != nil
 }

@@ -162,6 +162,9 @@ func (f *Fleet) LookUp(ctx context.Context, id string, allows func(lifecycle.Sta
 		if i.Record == nil && lifecycle.Is(err, lifecycle.Gone) {
 			err = cmp.Or(v.ConfirmUnknown(ctx, id), err)
 		}
+		if lifecycle.Is(err, lifecycle.NotFound) && v.AwaitsAdoption(ctx, id) {
+			err = lifecycle.ErrAdopting
+		}
 		return v, i, err
 	}
 	return v, i, nil

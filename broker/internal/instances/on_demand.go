@@ -3,7 +3,6 @@ package instances
 import (
 	"cmp"
 	"context"
-	"time"
 
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
@@ -12,29 +11,15 @@ import (
 
 // This file is for the ids of the on-demand broker's instances, before they are adopted.
 
-// takenTimeout is how long a create waits to hear whether its id is taken.
-const takenTimeout = time.Second
-
-// refuseTaken refuses a create whose id has a deployment of the on-demand broker's. A director that does not
-// answer holds up no create: the new deployment would get another name, so the old one comes to no harm.
+// refuseTaken refuses a create whose id has a deployment of the on-demand broker's. If that is
+// not known, the new deployment gets another name, so the old one comes to no harm.
 func (c *Controller) refuseTaken(ctx context.Context, id string) error {
 	v, err := c.Fleet.Cached()
 	if err != nil { // git has not been read yet
-		if v, err = c.Fleet.Best(ctx); err != nil {
-			return err
-		}
+		v, err = c.Fleet.Best(ctx)
 	}
-	if rec, err := v.Reader.Record(v.Templates, id); rec != nil || err != nil {
-		return nil //nolint:nilerr // the decision reads it again
-	}
-	asking, cancel := context.WithTimeout(ctx, takenTimeout)
-	defer cancel()
-	director, err := c.Fleet.OnDemandDirector(asking, id)
-	if err != nil {
-		c.Fleet.Log.Debug("a director did not say whether the on-demand broker has a new instance's id", "instance_id", id, "error", err)
-	}
-	if director == nil {
-		return nil
+	if err != nil || !v.AwaitsAdoption(ctx, id) {
+		return err
 	}
 	if v, err = c.Fleet.Fresh(ctx); err != nil {
 		return err
@@ -43,6 +28,21 @@ func (c *Controller) refuseTaken(ctx context.Context, id string) error {
 		return err
 	}
 	return lifecycle.Refuse(lifecycle.Conflict, "This id is in use elsewhere. Choose another id.")
+}
+
+// unlessAwaitingAdoption returns a request's error, but does not say that such an instance does not exist.
+func (c *Controller) unlessAwaitingAdoption(ctx context.Context, id string, refusal error) error {
+	if !lifecycle.Is(refusal, lifecycle.NotFound) {
+		return refusal
+	}
+	v, err := c.Fleet.Cached()
+	if err != nil {
+		return err
+	}
+	if v.AwaitsAdoption(ctx, id) {
+		return lifecycle.ErrAdopting
+	}
+	return refusal
 }
 
 // pollOnDemand answers the poll of an operation that the on-demand broker accepted. Only the director knows of it.

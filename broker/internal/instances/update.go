@@ -15,7 +15,8 @@ import (
 
 // Update accepts a PATCH.
 func (c *Controller) Update(ctx context.Context, req lifecycle.Request) (Accepted, error) {
-	return c.acceptGuarded(ctx, req, func(sizes map[string]int64) Decider { return c.updater(req, sizes) })
+	accepted, err := c.acceptGuarded(ctx, req, func(sizes map[string]int64) Decider { return c.updater(req, sizes) })
+	return accepted, c.unlessAwaitingAdoption(ctx, req.InstanceID, err)
 }
 
 // UpgradeForTenant is Update for a form on the dashboard, which may be sent twice. seen
