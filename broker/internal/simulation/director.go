@@ -21,6 +21,7 @@ type task struct {
 	lift             func()
 	isStep           bool // of a rollout
 	isSaved          bool
+	beforeMarker     bool // it is no run, and its deployment was not adopted yet
 	owesScripts      bool // when it ended, the last post-deploy scripts had not passed
 }
 
@@ -75,6 +76,7 @@ func (w *world) directorAnswered(machine string, r *http.Request) {
 			w.violate(nil, knownToPlatform, "task %d is for %q, which nobody has asked for", t.ID, t.Deployment)
 			return
 		}
+		t.beforeMarker = t.in.awaitsMarker() && t.Errand != onRequest && t.Errand != onSchedule
 		what := strings.TrimSpace(string(t.Kind) + " " + t.Errand)
 		if t.Kind == simulator.Deploy {
 			t.state = w.stateOf(t.Manifest, t.Deployment)
@@ -118,6 +120,9 @@ func (w *world) chooseFate(t *task) string {
 		if t.followsAnother() {
 			fault.At = simulator.Deploy
 		}
+	}
+	if t.beforeMarker { // it has no machine to fail on
+		fault.At = simulator.Compile
 	}
 	spared, goesWrong := !w.inTurmoil() || t.in.busy(), fails || hangs
 	if t.Errand == preDelete && t.in.errandBroken {
@@ -179,6 +184,9 @@ func (w *world) watchTasks() {
 		w.tell(t.in, "task %d is %s %s", t.ID, t.State, t.Reason)
 		if t.in == nil {
 			continue
+		}
+		if t.beforeMarker {
+			w.judgeMarker(t)
 		}
 		if strings.Contains(t.Reason, "Release") && w.has(uploads) {
 			w.violate(t.in, everythingSettle, "task %d was submitted before its release was uploaded", t.ID)

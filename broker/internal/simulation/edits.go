@@ -80,8 +80,10 @@ func (o *operator) chooseErrands() {
 // overriddenDisk is above all that tenants ask for.
 const overriddenDisk = 500
 
+func overridePath(in *instance) string { return "overrides/" + in.id + "/disk-operators.yml" }
+
 func (o *operator) override(in *instance) {
-	o.files["overrides/"+in.id+"/disk-operators.yml"] = fmt.Sprintf("- {type: replace, path: /instance_groups/name=db/persistent_disk, value: %d}\n", overriddenDisk)
+	o.files[overridePath(in)] = fmt.Sprintf("- {type: replace, path: /instance_groups/name=db/persistent_disk, value: %d}\n", overriddenDisk)
 	o.pushFiles("Override the disk of " + in.id)
 	o.w.counts["operator: override"]++
 	o.repair(in, redeploy, broker.RepairOptions{})

@@ -132,7 +132,7 @@ func (w *world) setClockWrong(d dice) {
 func (w *world) idleDeployment(d dice) *instance {
 	w.watchTasks()
 	return oneOf(d, w.instancesWhere(func(in *instance) bool {
-		isDeployed := in.present && w.director.Manifest(in.deployment) != ""
+		isDeployed := in.present && w.director.Manifest(in.deployment) != "" && !in.awaitsMarker()
 		return in.belief == created && isDeployed && !in.busy()
 	})...)
 }

@@ -13,6 +13,7 @@ type instance struct {
 	offering            offering
 	parent              *instance
 	requests            []*request
+	inherited           bool // the on-demand broker has made it
 
 	// What the platform believes.
 	belief            belief
@@ -79,6 +80,7 @@ const (
 	hold          verb = "hold"
 	unhold        verb = "unhold"
 	openWindow    verb = "window" // that never closes
+	adopt         verb = "adopt"
 	confirmDelete verb = "report --deleted"
 )
 

@@ -15,6 +15,7 @@ const (
 	nestedAgrees     = "a nested broker holds exactly what the platform believes"
 	parentOutlives   = "a parent outlives its children"
 	errandsProtect   = "no errand that protects data is skipped"
+	adoptionInPlace  = "an adoption touches no machine, and nothing is called gone before it"
 	remedyWorks      = "doctor's remedy works"
 	everythingSettle = "once faults stop, everything settles"
 	noPanic          = "nothing panics"

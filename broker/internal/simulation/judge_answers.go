@@ -17,7 +17,7 @@ func (w *world) judgeAccepted(in *instance, r *request) {
 	all, inOrg := 0, 0
 	for _, other := range w.instancesWhere(func(in *instance) bool { return in.offering == database }) {
 		wasGiven := other.requests[0].outcome == accepted || other.wasReady()
-		if wasGiven && !other.asked(is(remove)) && !other.restored {
+		if wasGiven && !other.inherited && !other.asked(is(remove)) && !other.restored {
 			all++
 			if other.org == in.org {
 				inOrg++

@@ -22,7 +22,7 @@ func (t *task) decided() time.Time {
 func (w *world) causeOf(t *task) *request {
 	decided := t.decided().Sub(w.start)
 	return t.in.lastAsked(func(r *request) bool {
-		if !is(create, update, redeploy, rollback, upgrade, undelete)(r) {
+		if !is(create, update, redeploy, rollback, upgrade, undelete, adopt)(r) {
 			return false
 		}
 		if r.operation != "" {

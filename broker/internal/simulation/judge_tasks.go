@@ -24,6 +24,7 @@ func (w *world) judgeTask(t *task, machine string) {
 		w.judgeRemoval(in, fmt.Sprintf("task %d deletes it", t.ID), inFlight)
 	case t.Kind == simulator.Errand:
 		w.judgeErrand(t)
+	case t.beforeMarker: // judgeMarker sees to it that this changes nothing
 	case w.has(underCOA) && in.restored: // it deploys whatever git has, and Epoq is not asked
 	default:
 		if w.couldSeeMachines(in, machine) {

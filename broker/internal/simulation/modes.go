@@ -22,6 +22,7 @@ const (
 	linkedModels     mode = "linked"
 	uploads          mode = "uploads"
 	dashboards       mode = "dashboard"
+	adoptions        mode = "adoption"
 )
 
 func chooseModes(d dice) []mode {

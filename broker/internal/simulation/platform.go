@@ -232,7 +232,11 @@ func (p *platform) bind(in *instance) {
 func (p *platform) unbind(in *instance, id string) bool {
 	a := p.call(http.MethodDelete, pathOf(in, "/service_bindings/"+id), nil)
 	p.w.tell(in, "unbind %s: %s answers %d %s", id, a.replica, a.status, a.Description)
-	return a.status == http.StatusOK || a.status == http.StatusGone
+	done := a.status == http.StatusOK || a.status == http.StatusGone
+	if done && in.inherited && !in.asked(is(adopt)) {
+		p.w.violate(in, adoptionInPlace, "a binding is said to be gone before the instance is adopted")
+	}
+	return done
 }
 
 // dump asks for a run of an extension, with the platform's login.

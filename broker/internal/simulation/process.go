@@ -62,6 +62,9 @@ func (w *world) newProcess(machine string, clock *clock, hasDirector bool) *proc
 		known.Clock, known.Has, known.Variables = p.director.Clock, p.director.Has, p.director.Variables
 		known.OrphanedDisks, known.Reach = p.director.OrphanedDisks, checks.Reach(p.director)
 	}
+	if w.has(adoptions) {
+		known.TaskStates, known.DeleteConfigs = checks.TaskStates(p.director), p.director.DeleteConfigs
+	}
 	if w.has(dashboards) {
 		options.Dashboard, options.ExternalURL = &dashboardOptions, "https://"+brokerHost
 		options.CloudFoundry = map[string]broker.CloudFoundry{"default": {API: "https://" + loginHost}}

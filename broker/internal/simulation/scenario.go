@@ -37,6 +37,9 @@ func newScenario(seed uint64) scenario {
 	s := scenario{seed: seed}
 	d := s.dice("scenario", 0)
 	s.modes = chooseModes(s.dice("modes", 0))
+	if s.mayAdopt() {
+		s.modes = append(s.modes, adoptions)
+	}
 	s.gitPoll = oneOf(d, 5*time.Second, 10*time.Second, 20*time.Second)
 	s.retention = oneOf(d, 0, 2*time.Minute)
 	s.smokeTests, s.backups, s.autoUpgrade = d.chance(0.35), d.chance(0.35), d.chance(0.2)

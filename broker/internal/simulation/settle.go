@@ -60,6 +60,9 @@ func (w *world) probeAll(instances []*instance) {
 // judgeLeftovers requires doctor's remedies to have deleted what an errand had kept.
 func (w *world) judgeLeftovers() {
 	for _, in := range w.instances {
+		if in.inherited {
+			w.judgeOnDemandLeftovers(in)
+		}
 		mayBeKeptOtherwise := in.restored || in.undeleted || w.skew != 0
 		if !in.present || !in.errandBroken || mayBeKeptOtherwise {
 			continue
@@ -318,6 +321,9 @@ func (w *world) recall(in *instance) {
 	}
 	lostWithBroker := w.hasNested(in) && in.host().lost
 	for _, id := range in.bindings {
+		if id == earlierBinding { // only the platform has its credentials
+			continue
+		}
 		if a := cf.call(http.MethodGet, pathOf(in, "/service_bindings/"+id), nil); a.status == http.StatusNotFound && !in.unbinding && !lostWithBroker {
 			w.violate(in, nothingLost, "the binding %s is gone", id)
 		}

@@ -10,6 +10,9 @@ import (
 func (w *world) tenant(n int) {
 	d, cf, browser := w.dice("tenant", int64(n)), &w.platform, w.newBrowser()
 	var mine []*instance
+	if w.has(adoptions) && n > 0 {
+		mine = append(mine, w.inherit(n))
+	}
 	for w.sleep(d.between(time.Second, 30*time.Second)) && w.inTurmoil() {
 		live := slices.DeleteFunc(slices.Clone(mine), func(in *instance) bool { return in.belief == forgotten })
 		id := fmt.Sprintf("i%c%02d", 'a'+n, len(mine))
