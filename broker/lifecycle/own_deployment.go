@@ -47,13 +47,15 @@ func (i ownDeployment) next(status completion.Status, now time.Time) Step {
 		return i.nextOfDelete(status, now)
 	case status.State == completion.Succeeded:
 		return RecordOutcome
+	case status.Cause == completion.Superseded: // a restore has taken later values, which these must not undo
+		return None
 	case i.Actual.Deployed == last.Epoq && !now.After(i.nestedDeadline()):
 		return CallNested
 	case i.Actual.Deployed == last.Epoq: // if it is disabled, that came later, and doctor asks why
 		return None
 	case i.Rewind() == LostDelete: // a later request has asked for it to go
 		return None
-	case !i.Actual.Enabled && status.Cause != completion.Superseded && status.Cause != completion.Reported:
+	case !i.Actual.Enabled && status.Cause != completion.Reported:
 		return Enable
 	}
 	return None

@@ -12,6 +12,10 @@ func TestNext(t *testing.T) {
 	nested := arrived(creating(nesting, Request{}))
 	nestedLate := nested
 	nestedLate.Actual.Report.At = late
+	overtaken := func(i Instance) Instance {
+		i.Actual.Applied = superseded(i).Actual.Deployed
+		return i
+	}
 	disabledSince := nested
 	disabledSince.Actual.Enabled = false
 	dismantled, nestedDelete := stepped(inState(Deleting), start), deleting(ready(nesting, Request{}))
@@ -35,6 +39,8 @@ func TestNext(t *testing.T) {
 		{"the nested broker hears of a deploy", nested, 0, CallNested},
 		{"the nested broker is left alone after the deadline", nested, 2 * time.Hour, None},
 		{"what was disabled after its deploy, as by a delete that a restore has taken, stays so", disabledSince, 2 * time.Hour, None},
+		{"the nested broker hears nothing of a deploy that a later one has replaced", overtaken(nested), 0, None},
+		{"nor is one called that does not exist", overtaken(arrived(enabled)), 0, None},
 		{"a late deploy gives the nested broker new time", nestedLate, 3 * time.Hour, CallNested},
 
 		{"a delete dismantles", inState(Deleting), 0, Dismantle},

@@ -65,8 +65,8 @@ func (s *site) findings() (found []assess.Finding) {
 	})
 }
 
-func (s *site) dataOf(deployment string) (contents []string) {
-	for _, disk := range s.director.Disks(deployment) {
+func (s *site) data() (contents []string) {
+	for _, disk := range s.director.Disks("d_i1") {
 		contents = append(contents, disk.Content)
 	}
 	return contents
@@ -172,7 +172,7 @@ func followAccident(t *testing.T, a accident, deploys bool) {
 		s.Put(id, brokertest.Parameters(`{"size":5}`)).Token()
 	}
 	s.Must(s.works())
-	first, data, bystander := s.director, s.dataOf("d_i1"), s.director.Manifest("d_bystander")
+	first, data, bystander := s.director, s.data(), s.director.Manifest("d_bystander")
 
 	byHand := a.cause(s)
 	if deploys {
@@ -199,7 +199,7 @@ func followAccident(t *testing.T, a accident, deploys bool) {
 	s.Get("i1").Is(http.StatusOK)
 	s.resizeTo(8)
 	s.Must(s.works())
-	if diff := cmp.Diff(data, s.dataOf("d_i1")); len(data) == 0 || diff != "" && (a.warning == "" || !strings.Contains(advice, a.warning)) {
+	if diff := cmp.Diff(data, s.data()); len(data) == 0 || diff != "" && (a.warning == "" || !strings.Contains(advice, a.warning)) {
 		t.Errorf("the advice %q has cost the data (-before +after):\n%s", advice, diff)
 	}
 	if first.Manifest("d_bystander") != bystander {

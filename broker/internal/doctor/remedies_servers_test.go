@@ -103,7 +103,7 @@ func TestAnyRemedyForAnotherServerEndsItsConditionAndKeepsTheData(t *testing.T) 
 			e.serves(func() error {
 				return e.cf.Create(t.Context(), foundation.Instance{GUID: "i1", Name: "orders", Offering: "db", Plan: "small"}, nil)
 			})
-			data := e.dataOf("d_i1")
+			data := e.data()
 
 			byHand := r.cause(e)
 			found := e.diagnosis()
@@ -127,7 +127,7 @@ func TestAnyRemedyForAnotherServerEndsItsConditionAndKeepsTheData(t *testing.T) 
 			if _, inUse := e.cf.Instance("i1"); inUse {
 				e.Bind("i1", "b1").Is(http.StatusCreated)
 			}
-			if diff := cmp.Diff(data, e.dataOf("d_i1")); len(data) == 0 || diff != "" {
+			if diff := cmp.Diff(data, e.data()); len(data) == 0 || diff != "" {
 				t.Errorf("the advice %q has cost the data (-before +after):\n%s", advice, diff)
 			}
 		})
