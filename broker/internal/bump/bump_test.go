@@ -224,15 +224,15 @@ func TestWriteKeepsEncodingsLinksAndModes(t *testing.T) {
 	}
 	checkout, dir := files{manifestFile: linkTag + "../../../real.yml"}.side("$1"), t.TempDir()
 	checkout["real.yml"] = &fstest.MapFile{Data: utf16("$1")}
-	real := filepath.Join(dir, "real.yml")
-	if err := os.CopyFS(dir, checkout); err != nil || os.Chmod(real, 0o750) != nil {
+	linked := filepath.Join(dir, "real.yml")
+	if err := os.CopyFS(dir, checkout); err != nil || os.Chmod(linked, 0o750) != nil {
 		t.Fatal(err)
 	}
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer root.Close()
+	t.Cleanup(func() { _ = root.Close() })
 	result, err := Plan(root.FS(), Order{Targets: []Target{newRelease}, Root: "coab-depls"})
 	if err != nil {
 		t.Fatal(err)
@@ -243,7 +243,7 @@ func TestWriteKeepsEncodingsLinksAndModes(t *testing.T) {
 		t.Fatal(err)
 	}
 	err = result.Write(root)
-	if data, _ := os.ReadFile(real); err == nil || !cmp.Equal(data, utf16("$1")) {
+	if data, _ := os.ReadFile(linked); err == nil || !cmp.Equal(data, utf16("$1")) {
 		t.Errorf("with one file that cannot be written, the error is %v and another is %q", err, data)
 	}
 
@@ -251,8 +251,8 @@ func TestWriteKeepsEncodingsLinksAndModes(t *testing.T) {
 		t.Fatal(err)
 	}
 	err = result.Write(root)
-	data, _ := os.ReadFile(real)
-	info, _ := os.Stat(real)
+	data, _ := os.ReadFile(linked)
+	info, _ := os.Stat(linked)
 	if _, notLink := root.Readlink(manifestFile); err != nil || notLink != nil || !cmp.Equal(data, utf16("$2")) || info.Mode() != 0o750 {
 		t.Errorf("the errors are %v and %v, and the file is %q with the mode %v", err, notLink, data, info.Mode())
 	}
