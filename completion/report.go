@@ -55,6 +55,8 @@ type Report struct {
 	Obstacle Obstacle `json:"obstacle,omitempty"`
 	// LosesData says that a deploy over the obstacle would be destructive as well.
 	LosesData bool `json:"loses_data,omitempty"`
+	// ScriptsFailed says that every machine is updated, and that the post-deploy scripts have not passed.
+	ScriptsFailed bool `json:"scripts_failed,omitempty"`
 	// Director is the UUID of the director that has the deployment. Each report
 	// takes it over from the one before.
 	Director string `json:"director,omitempty"`

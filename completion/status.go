@@ -3,6 +3,7 @@ package completion
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 	"unicode"
@@ -130,10 +131,15 @@ func staged(verb string, report Report) string {
 // OneLine makes another program's text short, and fit for a tenant's terminal.
 func OneLine(text string) string {
 	const limit = 300
-	words := strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsPrint(r) })
+	words := strings.FieldsFunc(WithoutColours(text), func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsPrint(r) })
 	line := []rune(strings.Join(words, " "))
 	if len(line) > limit {
 		return string(line[:limit-1]) + "…"
 	}
 	return string(line)
 }
+
+var colourCodes = regexp.MustCompile(`\x1b(\[[0-9;:]*[mK]|\(B)`)
+
+// WithoutColours returns what a program has printed, without the codes that colour it on a terminal.
+func WithoutColours(text string) string { return colourCodes.ReplaceAllString(text, "") }

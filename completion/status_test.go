@@ -95,7 +95,7 @@ func TestOfDelete(t *testing.T) {
 
 func TestAPipelinesTextIsOneShortLine(t *testing.T) {
 	for text, want := range map[string]string{
-		"\tdisk \r\nfull\x1b[31m\u202e!\n": "disk full [31m !",
+		"\tdisk \r\nfull\x1b[31m\u202e!\n": "disk full !",
 		strings.Repeat("é", 300):           strings.Repeat("é", 300),
 		strings.Repeat("é", 301):           strings.Repeat("é", 299) + "…",
 	} {

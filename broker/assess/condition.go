@@ -78,6 +78,8 @@ type Advice struct {
 	ByHand string
 	// Remedies are commands, each of which would be accepted now.
 	Remedies []Remedy
+	// Instead is another way, which starts with a step by hand.
+	Instead string
 }
 
 func (a Advice) String() string {
@@ -88,11 +90,11 @@ func (a Advice) String() string {
 	if slices.ContainsFunc(a.Remedies, Remedy.deploys) {
 		texts = append(texts, "With --dry-run, a command only shows the differences.")
 	}
-	return sentences(texts...)
+	return sentences(append(texts, a.Instead)...)
 }
 
 func advise(byHand string, remedies ...[]Remedy) Advice {
-	return Advice{byHand, slices.Concat(remedies...)}
+	return Advice{ByHand: byHand, Remedies: slices.Concat(remedies...)}
 }
 
 func byHandf(format string, args ...any) Advice { return Advice{ByHand: fmt.Sprintf(format, args...)} }

@@ -79,5 +79,8 @@ func (a Assessment) wayPast(o Obstruction) Advice {
 	for n := range advice.Remedies {
 		advice.Remedies[n].Allow = way.allow.With(advice.Remedies[n].Allow)
 	}
+	if o.Obstacle == completion.Drift {
+		advice.Instead = a.keepDrift()
+	}
 	return advice
 }

@@ -116,11 +116,7 @@ func (a Assessment) afterFailedDeploy() Advice {
 	case a.Phase == lifecycle.CreateFailed:
 		return advise(sentences(a.findCause(), "Then have the tenant delete the instance and create it again."))
 	}
-	again := a.Offer(Redeploy, "To try the update again")
-	if a.Latest.Cause == completion.TimedOut { // it may yet succeed
-		return advise(a.findCause(), again)
-	}
-	return advise(a.findCause(), again, a.Offer(Rollback, "To go back to what last succeeded"))
+	return a.afterFailedUpdate()
 }
 
 // findCause says where to look after a failure.
@@ -151,9 +147,12 @@ func (a Assessment) upgrade() Advice {
 	if a.seen.Record.Hosted() {
 		return byHandf("%s It lives in its parent's deployment, so only its tenant can upgrade it, with `cf upgrade-service NAME`.", offered)
 	}
+	if a.wasRolledBackFromCatalog() {
+		return byHandf("It was rolled back from version %s, which the catalog still offers. Fix the model and raise the service's version before you upgrade it again.", a.CatalogVersion)
+	}
 	lead := "The tenant can upgrade. To do it now"
 	if a.Running.RolledBack { // Cloud Foundry keeps the newer version, and so offers its tenant no upgrade
-		lead = "It was rolled back. To upgrade it again"
+		lead = "It was rolled back. To upgrade it to this version"
 	}
 	now := a.offerOr(Upgrade, lead, "It cannot be upgraded as it is")
 	return advise(sentences(offered, now.ByHand), now.Remedies)

@@ -23,6 +23,8 @@ const (
 	Delete        Command = "delete"
 	ReportDeleted Command = "report"
 	RestoreBackup Command = "backup restore"
+	TakeBackup    Command = "backup run"
+	RunErrand     Command = "action run"
 )
 
 // A Remedy is a command on one instance. One is Offered only if the decision behind it accepts it now.
@@ -41,6 +43,8 @@ type Remedy struct {
 	SkipBackup    bool
 	// Backup is the id of the one to restore.
 	Backup string
+	// Extension is the errand's to run.
+	Extension string
 	// Epoq is that of the delete to report.
 	Epoq completion.Epoq
 	// To are the values that it deploys.
@@ -55,6 +59,8 @@ func (r Remedy) CommandLine() string {
 			words = append(words, flag)
 		}
 	}
+	add(r.Extension, r.Extension != "")
+	add("--wait", r.Command == TakeBackup || r.Command == RunErrand)
 	add("--accept-director", r.Allow.OtherDirector)
 	add("--rebuild-missing", r.Allow.Missing)
 	add("--overwrite-drift", r.Allow.Drift)

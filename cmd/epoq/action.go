@@ -84,7 +84,11 @@ func (c *cli) printActions(actions []broker.Action) error {
 		}
 		rows = append(rows, []string{run.ID, run.Extension, run.Requested.Format(time.RFC3339), string(run.State), code, run.Description})
 	}
-	return printColumns(c.stdout, "", rows)
+	err := printColumns(c.stdout, "", rows)
+	if n := slices.IndexFunc(runs, func(run broker.Run) bool { return run.Cause() != "" }); n >= 0 {
+		printParagraph(c.stdout, "Why the run "+runs[n].ID+" failed", quoted(runs[n].Cause()))
+	}
+	return err
 }
 
 type actionFlags struct {
@@ -174,7 +178,7 @@ func (c *cli) followRun(ctx context.Context, s *system, id string, run broker.Ru
 	if c.json {
 		err = printJSON(c.stdout, run)
 	} else {
-		c.printLines(run.Output)
+		c.printLines(cmp.Or(run.Cause(), run.Output))
 		if run.State == completion.Succeeded {
 			fmt.Fprintln(c.stdout, run.Description)
 		}

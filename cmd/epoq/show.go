@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/epoq-broker/epoq/broker"
+	"github.com/epoq-broker/epoq/broker/assess"
 )
 
 func (c *cli) showCommand() *cobra.Command {
@@ -80,6 +81,9 @@ func printDetail(out io.Writer, d broker.InstanceDetail, now time.Time) {
 		rows = append(rows, []string{utcCell(run.Requested), run.Extension, run.ID, run.Asker(), string(run.State), run.Description})
 	}
 	printSection(out, "Runs", rows)
+	if len(d.Runs) > 0 && !d.Watches(d.Runs[0].Extension) {
+		printParagraph(out, "Why "+d.Runs[0].Extension+" failed", quoted(d.Runs[0].Cause))
+	}
 	printExtensions(out, d)
 	printActions(out, d)
 }
@@ -101,7 +105,7 @@ func printActions(out io.Writer, d broker.InstanceDetail) {
 	}
 	rows := [][]string{{"AT", "USER", "EXTENSION", "WHAT", "OUTCOME"}}
 	for _, action := range d.Actions {
-		rows = append(rows, []string{utcCell(action.At), action.User, action.Extension, action.What, action.Answer()})
+		rows = append(rows, []string{utcCell(action.At), cmp.Or(action.UserName, action.User), action.Extension, action.What, action.Answer()})
 	}
 	printSection(out, "Actions on the dashboard", rows)
 }
@@ -123,7 +127,7 @@ func printExtensions(out io.Writer, d broker.InstanceDetail) {
 	}
 	printSection(out, "Extensions", rows)
 	for _, e := range d.Extensions {
-		printParagraph(out, "What "+e.Name+" printed when it failed", quoted(e.Output))
+		printParagraph(out, "Why "+e.Name+" failed", quoted(e.Output))
 	}
 }
 
@@ -166,8 +170,26 @@ func summaryRows(d broker.InstanceDetail, now time.Time) [][]string {
 		{"Instance", d.InstanceID}, {"Name", d.Name}, {"State", state}, {"Health", describeHealth(d.Instance, now)},
 		{"Service", d.Service}, {"Plan", d.Plan}, {"Version", version}, {"Hold", hold}, {"Stemcell", d.Stemcell}, {"Deployment", d.Deployment},
 		{"Director", director}, {"Platform", d.Platform}, {"Organisation", nameAndID(d.OrganizationName, d.Organization)}, {"Space", nameAndID(d.SpaceName, d.Space)},
-		{"Parent", nameAndID(d.ParentName, d.ParentID)}, {"Made by", origin}, {"Rollout", part},
+		{"Parent", nameAndID(d.ParentName, d.ParentID)}, copyRow(d), {"Last backup", describeLastBackup(d, now)}, {"Made by", origin}, {"Rollout", part},
 	}, func(row []string) bool { return row[1] == "" })
+}
+
+func copyRow(d broker.InstanceDetail) []string {
+	row := []string{"Copy of", nameAndID(d.CopyOfName, d.CopyOf)}
+	if d.Drill {
+		row[0] = "Drill of"
+	}
+	if d.CopiedBackup != "" {
+		row[1] += ", from the backup " + d.CopiedBackup
+	}
+	return row
+}
+
+func describeLastBackup(d broker.InstanceDetail, now time.Time) string {
+	if d.LastBackup == nil {
+		return ""
+	}
+	return fmt.Sprintf("%s, %s ago", d.LastBackup.Backup, assess.Span(now.Sub(d.LastBackup.Finished)))
 }
 
 func nameAndID(name, id string) string {

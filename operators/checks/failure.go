@@ -14,13 +14,14 @@ import (
 // A Failure says why work failed, or must not start. The director's text can quote secrets,
 // addresses and other deployments, so a Reason is composed and never copied from it.
 type Failure struct {
-	Reason      string // for the tenant
-	Detail      string // for the operator, in the report and the log. It quotes no parameter
-	Quoted      string // the part of Detail that is the director's text
-	Output      string // an errand's, for the report alone
-	Superseding string // the director's manifest, when its epoq supersedes ours
-	Obstacle    completion.Obstacle
-	LosesData   bool // a deploy over the obstacle would be destructive as well
+	Reason        string // for the tenant
+	Detail        string // for the operator, in the report and the log. It quotes no parameter
+	Quoted        string // the part of Detail that is the director's text
+	Output        string // an errand's, for the report alone
+	Superseding   string // the director's manifest, when its epoq supersedes ours
+	Obstacle      completion.Obstacle
+	LosesData     bool // a deploy over the obstacle would be destructive as well
+	ScriptsFailed bool // as in completion.Report
 	// ForgottenTask says that the evidence is a task, which the director will prune.
 	ForgottenTask bool
 }

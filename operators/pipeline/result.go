@@ -68,7 +68,7 @@ func (j *job) withAdvice(s work.Subject, f checks.Failure) string {
 
 func (j *job) failedEntry(ctx context.Context, s work.Subject, e work.Entry, f checks.Failure) work.Entry {
 	e.State, e.Reason, e.Detail = completion.Failed, f.Reason, work.Clip(f.Detail, maxDetail)
-	e.Obstacle, e.LosesData = f.Obstacle, f.LosesData
+	e.Obstacle, e.LosesData, e.ScriptsFailed = f.Obstacle, f.LosesData, f.ScriptsFailed
 	if e.Step.Kind == completion.PreUpgradeTask && e.Task != 0 {
 		e.Detail += "\nIt is a pre_upgrade errand, and runs on the version that is deployed. An operator's command goes without it, given --skip-pre-upgrade."
 	}

@@ -103,7 +103,9 @@ func (s deploy) Judge(ctx context.Context, claim completion.Report, progress dir
 	s.noteApplied(ctx, claim, held)
 	if progress.State != director.Done {
 		s.noteDisksAfterFailure(ctx, held, progress)
-		return s.taskFailed(claim, progress, s.missing(ctx, claim, progress)), nil
+		v := s.taskFailed(claim, progress, s.missing(ctx, claim, progress))
+		v.Failure.ScriptsFailed = progress.Updating && !progress.InStep && work.Verify(held, s.i.Record, claim.Epoq) == nil
+		return v, nil
 	}
 	if len(held) > 0 {
 		if f, err := s.incomplete(ctx, held, progress); err != nil || f.Fails() {
@@ -178,6 +180,8 @@ func (s deploy) scriptsFailure(outcome, evidence string) checks.Failure {
 	return checks.Failure{
 		Reason: "the post-deploy scripts of an earlier change " + outcome + ", and have not run again, since no machine needed a change." + checks.AskOperator,
 		Detail: fmt.Sprintf("%s Fix the cause, run `bosh -d %s restart`, which runs the scripts, and try again.", evidence, s.i.Deployment()),
+
+		ScriptsFailed: true,
 	}
 }
 

@@ -66,6 +66,16 @@ type CopyOf struct {
 	Backup string `json:"backup"`
 }
 
+// CopiedBackup returns the backup that a copy or a drill was made from, or zero. Its ID is empty once the record has forgotten the create.
+func (r *Record) CopiedBackup() BackupRef {
+	for _, op := range slices.Backward(r.Operations) {
+		if op.Kind == Create {
+			return op.Transfer.From
+		}
+	}
+	return BackupRef{InstanceID: r.CopyOf.InstanceID}
+}
+
 // LatestBackup stands for the id of an instance's latest backup.
 const LatestBackup = "latest"
 

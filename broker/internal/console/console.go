@@ -38,10 +38,8 @@ func New(d doctor.Doctor, poll time.Duration) http.Handler {
 	c := &console{reader: reader{doctor: d}, poll: poll, mux: http.NewServeMux()}
 	route(c, "overview", "/ui/{$}", "/api/v1/overview", overviewOf)
 	route(c, "instances", "/ui/instances", "/api/v1/instances", listOf)
-	route(c, "instance", "/ui/instances/{ref}", "/api/v1/instances/{ref}", func(latest *reading, r *http.Request) (doctor.Detail, error) {
-		return latest.Show(r.PathValue("ref"))
-	})
-	route(c, "rollouts", "/ui/rollouts", "/api/v1/rollouts", func(latest *reading, _ *http.Request) ([]namedRollout, error) {
+	route(c, "instance", "/ui/instances/{ref}", "/api/v1/instances/{ref}", c.instanceOf)
+	route(c, "rollouts", "/ui/rollouts", "/api/v1/rollouts", func(latest *reading, _ *http.Request) (rollouts, error) {
 		return latest.rollouts(), nil
 	})
 	for _, name := range []string{"console.css", "live.js", "icon.svg"} {
@@ -72,6 +70,9 @@ func route[T any](c *console, name, pagePath, apiPath string, load func(*reading
 		p = page[T]{Name: name, Now: c.doctor.Fleet.Now(), Confirmed: confirmed, Status: http.StatusOK}
 		p.Stale = p.Now.Sub(confirmed) > c.poll+patience
 		p.Data, err = load(latest, r)
+		if data, follows := any(p.Data).(progressing); err == nil && follows && data.busy() && !r.URL.Query().Has("still") {
+			p.Reload = r.URL.EscapedPath()
+		}
 		return p, err
 	}
 	layout := layoutOf(name)
@@ -98,7 +99,12 @@ type page[T any] struct {
 	Stale          bool
 	Status         int
 	Data           T
+	// Reload is the address that a browser with no script goes to while something is under way, or empty.
+	Reload string
 }
+
+// progressing is the data of a page that may show work under way.
+type progressing interface{ busy() bool }
 
 // Mode tells live.js how the page keeps up. A list does not, or its rows would move under the pointer.
 func (p page[T]) Mode() string {

@@ -3,6 +3,7 @@ package console
 import (
 	"fmt"
 	"html/template"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -10,10 +11,13 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/rollout"
 )
 
+var command = regexp.MustCompile(`^(epoq|bosh|cf|credhub|git) `)
+
 // None of these returns markup: html/template escapes all that they make.
 var functions = template.FuncMap{
 	"words":      func(text string) string { return strings.ReplaceAll(text, "-", " ") },
 	"heading":    heading,
+	"isCommand":  command.MatchString,
 	"number":     number,
 	"steps":      excerptOf[namedStep],
 	"campaigns":  campaignsOf,

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/epoq-broker/epoq/broker/assess"
 	"github.com/epoq-broker/epoq/broker/internal/describe"
 	"github.com/epoq-broker/epoq/broker/internal/doctor"
 )
@@ -76,6 +77,14 @@ func filledIn(fields []string) (filled []string) {
 		}
 	}
 	return filled
+}
+
+// Trouble returns the kinds of an instance's findings that neither its state nor its health shows.
+func (l list) Trouble(i *describe.Instance) []assess.Kind {
+	if i.Failed() {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(l.fleet.kinds()[i.InstanceID]), func(kind assess.Kind) bool { return slices.Contains(i.Health.Conditions, kind) })
 }
 
 // From and To count from 1.

@@ -28,6 +28,8 @@ func (o overview) those(test func(*describe.Instance) bool) []*describe.Instance
 	return slices.DeleteFunc(slices.Clone(o.fleet.Instances), func(i *describe.Instance) bool { return !test(i) })
 }
 
+func (o overview) busy() bool { return o.InProgress > 0 || o.fleet.rollouts().busy() }
+
 // Failures returns the latest ones.
 func (o overview) Failures() []*describe.Instance {
 	failed := o.those((*describe.Instance).Failed)

@@ -32,7 +32,14 @@ type namedStep struct {
 	stillFailed bool
 }
 
-func namedRollouts(c *doctor.Census) []namedRollout {
+// rollouts are the latest of each service.
+type rollouts []namedRollout
+
+func (all rollouts) busy() bool {
+	return slices.ContainsFunc(all, func(r namedRollout) bool { return r.State == record.RolloutRunning || len(r.InFlight) > 0 })
+}
+
+func namedRollouts(c *doctor.Census) rollouts {
 	lines := make(map[string]*describe.Instance, len(c.Instances))
 	for _, line := range c.Instances {
 		lines[line.InstanceID] = line
@@ -45,12 +52,12 @@ func namedRollouts(c *doctor.Census) []namedRollout {
 		}
 		return list
 	}
-	rollouts := []namedRollout{}
+	all := rollouts{}
 	for _, r := range c.Rollouts() {
 		r.Waiting = nil
-		rollouts = append(rollouts, namedRollout{r, named(r.InFlight), named(r.Failed), named(r.LeftBehind)})
+		all = append(all, namedRollout{r, named(r.InFlight), named(r.Failed), named(r.LeftBehind)})
 	}
-	return rollouts
+	return all
 }
 
 // A campaign is the rollouts that one command has started: mostly, one.
@@ -59,8 +66,8 @@ type campaign struct {
 	Counts   rollout.Counts
 }
 
-func campaignsOf(rollouts []namedRollout) (campaigns []campaign) {
-	for _, r := range rollouts {
+func campaignsOf(all rollouts) (campaigns []campaign) {
+	for _, r := range all {
 		n := slices.IndexFunc(campaigns, func(c campaign) bool { return c.Rollouts[0].StartedWith(r.Status) })
 		if n < 0 {
 			n, campaigns = len(campaigns), append(campaigns, campaign{})

@@ -10,13 +10,15 @@ import (
 )
 
 // counts are instances that are not deleted. Failed, InProgress and Ready add up
-// to Total; an instance in any of them may also be Outdated.
+// to Total; an instance in any of them may also be Outdated or Ailing.
 type counts struct {
 	Total      int `json:"total"`
 	Failed     int `json:"failed"`
 	InProgress int `json:"in_progress"`
 	Ready      int `json:"ready"`
 	Outdated   int `json:"outdated"`
+	// Ailing are those in which a health check has found something.
+	Ailing int `json:"ailing,omitempty"`
 	// OutdatedUnknown are those of which it cannot be told.
 	OutdatedUnknown int `json:"outdated_unknown,omitempty"`
 }
@@ -30,6 +32,9 @@ func (c *counts) add(i *describe.Instance) {
 		c.InProgress++
 	default:
 		c.Ready++
+	}
+	if i.Ailing() {
+		c.Ailing++
 	}
 	if i.Outdated {
 		c.Outdated++

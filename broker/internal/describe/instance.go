@@ -28,6 +28,9 @@ type Instance struct {
 	Service    string `json:"service"`
 	Plan       string `json:"plan"`
 	ParentID   string `json:"parent_id,omitempty"`
+	// CopyOf is the instance from whose backup it was made. Drill says that it exists only to prove that backup.
+	CopyOf string `json:"copy_of,omitempty"`
+	Drill  bool   `json:"drill,omitempty"`
 	// Director is empty if the instance cannot be read. DirectorMatters says that people should be shown it.
 	Director        string `json:"director"`
 	DirectorMatters bool   `json:"-"`
@@ -74,6 +77,7 @@ func Summarise(a assess.Assessment) Instance {
 		CatalogVersion: a.CatalogVersion, Outdated: a.Outdated, OutdatedUnknown: a.OutdatedUnknown, Retired: a.Retired, Hold: a.Hold,
 		State: a.Phase, Since: since(a.Instance(), a.Latest), Description: a.Latest.Description, Health: a.Health(),
 	}
+	line.CopyOf, line.Drill = rec.CopiedBackup().InstanceID, rec.Drill
 	line.OrganizationName, _ = rec.Context["organization_name"].(string)
 	line.SpaceName, _ = rec.Context["space_name"].(string)
 	if !rec.Hosted() {

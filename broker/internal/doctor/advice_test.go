@@ -331,7 +331,7 @@ func TestAdviceOnBackupsWorks(t *testing.T) {
 	})
 	const again = "epoq action run i1 backup --wait"
 	f.resize()
-	f.reads(firstPage, "Run overdue", "`"+again+"` once it is no longer updating")
+	f.Lacks(f.reads(firstPage, "Run overdue", "once the instance is no longer updating"), again)
 	f.Deploy("i1")
 	f.follows("/ui/", again)
 	f.ReportRun("i1", completion.Succeeded)

@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -26,6 +27,11 @@ type Detail struct {
 	Failure    *Failure      `json:"failure,omitempty"`
 	Rollout    *rollout.Part `json:"rollout,omitempty"`
 	ParentName string        `json:"parent_name,omitempty"`
+	// CopyOfName and CopiedBackup are the name of a copy's source and the id of the backup, as far as git still has them.
+	CopyOfName   string `json:"copy_of_name,omitempty"`
+	CopiedBackup string `json:"copied_backup,omitempty"`
+	// LastBackup is the latest run that has stored one.
+	LastBackup *runs.Summary `json:"last_backup,omitempty"`
 
 	// Deployed is what the director holds, even if its deploy failed. It is nil if
 	// there is nothing, and both are for an unreadable record.
@@ -98,6 +104,11 @@ func (a Action) Answer() string {
 		return "no answer is on record, so it may or may not have been done"
 	}
 	return fmt.Sprint("the nested broker answered ", a.Status)
+}
+
+// Watches reports whether an extension is among Extensions, which then has the cause of its latest failure.
+func (d Detail) Watches(extension string) bool {
+	return slices.ContainsFunc(d.Extensions, func(e runs.Extension) bool { return e.Name == extension })
 }
 
 // AdviceQuotesFailure reports whether Advice has all of the failure's Detail.

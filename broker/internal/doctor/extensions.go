@@ -1,10 +1,6 @@
 package doctor
 
 import (
-	"fmt"
-	"strings"
-	"time"
-
 	"github.com/epoq-broker/epoq/broker/assess"
 	"github.com/epoq-broker/epoq/broker/internal/describe"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
@@ -23,37 +19,33 @@ func (c *Census) extensionFindings(line *describe.Instance) (findings []Finding)
 		findings = append(findings, findingOf(line, assess.BrokenFile, cannotRead(err)))
 	}
 	for _, e := range extensions {
-		if finding, found := findingAbout(e, line); found {
+		if e.Health == runs.Failing || e.Health == runs.Overdue {
+			finding := findingsOf(line, c.accounts[line].LacksRun(c.watched(line, e)))[0]
+			finding.Output = e.Output
 			findings = append(findings, finding)
 		}
 	}
 	return findings
 }
 
-// findingAbout returns the finding about an extension that is failing or overdue.
-func findingAbout(e runs.Extension, line *describe.Instance) (_ Finding, found bool) {
-	stamp := func(t time.Time) string { return t.UTC().Format(time.RFC3339) }
-	success := "It has no success on record"
+// watched returns what an assessment needs to know of an extension.
+func (c *Census) watched(line *describe.Instance, e runs.Extension) assess.WatchedRun {
+	runOf := func(run *runs.Summary) *assess.Run {
+		return &assess.Run{ID: run.ID, State: run.State, Description: run.Description, Finished: run.Finished}
+	}
+	rec := c.accounts[line].Instance().Record
+	w := assess.WatchedRun{Extension: e.Name, Transfer: c.catalog.ByID(rec.ServiceID).Extension(e.Name).Transfer}
+	w.Refused = c.view.RefuseRun(rec, w.Transfer) != nil
 	if e.LastSuccess != nil {
-		success = "Its last success was at " + stamp(e.LastSuccess.Finished)
+		w.LastSuccess = e.LastSuccess.Finished
 	}
-	again := fmt.Sprintf("Run `epoq action run %s %s --wait`", line.InstanceID, e.Name)
-	switch { // either would refuse a run
-	case e.Active != nil:
-		again = fmt.Sprintf("The run %s is %s: see that the pipeline finishes it", e.Active.ID, e.Active.State)
-	case line.InProgress():
-		again += " once it is no longer " + string(line.State)
+	if e.Health == runs.Failing {
+		w.Failure = runOf(e.LastFailure)
 	}
-	switch e.Health {
-	case runs.Failing:
-		finding := findingOf(line, assess.RunFailed, fmt.Sprintf("The latest run of %s, %s, ended at %s. %s. %s. Fix the cause. %s.",
-			e.Name, e.LastFailure.ID, stamp(e.LastFailure.Finished), strings.TrimSuffix(e.LastFailure.Description, "."), success, again))
-		finding.Output = e.Output
-		return finding, true
-	case runs.Overdue:
-		return findingOf(line, assess.RunOverdue, fmt.Sprintf("A successful run of %s is overdue. %s. %s. Check that a broker which is not read-only was up at its ticks.", e.Name, success, again)), true
+	if e.Active != nil {
+		w.Active = runOf(e.Active)
 	}
-	return Finding{}, false
+	return w
 }
 
 // countExtensions counts instances by service, extension and health. Only service files give the labels.

@@ -58,17 +58,18 @@ func (c *Census) Select(f Filter) ([]*describe.Instance, error) {
 	if err := f.Check(); err != nil {
 		return nil, err
 	}
-	if f.Outdated && c.catalog.Incomplete {
-		return nil, ErrOutdatedUnknown
-	}
 	if known := c.Directors(); f.Director != "" && !slices.Contains(known, f.Director) {
 		return nil, fmt.Errorf("there is no director %.70q: the directors are %s", f.Director, strings.Join(known, ", "))
 	}
 	words, selected := searchFor(f.Search), []*describe.Instance{}
 	for _, i := range c.Instances {
-		if f.admits(i) && words.finds(i) {
-			selected = append(selected, i)
+		if !f.admits(i) || !words.finds(i) {
+			continue
 		}
+		if f.Outdated && i.OutdatedUnknown {
+			return nil, ErrOutdatedUnknown
+		}
+		selected = append(selected, i)
 	}
 	return words.rank(selected), nil
 }
@@ -85,7 +86,7 @@ func (f Filter) admits(i *describe.Instance) bool {
 	if f.Version != "" && f.Version != i.Version {
 		return false
 	}
-	if f.Outdated && !i.Outdated {
+	if f.Outdated && !i.Outdated && !i.OutdatedUnknown {
 		return false
 	}
 	return hasState(i, strings.ReplaceAll(f.State, "-", " "))

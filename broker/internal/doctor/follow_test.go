@@ -80,6 +80,10 @@ func (f follower) run(words []string) (err error) {
 	case "show":
 		_, err = b.Doctor.Show(ctx, words[2])
 	case "backup":
+		if words[2] == "run" {
+			_, err = b.Runs.BackUp(ctx, words[3])
+			break
+		}
 		var plan broker.RestorePlan
 		if plan, err = b.Runs.PlanRestore(ctx, words[3], words[5]); err == nil {
 			_, err = b.Runs.Restore(ctx, plan, has("--skip-backup"))

@@ -167,6 +167,13 @@ var mishaps = map[string]mishap{
 		backUp(f.Replica, completion.Failed)
 		return nil
 	}},
+	"Epoq's own backup fails": {assess.RunFailed, func(f *follower) func() {
+		f.Set("backups: true")
+		f.BackupID("i1")
+		f.FailRun("i1", "the store of backups is full.", "")
+		f.reads("/ui/", "`epoq backup run i1 --wait`")
+		return nil
+	}},
 	"a restore fails half way": {assess.HalfRestored, func(f *follower) func() {
 		catalog := f.BackupStore()
 		f.Replica = f.Idle(withConsole, func(o *broker.Options) { o.Backups = catalog })
@@ -216,7 +223,7 @@ func (f *follower) live(random *rand.Rand) {
 	}
 }
 
-var offeredCommand = regexp.MustCompile("`(epoq (?:redeploy|rollback|upgrade|undelete|action run|backup restore) i1[^`]*)`")
+var offeredCommand = regexp.MustCompile("`(epoq (?:redeploy|rollback|upgrade|undelete|action run|backup run|backup restore) i1[^`]*)`")
 
 // offered checks that doctor, show, the console and the metrics all tell of a condition, and returns its commands.
 func (f *follower) offered(kind assess.Kind) (commands []string) {
@@ -242,7 +249,7 @@ func (f *follower) offered(kind assess.Kind) (commands []string) {
 	if shown.Advice == "" && len(shown.Findings)+len(shown.Problems) == 0 {
 		f.T.Errorf("show says nothing of %s", kind)
 	}
-	for _, match := range offeredCommand.FindAllStringSubmatch(findings[at].String(), -1) {
+	for _, match := range offeredCommand.FindAllStringSubmatch(strings.TrimSuffix(findings[at].String(), findings[at].Instead), -1) {
 		f.Contains(told, match[0])
 		f.reads(firstPage, match[0])
 		commands = append(commands, match[1])

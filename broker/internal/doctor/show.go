@@ -42,6 +42,9 @@ func (c *Census) Show(ref string) (Detail, error) {
 	if parent := c.Line(line.ParentID); parent != nil {
 		d.ParentName = parent.Name
 	}
+	if source := c.Line(line.CopyOf); source != nil {
+		d.CopyOfName = source.Name
+	}
 	for _, r := range c.Rollouts() {
 		if r.Service == line.Service {
 			d.Rollout = r.PartOf(line.InstanceID)
@@ -57,6 +60,9 @@ func (c *Census) Show(ref string) (Detail, error) {
 	recent, runsErr := runs.List(v, line.InstanceID)
 	for _, run := range recent {
 		d.Runs = append(d.Runs, *run.Summary())
+		if d.LastBackup == nil && run.Transfer == record.Backup && run.State == completion.Succeeded {
+			d.LastBackup = run.Summary()
+		}
 	}
 	if readable {
 		extensions, _ := c.extensions(line, runs.ToLastFailure) // runsErr names the same files
@@ -100,6 +106,7 @@ func (d *Detail) addAccount(a assess.Assessment, v fleet.View) {
 		d.Attempts = append(d.Attempts, Attempt{describe.ValuesOf(attempt, svc), describe.Differences(a.OnDirector(), attempt, svc)})
 	}
 	d.Settings, d.Overrides = describe.Compare(d.Deployed, d.Desired), a.Overrides()
+	d.CopiedBackup = rec.CopiedBackup().ID
 	d.Operations = describe.Operations(i, v.Now)
 	if a.Latest.State == completion.Failed {
 		d.Failure = failureOf(a, v.Reader.Paths(rec.Deployment))
@@ -113,7 +120,7 @@ func failureOf(a assess.Assessment, paths templates.Paths) *Failure {
 		failure.Extent = i.Actual.ExtentOf(last.Epoq)
 	}
 	if report := i.Actual.Report; report.Epoq == last.Epoq {
-		failure.Obstacle, failure.Task, failure.Detail = report.Obstacle, report.Task, report.Detail
+		failure.Obstacle, failure.Task, failure.Detail = report.Obstacle, report.Task, completion.WithoutColours(report.Detail)
 	}
 	if i.Actual.Failed == last.Epoq {
 		failure.Manifest = paths.Failure
@@ -182,10 +189,13 @@ func (d *Detail) hideSecrets(rec *record.Record, svc *service.Service) {
 		texts = append(texts, &d.Operations[n].Description, &d.Operations[n].Detail)
 	}
 	for n := range d.Runs {
-		texts = append(texts, &d.Runs[n].Description)
+		texts = append(texts, &d.Runs[n].Description, &d.Runs[n].Cause)
 	}
 	for n := range d.Extensions {
 		texts = append(texts, &d.Extensions[n].Output)
+		if failure := d.Extensions[n].LastFailure; failure != nil {
+			texts = append(texts, &failure.Description, &failure.Cause)
+		}
 	}
 	for n := range d.Findings {
 		f := &d.Findings[n]

@@ -32,11 +32,11 @@ type Extension struct {
 	Active *Summary `json:"active,omitempty"`
 	// Due is by when the next success is needed, if one is.
 	Due time.Time `json:"success_due_at,omitzero"`
-	// Output is the end of what the errand printed, while it is Failing. It may hold any character.
+	// Output is the last failure's Cause, while it is Failing.
 	Output string `json:"output,omitempty"`
 }
 
-// A Summary is a Run without its output.
+// A Summary is a Run for the operator, with its output only if it has failed.
 type Summary struct {
 	ID          string           `json:"id"`
 	Extension   string           `json:"extension"`
@@ -47,6 +47,10 @@ type Summary struct {
 	Description string           `json:"description"`
 	Requested   time.Time        `json:"requested_at"`
 	Finished    time.Time        `json:"finished_at,omitzero"`
+	// These are as in Run.
+	UserName string `json:"user_name,omitempty"`
+	Backup   string `json:"backup,omitempty"`
+	Cause    string `json:"cause,omitempty"`
 }
 
 // Asker says who asked for the run.
@@ -54,10 +58,10 @@ func (r Summary) Asker() string {
 	if r.Scheduled {
 		return "schedule"
 	}
-	return cmp.Or(r.User, r.Operator, "request")
+	return cmp.Or(r.UserName, r.User, r.Operator, "request")
 }
 
-// Summary returns a run without its output. It returns nil for nil.
+// Summary returns nil for nil.
 func (r *Run) Summary() *Summary {
 	if r == nil {
 		return nil
@@ -65,5 +69,6 @@ func (r *Run) Summary() *Summary {
 	return &Summary{
 		ID: r.ID, Extension: r.Extension, Scheduled: r.Scheduled, User: r.User, Operator: r.Operator,
 		State: r.State, Description: r.Description, Requested: r.Requested, Finished: r.Finished,
+		UserName: r.UserName, Backup: r.Backup, Cause: r.Cause(),
 	}
 }

@@ -58,6 +58,17 @@ type Run struct {
 // Ended reports whether the run is over.
 func (r Run) Ended() bool { return r.State != completion.Pending && r.State != completion.InProgress }
 
+// Cause is all that an operator can be told of why a run has failed, beyond its description. It may hold any character.
+func (r Run) Cause() string {
+	if r.State != completion.Failed {
+		return ""
+	}
+	if r.Detail == "" {
+		return r.Output
+	}
+	return r.Detail + "\n" + r.Output
+}
+
 // List returns an instance's recent runs, newest first. A report that cannot be
 // read counts as a claim and is named in the error, so use the result in any case.
 func List(v fleet.View, instanceID string) ([]Run, error) {
@@ -90,7 +101,7 @@ func runOf(instanceID string, request record.RunRequest, report completion.RunRe
 		ID: request.ID.String(), Extension: request.Extension, Errand: request.Errand, Scheduled: request.Scheduled, User: request.User, Operator: request.Operator,
 		State: status.State, Description: status.Description,
 		Requested: request.Requested.Truncate(time.Millisecond), Deadline: request.Deadline, Started: report.Started,
-		ExitCode: report.ExitCode, Output: report.Output, Detail: report.Detail,
+		ExitCode: report.ExitCode, Output: completion.WithoutColours(report.Output), Detail: completion.WithoutColours(report.Detail),
 		Transfer: request.Transfer.Kind, Reason: request.Transfer.Reason, UserName: request.UserName,
 	}
 	run.Backup = request.Transfer.From.ID

@@ -130,7 +130,7 @@ func (o outcomes) judge(e *service.Extension, created, now time.Time) Extension 
 	case o.unreadable != nil:
 		judged.Health = Unknown
 	case o.failing:
-		judged.Health, judged.Output = Failing, o.failure.Output
+		judged.Health, judged.Output = Failing, o.failure.Cause()
 	case !due.IsZero() && now.After(due) && !awaited:
 		judged.Health = Overdue
 	}

@@ -11,8 +11,9 @@ import (
 )
 
 // Parts defines the templates "state", a badge, and "prose", for text with commands between backquotes.
+// A site may define its own "code", which shows one of those.
 const Parts = `{{define "state"}}<span class="state {{tone (print .)}}">{{.}}</span>{{end}}` +
-	`{{define "prose"}}{{range $n, $span := spans .}}{{if odd $n}}<code>{{$span}}</code>{{else}}{{$span}}{{end}}{{end}}{{end}}`
+	`{{define "prose"}}{{range $n, $span := spans .}}{{if odd $n}}{{block "code" $span}}<code>{{.}}</code>{{end}}{{else}}{{$span}}{{end}}{{end}}{{end}}`
 
 // Functions are for templates. None returns markup: html/template escapes all that they make.
 func Functions() template.FuncMap {

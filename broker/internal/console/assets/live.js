@@ -8,6 +8,9 @@ const byId = (id) => document.getElementById(id);
 // "patch" follows the broker, "recover" waits for an error to end, and "still" stays as it is.
 const mode = document.body.dataset.mode;
 const pause = byId("pause");
+// readersOwn are the attributes that the reader has set, and the server knows nothing of.
+const readersOwn = ["tabindex", "open"];
+let copied = { text: "", until: 0 };
 let paused = false;
 let trouble = "";
 let fetched = Date.now();
@@ -36,7 +39,7 @@ function whyHeld() {
 
 function showFreshness() {
   say("confirmed", `Git as of ${span(ageWhenFetched + Date.now() - fetched)} ago`);
-  say("held", whyHeld());
+  say("held", Date.now() < copied.until ? copied.text : whyHeld());
   say("offline", trouble && `This page is not being updated: ${trouble}.`);
 }
 
@@ -50,7 +53,7 @@ function patch(shown, fresh) {
     return;
   }
   for (const name of shown.getAttributeNames()) {
-    if (!fresh.hasAttribute(name) && name !== "tabindex") shown.removeAttribute(name);
+    if (!fresh.hasAttribute(name) && !readersOwn.includes(name)) shown.removeAttribute(name);
   }
   for (const { name, value } of fresh.attributes) {
     if (shown.getAttribute(name) !== value) shown.setAttribute(name, value);
@@ -67,8 +70,10 @@ function keepingFocus(change) {
   const inMain = document.activeElement.closest("main *");
   const href = inMain?.getAttribute("href");
   const headingId = inMain?.closest("section")?.getAttribute("aria-labelledby");
+  const label = inMain?.getAttribute("aria-label");
   change();
   if (!inMain) return;
+  if (href === null && document.activeElement === inMain && inMain.getAttribute("aria-label") === label) return;
   const heading = byId(headingId);
   const links = [...(heading?.closest("section") ?? byId("main")).querySelectorAll("a")].filter((a) => a.getAttribute("href") === href);
   if (links.includes(document.activeElement)) return;
@@ -110,6 +115,17 @@ async function tick() {
   setTimeout(tick, interval);
 }
 
+// copy goes by the selection, since a page on plain HTTP has no navigator.clipboard.
+function copy(code) {
+  getSelection().selectAllChildren(code);
+  const done = document.execCommand("copy");
+  if (done) getSelection().removeAllRanges();
+  copied = { text: done ? "The command is copied." : "The command is selected. Copy it with the keyboard.", until: Date.now() + 3000 };
+  showFreshness();
+}
+
+document.documentElement.classList.add("scripted");
+addEventListener("click", ({ target }) => target.matches(".copy") && copy(target.previousElementSibling));
 if (pause) {
   pause.hidden = false;
   pause.addEventListener("click", () => {
