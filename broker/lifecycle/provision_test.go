@@ -62,7 +62,7 @@ func TestACreateRecordsItsRequest(t *testing.T) {
 		},
 		Settings: record.ServiceSettings{Timeout: record.Duration(time.Hour)},
 		Operations: []record.Operation{
-			{Kind: record.Create, Epoq: epoq, Started: start, Deadline: start.Add(time.Hour), User: "ann", Request: rec.Last().Request},
+			{Kind: record.Create, Epoq: epoq, Started: start, Deadline: start.Add(time.Hour), User: "ann", Request: rec.Last().Request, Version: "1.0.0"},
 		},
 	}, rec)
 }

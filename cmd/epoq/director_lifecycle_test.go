@@ -211,6 +211,7 @@ func aFailedScriptIsNotForgotten(c *trial) {
 	flaky := parameters{"fail": "post-deploy once"}
 	c.scripts(simulator.Fault{At: simulator.PostDeploy, Times: 1, Reason: "1 of 1 post-deploy scripts failed."})
 	c.told(http.MethodPatch, "plain", flaky, failed, "a post-deploy script failed.")
+	c.contains(c.epoq(0, "show", "a"), "Before a redeploy, run `bosh -d "+c.deployment+" restart`")
 	c.told(http.MethodPatch, "plain", flaky, failed, forgotten)
 	c.contains(c.epoq(1, "redeploy", "a", "--wait"), forgotten)
 	c.contains(c.epoq(0, "show", "a"), "bosh -d "+c.deployment+" restart")

@@ -89,6 +89,7 @@ func newSite(t *testing.T) *site {
 	return s
 }
 
+// The tests of cmd/epoq follow it through the director's own restart.
 func TestAdviceAfterFailedScriptsStartsWithARestart(t *testing.T) {
 	s := newSite(t)
 	const restart = "Before a redeploy, run `bosh -d d_i1 restart`"
@@ -101,10 +102,6 @@ func TestAdviceAfterFailedScriptsStartsWithARestart(t *testing.T) {
 	s.follows(firstPage, "epoq redeploy i1")
 	s.FailsWith(s.works(), "i1")
 	s.reads(firstPage, restart)
-	s.Must(s.director.Restart("d_i1"))
-	s.follows(firstPage, "epoq redeploy i1")
-	s.Must(s.works())
-	s.isDone()
 }
 
 func TestAdviceOnKeepingAChangeByHandGoesAllTheWay(t *testing.T) {

@@ -55,6 +55,8 @@ func (in *instance) rulesOut(remedy assess.Remedy) bool {
 		return !in.mayBeDeleted()
 	case assess.ReportDeleted:
 		return in.present
+	case assess.RunErrand, assess.TakeBackup: // these follow a fix of the cause, which is the world's to make
+		return true
 	}
 	return in.belief != created || in.mayBeDeleted()
 }
