@@ -62,6 +62,10 @@ func (s *story) fails(obstacle completion.Obstacle) {
 	s.Actual.Report = completion.Report{Epoq: s.Record.Last().Epoq, State: completion.Failed, Reason: "no room", Obstacle: obstacle}
 }
 
+func (s *story) failsToRestore(source string) {
+	s.FailedRestore = &record.RunRequest{Transfer: record.Transfer{Kind: record.Restore, From: record.BackupRef{InstanceID: source, ID: "b1"}}}
+}
+
 func (s *story) upgrades() {
 	s.offers("2.0.0", "small", "")
 	s.commands(lifecycle.UpgradeNow)
@@ -108,7 +112,7 @@ func accountOf(a Assessment) account {
 }
 
 func TestAssess(t *testing.T) {
-	const redeploy, rollback = "epoq redeploy i1", "epoq rollback i1"
+	const redeploy, rollback, restore = "epoq redeploy i1", "epoq rollback i1", "epoq backup restore i1 --backup b1"
 	for _, c := range []struct {
 		name, settings string
 		happen         func(*story)
@@ -152,6 +156,8 @@ func TestAssess(t *testing.T) {
 		{"its record has gone back", "", func(s *story) {
 			s.Loss = &record.Loss{Kind: record.Update, Epoq: completion.Next(start, s.Record.Last().Epoq)}
 		}, account{lifecycle.Ready, []Kind{Restore}, []string{redeploy}}},
+		{"half restored", "", func(s *story) { s.failsToRestore("i1") }, account{lifecycle.Ready, []Kind{HalfRestored}, []string{restore, restore + " --skip-backup"}}},
+		{"half copied", "", func(s *story) { s.failsToRestore("another") }, account{lifecycle.Ready, []Kind{HalfRestored}, nil}},
 		{"an unreadable report", "", func(s *story) { s.Actual.Unreadable = errors.New("not JSON") }, account{lifecycle.Ready, []Kind{BrokenFile}, nil}},
 		{"an unreadable model", "", func(s *story) { s.ModelErr = errors.New("gone") }, account{lifecycle.Ready, []Kind{BrokenModel}, nil}},
 		{"a retired plan", "", func(s *story) { s.offers("1.0.0", "other", "") }, account{lifecycle.Ready, []Kind{RetiredPlan}, nil}},

@@ -7,30 +7,42 @@ import (
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
+const withoutBackup = "If the database is too broken to be backed up, and you accept that"
+
 // halfRestored finds data that a restore has begun to replace. That lasts until a restore succeeds.
 func (a Assessment) halfRestored() Condition {
 	failed := a.seen.FailedRestore
 	if failed == nil || !a.serves() {
 		return Condition{}
 	}
+	if from := failed.Transfer.From; from.InstanceID != a.id() { // a copy, whose create a restore of git has obscured
+		return Condition{
+			HalfRestored, fmt.Sprintf("The copy of the backup %s of %s may have stopped half way, so the data may be incomplete.", from.ID, from.InstanceID),
+			byHandf("Have its tenant make another copy. If its data is good, take a backup of it and restore that."),
+		}
+	}
 	remedy := Remedy{
 		Command: RestoreBackup, InstanceID: a.id(), Purpose: "To restore it again",
 		Backup: failed.Transfer.From.ID, SkipBackup: a.seen.BackupsFail,
 	}
+	remedies := []Remedy{remedy}
+	if !remedy.SkipBackup { // half a database may give no backup, which the next restore is the first to find
+		remedy.Purpose, remedy.SkipBackup = withoutBackup, true
+		remedies = append(remedies, remedy)
+	}
 	return Condition{
 		HalfRestored, fmt.Sprintf("The restore of the backup %s failed half way, so the data may be incomplete.", remedy.Backup),
-		advise(fmt.Sprintf("`epoq action list %s` has the cause: remove it. `epoq backup list %[1]s` has the other backups, and the one taken before the restore.", a.id()), []Remedy{remedy}),
+		advise(fmt.Sprintf("`epoq action list %s` has the cause: remove it. `epoq backup list %[1]s` has the other backups, and the one taken before the restore.", a.id()), remedies),
 	}
 }
 
 // afterFailedBackup says what to do when an operation has failed for lack of the backup that comes first.
 func (a Assessment) afterFailedBackup() Advice {
-	const without = "If the database is too broken to be backed up, and you accept that"
 	cause := fmt.Sprintf("Nothing was changed, since the backup that comes first failed. `epoq show %s` has that run: remove the cause.", a.id())
 	if a.last().Kind == record.Delete {
-		return advise(cause+" Then have the instance deleted again.", a.offerDelete(without, lifecycle.Skips{Backup: true}))
+		return advise(cause+" Then have the instance deleted again.", a.offerDelete(withoutBackup, lifecycle.Skips{Backup: true}))
 	}
-	again, skipping := a.Offer(Redeploy, "To try again"), a.Offer(Redeploy, without)
+	again, skipping := a.Offer(Redeploy, "To try again"), a.Offer(Redeploy, withoutBackup)
 	for n := range again {
 		again[n].Allow = again[n].Allow.With(a.last().Allow)
 		skipping[n].Allow, skipping[n].SkipBackup = again[n].Allow, true

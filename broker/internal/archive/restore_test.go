@@ -75,7 +75,7 @@ func TestAHalfRestoreShowsUntilOneSucceeds(t *testing.T) {
 		run := s.asks("a", "restore", latest).Is(http.StatusAccepted).Field("id")
 		s.Send(http.MethodDelete, extensionPath("a", "restore")+"/runs/"+run, "").Is(http.StatusOK)
 	}
-	s.Contains(s.findings(), "half-restored", "`epoq backup restore a --backup "+id+"`")
+	s.Contains(s.findings(), "half-restored", "`epoq backup restore a --backup "+id+"`", "`epoq backup restore a --backup "+id+" --skip-backup`")
 	s.runs("a", "restore", `{"backup":"`+id+`"}`, completion.Succeeded)
 	s.holds("a", "monday")
 	s.Lacks(s.findings(), "half-restored")
