@@ -1,6 +1,7 @@
 package simulator
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -12,6 +13,7 @@ import (
 	"strings"
 	"syscall"
 
+	sshd "github.com/gliderlabs/ssh"
 	"golang.org/x/crypto/ssh"
 )
 
@@ -38,6 +40,8 @@ type machine struct {
 	dir      string // empty until it is needed
 	users    map[string]ssh.PublicKey
 	listener net.Listener // only while there are users
+	// scripts end the commands that a function is answering.
+	scripts map[sshd.Session]context.CancelFunc
 }
 
 // MachineDir returns the directory that stands for a machine's /var/vcap. Its store lasts

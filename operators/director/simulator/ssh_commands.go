@@ -19,10 +19,11 @@ import (
 
 // A Script is one that the director's client runs on a machine, as [Director.AnswerScripts] gets it.
 type Script struct {
-	// Context ends with the connection.
+	// Context ends with the connection, or when a user of the same name ends its scripts.
 	Context           context.Context
 	Deployment, Group string
 	Index             int
+	User              string
 	// Data stands for what the machine's disks hold: their [Disk.Content], joined by commas.
 	Data string
 	Text string
@@ -80,7 +81,7 @@ func (d *Director) runCommand(m *machine, on *line, session sshd.Session) (exitC
 			d.running.Add(1)
 		}
 		f, answer = d.matchFault(SSHCommand, m.dep.name, cmp.Or(c.script, c.line)), d.machines.answer
-		script = Script{Deployment: m.dep.name, Group: m.group, Index: m.index, Data: strings.Join(m.diskContents(), ",")}
+		script = Script{Deployment: m.dep.name, Group: m.group, Index: m.index, User: session.User(), Data: strings.Join(m.diskContents(), ",")}
 	})
 	if !open {
 		return codeNotRun
@@ -94,7 +95,9 @@ func (d *Director) runCommand(m *machine, on *line, session sshd.Session) (exitC
 		defer func() { _ = on.Close() }()
 	}
 	if answer != nil {
-		script.Context = session.Context()
+		var finished func()
+		script.Context, finished = d.trackScript(m, session)
+		defer finished()
 		return c.answerWith(answer, script)
 	}
 	if exitCode, err = d.runInShell(session.Context(), m, c); err != nil {
@@ -102,6 +105,25 @@ func (d *Director) runCommand(m *machine, on *line, session sshd.Session) (exitC
 		return codeNotRun
 	}
 	return exitCode
+}
+
+// trackScript returns the context of a command that a function answers. If the command is the one that ends the user's scripts, it does that.
+func (d *Director) trackScript(m *machine, session sshd.Session) (_ context.Context, finished func()) {
+	ctx, end := context.WithCancel(session.Context())
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if strings.HasSuffix(session.RawCommand(), " epoq-end") {
+		for other, endOther := range m.scripts {
+			if other.User() == session.User() {
+				endOther()
+			}
+		}
+	}
+	m.scripts = with(m.scripts, session, end)
+	return ctx, func() {
+		end()
+		d.locked(func() { delete(m.scripts, session) })
+	}
 }
 
 // answerWith does what the client's program does around a script. Any other command does nothing.
