@@ -54,6 +54,9 @@ func (c *Commands) Pending(ctx context.Context) ([]Work, error) {
 		if err != nil {
 			return pending, errors.Join(scanErr, err)
 		}
+		if c.source.AwaitsLiveTransfer(subject) {
+			continue
+		}
 		w := Work{InstanceID: n.Instance, Deployment: n.Deployment, Action: n.Goal.Action, Claimed: subject.Report().State == completion.InProgress}
 		switch subject := subject.(type) {
 		case work.Run:

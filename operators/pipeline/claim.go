@@ -64,6 +64,9 @@ func (j *job) startStep(ctx context.Context, s work.Subject, claim completion.Re
 	} else if wait := time.Until(j.reclaim); wait > 0 {
 		return pause(min(wait, j.p.timing.patience/3))
 	}
+	if j.awaitsRival(s) {
+		return pause(j.p.timing.poll)
+	}
 	claim.Task = 0
 	if claim.Step.IsZero() {
 		claim.Step = s.Steps(claim.Action)[0]
@@ -129,7 +132,9 @@ func (j *job) recall(ctx context.Context, seen work.Subject, manifest []byte) er
 // claim commits a claim. It returns it with its token, and a time at which no
 // other worker could have seen it yet.
 func (j *job) claim(ctx context.Context, seen work.Subject, claim completion.Report) (completion.Report, time.Time, error) {
-	return j.claimIf(ctx, seen, claim, func(s work.Subject) bool { return j.stillNeeds(s, seen, work.GoalOf(claim)) })
+	return j.claimIf(ctx, seen, claim, func(s work.Subject) bool {
+		return j.stillNeeds(s, seen, work.GoalOf(claim)) && !j.awaitsRival(s)
+	})
 }
 
 // claimIf is claim, with its own test of whether the claim is still needed.

@@ -19,6 +19,9 @@ type lease struct {
 	id    work.ID
 	token string
 	stage atomic.Pointer[string]
+	// changing says that a restore has begun to change the data.
+	changing atomic.Bool
+	deadline time.Time
 }
 
 // holding runs do, and meanwhile renews the claim that a run shows. do's context ends if another worker takes the
@@ -26,7 +29,7 @@ type lease struct {
 // that would cut a restore short, and whatever cannot be taken back is confirmed in git first.
 func (j *job) holding(ctx context.Context, run work.Run, stoppable bool, do func(context.Context, *lease)) {
 	claim := run.Report()
-	l := &lease{p: j.p, id: j.id, token: claim.Claim}
+	l := &lease{p: j.p, id: j.id, token: claim.Claim, deadline: run.Deadline}
 	l.SetStage(claim.Stage)
 	ctx, stop := context.WithCancelCause(ctx)
 	watching := make(chan struct{})
@@ -56,8 +59,9 @@ func (j *job) holding(ctx context.Context, run work.Run, stoppable bool, do func
 func (l *lease) check(stoppable bool) error {
 	stores := l.p.source.Stores
 	s, err := l.p.source.Find(repos.View{Secrets: stores.Secrets.Snapshot(), Templates: stores.Templates.Snapshot()}, l.id)
+	mustFinish := l.changing.Load() && l.p.source.Now().Before(l.deadline)
 	switch {
-	case errors.Is(err, work.ErrUnknownRun):
+	case errors.Is(err, work.ErrUnknownRun) && !mustFinish: // with its request lost, nothing would tell of a half restore
 		return steps.ErrUnwanted
 	case err != nil:
 		return nil
@@ -76,6 +80,9 @@ func (l *lease) SetStage(stage string) { l.stage.Store(&stage) }
 func (l *lease) Confirm(ctx context.Context, extent completion.Extent) error {
 	for tries := 1; ; tries++ {
 		err := l.renew(ctx, extent)
+		if err == nil && extent == completion.Partial {
+			l.changing.Store(true)
+		}
 		if !errors.Is(err, gitstore.ErrUnavailable) {
 			return err
 		}

@@ -53,7 +53,20 @@ func (j *job) abandoned(claim completion.Report) bool {
 	return j.watchedFor(claim) > j.p.timing.transferLease
 }
 
+// awaitsRival reports whether a subject's next step would run beside a transfer, or is a transfer that would run beside a task.
+func (j *job) awaitsRival(s work.Subject) bool {
+	run, _ := s.(work.Run)
+	takesOverTasks := j.p.scope == everything // or else an old claim might never end
+	if run.IsTransfer() && takesOverTasks && j.p.source.AwaitsTask(run) {
+		return true
+	}
+	return j.p.source.AwaitsTransfer(s)
+}
+
 func (j *job) startTransfer(ctx context.Context, run work.Run) error {
+	if j.awaitsRival(run) {
+		return pause(j.p.timing.poll)
+	}
 	claim := work.FirstClaim(run.Report(), run.Asked(j.p.source.Now()))
 	claim.Step, claim.Extent = run.Steps(completion.Run)[0], completion.Unchanged
 	v, err := j.steps.Transfer(run).Prepare(ctx, claim)

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"slices"
@@ -16,6 +17,7 @@ import (
 	"github.com/epoq-broker/epoq/operators/backups"
 	"github.com/epoq-broker/epoq/operators/director/simulator"
 	"github.com/epoq-broker/epoq/operators/steps"
+	"github.com/epoq-broker/epoq/operators/work"
 	"github.com/epoq-broker/epoq/templates"
 	"github.com/epoq-broker/epoq/templates/record"
 )
@@ -211,4 +213,73 @@ func TestPruningSparesWhatIsInDoubtOrInUse(t *testing.T) {
 	d.must(d.onceWith(d.worker()))
 	ids := d.listed()
 	d.equal("kept", []bool{slices.Contains(ids, copied), slices.Contains(ids, expired), slices.Contains(ids, kept)}, []bool{true, false, true})
+}
+
+// The broker knows nothing of an edit of a linked model, and takes a run for ended at its deadline.
+func TestNothingIsClaimedDuringATransfer(t *testing.T) {
+	for name, ask := range map[string]func(*dumper) work.ID{
+		"a deploy": func(d *dumper) work.ID {
+			d.update("a")
+			return work.ID{Instance: "a"}
+		},
+		"another transfer": func(d *dumper) work.ID {
+			return work.ID{Instance: "a", Run: d.asks(record.Transfer{Kind: record.Backup}, time.Hour)}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d := newDumper(t)
+			d.asks(record.Transfer{Kind: record.Backup}, time.Hour)
+			unaware, ended := d.worker(), make(chan error, 1)
+			unaware.timing.poll = time.Hour
+			go func() { ended <- unaware.Once(t.Context()) }()
+			<-d.halfWay
+
+			next := d.worker().newJob(work.Need{ID: ask(d), Deployment: "r_a"})
+			before := d.tip(d.secrets).Commit()
+			if err := next.move(t.Context()); !errors.As(err, new(pause)) || d.tip(d.secrets).Commit() != before {
+				t.Errorf("the next work does not wait: %v", err)
+			}
+			close(d.resume)
+			<-ended
+			d.must(d.onceWith(d.worker()))
+		})
+	}
+}
+
+func TestARestoreThatGitHasForgottenIsNotRepeated(t *testing.T) {
+	for want, finish := range map[completion.State]func(d *dumper, run completion.Epoq){
+		completion.Succeeded: func(d *dumper, run completion.Epoq) {
+			close(d.resume)
+			d.awaitEnd(run)
+		},
+		completion.Failed: func(d *dumper, _ completion.Epoq) { d.Cleanup(func() { close(d.resume) }) },
+	} {
+		t.Run(string(want), func(t *testing.T) {
+			d := newDumper(t)
+			run := d.asks(record.Transfer{Kind: record.Restore, From: record.BackupRef{InstanceID: "a", ID: d.stored(1)}, SkipBackup: true}, time.Hour)
+			before := strings.TrimSpace(d.git("secrets.git", "rev-parse", "main"))
+			stop := d.run(d.worker())
+			<-d.halfWay
+			finish(d, run)
+			stop()
+
+			d.rewindSecrets(before)
+			d.run(d.worker())
+			d.await("the run ends, or its command starts again", func() bool { return len(d.halfWay) > 0 || d.runReport("a", run).Final() })
+			report := d.runReport("a", run)
+			d.equal("commands, state and extent", []any{len(d.halfWay), report.State, report.Extent == completion.Partial}, []any{0, want, want == completion.Failed})
+		})
+	}
+}
+
+func TestARestoreGoesOnWhenGitLosesItsRequest(t *testing.T) {
+	d := newDumper(t)
+	l := &lease{p: d.worker(), id: work.ID{Instance: "a", Run: completion.Next(time.Now())}, deadline: time.Now().Add(time.Hour)}
+	d.tip(l.p.source.Stores.Templates)
+	d.tip(l.p.source.Stores.Secrets)
+	d.equal("it stops before it changes data", errors.Is(l.check(true), steps.ErrUnwanted), true)
+	l.changing.Store(true)
+	d.must(l.check(true))
+	l.deadline = time.Now().Add(-time.Second)
+	d.equal("it stops past its deadline", errors.Is(l.check(true), steps.ErrUnwanted), true)
 }

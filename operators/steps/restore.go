@@ -20,6 +20,12 @@ var (
 
 // restore verifies the whole backup, takes one of what is there, and only then changes the data.
 func (t Transfer) restore(ctx context.Context, lease Lease) TransferResult {
+	switch earlier, begun, err := t.earlierRestore(ctx); {
+	case err != nil:
+		return t.failed(ctx, backups.Access{}, err)
+	case begun:
+		return earlier
+	}
 	lease.SetStage("verifying the backup")
 	backup, err := t.verified(ctx)
 	if err != nil {
@@ -38,9 +44,31 @@ func (t Transfer) restore(ctx context.Context, lease Lease) TransferResult {
 		return transfer.Split(t.restoreWith(ctx, access, backup, lease))
 	})
 	if !result.failure.Fails() {
-		result.output = fmt.Sprintf("Restored the backup %s.\n", backup.ID)
+		t.note(ctx, backups.RestoreDone)
+		result.output = t.restoredLine()
 	}
 	return result.after(first)
+}
+
+func (t Transfer) restoredLine() string {
+	return fmt.Sprintf("Restored the backup %s.\n", t.run.Transfer.From.ID)
+}
+
+// earlierRestore returns the result of the run if the store says that a worker has begun to change the data, whatever git says.
+func (t Transfer) earlierRestore(ctx context.Context) (_ TransferResult, begun bool, _ error) {
+	stage, err := t.backups.Catalog.RestoreStageOf(ctx, t.run.InstanceID(), t.run.ID.String())
+	if stage == backups.RestoreDone {
+		return TransferResult{output: t.restoredLine(), leftOnMachines: true}, true, err
+	}
+	begun = stage == backups.RestoreBegun
+	return TransferResult{failure: interrupted, changed: begun, leftOnMachines: true}, begun, err
+}
+
+// note tells the store how far the restore has got. One that is full or read-only must not stop a restore.
+func (t Transfer) note(ctx context.Context, stage backups.RestoreStage) {
+	if err := t.backups.Catalog.NoteRestore(ctx, t.run.InstanceID(), t.run.ID.String(), stage); err != nil {
+		t.log.Warn("the store may have no note of the restore, which would be repeated if git lost its report", "error", err)
+	}
 }
 
 func (t Transfer) verified(ctx context.Context) (backups.Backup, error) {
@@ -71,7 +99,13 @@ func (t Transfer) restoreWith(ctx context.Context, access backups.Access, backup
 	case backup.Method != access.Method():
 		return errNoCommands
 	}
-	return job.Restore(ctx, t.backups.Catalog, backup, func() error { return lease.Confirm(ctx, completion.Partial) })
+	return job.Restore(ctx, t.backups.Catalog, backup, func() error {
+		if err := lease.Confirm(ctx, completion.Partial); err != nil {
+			return err
+		}
+		t.note(ctx, backups.RestoreBegun)
+		return nil
+	})
 }
 
 // withoutBackup is the failure of a restore whose own backup has failed.

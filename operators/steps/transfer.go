@@ -137,8 +137,15 @@ func (t Transfer) opened(ctx context.Context, kind record.TransferKind, do func(
 // Interrupted returns the result of a transfer whose worker has stopped.
 func (t Transfer) Interrupted(ctx context.Context) (TransferResult, error) {
 	result := TransferResult{failure: interrupted, leftOnMachines: true}
-	if t.run.Transfer.Kind == record.Restore || t.backups.Catalog == nil {
+	if t.backups.Catalog == nil {
 		return result, nil
+	}
+	if t.run.Transfer.Kind == record.Restore {
+		earlier, _, err := t.earlierRestore(ctx)
+		if t.run.OutOfTime(t.source.Now()) || t.run.Report().Extent == completion.Partial { // it waits for no store
+			return earlier, nil
+		}
+		return earlier, err
 	}
 	switch stored, err := t.backups.Catalog.Get(ctx, t.run.InstanceID(), t.backupID()); {
 	case err == nil:

@@ -31,6 +31,8 @@ type TransferResult struct {
 	failure  checks.Failure
 	output   string
 	exitCode *int
+	// changed says that the data has been changed, even if the claim does not show that.
+	changed bool
 	// leftOver says that a user of the database or a half upload may be left, and leftOnMachines that something may be left there.
 	leftOver, leftOnMachines bool
 }
@@ -62,6 +64,9 @@ func (r TransferResult) CleanedUp(err error) TransferResult {
 
 // Verdict returns the result for a claim, which shows whether any data has been changed.
 func (r TransferResult) Verdict(claim completion.Report) Verdict {
+	if r.changed {
+		claim.Extent = completion.Partial
+	}
 	v := verdict(Succeed, claim)
 	v.Entry.Extent = ""
 	if f := r.failure; f.Fails() {
