@@ -140,7 +140,7 @@ func TestTheCommandsThatTheDemoSuggestsWork(t *testing.T) {
 	rehearseTrouble(in, demo.printed())
 
 	in.contains(in.run(0, "bash", "-ec", suggestions), `"services"`, `"cacheSizeMb":128`, `"operation":"update-`, `"state"`,
-		`"operation":"create-1.`, `"operation":"delete-`, "maxmemory 256mb", "create instance id=mine")
+		`"operation":"create-1.`, `"operation":"delete-`, "Restored the backup", "a blue teapot", "maxmemory 256mb", "create instance id=mine")
 	in.contains(in.read("templates/services/redis.yml"), "alias: r")
 	in.epoq(0, "check", "--config", "my demo/epoq.yml")
 	in.must(demo.Process.Signal(syscall.SIGINT))

@@ -19,7 +19,8 @@ func TestDemoOnPostgres(t *testing.T) {
 	servertest.Shared(t, localserver.PostgreSQL) // only to skip without one: the demo starts its own
 	in := newDirectory(t)
 	in.contains(in.epoq(0, "demo", "--postgres"), "no new deployment", "SELECT item FROM orders → a blue teapot",
-		"The login is refused", "Its open session has ended", "A new login is refused", "Every step went as it should")
+		"The login is refused", "Its open session has ended", "A new login is refused", "Restored the backup", "shop is still locked out", "cf bind-service reports orders-again",
+		"Every step went as it should")
 	in.contains(in.epoq(2, "demo", "--postgres", "--serve"), "postgres", "serve")
 }
 

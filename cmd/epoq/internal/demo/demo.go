@@ -136,8 +136,12 @@ func (s *environment) startBroker(ctx context.Context, o Options) (stop func() e
 	}
 	s.brokerURL = "http://" + listener.Addr().String()
 	log, err := os.OpenFile(filepath.Join(s.dir, logFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	var backups string
+	if err == nil && (o.Serve || o.Postgres) {
+		backups, err = scaffold.BackupStore(s.dir)
+	}
 	if err == nil {
-		err = scaffold.WriteConfig(s.dir, s.config(listener.Addr().String())+s.dashboardConfig())
+		err = scaffold.WriteConfig(s.dir, s.config(listener.Addr().String())+s.dashboardConfig()+backups)
 	}
 	if err != nil {
 		return nil, errors.Join(err, listener.Close())

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -52,8 +53,9 @@ func (s *environment) runPostgresStory(ctx context.Context, server *localserver.
 	}
 	defer t.shop.disconnect(ctx)
 	defer t.reports.disconnect(ctx)
-	fmt.Fprintln(s.out, "Epoq on loopback: the broker, the pipeline, git, PostgreSQL and TLS are real; the BOSH director and its CredHub are simulated.")
-	err := steps(ctx, t.standIn, t.createParent, t.createChild, t.bindApps, t.writeRow, t.readRow, t.tryParent, t.unbindShop, t.readRow)
+	fmt.Fprintln(s.out, "Epoq on loopback: the broker, the pipeline, git, PostgreSQL, TLS and SSH are real; the BOSH director and its CredHub are simulated.")
+	err := steps(ctx, t.standIn, t.createParent, t.createChild, t.bindApps, t.writeRow, t.readRow, t.tryParent, t.unbindShop, t.readRow,
+		t.dropAndRestore, t.copyDeleted)
 	if err == nil {
 		fmt.Fprintf(s.out, "\nEvery step went as it should, in %.1f s. To start from this service: epoq init --service postgres DIR\n", time.Since(start).Seconds())
 	}
@@ -65,6 +67,7 @@ func (t postgresStory) standIn(ctx context.Context) (err error) {
 	t.heading("A local PostgreSQL stands in for the VM that the director would make")
 	t.director.AddRelease(simulator.Release{Name: "postgres", Version: "56.0.4"})
 	t.director.AddStemcell(simulator.Stemcell{Name: "bosh-warden-boshlite-ubuntu-noble", OS: "ubuntu-noble", Version: "1.100"})
+	t.director.InstallPackage("postgres-17", filepath.Dir(t.server.Clients))
 	variables := "/" + t.director.Name() + "/pg_" + t.parent.id + "/"
 	t.director.SetCredential(variables+"admin_password", "password", t.server.Password)
 	const onServer = "only the local server has this"
@@ -111,21 +114,28 @@ func (t postgresStory) bindingPath(a *app) string {
 
 func (t postgresStory) bindApps(ctx context.Context) error {
 	for _, a := range []*app{t.shop, t.reports} {
-		t.heading("cf bind-service %s orders", a.name)
-		binding, err := t.call(ctx, http.MethodPut, t.bindingPath(a), t.child.bindBody(a.guid), http.StatusCreated)
-		if err != nil {
+		if err := t.bind(ctx, a); err != nil {
 			return err
-		}
-		if err := json.Unmarshal(binding.Credentials, &a.credentials); err != nil {
-			return err
-		}
-		t.say("PUT → 201 Created, with a user of its own:\n%s", strings.ReplaceAll(a.credentials.URI, a.credentials.Password, "***"))
-		if a.session, err = a.connect(ctx, a.credentials.Database); err != nil {
-			return fmt.Errorf("%s cannot log in: %w", a.name, err)
 		}
 	}
 	if t.shop.credentials.Username == t.reports.credentials.Username {
 		return errors.New("the two apps have the same user")
+	}
+	return nil
+}
+
+func (t postgresStory) bind(ctx context.Context, a *app) error {
+	t.heading("cf bind-service %s %s", a.name, t.child.name)
+	binding, err := t.call(ctx, http.MethodPut, t.bindingPath(a), t.child.bindBody(a.guid), http.StatusCreated)
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(binding.Credentials, &a.credentials); err != nil {
+		return err
+	}
+	t.say("PUT → 201 Created, with a user of its own:\n%s", strings.ReplaceAll(a.credentials.URI, a.credentials.Password, "***"))
+	if a.session, err = a.connect(ctx, a.credentials.Database); err != nil {
+		return fmt.Errorf("%s cannot log in: %w", a.name, err)
 	}
 	return nil
 }

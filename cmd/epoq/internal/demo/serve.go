@@ -11,7 +11,7 @@ import (
 // serve creates three instances, says what to try, and waits for ctx to end.
 func (s *environment) serve(ctx context.Context) error {
 	t := newClusterStory(newStory(s))
-	if err := steps(ctx, t.offer, t.offerDashboards, t.register); err != nil {
+	if err := steps(ctx, t.offer, t.offerDashboards, t.offerBackups, t.register); err != nil {
 		return err
 	}
 	t.heading("cf create-service redis small orders and sessions, and mysql-cluster standard db")
@@ -19,6 +19,10 @@ func (s *environment) serve(ctx context.Context) error {
 		return err
 	}
 	if _, err := t.operatorRuns(ctx, 0, "action run "+t.cluster.id+" backup --wait"); err != nil {
+		return err
+	}
+	restore, err := s.backUpFile(ctx, t.orders)
+	if err != nil {
 		return err
 	}
 	t.heading("The operator commits stemcell %s as version 1.1.0 of redis", newStemcell)
@@ -46,7 +50,7 @@ The broker is running at %[1]s, with a simulated director and Cloud Controller.
 Its console is at %[1]s/ui/, for the user admin with the password %[11]s
 
 The tenants' dashboards are behind a simulated login, in place of a real UAA. Choose the
-developer, who may upgrade orders and restore db, the auditor or the stranger:
+developer, who may upgrade, back up and restore orders, the auditor or the stranger:
 %[12]s
 Try:
 
@@ -54,6 +58,7 @@ Try:
 %[2]s %[1]s/v2/catalog
 %[2]s %[4]s%[5]s
 
+%[14]s
 # Change a parameter of orders, and poll
 %[3]s PATCH '%[4]s%[5]s?accepts_incomplete=true' -d '{"service_id":"redis-service","parameters":{"cacheSizeMb":256}}'
 %[2]s %[4]s%[5]s/last_operation
@@ -71,7 +76,7 @@ git clone %[9]s/%[10]s
 %[13]s
 Press Ctrl-C to stop.
 `, s.brokerURL, curl, send, instances, t.orders.id, t.sessions.id, s.configWord(),
-		scaffold.ShellWord(filepath.Join(s.dir, scaffold.Templates)), s.gitURL, scaffold.Templates, s.operator, links, rehearsals)
+		scaffold.ShellWord(filepath.Join(s.dir, scaffold.Templates)), s.gitURL, scaffold.Templates, s.operator, links, rehearsals, restore)
 	<-ctx.Done()
 	return nil
 }
