@@ -192,7 +192,7 @@ func New(options Options) (*Broker, error) {
 	b.loop = reconcile.New(f, b.brokers, b.vaults, servers, b.Archive)
 	b.Instances = &instances.Controller{Fleet: f, Loop: b.loop, Brokers: b.brokers, Archive: b.Archive, Vaults: b.vaults}
 	b.Rollouts = rollout.Controller{Fleet: f, Instances: b.Instances}
-	b.Checker = check.Checker{Fleet: f, HasBackupStore: options.Backups != nil, Bindings: binder, CloudFoundry: b.platforms}
+	b.Checker = check.Checker{Fleet: f, Backups: options.Backups, Bindings: binder, CloudFoundry: b.platforms}
 	b.Doctor = doctor.Doctor{Fleet: f, Controller: b.Instances, Loop: b.loop, Platforms: b.platforms, Checker: b.Checker, Backups: &archive.Previews{Archive: b.Archive}}
 	dashboards, err := b.openDashboards(options)
 	if err != nil {

@@ -88,7 +88,7 @@ func (i Instance) transferStatus(now time.Time) completion.Status {
 		return completion.Status{State: completion.Failed, Cause: completion.Reported, Description: failed + " The request has timed out."}
 	case i.TransferBlocked:
 		return completion.Status{State: completion.InProgress, Description: doing + " Waiting for other work on the instance, its parent or its children to end."}
-	case run.Description != "":
+	case run.State == completion.Pending, run.State == completion.InProgress:
 		return completion.Status{State: completion.InProgress, Description: doing + " " + run.Description}
 	}
 	return completion.Status{State: completion.InProgress, Description: doing}

@@ -18,8 +18,6 @@ type Owner struct {
 	Platform     string `json:"platform,omitempty"`
 	Organization string `json:"organization,omitempty"`
 	Space        string `json:"space,omitempty"`
-	// Created tells apart two instances that had one id.
-	Created time.Time `json:"instance_created,omitzero"`
 }
 
 // Reason is why a backup was taken.

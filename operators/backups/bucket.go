@@ -130,39 +130,12 @@ func (b *bucket) unfinished(ctx context.Context, folder string) (found []object,
 			err = b.explain(ctx, upload.Err)
 			continue // the channel must be drained
 		}
-		found = append(found, object{key: strings.TrimPrefix(upload.Key, b.prefix), modified: upload.Initiated, uploadID: upload.UploadID})
+		found = append(found, object{key: strings.TrimPrefix(upload.Key, b.prefix), uploadID: upload.UploadID})
 	}
 	if err != nil {
 		return nil, err
 	}
-	for i := range found {
-		if err := b.findLastWrite(ctx, &found[i]); err != nil {
-			return nil, err
-		}
-	}
 	return found, ctx.Err()
-}
-
-// findLastWrite moves the time of an unfinished object from its start to its latest chunk.
-func (b *bucket) findLastWrite(ctx context.Context, o *object) error {
-	for after := 0; ; {
-		page, err := b.client.ListObjectParts(ctx, b.name, b.prefix+o.key, o.uploadID, after, 1000)
-		if isGone(err) {
-			return nil
-		}
-		if err != nil {
-			return b.explain(ctx, err)
-		}
-		for _, chunk := range page.ObjectParts {
-			if chunk.LastModified.After(o.modified) {
-				o.modified = chunk.LastModified
-			}
-		}
-		if !page.IsTruncated || page.NextPartNumberMarker <= after {
-			return nil
-		}
-		after = page.NextPartNumberMarker
-	}
 }
 
 func (b *bucket) remove(ctx context.Context, o object) (err error) {

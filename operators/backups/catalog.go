@@ -100,7 +100,8 @@ func (c *Catalog) List(ctx context.Context, instanceID string) ([]Backup, error)
 	return found, errors.Join(listErr, errors.Join(failures...))
 }
 
-// Latest returns an instance's newest backup, or ErrNotFound. It fails if that cannot be read, and never
+// Latest returns an instance's newest backup, or ErrNotFound. It passes over those that were taken before a
+// restore, since they hold what somebody wanted to replace. It fails if a newer one cannot be read, and never
 // offers an older one in its place. Older ones that cannot be read are no obstacle.
 func (c *Catalog) Latest(ctx context.Context, instanceID string) (Backup, error) {
 	folder, err := instanceFolder(instanceID)
@@ -118,18 +119,22 @@ func (c *Catalog) Latest(ctx context.Context, instanceID string) (Backup, error)
 			idsBySecond[second] = append(idsBySecond[second], id)
 		}
 	}
-	if len(idsBySecond) == 0 {
-		return Backup{}, fmt.Errorf("%w: %q has none", ErrNotFound, instanceID)
-	}
-	var newest []Backup
-	for _, id := range idsBySecond[slices.Max(slices.Collect(maps.Keys(idsBySecond)))] {
-		b, err := c.Get(ctx, instanceID, id)
-		if err != nil {
-			return Backup{}, err
+	for _, second := range slices.Backward(slices.Sorted(maps.Keys(idsBySecond))) {
+		var candidates []Backup
+		for _, id := range idsBySecond[second] {
+			b, err := c.Get(ctx, instanceID, id)
+			if err != nil {
+				return Backup{}, err
+			}
+			if b.Reason != BeforeRestore {
+				candidates = append(candidates, b)
+			}
 		}
-		newest = append(newest, b)
+		if len(candidates) > 0 {
+			return slices.MinFunc(candidates, newestFirst), nil
+		}
 	}
-	return slices.MinFunc(newest, newestFirst), nil
+	return Backup{}, fmt.Errorf("%w: %q has none", ErrNotFound, instanceID)
 }
 
 // Get returns one backup, or ErrNotFound. It always asks the store.

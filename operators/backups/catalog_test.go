@@ -142,10 +142,8 @@ func TestAnotherWorkerDiscardsAHalfUpload(t *testing.T) {
 	onBothStores(t, func(f *fixture) {
 		ctx := f.Context()
 		whole, half := f.take("i1", night.Add(-day), dump), backupOf("i1", night)
-		before, err := f.Now(ctx)
-		must(f.T, err)
 		upload, next := f.begin(half, dump), f.withKeys(newKey(f.T))
-		err = upload.Put(ctx, Part{Name: "long"}, func(w io.Writer) error {
+		err := upload.Put(ctx, Part{Name: "long"}, func(w io.Writer) error {
 			must(f.T, writing(noise(testChunk+1<<20))(w))
 			// To the next worker, this one is dead from here on.
 			unfinished, err := f.store.unfinished(ctx, "i1/")
@@ -153,7 +151,7 @@ func TestAnotherWorkerDiscardsAHalfUpload(t *testing.T) {
 				f.Errorf("got the unfinished objects %v, %v", unfinished, err)
 			}
 			halves, err := next.Abandoned(ctx, "i1")
-			if err != nil || len(halves) != 1 || halves[0].ID != half.ID || halves[0].LastWrite.Before(before.Add(-time.Second)) {
+			if err != nil || len(halves) != 1 || halves[0] != half.ID {
 				f.Errorf("got the half uploads %v, %v", halves, err)
 			}
 			must(f.T, errors.Join(next.Discard(ctx, "i1", half.ID), next.Discard(ctx, "i1", whole.ID)))
@@ -354,13 +352,8 @@ func TestTheCacheIsBoundedAndHandsOutCopies(t *testing.T) {
 	}
 }
 
-func TestCheckLeavesNothingAndTellsTheStoresTime(t *testing.T) {
+func TestCheckLeavesNothing(t *testing.T) {
 	onBothStores(t, func(f *fixture) {
-		before := time.Now()
-		now, err := f.Now(f.Context())
-		if err != nil || now.Before(before.Add(-2*time.Second)) || now.After(time.Now()) {
-			f.Errorf("got %v, %v", now, err)
-		}
 		must(f.T, f.Check(f.Context()))
 		f.wantNothingIn(probeFolder)
 		if ids, err := f.Instances(f.Context()); err != nil || len(ids) > 0 {

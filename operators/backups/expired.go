@@ -15,7 +15,7 @@ const (
 	unscheduledFor = 7 * day
 )
 
-// Expired returns the backups that may be deleted, oldest first. all must be a complete listing. It keeps:
+// Expired returns the backups that may be deleted, oldest first. all must be a complete listing of one instance's. It keeps:
 //
 //   - those whose id is in inUse;
 //   - the newest, and all from the 24 hours before it;
@@ -23,31 +23,19 @@ const (
 //   - one for each day, week and month of keep: its last scheduled backup, or else its last.
 //
 // Ages count from the newest backup and not from now, so a clock that jumps ahead expires nothing. If a
-// backup is dated after now, some clock is wrong, and nothing expires. Instances that had one id are
-// judged apart.
+// backup is dated after now, some clock is wrong, and nothing expires.
 func Expired(all []Backup, keep Keep, inUse []string, now time.Time) []Backup {
-	type instance struct {
-		id      string
-		created time.Time
-	}
-	byInstance := map[instance][]Backup{}
-	for _, b := range slices.SortedFunc(slices.Values(all), newestFirst) {
-		if b.Started.After(now) || b.Finished.After(now) {
-			return nil
-		}
-		owner := instance{b.InstanceID, b.Created.UTC()}
-		byInstance[owner] = append(byInstance[owner], b)
+	backups := slices.SortedFunc(slices.Values(all), newestFirst)
+	if slices.ContainsFunc(backups, func(b Backup) bool { return b.Started.After(now) || b.Finished.After(now) }) {
+		return nil
 	}
 	var expired []Backup
-	for _, backups := range byInstance {
-		kept := keep.of(backups)
-		for _, b := range backups {
-			if !kept[b.ID] && !slices.Contains(inUse, b.ID) {
-				expired = append(expired, b)
-			}
+	kept := keep.of(backups)
+	for _, b := range slices.Backward(backups) {
+		if !kept[b.ID] && !slices.Contains(inUse, b.ID) {
+			expired = append(expired, b)
 		}
 	}
-	slices.SortFunc(expired, func(a, b Backup) int { return newestFirst(b, a) })
 	return expired
 }
 

@@ -32,8 +32,6 @@ func TestWhatIsKept(t *testing.T) {
 	at := func(hours int, reason Reason) []Backup {
 		return []Backup{takenAt(night.Add(time.Duration(hours)*time.Hour), reason)}
 	}
-	formerOwner := at(-2000, Final)
-	formerOwner[0].Created = night.AddDate(-1, 0, 0)
 	usual := []string{"01-01 03", "12-31 03", "12-30 03", "12-29 03", "12-28 03", "12-27 03", "12-26 03", "12-20 03", "12-13 03"}
 	for name, c := range map[string]struct {
 		all  []Backup
@@ -61,10 +59,6 @@ func TestWhatIsKept(t *testing.T) {
 		"with no schedule": {
 			slices.Concat(at(0, Requested), at(-999, Requested), at(-1000, BeforeUpgrade), at(-2000, Requested)), Keep{2, 0, 0},
 			[]string{"01-01 03", "11-20 12", "11-20 11"},
-		},
-		"a new instance does not push out the one that had its id": {
-			slices.Concat(nightly(night, 3), formerOwner), Keep{2, 0, 0},
-			[]string{"01-01 03", "12-31 03", "10-09 19"},
 		},
 	} {
 		var got []string

@@ -98,7 +98,7 @@ func newKey(t *testing.T) string {
 func backupOf(instanceID string, started time.Time) Backup {
 	return Backup{
 		ID: NewID(started, instanceID), Plan: "small", Version: "1.2.0", Reason: Scheduled, Method: Commands, Started: started,
-		Owner: Owner{InstanceID: instanceID, Deployment: "d_1", Service: "postgres", Platform: "cf", Organization: "acme", Space: "prod", Created: night.AddDate(-1, 0, 0)},
+		Owner: Owner{InstanceID: instanceID, Deployment: "d_1", Service: "postgres", Platform: "cf", Organization: "acme", Space: "prod"},
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 )
 
 // Delete removes a backup, its description first. If it is cut short, the rest is a half upload.
@@ -60,16 +59,9 @@ func (c *Catalog) everythingIn(ctx context.Context, folder string) ([]object, er
 	return append(unfinished, finished...), err
 }
 
-// HalfUpload is a backup that has objects and no description. It may still be being written.
-type HalfUpload struct {
-	ID string
-	// LastWrite is by the store's clock, which Now tells. A slow backup writes to S3 only once in 16 MiB,
-	// and BBR's scripts write nothing until they end, so allow for the backup's whole timeout.
-	LastWrite time.Time
-}
-
-// Abandoned returns an instance's half uploads, oldest first. It returns none from an incomplete listing.
-func (c *Catalog) Abandoned(ctx context.Context, instanceID string) ([]HalfUpload, error) {
+// Abandoned returns the ids of an instance's half uploads, oldest first: they have objects and no description,
+// and may still be being written. It returns none from an incomplete listing.
+func (c *Catalog) Abandoned(ctx context.Context, instanceID string) ([]string, error) {
 	folder, err := instanceFolder(instanceID)
 	if err != nil {
 		return nil, err
@@ -84,19 +76,11 @@ func (c *Catalog) Abandoned(ctx context.Context, instanceID string) ([]HalfUploa
 			byBackup[id] = append(byBackup[id], o)
 		}
 	}
-	var halves []HalfUpload
+	var halves []string
 	for _, id := range slices.Sorted(maps.Keys(byBackup)) {
 		if !hasDescription(byBackup[id]) {
-			halves = append(halves, HalfUpload{ID: id, LastWrite: lastWrite(id, byBackup[id])})
+			halves = append(halves, id)
 		}
 	}
 	return halves, nil
-}
-
-func lastWrite(backupID string, objects []object) time.Time {
-	last := slices.MaxFunc(objects, func(a, b object) int { return a.modified.Compare(b.modified) })
-	if last.modified.IsZero() { // SeaweedFS gives a multipart upload no time before its first chunk
-		return startOf(backupID)
-	}
-	return last.modified
 }

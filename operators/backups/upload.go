@@ -140,7 +140,7 @@ func (u *Upload) describe(finished time.Time) (Backup, error) {
 		return Backup{}, ErrEmpty
 	}
 	b := u.backup
-	b.Created, b.Started, b.Finished = b.Created.UTC(), b.Started.UTC(), finished.UTC()
+	b.Started, b.Finished = b.Started.UTC(), finished.UTC()
 	b.Parts = slices.SortedFunc(maps.Values(u.stored), func(a, b Part) int { return cmp.Compare(a.Name, b.Name) })
 	return b, nil
 }

@@ -33,7 +33,7 @@ type dumper struct {
 
 func newDumper(t *testing.T) *dumper {
 	d := &dumper{site: newSite(t), halfWay: make(chan struct{}, 9), resume: make(chan struct{})}
-	key, err := age.GenerateX25519Identity()
+	key, err := age.GenerateHybridIdentity()
 	d.must(err)
 	d.catalog, err = backups.Open(backups.Options{Store: backups.StoreOptions{URL: "file://" + t.TempDir()}, Keys: []string{key.String()}})
 	d.must(err)

@@ -58,8 +58,8 @@ func (t Transfer) removeExpired(ctx context.Context, access backups.Access) (rem
 func (t Transfer) discardAbandoned(ctx context.Context) error {
 	halves, err := t.backups.Catalog.Abandoned(ctx, t.run.InstanceID())
 	for _, half := range halves {
-		if half.ID < t.backupID() {
-			err = errors.Join(err, t.backups.Catalog.Discard(ctx, t.run.InstanceID(), half.ID))
+		if half < t.backupID() {
+			err = errors.Join(err, t.backups.Catalog.Discard(ctx, t.run.InstanceID(), half))
 		}
 	}
 	return err

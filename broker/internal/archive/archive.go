@@ -3,7 +3,6 @@
 package archive
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -57,24 +56,27 @@ func unreadable(err error) error {
 	return lifecycle.UpstreamError{Cause: err, Description: "The instance's backups cannot all be read just now."}
 }
 
-// Choose returns the instance's backup with an id, or a refusal. For record.LatestBackup it passes over
-// those that were taken before a restore, since they hold what somebody wanted to replace.
-func (a Archive) Choose(ctx context.Context, rec *record.Record, id string) (backups.Backup, error) {
-	own, unread := a.List(ctx, rec)
-	wanted, missing := func(b backups.Backup) bool { return b.ID == id }, fmt.Sprintf("The instance has no backup %.100q.", id)
+// Choose returns the instance's backup with an id, or as Catalog.Latest does for record.LatestBackup. It refuses any other.
+func (a Archive) Choose(ctx context.Context, rec *record.Record, id string) (backup backups.Backup, err error) {
+	if a.Catalog == nil {
+		return backup, lifecycle.SetupError{Cause: ErrNoStore}
+	}
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
+	missing := lifecycle.Refuse(lifecycle.InvalidRequest, "The instance has no backup %.100q.", id)
 	if id == record.LatestBackup {
-		wanted, missing = func(b backups.Backup) bool { return b.Reason != backups.BeforeRestore }, "The instance has no backup to restore."
+		missing = lifecycle.Refuse(lifecycle.InvalidRequest, "The instance has no backup to restore.")
+		backup, err = a.Catalog.Latest(ctx, rec.InstanceID)
+	} else {
+		backup, err = a.Catalog.Get(ctx, rec.InstanceID, id)
 	}
-	n := slices.IndexFunc(own, wanted)
-	if n < 0 {
-		return backups.Backup{}, cmp.Or[error](unread, lifecycle.Refuse(lifecycle.InvalidRequest, "%s", missing))
+	if err != nil && !errors.Is(err, backups.ErrNotFound) {
+		return backups.Backup{}, unreadable(err)
 	}
-	if unread != nil && id == record.LatestBackup { // a later one may be among those that cannot be read
-		if newest, err := a.Catalog.Latest(ctx, rec.InstanceID); err != nil || newest.ID != own[n].ID {
-			return backups.Backup{}, unread
-		}
+	if err != nil || !ownerOf(rec).Has(backup) {
+		return backups.Backup{}, missing
 	}
-	return own[n], nil
+	return backup, nil
 }
 
 // ErrKept says that a deleted instance's backups are not yet to be removed.
@@ -108,7 +110,7 @@ func (a Archive) RemoveAll(ctx context.Context, v fleet.View, rec *record.Record
 	}
 	halves, err := a.Catalog.Abandoned(ctx, rec.InstanceID)
 	for _, half := range halves {
-		err = errors.Join(err, a.Catalog.Discard(ctx, rec.InstanceID, half.ID))
+		err = errors.Join(err, a.Catalog.Discard(ctx, rec.InstanceID, half))
 	}
 	return err
 }

@@ -97,6 +97,7 @@ func TestADeleteWaitsForItsBackup(t *testing.T) {
 	token := s.Delete("b").Token()
 	_, err := s.Loop().Finish(t.Context())
 	s.Must(err)
+	s.Poll("b", token, completion.InProgress, "Taking a backup first. Waiting for a pipeline.")
 	plan, err := s.Broker.Instances.PlanDelete(t.Context(), "b", lifecycle.Skips{Backup: true})
 	s.Must(err)
 	_, err = s.Broker.Instances.Delete(t.Context(), plan)

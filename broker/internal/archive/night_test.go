@@ -2,6 +2,7 @@ package archive_test
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -53,6 +54,10 @@ func TestCheckJudgesBackups(t *testing.T) {
 	s.Ready("a")
 	errors, warnings := review(s.Replica)
 	s.Lacks(errors+warnings, "backups")
+
+	s.Must(os.RemoveAll(s.store))
+	review(s.Replica)
+	s.Contains(s.Log.String(), "the store of backups was not checked", "create or mount it")
 
 	s.Ready("b")
 	s.Edit(brokertest.ServiceFile, "db/first", "db/2", "((admin_password))", "((admin_pasword))")

@@ -15,7 +15,7 @@ func (w *World) BackupStore() *backups.Catalog { return w.BackupStoreIn(w.T.Temp
 // BackupStoreIn returns a store in a directory, with a new key.
 func (w *World) BackupStoreIn(dir string) *backups.Catalog {
 	w.T.Helper()
-	key, err := age.GenerateX25519Identity()
+	key, err := age.GenerateHybridIdentity()
 	w.Must(err)
 	catalog, err := backups.Open(backups.Options{Store: backups.StoreOptions{URL: "file://" + dir}, Keys: []string{key.String()}})
 	w.Must(err)

@@ -1,6 +1,8 @@
 package check
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -11,6 +13,7 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/runs"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
+	"github.com/epoq-broker/epoq/operators/backups"
 	"github.com/epoq-broker/epoq/templates/record"
 	"github.com/epoq-broker/epoq/templates/service"
 )
@@ -20,13 +23,31 @@ func (k Checker) backupFaults(svc *service.Service) (faults []error) {
 	if svc.Backups == nil {
 		return nil
 	}
-	if !k.HasBackupStore {
+	if k.Backups == nil {
 		faults = append(faults, svc.Errorf("backups", "%w", archive.ErrNoStore))
 	}
 	if *svc.Backups.BeforeUpgrade && !svc.Hosted() && !k.Fleet.Deployer.RunsUpgradeTasks() {
 		faults = append(faults, svc.Errorf("backups", "%w", lifecycle.ErrNoBackupFirst))
 	}
 	return faults
+}
+
+// storeDoubts tries the store of backups, if a service needs it. A check must also work where that cannot be reached.
+func (k Checker) storeDoubts(ctx context.Context, services []*service.Service) []error {
+	if k.Backups == nil || !slices.ContainsFunc(services, func(svc *service.Service) bool { return svc.Backups != nil }) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, fleet.ReadTimeout)
+	defer cancel()
+	switch err := k.Backups.Check(ctx); {
+	case err == nil:
+		return nil
+	case errors.Is(err, backups.ErrUnreachable), ctx.Err() != nil:
+		k.Fleet.Log.Warn("the store of backups was not checked", "error", err)
+		return nil
+	default:
+		return []error{fmt.Errorf("backups will fail with this backups.store: %w", err)}
+	}
 }
 
 // nightDoubts names the directors on which the services' schedules ask for more backups than a pipeline has time for.

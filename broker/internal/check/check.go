@@ -15,16 +15,17 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/nested"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
+	"github.com/epoq-broker/epoq/operators/backups"
 	"github.com/epoq-broker/epoq/templates"
 	"github.com/epoq-broker/epoq/templates/service"
 )
 
 // A Checker also compares services with the configuration and with the instances.
 type Checker struct {
-	Fleet          *fleet.Fleet
-	Bindings       binding.Binder
-	CloudFoundry   cloudfoundry.Platforms
-	HasBackupStore bool
+	Fleet        *fleet.Fleet
+	Bindings     binding.Binder
+	CloudFoundry cloudfoundry.Platforms
+	Backups      *backups.Catalog // nil without a store
 }
 
 // A Review is the result of checking the services of a repository.
@@ -73,6 +74,7 @@ func (k Checker) Check(ctx context.Context, checkout fs.FS) (Review, error) {
 		return c.Review, err
 	}
 	note(&c.Warnings, crowded...)
+	note(&c.Warnings, k.storeDoubts(ctx, c.catalog.Services)...)
 	conflicts, unread, err := k.catalogConflicts(ctx, live, c.catalog)
 	if err != nil {
 		return c.Review, err

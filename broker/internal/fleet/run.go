@@ -59,7 +59,11 @@ func (v View) awaitedRuns(rec *record.Record) (awaited []lifecycle.Run, _ error)
 	}
 	active, err := v.RunsBeforeDelete(rec)
 	for _, run := range active {
-		if run.InstanceID == rec.InstanceID || run.ID == rec.Deletion.ParentRun {
+		isOwn := run.InstanceID == rec.InstanceID
+		if isOwn && run.ID == rec.Last().Transfer.Run { // the delete's own backup
+			continue
+		}
+		if isOwn || run.ID == rec.Deletion.ParentRun {
 			awaited = append(awaited, run)
 		}
 	}
