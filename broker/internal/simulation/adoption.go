@@ -30,11 +30,11 @@ func (s scenario) mayAdopt() bool {
 // inherit gives a tenant an instance that the on-demand broker has made, and has the operator adopt it some time.
 func (w *world) inherit(tenant int) *instance {
 	in := w.newInstance(fmt.Sprintf("i%cod", 'a'+tenant), database, nil, "acme")
-	in.deployment, in.inherited = record.OnDemandPrefix+in.id, true
+	in.deployment, in.inherited, in.director = record.OnDemandPrefix+in.id, true, w.directors[0]
 	in.belief, in.plan, in.bindings = created, "small", []string{earlierBinding}
 	r := w.begin(in, &request{verb: create, disk: 10, settings: map[string]string{"plan": "small", "connections": w.unique(""), "password": w.unique(secretMark)}})
 	r.outcome, r.answered, r.ended = succeeded, w.now(), w.now()
-	w.director.SetConfig(simulator.Config{Type: "cloud", Name: in.deployment}, "vm_extensions: [{name: "+in.id+"}]")
+	w.directorOf(in).SetConfig(simulator.Config{Type: "cloud", Name: in.deployment}, "vm_extensions: [{name: "+in.id+"}]")
 	w.deployOnDemand(in)
 	w.spawn(&w.actors, func() { w.operator.adoptUntilDone(in) })
 	return in
@@ -51,10 +51,10 @@ func (w *world) deployOnDemand(in *instance) {
 	password := s.settings["password"]
 	if w.dice(in.id, 0).chance(0.5) {
 		path := record.OnDemandSecrets(string(database), in.deployment) + "password"
-		w.director.SetCredential(path, "value", password)
+		w.directorOf(in).SetCredential(path, "value", password)
 		password = "((" + path + "))"
 	}
-	must(w.director.SetManifest(in.deployment, strings.NewReplacer(
+	must(w.directorOf(in).SetManifest(in.deployment, strings.NewReplacer(
 		"((deployment_name))", in.deployment, "((nodes))", "1", "((context.name))", `""`, "((parameters.disk))", fmt.Sprint(s.disk),
 		"((parameters.connections))", s.settings["connections"], "((parameters.password))", password,
 	).Replace(w.model(o.release, o.edition))))
@@ -103,7 +103,10 @@ func (o *operator) adopt(in *instance, d dice) (result broker.AdoptionResult) {
 
 	r := w.begin(in, &request{verb: adopt})
 	order := broker.AdoptionOrder{Service: serviceName, Deployments: []string{in.deployment}, Plan: in.plan, Organization: in.org, Space: "space"}
-	pipelines := map[string]broker.AdoptingPipeline{broker.DefaultDirector: p.pipeline.Adopting()}
+	pipelines := map[string]broker.AdoptingPipeline{}
+	for n, b := range w.directors {
+		pipelines[b.name] = p.pipelines[n].Adopting()
+	}
 	var err error
 	w.outside(func() {
 		err = p.broker.Adopt(p.alive, order, pipelines, func(said broker.AdoptionResult) { result = said })
@@ -127,7 +130,7 @@ func (w *world) judgeMarker(t *task) {
 
 // judgeOnDemandLeftovers requires an instance's BOSH config to last exactly as long as its deployment.
 func (w *world) judgeOnDemandLeftovers(in *instance) {
-	kept := strings.Contains(fmt.Sprint(w.director.Configs()), in.deployment)
+	kept := strings.Contains(fmt.Sprint(w.directorOf(in).Configs()), in.deployment)
 	if in.present && !kept {
 		w.violate(in, noHarmUnasked, "its BOSH config is gone, and its deployment is not")
 	}

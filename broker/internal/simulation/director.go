@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/epoq-broker/epoq/broker"
 	"github.com/epoq-broker/epoq/operators/director/simulator"
 )
 
@@ -27,20 +28,11 @@ type task struct {
 
 func (t *task) running() bool { return t.ended == 0 }
 
-func (w *world) startDirector() {
-	options := simulator.Options{
-		TaskDuration: taskDuration, CancelDelay: time.Second, Stemcells: []simulator.Stemcell{{Name: "jammy", OS: "ubuntu-jammy", Version: "1"}},
-		Serve: func(server simulator.Point, handler http.Handler) string {
-			w.hosts[string(server)+".invalid"] = handler
-			return "https://" + string(server) + ".invalid"
-		},
+func (w *world) startDirectors() {
+	w.startDirector(&bosh{name: broker.DefaultDirector})
+	if w.has(twoDirectors) {
+		w.startDirector(&bosh{name: secondDirector, prefix: secondPrefix})
 	}
-	for release := 1; release <= lastRelease && !w.has(uploads); release++ {
-		options.Releases = append(options.Releases, simulator.Release{Name: "db", Version: fmt.Sprint(release)})
-	}
-	var err error
-	w.director, err = simulator.Start(options)
-	must(err)
 	w.spawn(&w.others, func() {
 		for w.sleep(time.Second) {
 			w.watchTasks()
@@ -48,8 +40,26 @@ func (w *world) startDirector() {
 	})
 }
 
+func (w *world) startDirector(b *bosh) {
+	options := simulator.Options{
+		TaskDuration: taskDuration, CancelDelay: time.Second, Stemcells: []simulator.Stemcell{{Name: "jammy", OS: "ubuntu-jammy", Version: "1"}},
+		Serve: func(server simulator.Point, handler http.Handler) string {
+			host := b.prefix + string(server) + ".invalid"
+			w.hosts[host] = handler
+			return "https://" + host
+		},
+	}
+	for release := 1; release <= lastRelease && !w.has(uploads); release++ {
+		options.Releases = append(options.Releases, simulator.Release{Name: "db", Version: fmt.Sprint(release)})
+	}
+	var err error
+	b.Director, err = simulator.Start(options)
+	must(err)
+	w.directors = append(w.directors, b)
+}
+
 // secretAt returns the value behind a reference, or "" if CredHub has none.
-func secretAt(director *simulator.Director, deployment, reference string) string {
+func secretAt(director *bosh, deployment, reference string) string {
 	name := strings.TrimSuffix(strings.Trim(reference, "()"), ".value")
 	credential, _ := director.Credential("/" + director.Name() + "/" + deployment + "/" + name)
 	fields, _ := credential.Value.(map[string]any)
@@ -58,7 +68,7 @@ func secretAt(director *simulator.Director, deployment, reference string) string
 }
 
 // directorAnswered notes a request, and takes up the task that it may have started.
-func (w *world) directorAnswered(machine string, r *http.Request) {
+func (w *world) directorAnswered(b *bosh, machine string, r *http.Request) {
 	if r.Method == http.MethodGet {
 		if in := w.instanceOf(strings.TrimPrefix(r.URL.Path, "/deployments/")); in != nil {
 			in.read[machine] = w.now()
@@ -66,10 +76,10 @@ func (w *world) directorAnswered(machine string, r *http.Request) {
 		return
 	}
 	w.watchTasks()
-	for _, submitted := range w.director.Tasks()[len(w.tasks):] {
+	for _, submitted := range b.Tasks()[len(b.tasks):] {
 		t := &task{Task: submitted, in: w.instanceOf(submitted.Deployment), submitted: w.now(), lift: func() {}}
-		if t.User != w.director.Client() || t.Kind == simulator.Upload {
-			w.takeUpOther(t, machine)
+		if t.User != b.Client() || t.Kind == simulator.Upload {
+			w.takeUpOther(b, t, machine)
 			continue
 		}
 		if t.in == nil {
@@ -77,6 +87,7 @@ func (w *world) directorAnswered(machine string, r *http.Request) {
 			return
 		}
 		t.beforeMarker = t.in.awaitsMarker() && t.Errand != onRequest && t.Errand != onSchedule
+		w.judgePlacement(t, b)
 		what := strings.TrimSpace(string(t.Kind) + " " + t.Errand)
 		if t.Kind == simulator.Deploy {
 			t.state = w.stateOf(t.Manifest, t.Deployment)
@@ -85,24 +96,24 @@ func (w *world) directorAnswered(machine string, r *http.Request) {
 		w.counts["task: "+strings.TrimSpace(string(t.Kind)+" "+t.Errand)]++
 		w.tell(t.in, "%s submits task %d: %s%s", machine, t.ID, what, w.chooseFate(t))
 		w.judgeTask(t, machine)
-		w.tasks, t.in.tasks = append(w.tasks, t), append(t.in.tasks, t)
+		b.tasks, t.in.tasks = append(b.tasks, t), append(t.in.tasks, t)
 		t.in.present = t.in.present || t.Kind == simulator.Deploy
 	}
 }
 
 // takeUpOther takes up a task that is no instance's.
-func (w *world) takeUpOther(t *task, machine string) {
+func (w *world) takeUpOther(b *bosh, t *task, machine string) {
 	t.in = nil
 	if t.Kind == simulator.Upload {
 		w.counts["task: upload"]++
 		w.tell(nil, "%s submits task %d: upload %s", machine, t.ID, t.URL)
-		w.judgeUpload(t)
+		w.judgeUpload(b, t)
 		if w.inTurmoil() && w.dice(t.URL, int64(t.ID)).chance(w.failingRate) {
 			w.counts["fault: a task fails at upload"]++
-			t.lift = w.director.Inject(simulator.Fault{At: simulator.Upload, Match: t.URL, Times: 1, Reason: "the download broke off"})
+			t.lift = b.Inject(simulator.Fault{At: simulator.Upload, Match: t.URL, Times: 1, Reason: "the download broke off"})
 		}
 	}
-	w.tasks = append(w.tasks, t)
+	b.tasks = append(b.tasks, t)
 }
 
 // chooseFate may make a task fail or hang at one of its stages, and says so.
@@ -152,23 +163,29 @@ func (w *world) chooseFate(t *task) string {
 		fate += ", which will fail at " + string(fault.At)
 		w.counts["fault: a task fails at "+string(fault.At)]++
 	}
-	t.lift = w.director.Inject(fault)
+	t.lift = w.directorOf(t.in).Inject(fault)
 	return fate
 }
 
 // watchTasks notes what the running tasks have done.
 func (w *world) watchTasks() {
+	for _, b := range w.directors {
+		w.watchTasksOf(b)
+	}
+}
+
+func (w *world) watchTasksOf(b *bosh) {
 	var now []simulator.Task
-	for n, t := range w.tasks {
+	for n, t := range b.tasks {
 		if !t.running() {
 			continue
 		}
 		if now == nil {
-			now = w.director.Tasks()
+			now = b.Tasks()
 		}
 		t.Task = now[n]
 		awaitsSaving := t.in != nil && t.Kind == simulator.Deploy && !t.isSaved
-		if awaitsSaving && w.director.Manifest(t.Deployment) == t.Manifest {
+		if awaitsSaving && b.Manifest(t.Deployment) == t.Manifest {
 			t.isSaved = true
 			t.in.saved = append(t.in.saved, savedState{t.state, w.now()})
 			t.in.reached, t.in.failedByHand = t.state, false

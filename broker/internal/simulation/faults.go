@@ -70,7 +70,7 @@ func (w *world) lasting(d dice, most time.Duration) time.Duration {
 
 func troubling(e effect, hosts ...string) func(*world, dice) {
 	return func(w *world, d dice) {
-		t := &trouble{effect: e, host: oneOf(d, hosts...), since: w.now(), until: w.now() + w.lasting(d, oneOf(d, timeout/2, 2*timeout))}
+		t := &trouble{effect: e, host: w.eitherOf(d, oneOf(d, hosts...)), since: w.now(), until: w.now() + w.lasting(d, oneOf(d, timeout/2, 2*timeout))}
 		if t.host != brokerHost && d.chance(0.3) {
 			t.from = oneOf(d, w.replicas[:]...).name
 		}
@@ -119,7 +119,7 @@ func (w *world) setClockWrong(d dice) {
 	name, wrong := r.name, &r.clock
 	if d.chance(0.2) {
 		name, wrong = "the director", &clock{}
-		w.director.SetClock(wrong.Now)
+		w.directorAt(w.eitherOf(d, directorHost)).SetClock(wrong.Now)
 	}
 	w.skew = oneOf(d, 20*time.Second, -20*time.Second, 10*time.Minute, -10*time.Minute, 100*time.Hour, -100*time.Hour)
 	wrong.ahead.Store(int64(w.skew))
@@ -132,14 +132,14 @@ func (w *world) setClockWrong(d dice) {
 func (w *world) idleDeployment(d dice) *instance {
 	w.watchTasks()
 	return oneOf(d, w.instancesWhere(func(in *instance) bool {
-		isDeployed := in.present && w.director.Manifest(in.deployment) != "" && !in.awaitsMarker()
+		isDeployed := in.present && w.directorOf(in).Manifest(in.deployment) != "" && !in.awaitsMarker()
 		return in.belief == created && isDeployed && !in.busy()
 	})...)
 }
 
 func (w *world) loseDeployment(d dice) {
 	if in := w.idleDeployment(d); in != nil {
-		must(w.director.Remove(in.deployment))
+		must(w.directorOf(in).Remove(in.deployment))
 		in.lost, in.touched, in.reached = true, w.now(), state{}
 		w.tell(in, "the director loses its deployment")
 		w.deploymentIsGone(in)
@@ -163,31 +163,31 @@ func (w *world) editDeployment(d dice) {
 		return
 	}
 	disk := in.reached.disk + 1000
-	edited := diskLine.ReplaceAllString(w.director.Manifest(in.deployment), fmt.Sprint("persistent_disk: ", disk))
+	edited := diskLine.ReplaceAllString(w.directorOf(in).Manifest(in.deployment), fmt.Sprint("persistent_disk: ", disk))
 	switch d.IntN(4) {
 	case 3:
 		var err error
-		if w.outside(func() { err = w.director.FailDeploy(in.deployment, edited) }); err == nil {
+		if w.outside(func() { err = w.directorOf(in).FailDeploy(in.deployment, edited) }); err == nil {
 			in.reached.disk, in.touched, in.failedByHand = disk, w.now(), true
 			w.counts["fault: a deploy by hand grows a disk and fails"]++
 			w.tell(in, "its disk is raised to %d by a deploy by hand, which fails", disk)
 		}
 	case 0:
-		if w.director.SetManifest(in.deployment, edited) == nil { // CredHub may have lost its password
+		if w.directorOf(in).SetManifest(in.deployment, edited) == nil { // CredHub may have lost its password
 			in.reached.disk, in.touched = disk, w.now()
 			w.tell(in, "its disk is raised to %d by hand", disk)
 		}
 	case 1:
-		must(w.director.Restart(in.deployment))
+		must(w.directorOf(in).Restart(in.deployment))
 		w.tell(in, "bosh restart")
 	case 2:
-		if w.director.Stop(in.deployment, "db", true) == nil {
+		if w.directorOf(in).Stop(in.deployment, "db", true) == nil {
 			w.tell(in, "bosh stop")
 			length := w.lasting(d, timeout)
 			in.stopped = max(in.stopped, w.now()+length)
 			w.sleep(length)
 			w.tell(in, "bosh start")
-			_ = w.director.Stop(in.deployment, "db", false) // it may have been deleted
+			_ = w.directorOf(in).Stop(in.deployment, "db", false) // it may have been deleted
 		}
 	}
 }

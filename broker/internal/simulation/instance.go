@@ -23,13 +23,14 @@ type instance struct {
 	unbinding         bool // it has asked to remove them
 
 	// What the director has.
-	present bool
-	saved   []savedState // the manifests that it has held
-	reached state        // the largest disk, count and release that any machine may have
-	tasks   []*task
-	touched time.Duration            // when it was last changed by hand
-	stopped time.Duration            // until when its machines were last stopped
-	read    map[string]time.Duration // when each machine last read its manifest
+	director *bosh // nil before its first task
+	present  bool
+	saved    []savedState // the manifests that it has held
+	reached  state        // the largest disk, count and release that any machine may have
+	tasks    []*task
+	touched  time.Duration            // when it was last changed by hand
+	stopped  time.Duration            // until when its machines were last stopped
+	read     map[string]time.Duration // when each machine last read its manifest
 
 	owesScripts bool // the post-deploy scripts have not passed since its machines were last updated
 

@@ -9,6 +9,7 @@ const (
 	knownToPlatform  = "no deployment is unknown to the platform without a finding"
 	answersStand     = "no final answer is taken back without a finding"
 	limitsHold       = "limits, holds and windows hold"
+	staysOnDirector  = "an instance stays on its director, and a child on its parent's"
 	tasksOnce        = "no task is submitted twice"
 	enabledHasFiles  = "nothing is enabled without templates"
 	noSecretInGit    = "no secret is in git, a log or an answer"

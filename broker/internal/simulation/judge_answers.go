@@ -51,7 +51,7 @@ func (w *world) judgeOutcome(in *instance, r *request) {
 		}
 	case w.skew == 0 && !in.restored:
 		done := w.finished(in, r)
-		unseen := w.directorTroubledAt(done) && w.directorTroubledAt(w.now())
+		unseen := w.directorTroubledAt(in, done) && w.directorTroubledAt(in, w.now())
 		inTime := done > 0 && done < r.sent+timeout
 		if inTime && in.touched < r.sent && !unseen {
 			w.violate(in, answersStand, "the %s is said to have failed, and the director finished it in time, at %s", r.verb, done.Round(time.Second))

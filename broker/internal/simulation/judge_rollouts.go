@@ -75,7 +75,7 @@ func (w *world) judgeOrigin(t *task) {
 		w.violate(in, limitsHold, "the step of task %d began at %s, outside its window", t.ID, t.decided().Format(time.TimeOnly))
 	}
 	steps := 1
-	for _, other := range w.tasks {
+	for _, other := range w.directorOf(in).tasks {
 		if other.in != in && w.takesPlace(other) {
 			steps++
 		}

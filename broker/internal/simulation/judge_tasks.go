@@ -67,8 +67,8 @@ func (w *world) couldSeeMachines(in *instance, machine string) bool {
 }
 
 // judgeUpload refuses one of a release that the director has had for a while.
-func (w *world) judgeUpload(t *task) {
-	for _, earlier := range w.tasks {
+func (w *world) judgeUpload(b *bosh, t *task) {
+	for _, earlier := range b.tasks {
 		if earlier.URL == t.URL && passed(earlier) && w.now()-earlier.ended > timeout {
 			w.violate(nil, tasksOnce, "task %d uploads what task %d has uploaded", t.ID, earlier.ID)
 		}

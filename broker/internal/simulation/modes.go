@@ -23,7 +23,11 @@ const (
 	uploads          mode = "uploads"
 	dashboards       mode = "dashboard"
 	adoptions        mode = "adoption"
+	twoDirectors     mode = "two-directors"
 )
+
+// twoDirectorsFrom is the first seed that may have two. Those below it have the same story as with no such mode.
+const twoDirectorsFrom = 200_001
 
 func chooseModes(d dice) []mode {
 	deployer := oneOf(d, builtinPipeline, builtinPipeline, builtinPipeline, builtinPipeline, anotherCI, anotherCI, underCOA)

@@ -42,7 +42,7 @@ func (w *world) startNestedBrokers() {
 			switch host := w.instanceOf(r.PathValue("deployment")); {
 			case in != nil && in.host() != host:
 				w.violate(in, nestedAgrees, "the broker of %s gets %s %s", r.PathValue("deployment"), method, r.URL.Path)
-			case host != nil && w.director.Manifest(host.deployment) != "":
+			case host != nil && w.directorOf(host).Manifest(host.deployment) != "":
 				reply = serve(in, r)
 			}
 			if method != http.MethodGet {

@@ -48,16 +48,16 @@ type trouble struct {
 	until time.Duration
 }
 
-// directorTroubledAt reports whether no replica could rely on the director at a time.
-func (w *world) directorTroubledAt(at time.Duration) bool {
+// directorTroubledAt reports whether no replica could rely on an instance's director at a time.
+func (w *world) directorTroubledAt(in *instance, at time.Duration) bool {
 	return slices.ContainsFunc(w.troubles, func(t *trouble) bool {
 		wasInForce := t.since <= at && at < t.until
-		return t.host == directorHost && t.from == "" && wasInForce
+		return t.host == w.directorOf(in).prefix+directorHost && t.from == "" && wasInForce
 	})
 }
 
 func (w *world) hadTroubleWith(hosts ...string) bool {
-	return slices.ContainsFunc(w.troubles, func(t *trouble) bool { return slices.Contains(hosts, t.host) })
+	return slices.ContainsFunc(w.troubles, func(t *trouble) bool { return slices.Contains(hosts, kindOf(t.host)) })
 }
 
 // A passage is what becomes of one request.
@@ -119,7 +119,7 @@ func (l link) RoundTrip(r *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	host, name := r.URL.Hostname(), r.Method+" "+r.URL.Path
-	if host == credHubHost {
+	if kindOf(host) == credHubHost {
 		name = r.Method // its paths have random ids
 	}
 	l.w.mu.Lock()
@@ -148,7 +148,7 @@ func (l link) deliver(reply http.ResponseWriter, r *http.Request) {
 	l.w.mu.Lock()
 	defer l.w.mu.Unlock()
 	l.w.hosts[r.URL.Hostname()].ServeHTTP(reply, r)
-	if r.URL.Hostname() == directorHost {
-		l.w.directorAnswered(l.machine, r)
+	if b := l.w.directorAt(r.URL.Hostname()); b != nil {
+		l.w.directorAnswered(b, l.machine, r)
 	}
 }

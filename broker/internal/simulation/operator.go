@@ -211,7 +211,7 @@ func said(err error) string {
 func (o *operator) doctor() (findings []broker.Finding, err error) {
 	err = o.run(func() (err error) {
 		findings, err = o.broker.Doctor.Examine(o.alive, 0)
-		differences, compareErr := o.pipeline.Checker().Compare(o.alive)
+		differences, compareErr := o.compareDirectors(o.alive)
 		for _, d := range differences {
 			findings = append(findings, broker.Finding{Finding: d})
 		}

@@ -28,9 +28,10 @@ type process struct {
 	kill               context.CancelFunc
 	templates, secrets *gitstore.Store
 	broker             *broker.Broker
-	pipeline           *pipeline.Pipeline
-	ci                 *ci.Commands
-	director           *director.Client
+	pipelines          []*pipeline.Pipeline // one for each director
+	// ci and director are for the first, since only the built-in pipeline is given two.
+	ci       *ci.Commands
+	director *director.Client
 }
 
 var platformLogin = broker.Login{Username: "cf", Password: "platform-password"}
@@ -48,19 +49,23 @@ func (w *world) newProcess(machine string, clock *clock, hasDirector bool) *proc
 	must(err)
 	p.secrets, err = gitstore.New(gitstore.Options{URL: "https://" + secretsHost + "/s.git", Transport: network, Logger: log})
 	must(err)
-	bosh, reader := w.director, templates.NewReader(root, nil)
+	reader := templates.NewReader(root, nil)
 	options := broker.Options{
 		Templates: p.templates, Secrets: p.secrets, Reader: reader, PollInterval: w.gitPoll, Platform: []broker.Login{platformLogin},
 		NestedBrokers: map[string]broker.NestedLogin{serviceName: nestedLogin},
 		Deployer:      w.deployer(), Transport: network, Logger: log, Now: clock.Now,
 	}
-	known := options.Director(broker.DefaultDirector)
-	known.CredHub = &broker.CredHub{URL: bosh.CredHubURL(), Client: bosh.Client(), ClientSecret: bosh.ClientSecret(), DirectorName: bosh.Name()}
-	if hasDirector {
-		p.director, err = director.New(director.Options{URL: bosh.URL(), Client: bosh.Client(), ClientSecret: bosh.ClientSecret(), Transport: network})
+	clients := make([]*director.Client, len(w.directors))
+	for n, b := range w.directors {
+		known := b.know(&options)
+		if !hasDirector {
+			continue
+		}
+		client, err := director.New(director.Options{URL: b.URL(), Client: b.Client(), ClientSecret: b.ClientSecret(), Transport: network})
 		must(err)
-		known.Clock, known.Has, known.Variables = p.director.Clock, p.director.Has, p.director.Variables
-		known.OrphanedDisks, known.Reach = p.director.OrphanedDisks, checks.Reach(p.director)
+		known.Clock, known.Has, known.Variables = client.Clock, client.Has, client.Variables
+		known.OrphanedDisks, known.Reach = client.OrphanedDisks, checks.Reach(client)
+		clients[n] = client
 	}
 	if w.has(adoptions) {
 		known.TaskStates, known.DeleteConfigs = checks.TaskStates(p.director), p.director.DeleteConfigs
@@ -71,11 +76,13 @@ func (w *world) newProcess(machine string, clock *clock, hasDirector bool) *proc
 	}
 	p.broker, err = broker.New(options)
 	must(err)
-	p.pipeline = pipeline.New(pipeline.Options{
-		Templates: p.templates, Secrets: p.secrets, Reader: reader, Director: p.director, Logger: log, Redactor: p.broker, Variables: p.broker, Clock: clock,
-		Deployer: w.deployer(),
-	})
-	p.ci = ci.New(p.pipeline.Checker())
+	for n, b := range w.directors {
+		p.pipelines = append(p.pipelines, pipeline.New(pipeline.Options{
+			Templates: p.templates, Secrets: p.secrets, Reader: reader, Director: clients[n], Logger: log, Redactor: p.broker, Variables: p.broker, Clock: clock,
+			DirectorName: b.name, Deployer: w.deployer(),
+		}))
+	}
+	p.ci, p.director = ci.New(p.pipelines[0].Checker()), clients[0]
 	return p
 }
 
@@ -118,9 +125,11 @@ func (r *replica) boot(w *world) {
 	}
 	switch {
 	case w.has(builtinPipeline):
-		loops = append(loops, p.pipeline.Run)
+		for _, each := range p.pipelines {
+			loops = append(loops, each.Run)
+		}
 	case w.has(underCOA):
-		loops = append(loops, p.pipeline.OnlyRuns().Run)
+		loops = append(loops, p.pipelines[0].OnlyRuns().Run)
 	}
 	for _, loop := range loops {
 		delay := d.between(0, time.Millisecond)

@@ -6,7 +6,6 @@ import (
 	"github.com/epoq-broker/epoq/broker"
 	"github.com/epoq-broker/epoq/broker/assess"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
-	"github.com/epoq-broker/epoq/operators/ci"
 )
 
 // An advice is a finding, and the one of its remedies that the operator chooses.
@@ -27,7 +26,7 @@ func (a advice) String() string {
 func (o *operator) advice(d dice) (all []advice) {
 	var diagnosis broker.Diagnosis
 	_ = o.run(func() (err error) { // what it has found is good, whatever it could not look at
-		diagnosis, err = o.broker.Doctor.Diagnose(o.alive, broker.Checkup{CompareDirector: o.pipeline.Checker().Compare})
+		diagnosis, err = o.broker.Doctor.Diagnose(o.alive, broker.Checkup{CompareDirector: o.compareDirectors})
 		return err
 	})
 	// What stops the pipeline comes first, since it would stop any other remedy.
@@ -85,7 +84,9 @@ func (o *operator) follow(a advice) outcome {
 			return err
 		})
 	case assess.ReportDeleted:
-		return o.command(in, &request{verb: confirmDelete}, func() error { return o.ci.Report(o.alive, in.id, remedy.Epoq, ci.Outcome{Deleted: true}) })
+		return o.command(in, &request{verb: confirmDelete}, func() error {
+			return o.reportDeleted(in.id, remedy.Epoq)
+		})
 	}
 	return o.repair(in, verb(remedy.Command), broker.RepairOptions{Force: remedy.Allow.Destructive || len(remedy.Objections) > 0, Allow: remedy.Allow})
 }

@@ -40,6 +40,9 @@ func newScenario(seed uint64) scenario {
 	if s.mayAdopt() {
 		s.modes = append(s.modes, adoptions)
 	}
+	if seed >= twoDirectorsFrom && s.has(builtinPipeline) {
+		s.modes = append(s.modes, twoDirectors)
+	}
 	s.gitPoll = oneOf(d, 5*time.Second, 10*time.Second, 20*time.Second)
 	s.retention = oneOf(d, 0, 2*time.Minute)
 	s.smokeTests, s.backups, s.autoUpgrade = d.chance(0.35), d.chance(0.35), d.chance(0.2)

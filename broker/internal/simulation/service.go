@@ -208,6 +208,6 @@ func (w *world) stateOf(manifest, deployment string) state {
 	must(err)
 	settings := group.Jobs[0].Properties
 	settings["plan"], settings["name"] = m.Marker.Plan, m.Marker.Context.Name
-	settings["password"] = secretAt(w.director, deployment, settings["password"])
+	settings["password"] = secretAt(w.directorOf(w.instanceOf(deployment)), deployment, settings["password"])
 	return state{epoq, group.Disk, group.Instances, release, edition, settings}
 }

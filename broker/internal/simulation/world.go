@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/epoq-broker/epoq/gitstore/memgit"
-	"github.com/epoq-broker/epoq/operators/director/simulator"
 )
 
 // turmoil is how long tenants, the operator and faults are at work.
@@ -36,8 +35,7 @@ type world struct {
 	templates, secrets     *memgit.Repository
 	restoredTo, restoredAt time.Duration
 	lastCommit             time.Duration
-	director               *simulator.Director
-	tasks                  []*task
+	directors              []*bosh
 	replicas               [3]*replica
 	platform               platform
 	operator               operator
@@ -65,7 +63,7 @@ func Run(seed uint64, verbose bool) Result {
 	}
 
 	w.startGit()
-	w.startDirector()
+	w.startDirectors()
 	w.startNestedBrokers()
 	w.startLogins()
 	w.operator.install(w)
@@ -93,7 +91,9 @@ func Run(seed uint64, verbose bool) Result {
 
 	w.stop()
 	w.outside(func() {
-		w.director.Close()
+		for _, b := range w.directors {
+			b.Close()
+		}
 		w.actors.Wait()
 		w.others.Wait()
 		time.Sleep(time.Hour) // for what is still on its way
