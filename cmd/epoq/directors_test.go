@@ -27,6 +27,7 @@ func (in *installation) withDirectors(names ...string) map[string]*simulator.Dir
 func TestADirectorThatIsDownHoldsUpOnlyItsOwnInstances(t *testing.T) {
 	in := newInstallation(t)
 	directors := in.withDirectors("default", "south")
+	in.edit("epoq.yml", "kind: external", "kind: builtin")
 	p := in.serve()
 	succeeds := func(id string) { p.ends(id, `"succeeded"`) }
 	p.create("d1")
