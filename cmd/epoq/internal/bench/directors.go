@@ -12,7 +12,7 @@ const (
 	directors          = 3
 	workersPerDirector = 3
 	// The lengths of a task and of a run, in windows.
-	taskWindows, directorWindows = 4, 60
+	taskWindows, directorWindows = 10, 100
 )
 
 func (l *lab) measureDirectors(ctx context.Context) ([]row, error) {
