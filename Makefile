@@ -48,6 +48,7 @@ test:
 	$(GOTEST) -count 1 -timeout 30m $(RACE) -skip '^$(UNRACED_TESTS)' $$($(GO) list ./... | grep -Ev '$(UNRACED)')
 	$(MAKE) simulate SEEDS=32
 	$(MAKE) simulate SEED=100002 SEEDS=3
+	$(MAKE) simulate SEED=200001 SEEDS=3
 
 # Leaves out the packages that run epoq, or git for each request. Go's cache skips what no change can affect.
 test-quick:

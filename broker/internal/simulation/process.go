@@ -65,10 +65,10 @@ func (w *world) newProcess(machine string, clock *clock, hasDirector bool) *proc
 		must(err)
 		known.Clock, known.Has, known.Variables = client.Clock, client.Has, client.Variables
 		known.OrphanedDisks, known.Reach = client.OrphanedDisks, checks.Reach(client)
+		if w.has(adoptions) {
+			known.TaskStates, known.DeleteConfigs = checks.TaskStates(client), client.DeleteConfigs
+		}
 		clients[n] = client
-	}
-	if w.has(adoptions) {
-		known.TaskStates, known.DeleteConfigs = checks.TaskStates(p.director), p.director.DeleteConfigs
 	}
 	if w.has(dashboards) {
 		options.Dashboard, options.ExternalURL = &dashboardOptions, "https://"+brokerHost
