@@ -106,10 +106,10 @@ func (e Entry) What() string {
 
 // actionOf names an operation by its command, if it has one.
 func actionOf(kind, origin string) string {
-	switch origin {
-	case "platform":
+	switch {
+	case origin == "platform", kind == "delete":
 		return kind
-	case "rollout", "dashboard":
+	case origin == "rollout", origin == "dashboard":
 		return "upgrade"
 	}
 	return cmp.Or(origin, kind)

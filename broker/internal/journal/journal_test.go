@@ -79,6 +79,8 @@ func TestTheLogOutlastsTheRecord(t *testing.T) {
 	r.Eventually("the deployment may be deleted", func() bool { return r.Record("abc").Deletion.Cleared })
 	r.Report("abc", completion.Succeeded, "")
 	r.Recorded("abc")
+	r.Remove(r.Secrets, r.Runs("abc").ReportsDir()) // as a pipeline does
+	r.Contains(strings.Join(logOf(r, "abc"), "\n"), "run backup | cancelled", "run backup | failed")
 	r.Pass(31 * 24 * time.Hour)
 	_, err = r.Loop().Finish(t.Context())
 	r.Must(err)

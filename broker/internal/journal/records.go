@@ -34,6 +34,9 @@ func (b *book) readRecord(v fleet.View, i lifecycle.Instance) error {
 		if e.Who == nobodyKnown {
 			e.Who = whoRan(r)
 		}
+		if i.DeploymentIsGone() { // the reports go with it, and only the history of the secrets has them
+			continue
+		}
 		if e.Result = Result(r.State); r.State == completion.Failed {
 			e.Reason = rec.Redact(r.Description)
 		}
