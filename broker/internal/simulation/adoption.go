@@ -80,6 +80,8 @@ func (o *operator) adoptUntilDone(in *instance) {
 		switch {
 		case result.Outcome != "" && result.Outcome != broker.NotAdopted:
 			return
+		case !in.awaitsMarker() && in.asked(is(remove)) && !in.restored: // the pipeline has finished it, and it was deleted since
+			return
 		case calm > mostAdoptions && in.restored: // atRest requires a finding
 			return
 		case calm > mostAdoptions:
