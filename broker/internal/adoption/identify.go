@@ -44,7 +44,7 @@ func (d *deployment) identify(ctx context.Context) error {
 	if req.Owner, err = d.ownerAmongLogins(req.Owner); err != nil {
 		return err
 	}
-	d.Result.Plan, d.adoption.Request = plan.Name, req
+	d.Plan, d.adoption.Request = plan.Name, req
 	return nil
 }
 
