@@ -91,7 +91,8 @@ func TestTheBrokersPackagesImportOnlyFromAbove(t *testing.T) {
 	t.Parallel()
 	rows := [][]string{
 		{"params", "outbound", "background", "web"}, {"credhub", "cloudcontroller"}, {"fleet", "describe", "openapi", "sso"}, {"render", "nested", "secret"},
-		{"deployed", "adapter"}, {"cloudfoundry", "reconcile", "binding", "extension"}, {"runs"}, {"instances"}, {"rollout", "adoption"}, {"check", "osbapi", "dashboard"}, {"doctor", "bump", "journal"}, {"console", "metrics"},
+		{"deployed", "adapter", "extension"}, {"archive"}, {"runs"}, {"cloudfoundry", "reconcile", "binding"},
+		{"instances"}, {"rollout", "adoption"}, {"check", "osbapi", "dashboard"}, {"doctor", "bump", "journal"}, {"console", "metrics"},
 	}
 	const internal = module + "broker/internal/"
 	rowOf := func(path string) int {

@@ -94,7 +94,7 @@ func (c *Controller) RunDrills(ctx context.Context) {
 func (c *Controller) AdvanceDrills(ctx context.Context) (failures error) {
 	v, err := c.Fleet.Cached()
 	if err != nil {
-		return nil // the stores log why
+		return nil //nolint:nilerr // git has not been read yet, and the stores log why
 	}
 	records, _ := v.Reader.Records(v.Templates) // the main loop logs what cannot be read
 	for _, rec := range records {
