@@ -78,7 +78,7 @@ func (w *world) directorAnswered(b *bosh, machine string, r *http.Request) {
 	w.watchTasks()
 	for _, submitted := range b.Tasks()[len(b.tasks):] {
 		t := &task{Task: submitted, in: w.instanceOf(submitted.Deployment), submitted: w.now(), lift: func() {}}
-		if t.User != b.Client() || t.Kind == simulator.Upload {
+		if t.User != b.Client() || t.Kind == simulator.Upload || isDrill(t.Deployment) {
 			w.takeUpOther(b, t, machine)
 			continue
 		}

@@ -50,16 +50,20 @@ func troubleNested(w *world, d dice) {
 
 func (w *world) causeFaults() {
 	for _, f := range w.faults {
-		d := w.dice(f.name, 0)
-		for n := range 1 + d.Int64N(f.most) {
-			at := d.between(5*time.Second, turmoil-30*time.Second)
-			w.spawn(&w.actors, func() {
-				if w.sleep(at) && w.inTurmoil() {
-					w.counts["fault: "+f.name]++
-					f.cause(w, w.dice(f.name, n+1))
-				}
-			})
-		}
+		w.plan(f)
+	}
+}
+
+func (w *world) plan(f fault) {
+	d := w.dice(f.name, 0)
+	for n := range 1 + d.Int64N(f.most) {
+		at := d.between(5*time.Second, turmoil-30*time.Second)
+		w.spawn(&w.actors, func() {
+			if w.sleep(at) && w.inTurmoil() {
+				w.counts["fault: "+f.name]++
+				f.cause(w, w.dice(f.name, n+1))
+			}
+		})
 	}
 }
 
@@ -91,9 +95,7 @@ func (w *world) crash(d dice) {
 			return
 		}
 	}
-	w.kill(victims)
-	w.sleep(w.lasting(d, time.Minute))
-	w.boot(victims)
+	w.crashFor(victims, w.lasting(d, time.Minute))
 }
 
 func (w *world) kill(replicas []*replica) {
@@ -101,6 +103,9 @@ func (w *world) kill(replicas []*replica) {
 	for _, r := range replicas {
 		r.kill()
 		w.tell(nil, "%s crashes", r.name)
+	}
+	if w.has(backedUp) {
+		w.store.updateMounts()
 	}
 }
 

@@ -12,6 +12,7 @@ type instance struct {
 	id, org, deployment string // a hosted child's deployment never exists
 	offering            offering
 	parent              *instance
+	space               string
 	requests            []*request
 	inherited           bool // the on-demand broker has made it
 
@@ -74,6 +75,8 @@ const (
 	update        verb = "update"
 	remove        verb = "delete"
 	dump          verb = "dump"
+	backUp        verb = "backup"
+	restoreBackup verb = "restore"
 	redeploy      verb = "redeploy"
 	rollback      verb = "rollback"
 	upgrade       verb = "upgrade"
@@ -103,6 +106,11 @@ type request struct {
 	disk, release  int // 0 if it asks for none
 	window         window
 	force, rebuild bool
+
+	// Of a restore or a copy: whose backup, and its id or "latest".
+	source     *instance
+	backup     string
+	skipBackup bool
 
 	byOperator, skipPreDelete bool // of a delete
 	onDashboard               bool

@@ -20,6 +20,13 @@ const (
 	remedyWorks      = "doctor's remedy works"
 	everythingSettle = "once faults stop, everything settles"
 	noPanic          = "nothing panics"
+
+	backupsHoldData   = "every listed backup holds what was there"
+	backupComesFirst  = "no backup before a change is skipped"
+	transfersApart    = "a backup or a restore has its deployment to itself"
+	restoresAreTrue   = "a restore does what it says, once"
+	newestBackupStays = "the newest backup is never pruned"
+	transfersTidyUp   = "backups, restores and drills leave nothing behind"
 )
 
 func (w *world) judgeText(where, text string) {

@@ -32,6 +32,10 @@ func (w *world) judgeAccepted(in *instance, r *request) {
 // judgeOutcome compares a final answer with the director.
 func (w *world) judgeOutcome(in *instance, r *request) {
 	w.judgeNestedOutcome(in, r)
+	if restores(r) {
+		w.counts["platform: copy "+string(r.outcome)]++
+		w.judgeTransfer(in, r)
+	}
 	switch {
 	case in.hosted():
 	case r.verb == remove:
@@ -49,6 +53,7 @@ func (w *world) judgeOutcome(in *instance, r *request) {
 		if own := r.deploys(in); len(own) > 0 && !slices.ContainsFunc(own, (*task).complete) && !in.restored {
 			w.violate(in, nothingLost, "the %s is said to have succeeded, and its deploy or the post-deploy scripts have not passed", r.verb)
 		}
+	case restores(r): // which may fail after its deploy
 	case w.skew == 0 && !in.restored:
 		done := w.finished(in, r)
 		unseen := w.directorTroubledAt(in, done) && w.directorTroubledAt(in, w.now())

@@ -18,6 +18,9 @@ func (w *world) judgeRemoval(in *instance, what string, underWay time.Duration) 
 		}
 	}
 	w.judgeChildren(in, what)
+	if w.has(backedUp) && first != nil {
+		w.judgeFinalBackup(in, what, first)
+	}
 	switch {
 	case last == nil:
 		w.violate(in, noHarmUnasked, "%s", what)

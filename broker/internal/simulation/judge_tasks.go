@@ -19,6 +19,9 @@ func (w *world) judgeTask(t *task, machine string) {
 	if w.has(builtinPipeline) { // another's repeats are its own business
 		w.judgeRepeat(t)
 	}
+	if w.has(backedUp) {
+		w.judgeTaskWithBackups(t)
+	}
 	switch {
 	case t.Kind == simulator.Delete:
 		w.judgeRemoval(in, fmt.Sprintf("task %d deletes it", t.ID), inFlight)

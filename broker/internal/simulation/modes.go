@@ -21,6 +21,7 @@ const (
 	deployedChildren mode = "deployed-children"
 	linkedModels     mode = "linked"
 	uploads          mode = "uploads"
+	backedUp         mode = "backups"
 	dashboards       mode = "dashboard"
 	adoptions        mode = "adoption"
 	twoDirectors     mode = "two-directors"

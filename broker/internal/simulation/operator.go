@@ -109,7 +109,7 @@ func (o *operator) command(in *instance, r *request, command func() error) outco
 	} else if said = lifecycle.Explain(err).Error(); !errors.Is(err, gitstore.ErrUnavailable) {
 		r.outcome = refused
 	}
-	o.w.tell(in, "epoq %s (force %t, rebuild %t), run at %s: %s", r.verb, r.force, r.rebuild, r.sent.Round(100*time.Millisecond), said)
+	o.w.tell(in, "epoq %s (force %t, rebuild %t%s), run at %s: %s", r.verb, r.force, r.rebuild, onlyIf(r.skipBackup, ", no backup"), r.sent.Round(100*time.Millisecond), said)
 	return r.outcome
 }
 
@@ -122,7 +122,7 @@ func (o *operator) repair(in *instance, v verb, options broker.RepairOptions) ou
 		repair = o.broker.Instances.Upgrade
 	}
 	var made broker.Repair
-	r := &request{verb: v, force: options.Force, rebuild: options.Allow.Missing}
+	r := &request{verb: v, force: options.Force, rebuild: options.Allow.Missing, skipBackup: options.SkipBackup}
 	o.command(in, r, func() (err error) {
 		made, err = repair(o.alive, in.id, options)
 		return err

@@ -74,18 +74,21 @@ func bodyOf(in *instance, r *request) object {
 	}
 	body := object{
 		"service_id": in.offering, "plan_id": plan, "parameters": parameters,
-		"context": object{"platform": "cloudfoundry", "organization_guid": in.org, "space_guid": "space", "instance_name": name},
+		"context": object{"platform": "cloudfoundry", "organization_guid": in.org, "space_guid": in.space, "instance_name": name},
 	}
 	if r.release > 0 {
 		body["maintenance_info"] = object{"version": versionOf(r.release)}
 	}
 	if r.verb == create {
-		body["organization_guid"], body["space_guid"] = in.org, "space"
+		body["organization_guid"], body["space_guid"] = in.org, in.space
 	} else {
 		body["previous_values"] = object{"plan_id": in.plan, "service_id": in.offering, "maintenance_info": object{"version": in.version}}
 	}
 	if r.verb == create && in.parent != nil {
 		parameters["parentReference"] = in.parent.id
+	}
+	if restores(r) {
+		parameters["restoreFrom"] = object{"instance": r.source.id, "backup": r.backup}
 	}
 	return body
 }
@@ -108,7 +111,7 @@ func (p *platform) send(in *instance, r *request, method string, body object) an
 	case a.status == http.StatusOK, a.status == http.StatusGone && r.verb == remove:
 		p.end(in, r, succeeded, "")
 	case a.status >= 400 && a.status < 500:
-		r.outcome = refused
+		r.outcome, r.description = refused, a.Description
 	}
 	return a
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/epoq-broker/epoq/operators/ci"
 	"github.com/epoq-broker/epoq/operators/director"
 	"github.com/epoq-broker/epoq/operators/pipeline"
+	"github.com/epoq-broker/epoq/operators/steps"
 	"github.com/epoq-broker/epoq/templates"
 )
 
@@ -55,13 +56,16 @@ func (w *world) newProcess(machine string, clock *clock, hasDirector bool) *proc
 		NestedBrokers: map[string]broker.NestedLogin{serviceName: nestedLogin},
 		Deployer:      w.deployer(), Transport: network, Logger: log, Now: clock.Now,
 	}
+	if w.has(backedUp) {
+		options.Backups = w.store.mount(p.alive)
+	}
 	clients := make([]*director.Client, len(w.directors))
 	for n, b := range w.directors {
 		known := b.know(&options)
 		if !hasDirector {
 			continue
 		}
-		client, err := director.New(director.Options{URL: b.URL(), Client: b.Client(), ClientSecret: b.ClientSecret(), Transport: network})
+		client, err := director.New(director.Options{URL: b.URL(), Client: b.Client(), ClientSecret: b.ClientSecret(), Transport: network, Dialer: dialer{network, b}})
 		must(err)
 		known.Clock, known.Has, known.Variables = client.Clock, client.Has, client.Variables
 		known.OrphanedDisks, known.Reach = client.OrphanedDisks, checks.Reach(client)
@@ -79,7 +83,7 @@ func (w *world) newProcess(machine string, clock *clock, hasDirector bool) *proc
 	for n, b := range w.directors {
 		p.pipelines = append(p.pipelines, pipeline.New(pipeline.Options{
 			Templates: p.templates, Secrets: p.secrets, Reader: reader, Director: clients[n], Logger: log, Redactor: p.broker, Variables: p.broker, Clock: clock,
-			DirectorName: b.name, Deployer: w.deployer(),
+			DirectorName: b.name, Deployer: w.deployer(), Backups: steps.Backups{Catalog: options.Backups, Instances: p.broker.Archive},
 		}))
 	}
 	p.ci, p.director = ci.New(p.pipelines[0].Checker()), clients[0]
@@ -130,6 +134,8 @@ func (r *replica) boot(w *world) {
 		}
 	case w.has(underCOA):
 		loops = append(loops, p.pipelines[0].OnlyRuns().Run)
+	case w.has(backedUp):
+		loops = append(loops, p.pipelines[0].OnlyBackups().Run)
 	}
 	for _, loop := range loops {
 		delay := d.between(0, time.Millisecond)

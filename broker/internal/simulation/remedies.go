@@ -41,7 +41,7 @@ func (o *operator) advice(d dice) (all []advice) {
 			continue
 		}
 		if remedies := slices.DeleteFunc(slices.Clone(f.Remedies), in.rulesOut); len(remedies) > 0 || f.Kind == assess.Approval {
-			all = append(all, advice{in, f.Kind, oneOf(d, remedies...)})
+			all = append(all, advice{in, f.Kind, oneOf(d, o.w.withoutDoomed(in, remedies)...)})
 		}
 	}
 	return all
@@ -75,8 +75,10 @@ func (o *operator) follow(a advice) outcome {
 	switch remedy.Command {
 	case assess.Undelete:
 		return o.undelete(in)
+	case assess.RestoreBackup:
+		return o.restoreBackup(in, remedy.Backup, remedy.SkipBackup)
 	case assess.Delete:
-		return o.command(in, &request{verb: remove, byOperator: true, skipPreDelete: remedy.SkipPreDelete}, func() error {
+		return o.command(in, &request{verb: remove, byOperator: true, skipPreDelete: remedy.SkipPreDelete, skipBackup: remedy.SkipBackup}, func() error {
 			plan, err := o.broker.Instances.PlanDelete(o.alive, in.id, lifecycle.Skips{PreDelete: remedy.SkipPreDelete, Backup: remedy.SkipBackup})
 			if err == nil && !plan.Begun {
 				_, err = o.broker.Instances.Delete(o.alive, plan)
@@ -88,7 +90,7 @@ func (o *operator) follow(a advice) outcome {
 			return o.reportDeleted(in.id, remedy.Epoq)
 		})
 	}
-	return o.repair(in, verb(remedy.Command), broker.RepairOptions{Force: remedy.Allow.Destructive || len(remedy.Objections) > 0, Allow: remedy.Allow})
+	return o.repair(in, verb(remedy.Command), broker.RepairOptions{Force: remedy.Allow.Destructive || len(remedy.Objections) > 0, Allow: remedy.Allow, SkipBackup: remedy.SkipBackup})
 }
 
 // followAdvice is for the turmoil, in which a remedy may fail like anything else.

@@ -31,6 +31,8 @@ type scenario struct {
 	failingRate float64 // of the director's tasks
 	hangingRate float64
 	usesName    bool // the model has the instance's name, so a rename needs a deploy
+
+	commandFaultRate float64 // of backups
 }
 
 func newScenario(seed uint64) scenario {
@@ -56,7 +58,7 @@ func newScenario(seed uint64) scenario {
 	}
 	s.smokeTests = s.smokeTests && !s.has(underCOA) // it commits the manifest before it runs any errand
 	s.usesName = d.chance(0.5)
-	return s
+	return s.withBackups()
 }
 
 func (s scenario) String() string {

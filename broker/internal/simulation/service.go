@@ -45,6 +45,7 @@ func (w *world) serviceFiles(release, edition int) map[string]string {
 	deployed := fmt.Sprintf(deployedSettings, versionOf(release), timeout,
 		onlyIf(w.errands.preUpgrade, preUpgrade), onlyIf(w.smokeTests, "smoke-tests"), onlyIf(w.errands.preDelete, preDelete))
 	deployed += onlyIf(w.backups, scheduledBackup)
+	deployed += onlyIf(w.has(backedUp), fmt.Sprintf(backupSettings, backupTimeout, w.backsUpFirst()))
 	deployed += onlyIf(w.retention > 0, fmt.Sprintf("retain_deleted: %s\n", w.retention))
 	deployed += onlyIf(w.has(linkedModels), "layout: linked\n")
 	deployed += onlyIf(w.has(dashboards), "dashboard: true\n")

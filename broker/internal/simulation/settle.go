@@ -39,6 +39,9 @@ func (w *world) settle() {
 	w.probeAll(w.instances)
 	w.probeAll(w.followAllAdvice())
 	w.judgeLeftovers()
+	if w.has(backedUp) {
+		w.judgeBackupsAtEnd()
+	}
 }
 
 // probeAll probes children before parents, which they may keep from being deleted.
@@ -123,7 +126,7 @@ func (w *world) unrest() *complaint {
 		}
 	}
 	for _, line := range working {
-		if in := w.instanceWithID(line.InstanceID); !in.has(findings, "clock") {
+		if in := w.instanceWithID(line.InstanceID); in == nil || !in.has(findings, "clock") { // none is a drill
 			return &complaint{in, everythingSettle, fmt.Sprintf("it is still %s: %s", line.State, line.Description)}
 		}
 	}
@@ -180,6 +183,9 @@ func (w *world) atRest(in *instance, findings []broker.Finding) *complaint {
 		return nil
 	case w.lacksTemplates(in):
 		return complain(enabledHasFiles, "it has enable-deployment.yml and no coab-vars.yml")
+	}
+	if c := w.backupsAtRest(in, findings); c != nil {
+		return c
 	}
 	if c := w.nestedAtRest(in); c != nil || in.hosted() {
 		return c
@@ -238,7 +244,8 @@ func (w *world) editAtRest(in *instance, findings []broker.Finding) *complaint {
 	if edition := in.saved[len(in.saved)-1].edition; passed(last) && edition != w.operator.edition && !in.restored {
 		return &complaint{in, everythingSettle, fmt.Sprintf("it has edition %d of its model, and not %d", edition, w.operator.edition)}
 	}
-	if !passed(last) && last.failsAt == simulator.Deploy {
+	// COA leaves a failure's file in place, and the editions have one epoq. So git does not show whether the failure came last.
+	if !passed(last) && last.failsAt == simulator.Deploy && !w.has(underCOA) {
 		return &complaint{in, answersStand, fmt.Sprintf("it is called ready, and task %d of an edit of its model has failed among its machines", last.ID)}
 	}
 	return nil
@@ -294,13 +301,17 @@ func (w *world) explained(in *instance, r *request, findings []broker.Finding) b
 		return true
 	case in.erased && r.outcome == refused && w.restoredTo < in.requests[0].ended: // git has its create as unfinished, and that has failed since
 		return true
+	case in.restored && r.outcome == refused && restores(in.requests[0]) && w.restoredTo < in.requests[0].ended: // so has the restore of a copy
+		return true
+	case in.restored && r.outcome == refused && strings.Contains(r.description, "Send it again"): // git names a password that CredHub has dropped since
+		return true
 	case in.touched > 0 && in.notRendered > r.sent: // `epoq render` writes nothing, so the cause is in the CI's log
 		return true
 	case r.verb == remove && r.outcome == refused:
 		return hasChild
 	case r.verb == remove && len(w.childOfferings()) > 0 && slices.ContainsFunc(findings, ofKind("restore")): // a lost record may be its child's
 		return true
-	case r.verb == remove && in.errandBroken:
+	case r.verb == remove && (in.errandBroken || r.changedNothing() && w.givesNoDump(in)):
 		return in.has(findings, "stuck")
 	}
 	// What has become of a hosted child's data with its parent's deployment, no one but the operator can know.

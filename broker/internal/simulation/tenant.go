@@ -18,7 +18,7 @@ func (w *world) tenant(n int) {
 		id := fmt.Sprintf("i%c%02d", 'a'+n, len(mine))
 		hasRoomForChild := len(live) < 2 && len(w.childOfferings()) > 0
 		switch in, roll := oneOf(d, live...), d.IntN(20); {
-		case in == nil, roll < 2 && len(live) < 2:
+		case in == nil, roll < 2 && len(live) < 2, w.has(backedUp) && len(live) < 2 && d.chance(0.15):
 			mine = append(mine, w.newInstance(id, database, nil, oneOf(d, "acme", "acme", "acme", "zeta")))
 			w.create(d, mine[len(mine)-1])
 		case in.belief == createFailed, roll < 4:
@@ -26,6 +26,8 @@ func (w *world) tenant(n int) {
 		case in.offering == database && hasRoomForChild && d.chance(0.7):
 			mine = append(mine, w.newInstance(id, oneOf(d, w.childOfferings()...), in, in.org))
 			w.create(d, mine[len(mine)-1])
+		case w.has(backedUp) && !in.hosted() && d.chance(0.35):
+			cf.transfer(d, in)
 		case w.has(dashboards) && !in.hosted() && d.chance(0.4):
 			browser.visit(d, in)
 		case roll < 7:
@@ -39,9 +41,12 @@ func (w *world) tenant(n int) {
 }
 
 func (w *world) newInstance(id string, of offering, parent *instance, org string) *instance {
-	in := &instance{id: id, offering: of, parent: parent, org: org, deployment: "d_" + id, read: map[string]time.Duration{}}
+	in := &instance{id: id, offering: of, parent: parent, org: org, space: "space", deployment: "d_" + id, read: map[string]time.Duration{}}
 	if of == standby {
 		in.deployment = "s_" + id
+	}
+	if w.has(backedUp) {
+		in.space = "space-of-" + org
 	}
 	w.instances = append(w.instances, in)
 	return in
@@ -56,6 +61,9 @@ func (w *world) create(d dice, in *instance) {
 	}
 	if !in.hosted() {
 		r.disk, r.release, r.window = 10, releaseOf(w.platform.version), oneOf(d, always, always, oddMinutes)
+	}
+	if w.has(backedUp) {
+		w.perhapsCopy(d, in, r)
 	}
 	in.nested.taken = w.hasNested(in) && d.chance(0.06)
 	if d.chance(0.1) {

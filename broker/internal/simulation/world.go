@@ -29,6 +29,7 @@ type world struct {
 
 	scenario
 	story
+	transfers
 
 	hosts                  map[string]http.Handler
 	troubles               []*trouble
@@ -62,6 +63,9 @@ func Run(seed uint64, verbose bool) Result {
 		w.counts["mode: "+string(m)]++
 	}
 
+	if w.has(backedUp) {
+		defer w.startStore()()
+	}
 	w.startGit()
 	w.startDirectors()
 	w.startNestedBrokers()
@@ -82,6 +86,9 @@ func Run(seed uint64, verbose bool) Result {
 	}
 	w.spawn(&w.actors, w.operator.work)
 	w.causeFaults()
+	if w.has(backedUp) {
+		w.useBackups()
+	}
 	w.spawn(&w.others, func() {
 		w.sleep(turmoil + 3*patience)
 		w.violate(nil, everythingSettle, "a tenant or the operator still waits")
