@@ -76,7 +76,29 @@ func (a Archive) Choose(ctx context.Context, rec *record.Record, id string) (bac
 	if err != nil || !ownerOf(rec).Has(backup) {
 		return backups.Backup{}, missing
 	}
+	if id == record.LatestBackup {
+		return backup, a.refuseHalfData(backup)
+	}
 	return backup, nil
+}
+
+// refuseHalfData refuses a latest backup that may have been taken after a restore had stopped half way.
+// Restoring that would succeed, and so end the finding and let the good backups be pruned.
+func (a Archive) refuseHalfData(latest backups.Backup) error {
+	v, err := a.Fleet.Cached()
+	if err != nil {
+		return err
+	}
+	runs, err := v.Reader.Runs(v.Templates, latest.InstanceID)
+	if err != nil {
+		return err
+	}
+	unfinished, err := runs.UnfinishedRestore(v.Secrets)
+	if unfinished == nil || unfinished.Transfer.From.ID == latest.ID {
+		return err
+	}
+	return lifecycle.Refuse(lifecycle.InvalidRequest,
+		"The restore of the backup %s has not got to its end, so the latest backup may hold half of the data. Name the backup that you want.", unfinished.Transfer.From.ID)
 }
 
 // ErrKept says that a deleted instance's backups are not yet to be removed.

@@ -66,13 +66,16 @@ func TestAHalfRestoreShowsUntilOneSucceeds(t *testing.T) {
 	id := s.backsUp("a")
 	fix := s.breaks("restore")
 	s.runs("a", "restore", latest, completion.Failed, "stopped half way")
+	s.runs("a", "restore", latest, completion.Failed, "stopped half way")
 	s.holds("a", "mo")
 	fix()
 
 	// Neither a backup, nor so many requests that the history forgets, ends it.
 	s.runs("a", "backup", "", completion.Succeeded, "Old backups are kept")
+	s.asks("a", "restore", latest).Is(http.StatusBadRequest, "may hold half", id)
+	s.Put("b", brokertest.Parameters(`{"restoreFrom":{"instance":"a"}}`)).Is(http.StatusBadRequest, "may hold half")
 	for range 11 {
-		run := s.asks("a", "restore", latest).Is(http.StatusAccepted).Field("id")
+		run := s.asks("a", "restore", `{"backup":"`+id+`"}`).Is(http.StatusAccepted).Field("id")
 		s.Send(http.MethodDelete, extensionPath("a", "restore")+"/runs/"+run, "").Is(http.StatusOK)
 	}
 	s.Contains(s.findings(), "half-restored", "`epoq backup restore a --backup "+id+"`", "`epoq backup restore a --backup "+id+" --skip-backup`")
