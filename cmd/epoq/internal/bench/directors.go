@@ -32,13 +32,14 @@ func (l *lab) measureDirectors(ctx context.Context) ([]row, error) {
 	}}, nil
 }
 
-// deployOn returns how many new instances one broker deploys in a run, while each of some directors has work waiting.
+// deployOn returns how many instances one broker deploys in a run. They are created
+// beforehand, with nothing to deploy them, so that no director runs out of work.
 func (l *lab) deployOn(ctx context.Context, count int) (deployed int, _ error) {
 	s, err := l.fleet(ctx, l.small, "directors")
 	if err != nil {
 		return 0, err
 	}
-	s.pipeline = fmt.Sprintf("pipeline: {kind: builtin, parallel: %d}\ndirectors:", workersPerDirector)
+	section := "\ndirectors:"
 	var all []*simulator.Director
 	for n := range count {
 		d, err := startDirector(simulator.Options{Workers: workersPerDirector, TaskDuration: taskWindows * l.window})
@@ -47,22 +48,31 @@ func (l *lab) deployOn(ctx context.Context, count int) (deployed int, _ error) {
 		}
 		defer d.Close()
 		all = append(all, d)
-		s.pipeline += fmt.Sprintf("\n  director-%d: %s", n, settingsOf(d))
+		section += fmt.Sprintf("\n  director-%d: %s", n, settingsOf(d))
 	}
+	s.pipeline = external + section
+	each := min(workersPerDirector*directorWindows/taskWindows, l.clients)
 	err = l.withBroker(ctx, s, func(b *broker) error {
-		created, end := 0, time.Now().Add(directorWindows*l.window)
-		for time.Now().Before(end) {
+		return atOnce(each, func(client int) error {
+			for n := range count {
+				if _, err := b.create(ctx, instance(l.small+client*count+n)); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	})
+	if err != nil {
+		return 0, err
+	}
+	s.pipeline = fmt.Sprintf("pipeline: {kind: builtin, parallel: %d}", workersPerDirector) + section
+	err = l.withBroker(ctx, s, func(*broker) error {
+		select {
+		case <-time.After(directorWindows * l.window):
 			deployed = tasksDone(all)
-			if created-deployed >= 2*workersPerDirector*count {
-				time.Sleep(l.window / 20)
-				continue
-			}
-			created++
-			if _, err := b.create(ctx, instance(l.small+created)); err != nil {
-				return err
-			}
+		case <-ctx.Done():
 		}
-		return nil
+		return ctx.Err()
 	})
 	if err == nil && l.window >= time.Second && deployed == 0 {
 		err = fmt.Errorf("%d directors deployed nothing", count)
