@@ -78,8 +78,8 @@ type Advice struct {
 	ByHand string
 	// Remedies are commands, each of which would be accepted now.
 	Remedies []Remedy
-	// Instead is another way, which starts with a step by hand.
-	Instead string
+	// Further is what comes after a remedy, or after another step by hand. Its commands are not for now.
+	Further string
 }
 
 func (a Advice) String() string {
@@ -90,7 +90,7 @@ func (a Advice) String() string {
 	if slices.ContainsFunc(a.Remedies, Remedy.deploys) {
 		texts = append(texts, "With --dry-run, a command only shows the differences.")
 	}
-	return sentences(append(texts, a.Instead)...)
+	return sentences(append(texts, a.Further)...)
 }
 
 func advise(byHand string, remedies ...[]Remedy) Advice {

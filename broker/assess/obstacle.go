@@ -1,6 +1,7 @@
 package assess
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/epoq-broker/epoq/broker/lifecycle"
@@ -80,7 +81,10 @@ func (a Assessment) wayPast(o Obstruction) Advice {
 		advice.Remedies[n].Allow = way.allow.With(advice.Remedies[n].Allow)
 	}
 	if o.Obstacle == completion.Drift {
-		advice.Instead = a.keepDrift()
+		advice.Further = a.keepDrift()
+	}
+	if way.allow.Missing && a.seen.Service != nil && a.seen.Service.Backups != nil {
+		advice.Further = fmt.Sprintf("Then choose a backup from before the loss with `epoq backup list %s`, and restore it.", a.id())
 	}
 	return advice
 }

@@ -77,11 +77,14 @@ func route[T any](c *console, name, pagePath, apiPath string, load func(*reading
 	}
 	layout := layoutOf(name)
 	c.mux.HandleFunc("GET "+pagePath, func(w http.ResponseWriter, r *http.Request) {
-		if p, err := read(w, r); err != nil {
+		p, err := read(w, r)
+		if m, isMistake := errors.AsType[mistake](err); isMistake {
+			p.Status, p.Mistake = m.status, m.Description
+		} else if err != nil {
 			failureOf(err).page(w)
-		} else {
-			web.Write(w, http.StatusOK, layout(), p)
+			return
 		}
+		web.Write(w, p.Status, layout(), p)
 	})
 	c.mux.HandleFunc("GET "+apiPath, func(w http.ResponseWriter, r *http.Request) {
 		if p, err := read(w, r); err != nil {
@@ -99,6 +102,8 @@ type page[T any] struct {
 	Stale          bool
 	Status         int
 	Data           T
+	// Mistake is what is wrong with the values in the page's form.
+	Mistake string
 	// Reload is the address that a browser with no script goes to while something is under way, or empty.
 	Reload string
 }
@@ -152,6 +157,11 @@ func (f failure) Title() string { return http.StatusText(f.status) }
 func (f failure) page(w http.ResponseWriter) {
 	web.Write(w, f.status, failureLayout(), page[failure]{Name: "failure", Status: f.status, Data: f})
 }
+
+// A mistake is a failure that a page shows beside its form, which keeps what was typed.
+type mistake struct{ failure }
+
+func (m mistake) Unwrap() error { return m.failure }
 
 func failureOf(err error) (f failure) {
 	switch {

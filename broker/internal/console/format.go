@@ -9,6 +9,7 @@ import (
 
 	"github.com/epoq-broker/epoq/broker/assess"
 	"github.com/epoq-broker/epoq/broker/internal/rollout"
+	"github.com/epoq-broker/epoq/completion"
 )
 
 var command = regexp.MustCompile(`^(epoq|bosh|cf|credhub|git) `)
@@ -18,6 +19,7 @@ var functions = template.FuncMap{
 	"words":      func(text string) string { return strings.ReplaceAll(text, "-", " ") },
 	"heading":    heading,
 	"isCommand":  command.MatchString,
+	"isGrave":    isGrave,
 	"number":     number,
 	"steps":      excerptOf[namedStep],
 	"campaigns":  campaignsOf,
@@ -54,6 +56,11 @@ func bar(whole int, parts ...segment) (drawn []segment) {
 func rolloutBar(n rollout.Counts) []segment {
 	return bar(n.Total, segment{Tone: "bad", count: n.Failed}, segment{Tone: "old", count: n.LeftBehind},
 		segment{Tone: "good", count: n.Done}, segment{Tone: "idle", count: n.Skipped}, segment{Tone: "busy", count: n.InFlight})
+}
+
+// isGrave reports whether a kind of finding means that an instance does not serve, or has lost data.
+func isGrave(kind assess.Kind) bool {
+	return kind == assess.Unhealthy || kind == assess.HalfRestored || kind == assess.Kind(completion.MissingDeployment)
 }
 
 // heading spells a kind as words, as in "Retired plan".

@@ -57,7 +57,7 @@ func listOf(fleet *reading, r *http.Request) (list, error) {
 		return l, failure{http.StatusServiceUnavailable, err.Error()}
 	}
 	if err != nil {
-		return l, failure{http.StatusBadRequest, err.Error()}
+		return l, mistake{failure{http.StatusBadRequest, err.Error()}}
 	}
 	selected := listing.Instances
 	l.Warnings = listing.Warnings
@@ -79,9 +79,9 @@ func filledIn(fields []string) (filled []string) {
 	return filled
 }
 
-// Trouble returns the kinds of an instance's findings that neither its state nor its health shows.
+// Trouble returns the kinds of an instance's findings that its health does not show.
 func (l list) Trouble(i *describe.Instance) []assess.Kind {
-	if i.Failed() {
+	if i.State == describe.Unreadable {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(l.fleet.kinds()[i.InstanceID]), func(kind assess.Kind) bool { return slices.Contains(i.Health.Conditions, kind) })

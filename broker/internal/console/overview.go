@@ -55,6 +55,7 @@ func (o overview) Others() excerpt[doctor.Finding] {
 		}
 	}
 	// Each kind's first comes before any kind's second, or a thousand late backups would hide one drift.
+	// Among those, the grave come first.
 	var rounds [][]doctor.Finding
 	seen := map[assess.Kind]int{}
 	for _, f := range o.Findings {
@@ -66,7 +67,11 @@ func (o overview) Others() excerpt[doctor.Finding] {
 		if round == len(rounds) {
 			rounds = append(rounds, nil)
 		}
-		rounds[round] = append(rounds[round], f)
+		if isGrave(f.Kind) {
+			rounds[round] = slices.Insert(rounds[round], 0, f)
+		} else {
+			rounds[round] = append(rounds[round], f)
+		}
 		seen[f.Kind]++
 	}
 	return excerptOf(slices.Concat(rounds...))

@@ -108,7 +108,8 @@ func TestAnUpgradeBeginsOnce(t *testing.T) {
 	s.Lacks(u.open("i1").Is(http.StatusOK, "version <strong>1.2.0<", "ready").Text, "is available")
 }
 
-func TestAChildOnItsParentIsToldWhyItIsHeld(t *testing.T) {
+// withChild returns a site whose instance i2 lives on i1.
+func withChild(t *testing.T) *site {
 	s := newSite(t, shape{nested: true, children: true})
 	s.create(s.paris, "i1", "orders", "")
 	created := make(chan error, 1)
@@ -121,6 +122,11 @@ func TestAChildOnItsParentIsToldWhyItIsHeld(t *testing.T) {
 		return len(created) > 0
 	})
 	s.Must(<-created)
+	return s
+}
+
+func TestAChildOnItsParentIsToldWhyItIsHeld(t *testing.T) {
+	s := withChild(t)
 	s.Edit(brokertest.ChildFile, "1.0.0", "1.1.0")
 	_, err := s.Broker.Instances.Hold(t.Context(), "i2", "an audit", time.Date(2099, 2, 1, 0, 0, 0, 0, time.UTC))
 	s.Must(err)

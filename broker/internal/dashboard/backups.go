@@ -118,7 +118,7 @@ func halfRestoreOf(t subject) *halfRestore {
 		return nil
 	}
 	half := &halfRestore{Backup: failed.Transfer.From.ID, At: inUTC(failed.Requested)}
-	if t.transfer(record.Restore) != nil {
+	if t.transfer(record.Restore) != nil && failed.Transfer.From.InstanceID == t.Record.InstanceID {
 		half.Again = restorePath(t.Record.InstanceID, half.Backup)
 	}
 	return half

@@ -92,7 +92,7 @@ func TestATenantsRestoreHappensOnceAndIsFollowedToItsEnd(t *testing.T) {
 	u.Lacks(u.everywhere(restore).Is(http.StatusOK, "Restore: pending", older, reloads).Text, "Restore…")
 	u.FailRun("i1", "the backup that comes first failed", "")
 	u.unchanged(func() {
-		u.submit(restore).Is(http.StatusOK, "Restore: failed", "Nothing was changed", "asked for already")
+		u.submit(restore).Is(http.StatusOK, "Restore: failed", "changed nothing", "asked for already")
 		u.submit(staleTab).Is(http.StatusConflict, "Something has changed", `value="orders"`)
 		u.submit(staleSkip).Is(http.StatusConflict, "Something has changed", " checked")
 	})
@@ -104,7 +104,7 @@ func TestATenantsRestoreHappensOnceAndIsFollowedToItsEnd(t *testing.T) {
 	}
 	const half = "The data may be incomplete"
 	u.FailRestoreHalfWay("i1")
-	u.Lacks(u.open("i1").Is(http.StatusOK, half, "Restore it again").Text, "Nothing was changed")
+	u.Lacks(u.open("i1").Is(http.StatusOK, half, "Restore it again").Text, "changed nothing")
 	u.submit(u.open("i1").form("Back up now"))
 	u.ReportRun("i1", completion.Succeeded)
 	u.Edit(brokertest.ServiceFile, "backups: {tenants: true}", "backups: true")
@@ -136,6 +136,20 @@ func TestOnlyADeveloperRestoresAndOnlyTheInstancesOwnData(t *testing.T) {
 		u.Lacks(u.open("i1").Is(http.StatusOK, own, "only its operator can restore").Text, "/backups/")
 		u.submit(restore).Is(http.StatusConflict, "only its operator can restore")
 	})
+}
+
+func TestAChildOnItsParentHasItsOwnBackups(t *testing.T) {
+	s := withChild(t)
+	s.Set(`database: {driver: mysql, host: db.example.com, name: app, tls: false, admin: {username: epoq, password: ((admin_password))}}
+backups: {machine: db/first, backup: "dump ((database.name))", restore: "load ((database.name))"}`)
+	s.Edit(brokertest.ChildFile, "dashboard: true", "dashboard: true\nbackups: {tenants: true}")
+	s.catalog = s.BackupStore()
+	s.start(firstKey)
+	parents := s.storesBackup()
+	s.Pass(time.Second)
+	own, u := s.StoreBackup(s.catalog, "i2").ID, s.as(foundation.Developer, "i2")
+	s.Lacks(u.open("i2").Is(http.StatusOK, own, "Back up now").Text, parents)
+	u.submit(u.open("i2/backups/"+own).form("Replace the data", "confirm", "schema")).Is(http.StatusOK, "Restore: pending")
 }
 
 func TestAStoreThatCannotBeReadIsNotEmpty(t *testing.T) {

@@ -76,7 +76,7 @@ type activity struct {
 	Again string
 }
 
-// activityOf returns the latest run while it lasts, and for a while after unless a schedule asked for it or an operation has followed.
+// activityOf returns the latest run while it lasts. A restore, or a run that the visitor asked for, stays until it is old or an operation has followed.
 func activityOf(x visit, t subject, all []runs.Run) *activity {
 	if len(all) == 0 || !t.hasData() {
 		return nil
@@ -86,7 +86,11 @@ func activityOf(x visit, t subject, all []runs.Run) *activity {
 	if !run.Ended() {
 		return followed
 	}
-	if run.Scheduled || run.Reason != "" || t.view.Now.Sub(run.Finished) > newsLife || t.Record.Last().Started.After(run.Requested.Add(time.Second)) {
+	isVisitors := run.User == x.UserID && run.Reason == ""
+	if !isVisitors && run.Transfer != record.Restore {
+		return nil
+	}
+	if t.view.Now.Sub(run.Finished) > newsLife || t.Record.Last().Started.After(run.Requested) {
 		return nil
 	}
 	if run.Transfer == record.Restore && run.State == completion.Failed {

@@ -54,6 +54,27 @@ func TestTheConsoleShowsBackupsTheirFailuresAndTheirCopies(t *testing.T) {
 	f.reads(firstPage, "The store cannot be read whole", ids[8])
 }
 
+func TestALostDeploymentComesFirstAndLeadsToItsBackups(t *testing.T) {
+	w := newWard(t)
+	w.Set("backups: true")
+	w.BackupID("bystander")
+	w.FailRun("bystander", "it gave no data.", "")
+	w.Must(w.director.Remove("d_i1"))
+	w.watches()
+	text := w.reads("/ui/", "1 Ailing", "--rebuild-missing", "`epoq backup list i1`", "run failed")
+	if strings.Index(text, "missing") > strings.Index(text, "run failed") {
+		t.Errorf("the loss is not first:\n%s", text)
+	}
+	w.reads(firstPage, "i1 ready unhealthy")
+}
+
+func TestAMistypedFilterStaysInItsForm(t *testing.T) {
+	f := newFollower(t)
+	f.Sync()
+	f.Lacks(visit(f.Replica, "/ui/instances?release=redis%3C%3C3").Is(http.StatusBadRequest, `value="redis&lt;&lt;3"`, "is not a name").Text, "found", "No instance")
+	visit(f.Replica, "/api/v1/instances?release=redis%3C%3C3").Is(http.StatusBadRequest, `{"description":`)
+}
+
 func TestEveryPageCountsTheOutdatedAlike(t *testing.T) {
 	w := brokertest.NewWorld(t)
 	r := w.Idle(withConsole)

@@ -100,6 +100,11 @@ func TestTheConsoleInABrowser(t *testing.T) {
 	b.TabTo("orders-1")
 	b.Press(kb.Enter)
 	b.Sees("bosh task 4182")
+	b.Eval(`addEventListener("copy", () => window.taken = String(getSelection()))`)
+	b.Eval(`document.querySelector(".copy").focus()`)
+	b.Press(kb.Enter)
+	b.Sees("The command is copied")
+	b.Contains(b.Eval("`[${window.taken}]`"), "[bosh task 4182]")
 
 	// After Back, the form says what the results are of.
 	b.open("/ui/instances?q=orders")

@@ -249,7 +249,7 @@ func (f *follower) offered(kind assess.Kind) (commands []string) {
 	if shown.Advice == "" && len(shown.Findings)+len(shown.Problems) == 0 {
 		f.T.Errorf("show says nothing of %s", kind)
 	}
-	for _, match := range offeredCommand.FindAllStringSubmatch(strings.TrimSuffix(findings[at].String(), findings[at].Instead), -1) {
+	for _, match := range offeredCommand.FindAllStringSubmatch(strings.TrimSuffix(findings[at].String(), findings[at].Further), -1) {
 		f.Contains(told, match[0])
 		f.reads(firstPage, match[0])
 		commands = append(commands, match[1])

@@ -66,7 +66,7 @@ func RequestAwaited(v fleet.View, i lifecycle.Instance) (gitstore.Change, error)
 		return gitstore.Change{}, err
 	}
 	transfer := last.Transfer.Transfer
-	request := record.RunRequest{Extension: v.ServiceOf(rec).TransferName(transfer.Kind), Transfer: transfer, User: last.User, Login: last.Login, Operator: last.Operator}
+	request := record.RunRequest{Extension: v.ServiceOf(rec).TransferName(transfer.Kind), Transfer: transfer, User: last.User, UserName: last.UserName, Login: last.Login, Operator: last.Operator}
 	request = appendRun(v, runs, rec, request, time.Duration(rec.Settings.Backups.Timeout))
 	var edits templates.Edits
 	if err := edits.PutRuns(runs); err != nil {
