@@ -65,7 +65,7 @@ func TestALostDeploymentComesFirstAndLeadsToItsBackups(t *testing.T) {
 	if strings.Index(text, "missing") > strings.Index(text, "run failed") {
 		t.Errorf("the loss is not first:\n%s", text)
 	}
-	w.reads(firstPage, "i1 ready unhealthy")
+	w.reads(firstPage, "orders ready unhealthy")
 }
 
 func TestAMistypedFilterStaysInItsForm(t *testing.T) {
