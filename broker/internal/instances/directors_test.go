@@ -87,12 +87,12 @@ func TestADirectorsVarsAreFrozenWithTheVersion(t *testing.T) {
 func TestCheckTriesEachDirector(t *testing.T) {
 	r := brokertest.NewWorld(t).Idle(twoDirectors)
 	r.Edit(brokertest.ModelFile, "  stemcell: default\n", "  stemcell: default\n  networks: [{name: ((network))}]\n")
-	r.Set("directors: {north: {vars: {network: a}}, south: {vars: {netwrok: b}}, suoth: {vars: {network: c}}}")
+	r.Set("directors: {north: {vars: {network: a}}, south: {vars: {net_name: b}}, suoth: {vars: {network: c}}}")
 	review, err := r.Broker.Checker.Check(t.Context(), nil)
 	r.Must(err)
 	r.Contains(strings.Join(review.Errors, "\n"), "directors.suoth: is not a director of the configuration, which has north, south")
 	warnings := strings.Join(review.Warnings, "\n")
-	r.Contains(warnings, "((network))", "(on the director south)", "directors.south.vars.netwrok")
+	r.Contains(warnings, "((network))", "(on the director south)", "directors.south.vars.net_name")
 	r.Lacks(warnings, "(on the director north)")
 }
 

@@ -18,7 +18,7 @@ import (
 func TestMetrics(t *testing.T) {
 	cf := foundation.Start(foundation.Options{})
 	t.Cleanup(cf.Close)
-	r := brokertest.NewWorld(t).Idle(func(o *broker.Options) {
+	r := brokertest.NewWorld(t).Idle(withLimit, func(o *broker.Options) {
 		o.CloudFoundry = map[string]broker.CloudFoundry{"default": {API: cf.URL(), CACert: cf.CACert(), Client: cf.Client(), ClientSecret: cf.ClientSecret()}}
 	})
 	r.Lacks(r.Scrape(), "epoq_instances")
@@ -66,3 +66,5 @@ func TestMetrics(t *testing.T) {
 		r.Contains(text, regexp.MustCompile(`epoq_\w+`).FindAllString(string(data), -1)...)
 	}
 }
+
+func withLimit(o *broker.Options) { o.Director(broker.DefaultDirector).MaxInstances = new(100) }
