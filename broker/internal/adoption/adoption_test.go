@@ -72,6 +72,18 @@ func TestAnAdoptedInstanceIsOrdinary(t *testing.T) {
 	s.Lacks(s.Objects()+s.Log.String(), "SECRET")
 }
 
+func TestAnAdoptedInstanceIsBackedUpWithThePasswordThatItHad(t *testing.T) {
+	s := newSite(t, `backups: {machine: db/first, backup: "test ((admin_password)) = $WANTED && echo rows", restore: cat}`)
+	s.director.SetMachineEnv(func(string) []string { return []string{"WANTED=clear-SECRET"} })
+	s.adopt(adoption.Adopted)
+	s.isUntouched()
+	s.Send(http.MethodPost, brokertest.InstancePath("i1")+"/extensions/backup/runs", "").Is(http.StatusAccepted)
+	s.Must(s.pipeline.Once(t.Context()))
+	stored, err := s.store.List(t.Context(), "i1")
+	s.Must(err)
+	s.Contains(fmt.Sprintf("%+v", stored), "Deployment:"+name)
+}
+
 func TestWhatIsNotAdopted(t *testing.T) {
 	deploy := func(pairs ...string) func(*site) {
 		return func(s *site) { s.Must(s.director.SetManifest(name, strings.NewReplacer(pairs...).Replace(running))) }

@@ -51,7 +51,7 @@ func (d *deployment) compare(ctx context.Context) (secret.Transfer, error) {
 	if req.Parameters, err = parametersOf(found.Match, schemas.Instance.Create); err != nil {
 		return found, err
 	}
-	if err := d.judgeParameters(found.Match, values); err != nil {
+	if err := d.judgeParameters(found, values); err != nil {
 		return found, err
 	}
 	return d.compareAsDeployed(ctx, model)
@@ -79,12 +79,25 @@ func (d *deployment) describe(m manifests.Match) {
 			d.adoption.Found.InClear = append(d.adoption.Found.InClear, name)
 		}
 	}
-	for _, reference := range slices.Sorted(maps.Keys(m.Parameters)) {
-		d.Parameters = append(d.Parameters, strings.TrimPrefix(reference, "parameters."))
-	}
+	d.Parameters = parameterNames(m)
 	if m.OtherUpdateBlock {
 		d.Notes = append(d.Notes, "it gets the model's update block")
 	}
+}
+
+// parameterNames returns the dotted names of those that were recovered. ((parameters)) stands for each of its keys.
+func parameterNames(m manifests.Match) (names []string) {
+	for reference, recovered := range m.Parameters {
+		if name, isPart := strings.CutPrefix(reference, "parameters."); isPart {
+			names = append(names, name)
+			continue
+		}
+		var whole map[string]json.RawMessage
+		_ = json.Unmarshal(recovered.Value, &whole) // parametersOf refuses what is no map
+		names = slices.AppendSeq(names, maps.Keys(whole))
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 var integer = regexp.MustCompile(`^"(0|-?[1-9]\d{0,17})"$`)
@@ -126,19 +139,28 @@ func parametersOf(m manifests.Match, schema service.Schema) (map[string]any, err
 }
 
 // judgeParameters refuses one that would take a password into git, and shows the values that can be none.
-func (d *deployment) judgeParameters(m manifests.Match, values record.Values) error {
+func (d *deployment) judgeParameters(found secret.Transfer, values record.Values) error {
 	all := d.adoption.Request.Parameters
-	public := params.WithoutSecrets(all, d.service.SecretPaths(all, values))
+	public := params.MapSecrets(all, d.service.SecretPaths(all, values), func(_ string, value any) any {
+		found.Secrets.AddVariable(value)
+		return nil
+	})
 	if !params.Equal(all, public) && d.vault.CredHub == nil {
 		return secret.ErrNoCredHub
 	}
 	var errs []error
 	for n, name := range d.Parameters {
 		value, inGit := params.At(public, name)
-		recovered := m.Parameters["parameters."+name]
-		suspect := recovered.FromCredHub || service.CouldBePassword(path.Base(recovered.Path), value)
+		if !inGit { // a key of ((parameters)) may have dots of its own
+			value, inGit = public[name]
+		}
+		recovered, isNamed := found.Parameters["parameters."+name]
+		if !isNamed {
+			recovered.Path = found.Parameters["parameters"].Path + "/" + name
+		}
+		suspect := recovered.FromCredHub || service.CouldBePassword(path.Base(recovered.Path), value) || found.Secrets.Finds(params.Spell(value), "")
 		if inGit && suspect && !slices.Contains(d.service.PublicParameters, name) {
-			errs = append(errs, fmt.Errorf("the parameter %s would be in git, and %s may be a secret: list it under secret_parameters, or under public_parameters if it is none", name, recovered.Path))
+			errs = append(errs, fmt.Errorf("the parameter %s would be in git, and %s may hold a secret: list it under secret_parameters, or under public_parameters if it is none", name, recovered.Path))
 			continue
 		}
 		switch value.(type) {

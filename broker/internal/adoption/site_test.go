@@ -11,10 +11,12 @@ import (
 	"github.com/epoq-broker/epoq/broker"
 	"github.com/epoq-broker/epoq/broker/internal/adoption"
 	"github.com/epoq-broker/epoq/broker/internal/brokertest"
+	"github.com/epoq-broker/epoq/operators/backups"
 	"github.com/epoq-broker/epoq/operators/checks"
 	"github.com/epoq-broker/epoq/operators/director"
 	"github.com/epoq-broker/epoq/operators/director/simulator"
 	"github.com/epoq-broker/epoq/operators/pipeline"
+	"github.com/epoq-broker/epoq/operators/steps"
 )
 
 const (
@@ -51,6 +53,7 @@ type site struct {
 	director *simulator.Director
 	client   *director.Client
 	pipeline *pipeline.Pipeline
+	store    *backups.Catalog
 	dir      string // the adapter's
 }
 
@@ -70,7 +73,7 @@ func newSite(t *testing.T, settings ...string) *site {
 	w.Must(d.SetManifest(name, running))
 	s.client, err = director.New(director.Options{URL: d.URL(), CACert: d.CACert(), Client: d.Client(), ClientSecret: d.ClientSecret()})
 	w.Must(err)
-	s.director, s.Replica = d, &brokertest.Replica{World: w}
+	s.director, s.store, s.Replica = d, w.BackupStore(), &brokertest.Replica{World: w}
 	s.restart()
 	return s
 }
@@ -80,7 +83,7 @@ func (s *site) restart(configure ...func(*broker.Options)) {
 	c := s.client
 	var options *broker.Options
 	s.Replica = s.Idle(append(configure, brokertest.WithCredHub(s.director), func(o *broker.Options) {
-		options, o.Deployer = o, broker.Builtin
+		options, o.Deployer, o.Backups = o, broker.Builtin, s.store
 		o.Adapters = map[string]broker.Adapter{"engine": {Command: filepath.Join(s.dir, "adapter")}}
 		o.PlatformCredHubs = map[string]broker.CredHub{"default": brokertest.CredHubOf(s.director)}
 		o.Director(broker.DefaultDirector).DirectorCalls = broker.DirectorCalls{
@@ -90,7 +93,7 @@ func (s *site) restart(configure ...func(*broker.Options)) {
 	})...)
 	s.pipeline = pipeline.New(pipeline.Options{
 		Templates: options.Templates, Secrets: options.Secrets, Reader: options.Reader, Logger: options.Logger,
-		Director: c, Redactor: s.Broker, Variables: s.Broker,
+		Director: c, Redactor: s.Broker, Variables: s.Broker, Backups: steps.Backups{Catalog: s.store, Instances: s.Broker.Archive},
 	})
 }
 

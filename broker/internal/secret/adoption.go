@@ -25,6 +25,8 @@ var errNoCredHubToAdopt = errors.New("its passwords need the director's CredHub:
 type Transfer struct {
 	// Match has among its Differences what CredHub stands in the way of.
 	manifests.Match
+	// Secrets are the values that were read from CredHub or found in the place of a variable.
+	Secrets record.Redaction
 	// lacking are the credentials that CredHub must get, by path.
 	lacking map[string]credhub.Version
 }
@@ -43,6 +45,7 @@ func (v *Vault) PlanTransfer(ctx context.Context, deployment string, model, runn
 		if err != nil {
 			return nil, err
 		}
+		t.Secrets.AddVariable(value)
 		return json.Marshal(value)
 	})
 	if err != nil {
@@ -75,6 +78,7 @@ func (t *Transfer) plan(ctx context.Context, variables *Variables, name string) 
 		}
 		fields[field] = value
 	}
+	t.Secrets.AddVariable(fields)
 	stored, err := variables.Newest(ctx, name)
 	if err == nil && !hasFields(stored, fields) {
 		t.note("CredHub has another value at %s than the deployment runs with, and that is not overwritten: delete it if nothing needs it", path)
@@ -161,6 +165,7 @@ func (t *Transfer) noteNewerVersions(ctx context.Context, variables *Variables, 
 		if err != nil {
 			return err
 		}
+		t.Secrets.AddVariable(inUse)
 		newest, err := variables.Newest(ctx, path)
 		if err != nil {
 			return err
