@@ -9,15 +9,22 @@ import (
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
-// OnDemandDirector returns the director that has an id's deployment under the
-// on-demand broker's name, or nil. It fails if none has, and one cannot say.
+// OnDemandDirector returns the director that has an id's deployment under the on-demand broker's
+// name, or nil. The one that has it waits for no other. It fails if none has, and one cannot say.
 func (f *Fleet) OnDemandDirector(ctx context.Context, id string) (*Director, error) {
+	ctx, stopAsking := context.WithCancel(ctx)
+	defer stopAsking()
 	has, errs := make([]bool, len(f.Directors)), make([]error, len(f.Directors))
 	var all sync.WaitGroup
 	for n, d := range f.Directors {
-		if d.Has != nil && d.TaskStates != nil {
-			all.Go(func() { has[n], errs[n] = d.Has(ctx, record.OnDemandPrefix+id) })
+		if d.Has == nil || d.TaskStates == nil {
+			continue
 		}
+		all.Go(func() {
+			if has[n], errs[n] = d.Has(ctx, record.OnDemandPrefix+id); has[n] {
+				stopAsking()
+			}
+		})
 	}
 	all.Wait()
 	for n, d := range f.Directors {
