@@ -47,6 +47,11 @@ func (s Step) CallsOut() bool {
 	return slices.Contains([]Step{CallNested, MakeDatabase, DropDatabase, RemoveBackups}, s)
 }
 
+// AsksDirector reports whether a step in git may first wait for the instance's director or its CredHub.
+func (s Step) AsksDirector() bool {
+	return slices.Contains([]Step{StartDelete, EndRetention, Forget}, s)
+}
+
 // AtRest reports, from the record alone, that there is no step to take.
 func AtRest(rec *record.Record, now time.Time) bool {
 	gone := rec.Deletion.Gone

@@ -18,11 +18,11 @@ import (
 	"github.com/epoq-broker/epoq/broker/lifecycle"
 )
 
-// Nested brokers and databases have slots of their own, so that dead ones cannot hold up git's work.
+// Nested brokers, databases and directors have slots of their own, so that dead ones cannot hold up git's work.
 const (
 	gitSlots    = 64
 	nestedSlots = 32
-	// slowCall is how long a call to a nested broker keeps its slot. One that hangs
+	// slowCall is how long a call to one of those keeps its slot. One that hangs
 	// then goes on without, and costs the others nothing.
 	slowCall = 500 * time.Millisecond
 )
@@ -65,7 +65,8 @@ func (l *Loop) Run(ctx context.Context) {
 		unreadable.Log(l.fleet.Log, problems...)
 		for _, job := range l.jobs.byTries(jobs) {
 			pool := gitPool
-			if job.Step.CallsOut() {
+			callsOut := job.Step.CallsOut() || job.Step.AsksDirector()
+			if callsOut {
 				pool = nestedPool
 			}
 			if len(pool) == cap(pool) || !l.jobs.start(job, l.fleet.Now()) {
@@ -74,7 +75,7 @@ func (l *Loop) Run(ctx context.Context) {
 			pool <- struct{}{}
 			running.Go(func() {
 				free := sync.OnceFunc(func() { <-pool })
-				if job.Step.CallsOut() {
+				if callsOut {
 					defer time.AfterFunc(slowCall, func() { free(); wake() }).Stop()
 				}
 				stepCtx, cancel := context.WithTimeout(ctx, background.StepTimeout)
