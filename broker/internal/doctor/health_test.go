@@ -51,7 +51,9 @@ func (w *ward) newWatcher() *health.Watcher {
 
 func (w *ward) watches() { w.T.Helper(); w.Must(w.watcher.Once(w.T.Context())) }
 
-func (w *ward) commits() int { return strings.Count(w.Git(brokertest.SecretsRepo, "rev-list", "--all"), "\n") }
+func (w *ward) commits() int {
+	return strings.Count(w.Git(brokertest.SecretsRepo, "rev-list", "--all"), "\n")
+}
 
 // nextRound returns how many commits that makes.
 func (w *ward) nextRound() int {
@@ -321,7 +323,8 @@ func TestARolloutGoesByHealthChecks(t *testing.T) {
 	}
 	w.Edit(brokertest.ModelFile, "      tls:", "      broken: true\n      tls:")
 	w.releases("1.1.0")
-	plan, err := w.Broker.Rollouts.Start(t.Context(), broker.RolloutRequest{Service: "db", Policy: record.RolloutPolicy{Canaries: 1, MaxInFlight: 1, Soak: record.Duration(time.Minute)}})
+	request := broker.RolloutRequest{Service: "db", Policy: record.RolloutPolicy{Canaries: 1, MaxInFlight: 1, Soak: record.Duration(time.Minute)}}
+	plan, err := w.Broker.Rollouts.Start(t.Context(), request)
 	w.Must(err)
 	w.Contains(fmt.Sprint(plan.LeftBehind), "sick", "it is unhealthy")
 	advances()
@@ -338,6 +341,16 @@ func TestARolloutGoesByHealthChecks(t *testing.T) {
 	if !slices.Equal(status.RefusedVersions, []string{"1.1.0"}) || !status.HealthChecked {
 		t.Errorf("%+v", status)
 	}
+
+	w.Pass(time.Second)
+	plan, err = w.Broker.Rollouts.Start(t.Context(), request)
+	w.Must(err)
+	advances()
+	w.watches()
+	if status := advances(); status.State != record.RolloutStopped || w.Record("i1").Desired.Version != "1.0.0" {
+		t.Fatalf("started again at the same version: %+v", status)
+	}
+	w.Contains(fmt.Sprint(plan.Warnings), "the canary bystander")
 
 	resumes := func() broker.RolloutStatus {
 		w.Pass(time.Second)

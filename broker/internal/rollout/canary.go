@@ -53,6 +53,34 @@ func (p *progress) retries(id string) bool {
 	return p.active() && slices.Contains(p.FailedCanaries, id)
 }
 
+// awaitsCanaries reports whether health checks have yet to pass some canary. That is part of the result, also if no other instance waits.
+func (p *progress) awaitsCanaries(now time.Time) bool {
+	return p.canariesWatched && len(p.Canaries) > 0 && !p.canariesPassed(now)
+}
+
+// unprovenCanaries returns those that have failed at a new rollout's versions, and have them all the same. They
+// need no other deploy, so without this the same version would go on to the next instance.
+func (p *progress) unprovenCanaries(v fleet.View, next *record.Rollout, instances []lifecycle.Instance) (ids []string) {
+	if next.Redeploy || next.Policy.Canaries == 0 {
+		return nil
+	}
+	for plan, version := range next.Target.Versions {
+		if p.Target.Versions[plan] != version {
+			return nil
+		}
+	}
+	for n := range instances {
+		id := instances[n].Record.InstanceID
+		if !slices.Contains(p.FailedCanaries, id) {
+			continue
+		}
+		if i := v.WithHealth(instances[n]); i.Sightings != nil && standingOf(next, accountOf(&i, v.Now)) == reached {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
 // failCanary ends the soak, if that has begun.
 func (p *progress) failCanary(id string) {
 	p.SoakUntil, p.AwaitsHealth = time.Time{}, false
@@ -118,6 +146,9 @@ func (p *progress) dropUnlessServing(id string, i *lifecycle.Instance, health as
 	case health.State == assess.IsUnhealthy && !health.Seen.Before(p.Resumed):
 		step := record.RolloutStep{InstanceID: id, Epoq: i.Record.Desired.Epoq, Canary: true, Unhealthy: true}
 		p.fail(step, "It was deployed, and a health check then found it unhealthy.")
+	case health.State == assess.IsUnhealthy: // it may have been fixed for the resume, and must be seen again
+		p.failCanary(id)
+		return
 	case health.State == "" && (p.AwaitsHealth || p.retries(id)):
 		p.SoakUntil, p.AwaitsHealth = time.Time{}, false
 	default:

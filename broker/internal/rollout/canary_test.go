@@ -127,3 +127,41 @@ func TestAResumeStopsIfTheFailedCanaryCannotBeTried(t *testing.T) {
 		l.starts("other")
 	}
 }
+
+func TestACanaryMustStayHealthyAlsoIfNoOtherInstanceWaits(t *testing.T) {
+	l := watchedLab(t, "a")
+	l.soaks()
+	l.sees("a", false)
+	l.starts()
+	l.is(record.RolloutStopped, "the canary a failed")
+
+	l.now = l.now.Add(time.Second)
+	l.resume(false)
+	l.starts()
+	l.holds("has yet to find the canary a healthy", time.Time{})
+	l.sees("a", true)
+	l.starts()
+	l.now = l.now.Add(time.Hour)
+	l.sees("a", true)
+	l.starts()
+	l.is(record.RolloutFinished, "")
+}
+
+func TestAResumeAlsoProvesACanaryThatFellIllDuringTheStop(t *testing.T) {
+	l := watchedLab(t, "a", "b", "c")
+	l.start(record.RolloutPolicy{Canaries: 3, MaxInFlight: 1})
+	l.starts("a")
+	l.succeed("a")
+	l.starts("b")
+	l.fail("b")
+	l.starts()
+	l.sees("a", false)
+	l.now = l.now.Add(time.Second)
+	l.resume(false)
+	l.starts("b")
+	l.succeed("b")
+	l.sees("b", true)
+	l.starts()
+	l.sees("a", true)
+	l.starts("c")
+}

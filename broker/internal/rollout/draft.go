@@ -64,11 +64,20 @@ func (c Controller) newDraft(ctx context.Context, v fleet.View, svc *service.Ser
 	if len(covered) == 0 && r.Scope.PlanID+r.Scope.Organization+r.Scope.Space+r.Scope.Director != "" {
 		return d, fmt.Errorf("no instance of %s %w", svc.Name, errNoneInScope)
 	}
+	if current != nil {
+		r.FailedCanaries = current.unprovenCanaries(v, &r, covered)
+	}
+	if len(r.FailedCanaries) > 0 {
+		r.Resumed = r.Started
+	}
 	addHealth(v, r, covered)
 	d.progress, d.freezes = observe(r, covered, v.Now, list.UnreadableOf(r.Service)...), map[string]templates.Edits{}
 	d.plan = Plan{Service: r.Service, Redeploy: r.Redeploy, Recreate: r.Recreate, Policy: r.Policy, Moves: []Move{}, Warnings: c.warnings(v, svc, d.progress, list)}
 	if occupied != nil {
 		d.plan.Warnings = append(d.plan.Warnings, occupied.Error())
+	}
+	for _, id := range r.FailedCanaries {
+		d.plan.Warnings = append(d.plan.Warnings, fmt.Sprintf("the canary %s has failed at this version, so no other instance moves until it is seen healthy", id))
 	}
 	for n := range covered {
 		d.nameIfOutOfReach(svc, accountOf(&covered[n], v.Now), v.Now)
@@ -78,7 +87,7 @@ func (c Controller) newDraft(ctx context.Context, v fleet.View, svc *service.Ser
 	}
 	d.UpdateState(v.Now)
 	status := statusOf(v, d.progress)
-	d.Total, d.plan.Version, d.plan.LeftBehind = status.Counts.Total, status.Version, status.LeftBehind
+	d.Total, d.plan.Version, d.plan.LeftBehind = status.Counts.Total+len(r.FailedCanaries), status.Version, status.LeftBehind
 	switch {
 	case len(d.plan.Moves) == 0 && len(d.plan.LeftBehind) > 0:
 		// Nothing is frozen, so a model that is at fault can be fixed under the same version.
@@ -139,7 +148,7 @@ func (c Controller) tryMoves(ctx context.Context, v fleet.View, svc *service.Ser
 		if req.DryRun {
 			differences[id] = differ.Difference(step.Record, from)
 		}
-		move.Canary = turn.canary && len(canaries) < d.Policy.Canaries
+		move.Canary = turn.canary && len(d.Canaries)+len(canaries) < d.Policy.Canaries
 		if move.Canary {
 			canaries = append(canaries, move)
 		} else {

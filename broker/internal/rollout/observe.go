@@ -288,7 +288,7 @@ func (p *progress) UpdateState(now time.Time) {
 			p.Leave(w.InstanceID, "the rollout was aborted before its turn")
 		}
 		p.Waiting, p.Skipped, p.Ended = nil, p.Deleted, stamp(now)
-	case idle && p.active() && len(p.Waiting) == 0:
+	case idle && p.active() && len(p.Waiting) == 0 && !p.awaitsCanaries(now):
 		p.State, p.Skipped, p.Ended = record.RolloutFinished, p.Deleted, stamp(now)
 	case p.active() && len(p.FailedCanaries) > 0:
 		p.stopIfCannotRetry()
