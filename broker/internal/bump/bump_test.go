@@ -135,6 +135,15 @@ func TestOnlyTheValuesThatCountAreChanged(t *testing.T) {
 		"a url that had no checksum": {target: newRelease, files: files{manifestFile: manifest(oneDB + "  url: " + boshIO + "«2.9.0|2.10.0»\n")}},
 		"no checksum for the new url": {target: newRelease, upload: boshIO + "2.10.0", files: files{
 			manifestFile: manifest(oneDB + "«  url: " + boshIO + "2.9.0\n|»  # stays\n«  sha1: " + oldSum + "\n|»")}},
+		"the comments of what is removed stay": {target: newRelease, files: files{
+			manifestFile:                 manifest(oneDB + "  «sha1: 'old'  |»# from the vendor\n"),
+			modelDir + "a-operators.yml": "«- type: replace\n|»  # our mirror\n  «path: /releases/name=db/url? |»# optional\n«  value: https://example.com/db.tgz#top\n|»"}},
+		"a merged entry, in JSON's manner": {target: newRelease, files: files{manifestFile: manifest(
+			"releases:\n- <<: {\n    \"name\": \"db\",\n    \"version\": «\"2.9.0\"|\"2.10.0\"»,\n«    \"sha1\": \"old\"\n|»  }\n")}},
+		"a whole entry in vars": {target: withSum, files: files{manifestFile: manifest("releases: [((db))]\n"),
+			modelDir + "a-vars.yml": "---\ndb:\n  name: db\n  version: «2.9.0|2.10.0»\n  url:\n    " + boshIO + "«2.9.0|2.10.0»\n  sha1: «old|" + newSum + "»"}},
+		"a url below its key":        {target: newRelease, files: files{manifestFile: manifest(oneDB + "«  url: >-\n    " + boshIO + "2.9.0\n  sha1:\n    old\n|»")}},
+		"a checksum of digits alone": {target: newRelease, files: files{manifestFile: manifest(oneDB + "«  url: " + boshIO + "2.9.0\n  sha1: " + oldSum + "\n|»")}},
 		"the same between brackets": {target: newRelease, files: files{manifestFile: manifest(
 			"releases: [{«url: 'https://example.com/db.tgz', |»name: db, version: «2.9.0|2.10.0»«, sha1: '" + oldSum + "'|»}]\n")}},
 		"the same first in an item": {target: newRelease, files: files{manifestFile: manifest(

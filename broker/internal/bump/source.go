@@ -233,7 +233,7 @@ func (s scalar) withoutKey() ([]byte, error) {
 	first, last, next := s.lineAround(start, end)
 	switch {
 	case strings.TrimSpace(s.text[first:start]) == "" && restOfLine.MatchString(s.text[end:last]):
-		return s.splice(first, next, "")
+		return s.withoutLines(first, next)
 	case s.parent.Style&yaml.FlowStyle == 0: // it is the first of an item, whose dash stays
 		return s.splice(start, end+len(nextInBlock.FindString(s.text[end:])), "")
 	case nextInFlow.MatchString(s.text[end:]):
@@ -264,5 +264,17 @@ func (s scalar) withoutOperation() ([]byte, error) {
 		return nil, errors.New("remove the operation by hand")
 	}
 	first, _, next := s.lineAround(dash, end)
-	return s.splice(first, next, "")
+	return s.withoutLines(first, next)
+}
+
+// commented matches a line's indentation, and its comment with the line break. No path, URL or checksum has a space before a #.
+var commented = regexp.MustCompile(`(?m)^([ \t]*)(?:[^#\s].*?[ \t])?(#.*\n?)`)
+
+// withoutLines returns the file with only the comments of some whole lines.
+func (s *source) withoutLines(start, end int) ([]byte, error) {
+	var comments strings.Builder
+	for _, found := range commented.FindAllStringSubmatch(s.text[start:end], -1) {
+		comments.WriteString(found[1] + found[2])
+	}
+	return s.splice(start, end, comments.String())
 }
