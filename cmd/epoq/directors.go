@@ -72,6 +72,7 @@ func (s *system) openPipelines(reader *templates.Reader) {
 			Deployer: broker.Deployer(s.config.Pipeline.Kind),
 		})
 		d.ci = ci.New(d.pipeline.Checker())
+		d.ci.Sign = broker.SignReport
 	}
 }
 

@@ -81,8 +81,9 @@ func TestPendingRenderAndReport(t *testing.T) {
 
 	second := broker.resize("i1", 100)
 	in.epoq(1, "report", "i1", "--epoq", second, "--manifest", "first.yml")
-	in.epoq(0, "report", "i1", "--epoq", second, "--failed", "the smoke tests failed")
+	in.epoq(0, "report", "i1", "--epoq", second, "--failed", "the smoke tests failed", "--operator", "alice")
 	broker.ends("i1", "failed", "the smoke tests failed")
+	in.contains(in.epoq(0, "log", "i1"), "operator alice", "report failed deploy")
 	in.nothingPending()
 
 	third := broker.resize("i1", 200)

@@ -21,7 +21,7 @@ var errNotAsked = errors.New("the record does not ask for this delete, so leave 
 // the broker has deprovisioned the instance's nested broker, or has given up: only then may the deployment go.
 func (c *Commands) ErrandsPassed(ctx context.Context, id string, epoq completion.Epoq) error {
 	goal, start := work.Goal{Action: completion.Delete, Epoq: epoq}, time.Now()
-	err := c.source.Stores.UpdateSecrets(ctx, start, func(v repos.View) (gitstore.Change, error) {
+	err := c.commit(ctx, id, start, func(v repos.View) (gitstore.Change, error) {
 		i, err := c.source.Instance(v, id)
 		switch {
 		case err != nil:

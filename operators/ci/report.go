@@ -69,7 +69,7 @@ func (c *Commands) Report(ctx context.Context, id string, epoq completion.Epoq, 
 		manifest, err = c.source.Render(seen)
 		digest = work.DigestOf(manifest, err)
 	}
-	err = c.source.Stores.UpdateSecrets(ctx, start, func(v repos.View) (gitstore.Change, error) {
+	err = c.commit(ctx, id, start, func(v repos.View) (gitstore.Change, error) {
 		i, err := c.source.Instance(v, id)
 		if err != nil {
 			return gitstore.Change{}, err

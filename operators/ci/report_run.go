@@ -77,7 +77,7 @@ func (c *Commands) ReportRun(ctx context.Context, id string, runID completion.Ep
 }
 
 func (c *Commands) updateRun(ctx context.Context, id work.ID, decide func(work.Run) (gitstore.Change, error)) error {
-	err := c.source.Stores.UpdateSecrets(ctx, time.Now(), func(v repos.View) (gitstore.Change, error) {
+	err := c.commit(ctx, id.Instance, time.Now(), func(v repos.View) (gitstore.Change, error) {
 		r, err := c.source.Run(v, id)
 		if err != nil {
 			return gitstore.Change{}, err

@@ -54,7 +54,10 @@ func (f *Fleet) commit(ctx context.Context, secretsSince time.Time, decide func(
 // CommitSecrets is Commit for the secrets repository. The view's templates were
 // read after the tip on which the commit is built, and it has no Models.
 func (f *Fleet) CommitSecrets(ctx context.Context, decide func(View) (gitstore.Change, error)) error {
-	return f.Stores.UpdateSecrets(ctx, time.Time{}, func(v repos.View) (gitstore.Change, error) { return decide(f.view(v, f.Now()).For(ctx)) })
+	return f.Stores.UpdateSecrets(ctx, time.Time{}, func(v repos.View) (gitstore.Change, error) {
+		change, err := decide(f.view(v, f.Now()).For(ctx))
+		return CallerOf(ctx).Signed(change), err
+	})
 }
 
 // Change turns edits into a commit, with a subject as COAB's. It holds no tenant's

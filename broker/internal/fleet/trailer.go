@@ -25,6 +25,7 @@ const (
 	RunTrailer        Trailer = "Run"        // ID
 	DeploymentTrailer Trailer = "Deployment" // NAME, by which a pipeline's commits know the instance
 	RolloutTrailer    Trailer = "Rollout"    // ID
+	ReportTrailer     Trailer = "Report"     // the ID of the instance on which a command reports
 )
 
 // A BindingState is what a commit makes of a binding.
@@ -84,7 +85,7 @@ func Together(subject string, changes []gitstore.Change) gitstore.Change {
 	return all
 }
 
-// Signed returns a commit that names the caller. The Fleet signs all that it commits to the templates.
+// Signed returns a commit that names the caller. The Fleet signs all that it commits.
 func (c Caller) Signed(change gitstore.Change) gitstore.Change {
 	switch {
 	case change.Message == "":

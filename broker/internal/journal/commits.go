@@ -101,6 +101,9 @@ func (b *book) read(commit gitstore.Commit) {
 	subject, body, _ := strings.Cut(commit.Message, "\n\n")
 	switch {
 	case len(sections) > 0, strings.HasPrefix(subject, "Confirm that "):
+	case whole.trailers[fleet.ReportTrailer] != nil:
+		e.InstanceID, e.Action, e.Detail = whole.word(fleet.ReportTrailer, 0), "report", strings.TrimPrefix(subject, "Report ")
+		b.add(e)
 	case subject == fleet.OwnersSubject:
 		owners, _, _ := strings.Cut(body, "\nBy: ")
 		for _, match := range ownerLine.FindAllStringSubmatch(owners, -1) {
@@ -228,8 +231,11 @@ func isBookkeeping(verb string) bool {
 // resultLine is the subject with which a pipeline reports, in the secrets repository.
 var resultLine = regexp.MustCompile(`^Report (succeeded|failed) (?:run (\S+) of .* on (\S+)|(?:deploy|delete) of (\S+) at epoq (\S+))\n`)
 
-// readReports ends the entries whose result is unknown with what pipelines have reported, and adds the cancellations of runs.
-func (b *book) readReports(commits []gitstore.Commit, withCancellations bool) {
+var requestInSecrets = regexp.MustCompile(` broker: cancel |\n` + string(fleet.ReportTrailer) + `: `)
+
+// readReports ends the entries whose result is unknown with what pipelines have reported, and may add what was
+// asked for in the secrets repository: the cancellations of runs, and `epoq report`.
+func (b *book) readReports(commits []gitstore.Commit, withRequests bool) {
 	open := map[key][]*Entry{}
 	for _, e := range b.entries {
 		if k := (key{kind: e.kind, id: e.ID}); e.Result == Unknown {
@@ -237,11 +243,11 @@ func (b *book) readReports(commits []gitstore.Commit, withCancellations bool) {
 		}
 	}
 	for _, commit := range commits {
+		if withRequests && requestInSecrets.MatchString(commit.Message) {
+			b.read(commit)
+		}
 		match := resultLine.FindStringSubmatch(commit.Message)
 		if match == nil {
-			if withCancellations && strings.Contains(commit.Message, " broker: cancel ") {
-				b.read(commit)
-			}
 			continue
 		}
 		k, deployment := key{kind: run, id: match[2]}, match[3]

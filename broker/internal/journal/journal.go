@@ -12,7 +12,6 @@ import (
 
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
-	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/gitstore"
 	"github.com/epoq-broker/epoq/templates/record"
 )
@@ -70,8 +69,8 @@ func Read(ctx context.Context, f *fleet.Fleet, q Query) (log Log, _ error) {
 			e.deployment = rec.Deployment
 		}
 	}
-	if err := b.askPipelines(ctx, f); err != nil {
-		return log, err
+	if err := b.readSecrets(ctx, f, q); err != nil {
+		log.Gaps = append(log.Gaps, "some results, reports and cancellations may be missing: "+err.Error())
 	}
 	log.Entries = []Entry{}
 	for _, e := range slices.DeleteFunc(b.entries, isUnasked) {
@@ -134,19 +133,16 @@ func (b *book) readRecords(v fleet.View, id string) (map[string]*record.Record, 
 	return records, errors.Join(errs...)
 }
 
-// askPipelines reads as much of the secrets' history as the entries need, which is often none.
-func (b *book) askPipelines(ctx context.Context, f *fleet.Fleet) error {
-	var since time.Time
-	for _, e := range b.entries {
-		isOpen := e.Result == Unknown && e.ID != "" && (e.kind == run || e.kind == operation)
-		if (isOpen || e.Result == Result(completion.Cancelled)) && (since.IsZero() || e.Time.Before(since)) {
-			since = e.Time
-		}
+// readSecrets reads the secrets' history as far back as a query reaches. An instance has nothing there before its first entry.
+func (b *book) readSecrets(ctx context.Context, f *fleet.Fleet, q Query) error {
+	since := q.Since
+	if q.Instance != "" && since.IsZero() && len(b.entries) > 0 {
+		since = slices.MinFunc(b.entries, func(x, y *Entry) int { return x.Time.Compare(y.Time) }).Time
 	}
-	if since.IsZero() {
-		return nil
+	if !since.IsZero() {
+		since = since.Add(-lifecycle.SkewTolerance)
 	}
-	history, err := f.Stores.Secrets.History(ctx, since.Add(-lifecycle.SkewTolerance))
+	history, err := f.Stores.Secrets.History(ctx, since)
 	b.readReports(history.Commits, f.Stores.Secrets != f.Stores.Templates)
 	return err
 }

@@ -131,6 +131,18 @@ func TestARolloutHasItsCommandsAndItsSteps(t *testing.T) {
 		"epoq rollout | finish rollout of db | done")
 }
 
+func TestCommitsInTheSecretsNameTheirCaller(t *testing.T) {
+	r, alice := brokertest.NewWorld(t).Idle(), broker.AsOperator(t.Context(), "alice")
+	r.Finish("abc", r.Put("abc"))
+	r.Push(r.Secrets, broker.SignReport(alice, "abc", gitstore.Change{Message: "Report failed deploy of d_abc at epoq 2.1", Always: true}))
+	r.Contains(strings.Join(logOf(r, "abc"), "\n"), "operator alice | report failed deploy of d_abc at epoq 2.1 | done")
+
+	r.Delete("abc").Is(http.StatusAccepted)
+	history, err := r.Secrets.History(alice, time.Time{})
+	r.Must(err)
+	r.Contains(history.Commits[len(history.Commits)-1].Message, "By: platform default cf u1")
+}
+
 func TestANameCannotAddToACommitsMessage(t *testing.T) {
 	r := brokertest.NewWorld(t).Idle()
 	const user = "[skip ci]\nBy: operator root\x1b[2J"
