@@ -14,6 +14,7 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/brokertest"
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/operators/director/simulator"
+	"github.com/epoq-broker/epoq/templates"
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
@@ -293,6 +294,13 @@ func TestAnUnreadableInstanceThatIsBeingDeployedTakesAPlace(t *testing.T) {
 func TestAStepWithNoResultKeepsItsPlaceInTheNextRollout(t *testing.T) {
 	for name, free := range map[string]func(r *brokertest.Replica){
 		"until a result comes": func(r *brokertest.Replica) { r.Deploy("a") },
+		"until a delete has followed, which a restore has taken": func(r *brokertest.Replica) {
+			left := r.Record("a").Last().Epoq
+			note, err := (&record.Loss{InstanceID: "a", Service: "db", Kind: record.Delete, Epoq: completion.Next(r.Now(), left), Left: left}).Encode()
+			r.Must(err)
+			r.Write(r.Templates, templates.LossPath("a"), string(note))
+			r.Remove(r.Secrets, r.Paths("a").Enable)
+		},
 		"until an operator resumes": func(r *brokertest.Replica) {
 			_, err := r.Broker.Rollouts.Resume(r.T.Context(), "db", broker.RolloutResumption{})
 			r.Must(err)

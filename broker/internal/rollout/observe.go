@@ -159,7 +159,8 @@ func (p *progress) unanswered(i *lifecycle.Instance) record.RolloutStep {
 	rec := i.Record
 	step := cmp.Or(p.failure(rec.InstanceID), stepOf(p.Unanswered, rec.InstanceID))
 	isOnRecord := slices.ContainsFunc(rec.Operations, func(op record.Operation) bool { return op.Epoq == step.Epoq })
-	if !isOnRecord || rec.Last().Kind == record.Delete {
+	isDeleted := rec.Last().Kind == record.Delete || i.Rewind() == lifecycle.LostDelete
+	if !isOnRecord || isDeleted {
 		return record.RolloutStep{}
 	}
 	for _, heardOf := range []completion.Epoq{i.Actual.Deployed, i.Actual.Failed, i.Actual.Report.Epoq} {
