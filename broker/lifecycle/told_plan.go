@@ -24,6 +24,9 @@ func (i Instance) ToldPlan(now time.Time) string {
 // does not show what it was last told. They stand until it says which it has, or is given another.
 func (i Instance) OtherToldPlans(now time.Time) []string {
 	others, reached := slices.Clone(i.Record.OtherToldPlanIDs), i.planJustReached(now)
+	if i.Loss != nil {
+		others = append(others, i.Loss.PlanIDs...)
+	}
 	switch {
 	case i.Superseded(): // the marker does not say how its request was answered, nor who made it
 		others = append(others, i.toldOnRecord(), i.planAwaitingOutcome())

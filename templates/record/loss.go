@@ -2,6 +2,7 @@ package record
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/epoq-broker/epoq/completion"
@@ -19,9 +20,23 @@ type Loss struct {
 	Noticed time.Time       `json:"noticed"`
 	// Left is the epoq of the last operation that the record still had, if it had not vanished.
 	Left completion.Epoq `json:"left,omitzero"`
+	// PlanIDs are the plans that the platform may have been left with by what is lost.
+	PlanIDs []string `json:"plan_ids,omitempty"`
 	// Traced says that no note shows the loss, but a Trace. That has a child's ParentID too.
 	Traced   bool   `json:"-"`
 	ParentID string `json:"-"`
+}
+
+// LossOf returns the note for a record that has vanished or gone back from this state.
+func LossOf(before *Record, noticed time.Time) *Loss {
+	last := before.Last()
+	plans := append([]string{before.ToldPlanID, last.PlanID}, before.OtherToldPlanIDs...)
+	plans = slices.DeleteFunc(plans, func(id string) bool { return id == "" })
+	slices.Sort(plans)
+	return &Loss{
+		InstanceID: before.InstanceID, Deployment: before.Deployment, Service: before.Service,
+		Kind: last.Kind, Epoq: last.Epoq, Noticed: noticed.UTC(), PlanIDs: slices.Compact(plans),
+	}
 }
 
 // Stands reports whether the instance's record, which may be nil, is still as the loss left it.

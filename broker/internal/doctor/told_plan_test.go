@@ -41,6 +41,22 @@ func TestAPlanThatThePlatformMayNotHaveIsAFindingUntilItSaysWhich(t *testing.T) 
 			f.Replica = f.Idle(withConsole)
 			f.Must(f.run(strings.Fields("epoq redeploy i1")))
 		}, "medium"},
+		"a restore takes a change of plan that has succeeded, and the record's plan is deployed again": {func(f *follower) {
+			rewind, manifest := f.rewinding(), f.Manifest("i1")
+			f.Finish("i1", f.Patch("i1", brokertest.Plan("medium")))
+			finishesAll(f.Replica)
+			f.notices(rewind)
+			f.Write(f.Secrets, f.Paths("i1").Manifest, manifest)
+			f.Must(f.run(strings.Fields("epoq redeploy i1")))
+		}, "small"},
+		"a restore takes two changes of plan, and the marker shows neither's answer": {func(f *follower) {
+			rewind := f.rewinding()
+			f.Finish("i1", f.Patch("i1", brokertest.Plan("medium")))
+			finishesAll(f.Replica)
+			f.Finish("i1", f.Patch("i1", brokertest.Plan("small")))
+			f.notices(rewind)
+			f.Must(f.run(strings.Fields("epoq redeploy i1")))
+		}, "small"},
 		"a success that a poll may have seen goes on record late, and is rolled back": {func(f *follower) {
 			f.Patch("i1", brokertest.Plan("medium")).Token()
 			f.Deploy("i1")

@@ -87,7 +87,7 @@ func recordsOutside(groups, others map[**record.Record][]*record.Record) map[*re
 
 // LossOf returns the note that a view needs about a record from an earlier one, or nil.
 func (v View) LossOf(before *record.Record) (*record.Loss, error) {
-	id, last := before.InstanceID, before.Last()
+	id := before.InstanceID
 	rec, err := v.Reader.Record(v.Templates, id)
 	if err != nil || rec != nil && !wentBack(before, rec) || rec == nil && !before.Deletion.Gone.IsZero() {
 		return nil, err
@@ -99,7 +99,7 @@ func (v View) LossOf(before *record.Record) (*record.Loss, error) {
 	if noted, err := v.Reader.StandingLoss(v.Templates, id, rec); err != nil || noted != nil {
 		return nil, err
 	}
-	loss := &record.Loss{InstanceID: id, Deployment: before.Deployment, Service: before.Service, Kind: last.Kind, Epoq: last.Epoq, Noticed: v.Now.UTC()}
+	loss := record.LossOf(before, v.Now)
 	if rec != nil {
 		loss.Left = rec.Last().Epoq
 	}
