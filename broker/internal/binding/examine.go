@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -20,7 +21,7 @@ import (
 // examinedAtOnce leaves most of the director's capacity to tenants.
 const examinedAtOnce = 4
 
-// Examine finds a director's instances for which a bind would be refused, those whose
+// Examine finds a director's instances that have lost a secret or for which a bind would be refused, those whose
 // users are not their bindings, and the bindings that no request will finish.
 func (b Binder) Examine(ctx context.Context, v fleet.View, director *fleet.Director) ([]assess.Finding, error) {
 	if director.CredHub == nil {
@@ -72,6 +73,9 @@ func (t target) unfinished(abandoned []*record.Binding) (findings []assess.Findi
 
 // examine returns an error if the director or CredHub does not answer.
 func (t target) examine(ctx context.Context) ([]assess.Finding, error) {
+	if lost, err := t.lostParameters(ctx); len(lost) > 0 || err != nil {
+		return lost, err
+	}
 	names, examined := t.secretsAtRest()
 	if !examined {
 		return nil, nil
@@ -99,6 +103,33 @@ func (t target) examine(ctx context.Context) ([]assess.Finding, error) {
 	return t.examineUsers(ctx)
 }
 
+// lostParameters finds the secret parameters that CredHub lacks. After a restore of git the record may name
+// the wrong ones, and that has a finding of its own.
+func (t target) lostParameters(ctx context.Context) ([]assess.Finding, error) {
+	if !t.serves() || t.InDoubt() {
+		return nil, nil
+	}
+	lost, err := t.Vault.Lost(ctx, t.Instance.Instance, t.View.Now)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", t.Record.Deployment, err)
+	}
+	if len(lost) == 0 {
+		return nil, nil
+	}
+	var places []string
+	for _, value := range lost {
+		places = append(places, fmt.Sprintf("%.200q at %s", value.Location, value.Path))
+	}
+	return []assess.Finding{t.finding(assess.Credentials, "Updates fail, since CredHub lacks a secret parameter: %s. "+
+		"Restore each there, or have the tenant send it again with `cf update-service NAME -c`.", strings.Join(places, ", "))}, nil
+}
+
+// serves reports whether its tenant has the instance, with no operation under way.
+func (t target) serves() bool {
+	state := t.State(t.View.Now)
+	return state == lifecycle.Ready || state == lifecycle.UpdateFailed
+}
+
 // lacksDeployment reports whether the instance has a finding of the director's own.
 func (t target) lacksDeployment(ctx context.Context) bool {
 	if t.Vault.Director.Has == nil {
@@ -119,7 +150,7 @@ func (t target) secretsAtRest() (names []string, examined bool) {
 
 // bindsAtRest reports whether Epoq makes the instance's bindings, and nothing is under way on its deployment.
 func (t target) bindsAtRest() bool {
-	if state := t.State(t.View.Now); state != lifecycle.Ready && state != lifecycle.UpdateFailed {
+	if !t.serves() {
 		return false
 	}
 	host, err := t.Host()

@@ -263,13 +263,10 @@ func (s *Sealer) replaceLost(i lifecycle.Instance, held map[string][]string, kno
 	if len(held) == 0 {
 		return nil
 	}
-	needed := inForce(i.Record)
-	for _, v := range i.InForce(now) { // the record may not have the last outcome yet
-		needed = append(needed, v.Secrets()...)
-	}
+	names := needed(i, now)
 	for _, location := range slices.Sorted(maps.Keys(held)) {
 		for _, name := range held[location] {
-			if known[name] != nil || !slices.Contains(needed, name) {
+			if known[name] != nil || !slices.Contains(names, name) {
 				continue
 			}
 			if sent[location] == nil {
@@ -310,14 +307,7 @@ func (s *Sealer) open(rec *record.Record, values map[string]any) (map[string][]s
 			values[name] = value
 		}
 	}
-	names := map[string][]string{}
-	for _, v := range rec.AllValues() {
-		params.MapSecrets(v.Parameters, nil, func(location string, value any) any {
-			names[location] = append(names[location], record.SecretName(value))
-			return value
-		})
-	}
-	return names, nil
+	return namesByLocation(rec), nil
 }
 
 // Ready returns nil if a record may be committed: CredHub has every value that it refers to.

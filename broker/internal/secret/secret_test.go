@@ -318,6 +318,23 @@ func TestALostSecretThatIsImmutableCanBeSentAgain(t *testing.T) {
 	s.Patch("i1", password("two")).Is(http.StatusBadRequest)
 }
 
+func TestDoctorFindsALostSecretUntilItIsSentAgain(t *testing.T) {
+	s := newSite(t, marked)
+	findings := func() string {
+		found, err := s.Broker.Doctor.ExamineBindings(t.Context())
+		s.Must(err)
+		return fmt.Sprint(found)
+	}
+	s.Ready("i1", password("one"))
+	path := s.director.CredentialNames()[0]
+	s.director.DeleteCredential(path)
+	s.Contains(findings(), path, "parameters.password", "send it again")
+	s.Finish("i1", s.Patch("i1", password("two")))
+	if found := findings(); found != "[]" {
+		t.Errorf("doctor still finds %s", found)
+	}
+}
+
 func TestAValueIsKeptThoughARestoreTakesItsRequestBeforeTheSweep(t *testing.T) {
 	w := brokertest.NewWorld(t)
 	w.Set(marked)
