@@ -22,17 +22,23 @@ func (a advice) String() string {
 	return a.remedy.CommandLine()
 }
 
-// advice returns what `epoq doctor` says to do, at most one thing for each instance.
-func (o *operator) advice(d dice) (all []advice) {
+// diagnosis returns all that `epoq doctor` finds, also in CredHub.
+func (o *operator) diagnosis() []broker.Finding {
 	var diagnosis broker.Diagnosis
 	_ = o.run(func() (err error) { // what it has found is good, whatever it could not look at
 		diagnosis, err = o.broker.Doctor.Diagnose(o.alive, broker.Checkup{CompareDirector: o.compareDirectors})
 		return err
 	})
+	return diagnosis.Findings
+}
+
+// advice returns what `epoq doctor` says to do, at most one thing for each instance.
+func (o *operator) advice(d dice) (all []advice) {
+	findings := o.diagnosis()
 	// What stops the pipeline comes first, since it would stop any other remedy.
 	stopsPipeline := ofKind("missing", "drift", "destructive")
-	obstacles := slices.DeleteFunc(slices.Clone(diagnosis.Findings), func(f broker.Finding) bool { return !stopsPipeline(f) })
-	for _, f := range append(obstacles, diagnosis.Findings...) {
+	obstacles := slices.DeleteFunc(slices.Clone(findings), func(f broker.Finding) bool { return !stopsPipeline(f) })
+	for _, f := range append(obstacles, findings...) {
 		in := o.w.instanceWithID(f.InstanceID)
 		if in == nil || in.mistaken || slices.ContainsFunc(all, func(a advice) bool { return a.in == in }) {
 			continue

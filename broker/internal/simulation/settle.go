@@ -145,9 +145,8 @@ func (w *world) waitsForAReason(r broker.RolloutStatus, findings []broker.Findin
 	if soaksByWrongClock || slices.ContainsFunc(findings, ofKind("clock")) {
 		return true
 	}
-	// COA does not repeat a result that a restore has taken, and git cannot tell that from a deploy that hangs.
-	return w.has(underCOA) && slices.ContainsFunc(w.instances, func(in *instance) bool {
-		return in.restored && in.has(findings, "stuck") && strings.Contains(r.Reason, in.id+" has no result")
+	return slices.ContainsFunc(w.instances, func(in *instance) bool {
+		return w.lacksResultOfCOA(in, findings) && strings.Contains(r.Reason, in.id+" has no result")
 	})
 }
 
@@ -212,11 +211,25 @@ func (w *world) atRest(in *instance, findings []broker.Finding) *complaint {
 	// Whether a success came too late for the platform is told by clocks. Another deployer may not say what a failure has left.
 	hinted := in.has(findings, "clock") || !w.has(builtinPipeline) && in.has(findings, "marker")
 	unknowable := unanswered || in.answerLost
-	explained := unknowable || hinted || in.has(findings, "platform")
+	explained := unknowable || hinted || in.has(findings, "platform") || w.planIsStuck(in, runs.settings["plan"], findings)
 	if runs.settings["plan"] != in.plan && !explained {
 		return complain(answersStand, "the platform has it on the plan %s, and it runs on %s", in.plan, runs.settings["plan"])
 	}
 	return w.editAtRest(in, findings)
+}
+
+// planIsStuck reports whether doctor tells of a change to a plan that has timed out, since a restore has taken COA's result.
+func (w *world) planIsStuck(in *instance, plan string, findings []broker.Finding) bool {
+	timedOut := func(r *request) bool {
+		return r.settings["plan"] == plan && r.outcome == failed && strings.HasPrefix(r.description, "Timed out")
+	}
+	return w.lacksResultOfCOA(in, findings) && in.asked(timedOut)
+}
+
+// lacksResultOfCOA reports whether doctor finds a deploy stuck whose result a restore may have taken.
+// COA does not repeat one, and git cannot tell that from a deploy that hangs.
+func (w *world) lacksResultOfCOA(in *instance, findings []broker.Finding) bool {
+	return w.has(underCOA) && in.restored && in.has(findings, "stuck")
 }
 
 // staysForAReason reports whether doctor says why a deleted instance, or a child that must go before it, has its deployment.
@@ -303,8 +316,8 @@ func (w *world) explained(in *instance, r *request, findings []broker.Finding) b
 		return true
 	case in.restored && r.outcome == refused && restores(in.requests[0]) && w.restoredTo < in.requests[0].ended: // so has the restore of a copy
 		return true
-	case in.restored && r.outcome == refused && strings.Contains(r.description, "Send it again"): // git names a password that CredHub has dropped since
-		return true
+	case in.restored && r.outcome == refused && strings.Contains(r.description, "has been lost. Send it again"): // git names a password that CredHub has dropped since
+		return in.has(w.operator.diagnosis(), "credentials")
 	case in.touched > 0 && in.notRendered > r.sent: // `epoq render` writes nothing, so the cause is in the CI's log
 		return true
 	case r.verb == remove && r.outcome == refused:
