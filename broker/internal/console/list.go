@@ -81,10 +81,7 @@ func filledIn(fields []string) (filled []string) {
 
 // Trouble returns the kinds of an instance's findings that its health does not show.
 func (l list) Trouble(i *describe.Instance) []assess.Kind {
-	if i.State == describe.Unreadable {
-		return nil
-	}
-	return slices.DeleteFunc(slices.Clone(l.fleet.kinds()[i.InstanceID]), func(kind assess.Kind) bool { return slices.Contains(i.Health.Conditions, kind) })
+	return slices.DeleteFunc(l.fleet.KindsOf(i.InstanceID), func(kind assess.Kind) bool { return slices.Contains(i.Health.Conditions, kind) })
 }
 
 // From and To count from 1.

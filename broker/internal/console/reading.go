@@ -6,7 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/epoq-broker/epoq/broker/assess"
 	"github.com/epoq-broker/epoq/broker/internal/doctor"
 	"github.com/epoq-broker/epoq/templates"
 )
@@ -22,8 +21,6 @@ type reading struct {
 	commits  [3]string
 	tally    func() tally
 	findings func() []doctor.Finding
-	// kinds has those of the findings, by instance.
-	kinds    func() map[string][]assess.Kind
 	rollouts func() rollouts
 	// inventory asks the directors, which only a search for a stemcell or a release needs.
 	inventory func() doctor.Inventory
@@ -66,20 +63,8 @@ func (r *reader) read() (*reading, time.Time, error) {
 		// It outlives the request that asks first, and has a timeout of its own.
 		inventory: sync.OnceValue(func() doctor.Inventory { return r.doctor.TakeInventory(context.Background()) }),
 	}
-	findings := r.latest.findings
-	r.latest.kinds = sync.OnceValue(func() map[string][]assess.Kind { return kindsByInstance(findings()) })
 	time.AfterFunc(readingLife, func() { r.expire(commits) })
 	return r.latest, v.Now, nil
-}
-
-func kindsByInstance(findings []doctor.Finding) map[string][]assess.Kind {
-	kinds := map[string][]assess.Kind{}
-	for _, f := range findings {
-		if f.InstanceID != "" && !slices.Contains(kinds[f.InstanceID], f.Kind) {
-			kinds[f.InstanceID] = append(kinds[f.InstanceID], f.Kind)
-		}
-	}
-	return kinds
 }
 
 // expire also lets go of the snapshots, which would otherwise stay until the next visit.

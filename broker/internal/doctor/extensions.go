@@ -1,6 +1,8 @@
 package doctor
 
 import (
+	"slices"
+
 	"github.com/epoq-broker/epoq/broker/assess"
 	"github.com/epoq-broker/epoq/broker/internal/describe"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
@@ -26,6 +28,21 @@ func (c *Census) extensionFindings(line *describe.Instance) (findings []Finding)
 		}
 	}
 	return findings
+}
+
+// KindsOf returns those of one instance's findings, each once. It judges no other instance.
+func (c *Census) KindsOf(id string) (kinds []assess.Kind) {
+	line := c.Line(id)
+	account, readable := c.accounts[line]
+	if !readable {
+		return nil
+	}
+	for _, f := range append(findingsOf(line, account.Conditions()...), c.extensionFindings(line)...) {
+		if !slices.Contains(kinds, f.Kind) {
+			kinds = append(kinds, f.Kind)
+		}
+	}
+	return kinds
 }
 
 // watched returns what an assessment needs to know of an extension.
