@@ -33,12 +33,17 @@ func (c Controller) advance(ctx context.Context, name string, q *queue) error {
 	ctx, cancel := context.WithTimeout(ctx, background.StepTimeout)
 	defer cancel()
 	var announce func()
+	var last error
 	err := c.Instances.Vaults.With(ctx, func(sealer *secret.Sealer) error {
-		return c.Fleet.Commit(ctx, func(v fleet.View) (change gitstore.Change, err error) {
+		last = c.Fleet.Commit(ctx, func(v fleet.View) (change gitstore.Change, err error) {
 			change, announce, err = c.nextCommit(v, name, q, sealer, decisionTime)
 			return change, err
 		})
+		return last
 	})
+	if pending, unstored := errors.AsType[pendingStep](last); unstored && len(c.Fleet.Directors) > 1 {
+		q.noteCredHubFailure(pending.director, c.Fleet.Now())
+	}
 	if err == nil && announce != nil {
 		announce()
 	}
@@ -57,7 +62,7 @@ func (c Controller) nextCommit(v fleet.View, name string, q *queue, sealer *secr
 	svc := v.ServiceNamed(name)
 	p, steps, decided := q.glance(v, *before), batch{}, false
 	if p != nil {
-		steps = c.startSteps(v, p, svc, sealer, adding)
+		steps = c.startSteps(v, p, svc, sealer, q.credHubs, adding)
 		full := len(p.InFlight) > 0 && !p.hasRoom(v.Now)
 		decided = full || steps.pending != nil || len(steps.upgrades) > 0
 	}
@@ -67,7 +72,7 @@ func (c Controller) nextCommit(v fleet.View, name string, q *queue, sealer *secr
 			return change, nil, err
 		}
 		q.fill(p, svc, v.Now)
-		steps = c.startSteps(v, p, svc, sealer, adding)
+		steps = c.startSteps(v, p, svc, sealer, q.credHubs, adding)
 	}
 	if steps.pending != nil {
 		return change, nil, steps.pending
@@ -88,7 +93,7 @@ type batch struct {
 	pending error
 }
 
-func (c Controller) startSteps(v fleet.View, p *progress, svc *service.Service, sealer *secret.Sealer, adding time.Duration) (b batch) {
+func (c Controller) startSteps(v fleet.View, p *progress, svc *service.Service, sealer *secret.Sealer, failures credHubFailures, adding time.Duration) (b batch) {
 	if svc == nil {
 		return b
 	}
@@ -96,6 +101,10 @@ func (c Controller) startSteps(v fleet.View, p *progress, svc *service.Service, 
 	p.silent = silentDirectors(c.Fleet)
 	// Not the view's time: a window may close while a push keeps losing its race.
 	p.Advance(svc, c.Fleet.Now(), func(id string) (completion.Epoq, error) {
+		rec, _ := v.Reader.Record(v.Templates, id) // Decide returns the error
+		if failures.isRecent(rec.DirectorName(), v.Now) {
+			return completion.Epoq{}, errCredHubFailed
+		}
 		first := len(b.upgrades) == 0
 		if !first && !time.Now().Before(enough) {
 			return completion.Epoq{}, errEnough
@@ -107,7 +116,7 @@ func (c Controller) startSteps(v fleet.View, p *progress, svc *service.Service, 
 		switch {
 		case errors.Is(err, secret.ErrPending):
 			if first {
-				b.pending = err
+				b.pending = pendingStep{err, rec.DirectorName()}
 			}
 			return completion.Epoq{}, errEnough
 		case err != nil:

@@ -24,11 +24,13 @@ type queue struct {
 	rollout completion.Epoq
 	ids     map[string][]string // by director
 	expires time.Time
+	// credHubs outlast a fill.
+	credHubs credHubFailures
 }
 
 // fill takes the instances that could start now if there were room.
 func (q *queue) fill(p *progress, svc *service.Service, now time.Time) {
-	*q = queue{}
+	*q = queue{credHubs: q.credHubs}
 	if _, doubtful := p.LeftBehind[unreadableReason]; doubtful || svc == nil {
 		return
 	}
