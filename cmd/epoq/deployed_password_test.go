@@ -22,11 +22,11 @@ func TestABindGetsTheRunningPasswordOrNone(t *testing.T) {
 		d.director.SetCredential("/"+d.director.Name()+"/p_a/admin_password", "password", value)
 	}
 	// refused checks the tenant's answer and doctor's finding, and follows the advice.
-	refused := func(answer, problem, newest string) {
+	refused := func(answer, problem, newest string, flags ...string) {
 		t.Helper()
 		d.contains(bind(http.StatusUnprocessableEntity), answer)
 		d.contains(d.epoq(1, "doctor"), "p_a: credentials: ", problem, "`epoq redeploy a`")
-		d.repair("redeploy", "--overwrite-drift")
+		d.repair("redeploy", flags...)
 		d.contains(bind(http.StatusCreated), `"admin":"`+newest+`"`)
 	}
 
@@ -44,7 +44,7 @@ func TestABindGetsTheRunningPasswordOrNone(t *testing.T) {
 	regenerate("fourth")
 	d.must(d.director.FailDeploy("p_a", d.director.Manifest("p_a")))
 	d.must(d.director.DryRun("p_a"))
-	refused("which of them work is not known", "several values", "fourth")
+	refused("which of them work is not known", "several values", "fourth", "--overwrite-drift", "--force") // the deploy by hand may have grown the disk
 	regenerate("fifth")
 	d.must(d.director.DryRun("p_a"))
 	d.contains(bind(http.StatusCreated), `"admin":"fourth"`)

@@ -229,8 +229,8 @@ func aDeployByHandThatFailsHalfWayIsDrift(c *trial) {
 	c.submits(func() {
 		c.told(http.MethodPatch, "plain", parameters{"value": "next"}, failed, "may be partly applied, and the broker cannot tell")
 	})
-	c.contains(c.epoq(1, "doctor"), "it was not this pipeline's", "--overwrite-drift")
-	c.epoq(0, "redeploy", "a", "--overwrite-drift", "--wait")
+	c.contains(c.epoq(1, "doctor"), "it was not this pipeline's", "--overwrite-drift --force")
+	c.epoq(0, "redeploy", "a", "--overwrite-drift", "--force", "--wait")
 	c.agrees()
 }
 

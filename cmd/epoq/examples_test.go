@@ -31,10 +31,16 @@ func TestInitStartsFromAnExample(t *testing.T) {
 }
 
 // servingExample is a broker with the services in a directory, and a director that has their releases.
-func servingExample(t *testing.T, dir string) *databases {
+// edit may be a service's name, and pairs of texts to replace in its file.
+func servingExample(t *testing.T, dir string, edit ...string) *databases {
 	d := &databases{installation: newInstallation(t)}
 	d.edit("epoq.yml", "kind: external", "kind: builtin")
-	d.commit("templates", func() { d.must(os.CopyFS(filepath.Join(d.dir, "templates"), os.DirFS(dir))) })
+	d.commit("templates", func() {
+		d.must(os.CopyFS(filepath.Join(d.dir, "templates"), os.DirFS(dir)))
+		if len(edit) > 0 {
+			d.edit("templates/services/"+edit[0]+".yml", edit[1:]...)
+		}
+	})
 	d.director = d.withDirector()
 	d.withCredHubOf(d.director)
 	d.withBackupStore()
@@ -53,7 +59,7 @@ const (
 )
 
 func TestThePostgresExample(t *testing.T) {
-	d := servingExample(t, "../../docs/examples/postgres")
+	d := servingExample(t, "../../docs/examples/postgres", "postgres", "  machine:", "  before_upgrade: false\n  machine:") // no server stands behind it
 	d.ask(http.StatusAccepted, http.MethodPut, "a", smallPostgres, inASpace, `"parameters":{"database":"orders"}`)
 	d.broker.ends("a", `"succeeded"`)
 	d.contains(d.director.Manifest("pg_a"), "name: pg_a\n", "- q-s0.postgres.default.pg-a.bosh\n", "version: 17\n", "name: orders\n")

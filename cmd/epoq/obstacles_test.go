@@ -13,7 +13,12 @@ func TestALostDeploymentIsNotBuiltAnew(t *testing.T) {
 	d := newDatabases(t)
 	d.must(d.director.Remove("p_a"))
 	d.release()
-	d.untouched(func() { d.contains(d.rollout(1, "--wait"), "the canary a failed") })
+	d.untouched(func() {
+		// Which of the two depends on whether a health check has come first.
+		if said := d.rollout(1, "--wait"); !strings.Contains(said, "Left behind: it is unhealthy") {
+			d.contains(said, "the canary a failed")
+		}
+	})
 	d.untouched(func() { d.rename("orders", `"failed"`, "no empty one was built", "Nothing was changed.") })
 	d.finds("missing", "epoq redeploy a --rebuild-missing")
 	d.counts("missing")

@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/epoq-broker/epoq/broker/assess"
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/operators/ci"
 	"github.com/epoq-broker/epoq/operators/director/simulator"
@@ -212,5 +211,5 @@ func TestHostedChildrenAreNoWork(t *testing.T) {
 	c.amend("child", overdue)
 	findings, err := c.worker().checks.Compare(t.Context())
 	c.must(err)
-	c.equal("findings", findings, []assess.Finding{})
+	c.equal("findings", len(findings), 0)
 }

@@ -67,7 +67,7 @@ func (s *Service) ForScripts() *Service {
 	with := *s
 	with.Credentials, with.Database = nil, nil
 	if s.Backups != nil {
-		with.Credentials = Script(s.Backups.Backup + " " + s.Backups.Restore).Template()
+		with.Credentials = (s.Backups.Backup + " " + s.Backups.Restore).Template()
 	}
 	return &with
 }

@@ -60,6 +60,7 @@ func TestDefaultsInAnySpelling(t *testing.T) {
 	}}
 	want.Auth.Platform = []Login{{Username: "cf", Password: "hunter2"}}
 	want.Pipeline.Kind, want.Log.Level, want.Log.Format = Builtin, "info", "text"
+	want.Health.Interval = 30 * time.Minute
 	want.Directors = map[string]NamedDirector{"default": {Key: "director", CredHubKey: "credhub"}}
 	var wide []byte
 	for _, unit := range utf16.Encode([]rune("\uFEFF" + minimal)) {
