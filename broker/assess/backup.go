@@ -27,8 +27,7 @@ func (a Assessment) halfRestored() Condition {
 	}
 	remedies := []Remedy{remedy}
 	if !remedy.SkipBackup { // half a database may give no backup, which the next restore is the first to find
-		remedy.Purpose, remedy.SkipBackup = withoutBackup, true
-		remedies = append(remedies, remedy)
+		remedies = append(remedies, skippingBackup(remedies)...)
 	}
 	return Condition{
 		HalfRestored, fmt.Sprintf("The restore of the backup %s failed half way, so the data may be incomplete.", remedy.Backup),
@@ -42,10 +41,18 @@ func (a Assessment) afterFailedBackup() Advice {
 	if a.last().Kind == record.Delete {
 		return advise(cause+" Then have the instance deleted again.", a.offerDelete(withoutBackup, lifecycle.Skips{Backup: true}))
 	}
-	again, skipping := a.Offer(Redeploy, "To try again"), a.Offer(Redeploy, withoutBackup)
+	again := a.Offer(Redeploy, "To try again")
 	for n := range again {
 		again[n].Allow = again[n].Allow.With(a.last().Allow)
-		skipping[n].Allow, skipping[n].SkipBackup = again[n].Allow, true
 	}
-	return advise(cause, again, skipping)
+	return advise(cause, again, skippingBackup(again))
+}
+
+// skippingBackup returns the same commands without the backup that comes first.
+func skippingBackup(remedies []Remedy) (skipping []Remedy) {
+	for _, remedy := range remedies {
+		remedy.Purpose, remedy.SkipBackup = withoutBackup, true
+		skipping = append(skipping, remedy)
+	}
+	return skipping
 }

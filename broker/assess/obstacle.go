@@ -80,6 +80,10 @@ func (a Assessment) wayPast(o Obstruction) Advice {
 	for n := range advice.Remedies {
 		advice.Remedies[n].Allow = way.allow.With(advice.Remedies[n].Allow)
 	}
+	if a.seen.BackupFailed(a.now) { // or it may stop there again
+		advice.ByHand = sentences(advice.ByHand, fmt.Sprintf("The last try ended at the backup that comes first, and `epoq show %s` has that run.", a.id()))
+		advice.Remedies = append(advice.Remedies, skippingBackup(advice.Remedies)...)
+	}
 	if o.Obstacle == completion.Drift {
 		advice.Further = a.keepDrift()
 	}
