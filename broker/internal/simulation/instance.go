@@ -37,6 +37,7 @@ type instance struct {
 
 	nested      nestedInstance
 	notRendered time.Duration // when `epoq render` last refused it
+	undoStopped time.Duration // when it last refused since the director has a later deploy
 	reports     []report      // of a deployer that is not Epoq's
 
 	// What has been done to it.
@@ -47,6 +48,7 @@ type instance struct {
 	erased       bool // and has left no trace of them in either repository
 	editRestored bool // a restore has taken an edit of the model that it is linked to
 	answerLost   bool // a restore has taken the only note of the plan that the platform was left with, unnoticed
+	sentAgain    bool // its last update has had the second try that follows a restore
 	lost         bool // the director has lost its deployment, once
 	undeleted    bool // the operator has it back, or may have, and the platform does not know
 }

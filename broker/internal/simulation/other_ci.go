@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/epoq-broker/epoq/completion"
@@ -133,6 +134,9 @@ func (j *ciJob) render() []byte {
 	if err != nil {
 		j.note(func() {
 			j.in.notRendered = j.w.now()
+			if strings.Contains(err.Error(), "The next starts from what the director has") {
+				j.in.undoStopped = j.w.now()
+			}
 			j.w.tell(j.in, "epoq render: %v", err)
 		})
 		j.refuse("it cannot be rendered over the deployment.")

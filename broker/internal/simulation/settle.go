@@ -287,10 +287,22 @@ func (w *world) probe(in *instance) {
 	if r.outcome == succeeded {
 		return
 	}
+	if in.metLaterDeploy(r) && !in.sentAgain {
+		in.sentAgain = true
+		w.probe(in)
+		return
+	}
 	findings, _ := w.operator.doctor() // an error leaves the failure unexplained
 	if !w.explained(in, r, findings) {
 		w.violate(in, everythingSettle, "with no fault left, its %s ends as %q; doctor finds %q", r.verb, r.outcome, in.kindsIn(findings))
 	}
+}
+
+// metLaterDeploy reports whether an update was stopped, since it would have undone a deploy that a restore has taken
+// from git. That puts the deploy on record, and docs/recovery.md says to send the update again.
+func (in *instance) metLaterDeploy(r *request) bool {
+	wasStopped := in.undoStopped > r.sent || strings.Contains(r.description, "would have undone it")
+	return in.restored && r.outcome == failed && wasStopped
 }
 
 // awaitsLateCall reports whether a request may have timed out while Epoq waited for a call
