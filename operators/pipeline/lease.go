@@ -64,7 +64,7 @@ func (l *lease) check(stoppable bool) error {
 	case errors.Is(err, work.ErrUnknownRun) && !mustFinish: // with its request lost, nothing would tell of a half restore
 		return steps.ErrUnwanted
 	case err != nil:
-		return nil
+		return nil //nolint:nilerr // what cannot be read is no reason to cut a restore short
 	case s.Report().Claim != l.token:
 		return errOvertaken
 	case stoppable && s.Unwanted(s.Report(), l.p.source.Now()):

@@ -74,9 +74,9 @@ func (d *dumper) worker() *Pipeline {
 	return p
 }
 
-func (d *dumper) asks(transfer record.Transfer, timeout time.Duration) completion.Epoq {
+func (d *dumper) asks(transfer record.Transfer) completion.Epoq {
 	d.Helper()
-	run := d.request("a", "smoke", timeout)
+	run := d.request("a", "smoke", time.Hour)
 	runs := d.runs("a")
 	runs.Request(run).Errand, runs.Request(run).Transfer = "", transfer
 	d.putRuns(runs)
@@ -126,7 +126,7 @@ func TestATransferIsTakenOverFromAWorkerThatIsCutOff(t *testing.T) {
 		t.Run(string(kind), func(t *testing.T) {
 			d := newDumper(t)
 			old := d.stored(1)
-			run := d.asks(record.Transfer{Kind: kind, From: record.BackupRef{InstanceID: "a", ID: old}, SkipBackup: true}, time.Hour)
+			run := d.asks(record.Transfer{Kind: kind, From: record.BackupRef{InstanceID: "a", ID: old}, SkipBackup: true})
 			ended := make(chan error, 1)
 			go func() { ended <- d.worker().Once(t.Context()) }() // it neither watches git nor renews for twenty minutes
 			<-d.halfWay
@@ -135,7 +135,7 @@ func TestATransferIsTakenOverFromAWorkerThatIsCutOff(t *testing.T) {
 			next.timing.transferLease = 300 * time.Millisecond
 			d.contains("error", d.onceWith(next), "the pipeline that did the work was stopped")
 			close(d.resume)
-			<-ended
+			t.Log(<-ended)
 			report := d.runReport("a", run)
 			d.equal("result", []any{report.State, strings.Contains(report.Reason, "half way")}, []any{completion.Failed, kind == record.Restore})
 			d.equal("backups", d.listed(), []string{old})
@@ -146,7 +146,7 @@ func TestATransferIsTakenOverFromAWorkerThatIsCutOff(t *testing.T) {
 
 func TestATransferOutlastsAnOutageOfGit(t *testing.T) {
 	d := newDumper(t)
-	run := d.asks(record.Transfer{Kind: record.Backup}, time.Hour)
+	run := d.asks(record.Transfer{Kind: record.Backup})
 	d.run(d.worker())
 	<-d.halfWay
 	var refused atomic.Int32
@@ -173,13 +173,13 @@ func mustList(d *dumper) []backups.Backup {
 
 func TestATransferThatIsStoppedSaysSo(t *testing.T) {
 	d := newDumper(t)
-	run := d.asks(record.Transfer{Kind: record.Backup}, time.Hour)
+	run := d.asks(record.Transfer{Kind: record.Backup})
 	stop := d.run(d.worker())
 	<-d.halfWay
 	stop()
 	d.contains("reason", d.runReport("a", run).Reason, "was stopped")
 
-	run = d.asks(record.Transfer{Kind: record.Backup}, time.Hour)
+	run = d.asks(record.Transfer{Kind: record.Backup})
 	d.run(d.worker())
 	<-d.halfWay
 	runs := d.runs("a")
@@ -199,7 +199,7 @@ func TestPruningSparesWhatIsInDoubtOrInUse(t *testing.T) {
 	copied, expired, kept := d.stored(30), d.stored(20), d.stored(10)
 	skewed := d.worker()
 	skewed.source.Clock = aheadBy(-10 * time.Minute)
-	d.asks(record.Transfer{Kind: record.Backup}, time.Hour)
+	d.asks(record.Transfer{Kind: record.Backup})
 	d.must(d.onceWith(skewed))
 	d.equal("backups, with a wrong clock", len(d.listed()), 4)
 
@@ -209,7 +209,7 @@ func TestPruningSparesWhatIsInDoubtOrInUse(t *testing.T) {
 	var edits templates.Edits
 	d.must(edits.PutRecord(rec))
 	d.commit(d.templates, edits)
-	d.asks(record.Transfer{Kind: record.Backup}, time.Hour)
+	d.asks(record.Transfer{Kind: record.Backup})
 	d.must(d.onceWith(d.worker()))
 	ids := d.listed()
 	d.equal("kept", []bool{slices.Contains(ids, copied), slices.Contains(ids, expired), slices.Contains(ids, kept)}, []bool{true, false, true})
@@ -223,12 +223,12 @@ func TestNothingIsClaimedDuringATransfer(t *testing.T) {
 			return work.ID{Instance: "a"}
 		},
 		"another transfer": func(d *dumper) work.ID {
-			return work.ID{Instance: "a", Run: d.asks(record.Transfer{Kind: record.Backup}, time.Hour)}
+			return work.ID{Instance: "a", Run: d.asks(record.Transfer{Kind: record.Backup})}
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			d := newDumper(t)
-			d.asks(record.Transfer{Kind: record.Backup}, time.Hour)
+			d.asks(record.Transfer{Kind: record.Backup})
 			unaware, ended := d.worker(), make(chan error, 1)
 			unaware.timing.poll = time.Hour
 			go func() { ended <- unaware.Once(t.Context()) }()
@@ -240,7 +240,7 @@ func TestNothingIsClaimedDuringATransfer(t *testing.T) {
 				t.Errorf("the next work does not wait: %v", err)
 			}
 			close(d.resume)
-			<-ended
+			t.Log(<-ended)
 			d.must(d.onceWith(d.worker()))
 		})
 	}
@@ -256,7 +256,7 @@ func TestARestoreThatGitHasForgottenIsNotRepeated(t *testing.T) {
 	} {
 		t.Run(string(want), func(t *testing.T) {
 			d := newDumper(t)
-			run := d.asks(record.Transfer{Kind: record.Restore, From: record.BackupRef{InstanceID: "a", ID: d.stored(1)}, SkipBackup: true}, time.Hour)
+			run := d.asks(record.Transfer{Kind: record.Restore, From: record.BackupRef{InstanceID: "a", ID: d.stored(1)}, SkipBackup: true})
 			before := strings.TrimSpace(d.git("secrets.git", "rev-parse", "main"))
 			stop := d.run(d.worker())
 			<-d.halfWay

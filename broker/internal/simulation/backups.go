@@ -38,7 +38,7 @@ type transfers struct {
 // withBackups returns a scenario that may have backups. It rolls dice of its own, so that any other keeps its story.
 func (s scenario) withBackups() scenario {
 	d := s.dice("backups", 0)
-	if !d.chance(0.2) || s.has(noDirector) || s.has(adoptions) {
+	if !d.chance(0.15) || s.has(noDirector) || s.has(adoptions) {
 		return s
 	}
 	s.modes, s.backups = append(s.modes, backedUp), false // they take the place of the errand
@@ -141,7 +141,7 @@ func (w *world) perhapsCopy(d dice, in *instance, r *request) {
 // transfer asks for a backup or a restore, with the platform's login, and follows the run to its end.
 func (p *platform) transfer(d dice, in *instance) {
 	w, r, body := p.w, &request{verb: backUp}, object{}
-	if len(w.store.backupsOf(in)) > 0 && d.chance(0.6) {
+	if len(w.store.backupsOf(in)) > 0 && d.chance(0.75) {
 		r = &request{verb: restoreBackup, source: in, backup: w.chooseBackup(d, in), skipBackup: d.chance(0.4)}
 		body = object{"backup": r.backup, "skip_backup": r.skipBackup}
 	}

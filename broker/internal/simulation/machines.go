@@ -199,17 +199,17 @@ func (w *world) chooseCommandsFate(in *instance, c *command) commandsFate {
 		})
 	}
 	var fault string
-	switch roll := d.IntN(7); {
+	switch roll := d.IntN(8); {
 	case roll == 0 && c.text == dumpCommand:
 		fault, fate.writesNothing = "a command writes nothing", true
-	case roll < 2:
-		fault, fate.fails = "a command fails half way", true
 	case roll < 3:
-		fault, fate.length = "a command is slow or hangs", d.between(backupTimeout/4, 2*backupTimeout)
+		fault, fate.fails = "a command fails half way", true
 	case roll < 4:
+		fault, fate.length = "a command is slow or hangs", d.between(backupTimeout/4, 2*backupTimeout)
+	case roll < 5:
 		fault = "a command's connection is cut"
 		halfWay(func() { _ = over.Close() })
-	case roll < 6:
+	case roll < 7:
 		fault = "a command's worker is killed"
 		halfWay(func() { w.crashFor(w.replicaCalled(over.from), w.lasting(d, 30*time.Second)) })
 	default:

@@ -42,7 +42,7 @@ type stored struct {
 func (w *world) startStore() (remove func()) {
 	dir, err := os.MkdirTemp("", "epoq-simulation-")
 	must(err)
-	key, err := age.GenerateX25519Identity()
+	key, err := age.GenerateX25519Identity() //nolint:staticcheck // the other kind is slower
 	must(err)
 	w.store = &store{dir: dir, key: key.String()}
 	must(os.Mkdir(w.store.volume(), 0o700))

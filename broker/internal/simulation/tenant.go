@@ -18,7 +18,7 @@ func (w *world) tenant(n int) {
 		id := fmt.Sprintf("i%c%02d", 'a'+n, len(mine))
 		hasRoomForChild := len(live) < 2 && len(w.childOfferings()) > 0
 		switch in, roll := oneOf(d, live...), d.IntN(20); {
-		case in == nil, roll < 2 && len(live) < 2, w.has(backedUp) && len(live) < 2 && d.chance(0.15):
+		case in == nil, roll < 2 && len(live) < 2, w.has(backedUp) && len(live) < 2 && d.chance(0.1):
 			mine = append(mine, w.newInstance(id, database, nil, oneOf(d, "acme", "acme", "acme", "zeta")))
 			w.create(d, mine[len(mine)-1])
 		case in.belief == createFailed, roll < 4:
@@ -26,7 +26,7 @@ func (w *world) tenant(n int) {
 		case in.offering == database && hasRoomForChild && d.chance(0.7):
 			mine = append(mine, w.newInstance(id, oneOf(d, w.childOfferings()...), in, in.org))
 			w.create(d, mine[len(mine)-1])
-		case w.has(backedUp) && !in.hosted() && d.chance(0.35):
+		case w.has(backedUp) && !in.hosted() && d.chance(0.55):
 			cf.transfer(d, in)
 		case w.has(dashboards) && !in.hosted() && d.chance(0.4):
 			browser.visit(d, in)
