@@ -96,6 +96,7 @@ func (o *operator) follow(a advice) outcome {
 			return o.reportDeleted(in.id, remedy.Epoq)
 		})
 	}
+	remedy.SkipBackup = remedy.SkipBackup || o.w.givesNoDump(in) && remedy.Allow.Destructive // as `epoq show` says once it has failed
 	return o.repair(in, verb(remedy.Command), broker.RepairOptions{Force: remedy.Allow.Destructive || len(remedy.Objections) > 0, Allow: remedy.Allow, SkipBackup: remedy.SkipBackup})
 }
 
