@@ -44,7 +44,7 @@ func TestAnUpgradeWaitsForItsBackup(t *testing.T) {
 	s.ends("a", s.Patch("a", brokertest.Version("2.0.0")), completion.Succeeded)
 	s.runsVersion("a", "2.0.0")
 	s.stores("a", backups.BeforeUpgrade)
-	if version := s.listed("a")[0].Version; version != "1.0.0" {
+	if version := s.listedOfA()[0].Version; version != "1.0.0" {
 		t.Errorf("the backup is of version %s", version)
 	}
 

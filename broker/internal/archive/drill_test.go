@@ -15,7 +15,7 @@ func TestADrillProvesABackupAndLeavesNothing(t *testing.T) {
 	s := newSite(t, fileCommands+"\nerrands: {post_deploy: [db]}\nretain_deleted: 3d\nmax_instances: 2")
 	s.ends("a", s.Put("a", brokertest.Parameters(`{"password":"a-password-of-thirty-letters-or-more"}`)), completion.Succeeded)
 	s.writes("a", "monday")
-	s.backsUp("a")
+	s.backsUpA()
 	drill := func(afterRestore func(id string), want completion.State, description string) {
 		t.Helper()
 		started, err := s.Broker.Instances.StartDrill(t.Context(), "a", record.LatestBackup)

@@ -18,7 +18,7 @@ func TestARestoreCanBeUndone(t *testing.T) {
 	s := newSite(t, fileCommands)
 	s.creates("a", "monday")
 	s.asks("a", "restore", latest).Is(http.StatusBadRequest, "no backup to restore")
-	s.backsUp("a")
+	s.backsUpA()
 	s.writes("a", "tuesday")
 	for _, body := range []string{"", "{}", `{"backup_id":"latest"}`, `{"backup":"20270101T030000Z-ab12"}`, `{"backup":"../b"}`} {
 		s.asks("a", "restore", body).Is(http.StatusBadRequest)
@@ -26,7 +26,7 @@ func TestARestoreCanBeUndone(t *testing.T) {
 
 	s.runs("a", "restore", latest, completion.Succeeded, "The restore has succeeded.")
 	s.holds("a", "monday")
-	before := s.listed("a")[0]
+	before := s.listedOfA()[0]
 	s.runs("a", "restore", `{"backup":"latest","skip_backup":true}`, completion.Succeeded)
 	s.holds("a", "monday")
 	s.runs("a", "restore", `{"backup":"`+before.ID+`","skip_backup":true}`, completion.Succeeded)
@@ -41,7 +41,7 @@ func TestARestoreCanBeUndone(t *testing.T) {
 func TestARestoreThatCannotStartChangesNothing(t *testing.T) {
 	s := newSite(t, fileCommands)
 	s.creates("a", "monday")
-	id := s.backsUp("a")
+	id := s.backsUpA()
 	s.writes("a", "tuesday")
 
 	fix := s.breaks("backup")
@@ -63,7 +63,7 @@ func TestARestoreThatCannotStartChangesNothing(t *testing.T) {
 func TestAHalfRestoreShowsUntilOneSucceeds(t *testing.T) {
 	s := newSite(t, fileCommands)
 	s.creates("a", "monday")
-	id := s.backsUp("a")
+	id := s.backsUpA()
 	fix := s.breaks("restore")
 	s.runs("a", "restore", latest, completion.Failed, "stopped half way")
 	s.runs("a", "restore", latest, completion.Failed, "stopped half way")
@@ -107,7 +107,7 @@ func TestACopyIsOnlyOfOnesOwn(t *testing.T) {
 	from := func(text string) string { return brokertest.Parameters(`{"restoreFrom":` + text + `}`) }
 	ofA := from(`{"instance":"a"}`)
 	s.Put("b", ofA).Is(http.StatusBadRequest, "no backup to restore")
-	s.backsUp("a")
+	s.backsUpA()
 
 	elsewhere := `"space_guid":"s2","context":{"platform":"cloudfoundry","organization_guid":"o1","space_guid":"s2"}`
 	unknown := s.Put("b", from(`{"instance":"x"}`)).Is(http.StatusBadRequest).Text

@@ -122,18 +122,18 @@ func (s *site) runs(id, extension, body string, state completion.State, parts ..
 	return s.Send(http.MethodGet, extensionPath(id, extension)+"/runs/"+run, "").Is(http.StatusOK, append(parts, `"state":"`+string(state)+`"`)...)
 }
 
-// backsUp returns the backup's id.
-func (s *site) backsUp(id string) string {
+// backsUpA backs up the instance a, and returns the backup's id.
+func (s *site) backsUpA() string {
 	s.T.Helper()
-	s.runs(id, "backup", "", completion.Succeeded)
-	return s.listed(id)[0].ID
+	s.runs("a", "backup", "", completion.Succeeded)
+	return s.listedOfA()[0].ID
 }
 
-// listed returns an instance's backups, as its platform sees them.
-func (s *site) listed(id string) []archive.Listed {
+// listedOfA returns the backups of the instance a, as its platform sees them.
+func (s *site) listedOfA() []archive.Listed {
 	s.T.Helper()
 	var body struct{ Backups []archive.Listed }
-	s.Must(json.Unmarshal([]byte(s.Send(http.MethodGet, extensionPath(id, "backup")+"/backups", "").Is(http.StatusOK).Text), &body))
+	s.Must(json.Unmarshal([]byte(s.Send(http.MethodGet, extensionPath("a", "backup")+"/backups", "").Is(http.StatusOK).Text), &body))
 	return body.Backups
 }
 

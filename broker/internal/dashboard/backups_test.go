@@ -23,9 +23,8 @@ import (
 const reloads = `<noscript><meta http-equiv="refresh" content="5; url=/dashboard/i1">`
 
 // withBackups returns a developer of the instance i1, whose service offers Epoq's backups.
-func withBackups(t *testing.T, shape shape) user {
-	shape.backups = true
-	s := newSite(t, shape)
+func withBackups(t *testing.T) user {
+	s := newSite(t, shape{backups: true})
 	s.create(s.paris, "i1", "orders", "")
 	return s.as(foundation.Developer, "i1")
 }
@@ -41,7 +40,7 @@ func (u user) confirmation(backup string, pairs ...string) form {
 }
 
 func TestBackupsAreListedNewestFirst(t *testing.T) {
-	u := withBackups(t, shape{})
+	u := withBackups(t)
 	u.Lacks(u.open("i1").Is(http.StatusOK, "There are no backups yet").Text, "Run backup", "Run restore", reloads)
 	var want []string
 	for range 250 {
@@ -62,7 +61,7 @@ func TestBackupsAreListedNewestFirst(t *testing.T) {
 }
 
 func TestATenantsBackupIsFollowedAndNamed(t *testing.T) {
-	u := withBackups(t, shape{})
+	u := withBackups(t)
 	backUp := u.open("i1").form("Back up now")
 	u.Lacks(u.everywhere(backUp).Is(http.StatusOK, "Backup: pending", "asked for already", reloads).Text, "Back up now")
 	u.Lacks(u.open("i1?still").Is(http.StatusOK, "Backup: pending").Text, reloads)
@@ -80,7 +79,7 @@ func TestATenantsBackupIsFollowedAndNamed(t *testing.T) {
 }
 
 func TestATenantsRestoreHappensOnceAndIsFollowedToItsEnd(t *testing.T) {
-	u := withBackups(t, shape{})
+	u := withBackups(t)
 	older, newer := u.storesBackup(), u.storesBackup()
 	u.open("i1/backups/"+older).Is(http.StatusOK, "will be lost", older)
 	restore, staleTab, staleSkip := u.confirmation(older), u.confirmation(newer), u.confirmation(older, "skip_backup", "true")
@@ -118,7 +117,7 @@ func TestATenantsRestoreHappensOnceAndIsFollowedToItsEnd(t *testing.T) {
 }
 
 func TestOnlyADeveloperRestoresAndOnlyTheInstancesOwnData(t *testing.T) {
-	u := withBackups(t, shape{})
+	u := withBackups(t)
 	u.create(u.paris, "i2", "other", "")
 	own := u.storesBackup()
 	u.Pass(time.Second)
@@ -153,7 +152,7 @@ backups: {machine: db/first, backup: "dump ((database.name))", restore: "load ((
 }
 
 func TestAStoreThatCannotBeReadIsNotEmpty(t *testing.T) {
-	u := withBackups(t, shape{})
+	u := withBackups(t)
 	damaged, whole := u.storesBackup(), u.storesBackup()
 	descriptions, err := filepath.Glob(filepath.Join(u.store, "*", damaged, "*.json*"))
 	u.Must(err)
@@ -168,7 +167,7 @@ func TestAStoreThatCannotBeReadIsNotEmpty(t *testing.T) {
 		w.WriteHeader(http.StatusForbidden)
 	}))
 	t.Cleanup(slow.Close)
-	key, err := age.GenerateX25519Identity()
+	key, err := age.GenerateHybridIdentity()
 	u.Must(err)
 	u.catalog, err = backups.Open(backups.Options{
 		Store: backups.StoreOptions{URL: "s3://bucket", Endpoint: slow.URL, Region: "here", AccessKey: "a", SecretKey: "b"}, Keys: []string{key.String()},

@@ -58,16 +58,17 @@ type shape struct {
 func newSite(t *testing.T, shape shape) *site {
 	s := &site{}
 	var w *brokertest.World
-	if shape.nested {
+	switch {
+	case shape.nested:
 		s.nesting = new(brokertest.NewNesting(t, simulator.Options{}, ""))
 		w = s.nesting.World
 		w.Write(w.Templates, "services/openapi/restore.yml", restoreDocument(t))
 		w.Set(settings + proxies)
-	} else if shape.backups {
+	case shape.backups:
 		w, s.store = brokertest.NewWorld(t), t.TempDir()
 		w.Set("dashboard: true\nmaintenance_windows: true\nbackups: {tenants: true}")
 		s.catalog = w.BackupStoreIn(s.store)
-	} else {
+	default:
 		w = brokertest.NewWorld(t)
 		w.Set(settings)
 	}
