@@ -24,12 +24,12 @@ func TestARestoreCanBeUndone(t *testing.T) {
 		s.asks("a", "restore", body).Is(http.StatusBadRequest)
 	}
 
-	s.runs("a", "restore", latest, completion.Succeeded, "The restore has succeeded.")
+	s.runsOnA("restore", latest, completion.Succeeded, "The restore has succeeded.")
 	s.holds("a", "monday")
 	before := s.listedOfA()[0]
-	s.runs("a", "restore", `{"backup":"latest","skip_backup":true}`, completion.Succeeded)
+	s.runsOnA("restore", `{"backup":"latest","skip_backup":true}`, completion.Succeeded)
 	s.holds("a", "monday")
-	s.runs("a", "restore", `{"backup":"`+before.ID+`","skip_backup":true}`, completion.Succeeded)
+	s.runsOnA("restore", `{"backup":"`+before.ID+`","skip_backup":true}`, completion.Succeeded)
 	s.holds("a", "tuesday")
 	s.stores("a", backups.BeforeRestore, backups.Requested)
 
@@ -45,7 +45,7 @@ func TestARestoreThatCannotStartChangesNothing(t *testing.T) {
 	s.writes("a", "tuesday")
 
 	fix := s.breaks("backup")
-	s.runs("a", "restore", latest, completion.Failed, "the backup that comes first failed", "exited with code 3")
+	s.runsOnA("restore", latest, completion.Failed, "the backup that comes first failed", "exited with code 3")
 	fix()
 
 	objects, err := filepath.Glob(filepath.Join(s.store, "*", id, "*.zst.age"))
@@ -54,7 +54,7 @@ func TestARestoreThatCannotStartChangesNothing(t *testing.T) {
 		t.Fatalf("the parts are %v", objects)
 	}
 	s.Must(os.Truncate(objects[0], 200))
-	s.runs("a", "restore", latest, completion.Failed, "the backup is damaged")
+	s.runsOnA("restore", latest, completion.Failed, "the backup is damaged")
 	s.holds("a", "tuesday")
 	s.stores("a", backups.Requested)
 	s.Lacks(s.findings(), "half-restored", "run-failed")
@@ -65,13 +65,13 @@ func TestAHalfRestoreShowsUntilOneSucceeds(t *testing.T) {
 	s.creates("a", "monday")
 	id := s.backsUpA()
 	fix := s.breaks("restore")
-	s.runs("a", "restore", latest, completion.Failed, "stopped half way")
-	s.runs("a", "restore", latest, completion.Failed, "stopped half way")
+	s.runsOnA("restore", latest, completion.Failed, "stopped half way")
+	s.runsOnA("restore", latest, completion.Failed, "stopped half way")
 	s.holds("a", "mo")
 	fix()
 
 	// Neither a backup, nor so many requests that the history forgets, ends it.
-	s.runs("a", "backup", "", completion.Succeeded, "Old backups are kept")
+	s.runsOnA("backup", "", completion.Succeeded, "Old backups are kept")
 	s.asks("a", "restore", latest).Is(http.StatusBadRequest, "may hold half", id)
 	s.Put("b", brokertest.Parameters(`{"restoreFrom":{"instance":"a"}}`)).Is(http.StatusBadRequest, "may hold half")
 	for range 11 {
@@ -79,7 +79,7 @@ func TestAHalfRestoreShowsUntilOneSucceeds(t *testing.T) {
 		s.Send(http.MethodDelete, extensionPath("a", "restore")+"/runs/"+run, "").Is(http.StatusOK)
 	}
 	s.Contains(s.findings(), "half-restored", "`epoq backup restore a --backup "+id+"`", "`epoq backup restore a --backup "+id+" --skip-backup`")
-	s.runs("a", "restore", `{"backup":"`+id+`"}`, completion.Succeeded)
+	s.runsOnA("restore", `{"backup":"`+id+`"}`, completion.Succeeded)
 	s.holds("a", "monday")
 	s.Lacks(s.findings(), "half-restored")
 }
@@ -87,10 +87,10 @@ func TestAHalfRestoreShowsUntilOneSucceeds(t *testing.T) {
 func TestAFailedBackupIsNotListedAndLeaksNothing(t *testing.T) {
 	s := newSite(t, fileCommands)
 	s.creates("a", "")
-	s.runs("a", "backup", "", completion.Failed, "it gave no data")
+	s.runsOnA("backup", "", completion.Failed, "it gave no data")
 	s.writes("a", "half")
 	s.breaks("backup")
-	failed := s.runs("a", "backup", "", completion.Failed, `"exit_code":3`, "no room, says")
+	failed := s.runsOnA("backup", "", completion.Failed, `"exit_code":3`, "no room, says")
 	generated, _ := s.sim.Credential("/simulator/d_a/admin_password")
 	password, _ := generated.Value.(string)
 	if password == "" {

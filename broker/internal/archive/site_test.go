@@ -114,9 +114,10 @@ func (s *site) asks(id, extension, body string) brokertest.Response {
 	return s.Send(http.MethodPost, extensionPath(id, extension)+"/runs", body)
 }
 
-// runs settles a run, and checks how it has ended.
-func (s *site) runs(id, extension, body string, state completion.State, parts ...string) brokertest.Response {
+// runsOnA settles a run on the instance a, and checks how it has ended.
+func (s *site) runsOnA(extension, body string, state completion.State, parts ...string) brokertest.Response {
 	s.T.Helper()
+	const id = "a"
 	run := s.asks(id, extension, body).Is(http.StatusAccepted).Field("id")
 	s.settle()
 	return s.Send(http.MethodGet, extensionPath(id, extension)+"/runs/"+run, "").Is(http.StatusOK, append(parts, `"state":"`+string(state)+`"`)...)
@@ -125,7 +126,7 @@ func (s *site) runs(id, extension, body string, state completion.State, parts ..
 // backsUpA backs up the instance a, and returns the backup's id.
 func (s *site) backsUpA() string {
 	s.T.Helper()
-	s.runs("a", "backup", "", completion.Succeeded)
+	s.runsOnA("backup", "", completion.Succeeded)
 	return s.listedOfA()[0].ID
 }
 
