@@ -3,6 +3,8 @@ package main
 import (
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -58,4 +60,29 @@ func TestADirectorThatIsDownHoldsUpOnlyItsOwnInstances(t *testing.T) {
 	p.ends("s1", `"failed"`)
 	in.contains(in.epoq(1, "doctor"), "r_s1: director", "directors.south.url")
 	mustEqual(t, "the first director's deployments", []string{"r_d1"}, directors["default"].Deployments())
+}
+
+func TestACopyMayLandOnAnotherDirector(t *testing.T) {
+	in := newInstallation(t)
+	directors := in.withDirectors("default", "south")
+	in.withBackupStore()
+	in.set("backups: {machine: redis/first, backup: cat /var/vcap/store/rows, restore: cat > /var/vcap/store/rows}")
+	rows := func(director, id string) string {
+		machine, err := directors[director].MachineDir("r_"+id, "redis", 0)
+		in.must(err)
+		return filepath.Join(machine, "store", "rows")
+	}
+	p := in.serve()
+	in.start("(watching git)", "pipeline", "--director", "default")
+	p.create("orders")
+	p.ends("orders", `"succeeded"`)
+	in.must(os.WriteFile(rows("default", "orders"), []byte("monday"), 0o600))
+	in.epoq(0, "backup", "run", "orders", "--wait")
+
+	p.accepted(http.MethodPut, "copy", strings.Replace(createBody, "{", `{"parameters":{"restoreFrom":{"instance":"orders"}},`, 1))
+	in.start("(watching git)", "pipeline", "--director", "south")
+	p.ends("copy", `"succeeded"`)
+	copied, err := os.ReadFile(rows("south", "copy"))
+	in.must(err)
+	mustEqual(t, "the copy's rows", "monday", string(copied))
 }
