@@ -55,10 +55,7 @@ func (i Instance) Host() (Instance, error) {
 	if !i.Record.IsDatabase() {
 		return i, nil
 	}
-	parent, err := i.View.Parent(i.Record)
-	if err == nil && parent.Record == nil {
-		err = fmt.Errorf("there is no record of the parent %s", i.Record.Parent.InstanceID)
-	}
+	parent, err := i.View.Host(i.Record)
 	if err == nil {
 		parent, err = i.View.WithValues(parent)
 	}

@@ -12,8 +12,7 @@ func (v View) WithHealth(i lifecycle.Instance) lifecycle.Instance {
 		i.Sightings = v.Reader.Sightings(v.Secrets, i.Record)
 		return i
 	}
-	parent, err := v.Parent(i.Record)
-	if err == nil && parent.Record != nil && !parent.Record.Hosted() {
+	if parent, err := v.Host(i.Record); err == nil {
 		i.Host = new(v.WithHealth(parent))
 	}
 	return i

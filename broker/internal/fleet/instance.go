@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/epoq-broker/epoq/broker/assess"
@@ -108,6 +109,15 @@ func (v View) Parent(child *record.Record) (lifecycle.Instance, error) {
 		return v.adopt(child.Parent.InstanceID)
 	}
 	return v.Observe(rec)
+}
+
+// Host returns the parent that a child with no model lives on. One that has no record, or no deployment, is an error.
+func (v View) Host(child *record.Record) (lifecycle.Instance, error) {
+	parent, err := v.Parent(child)
+	if err != nil || parent.Record == nil || parent.Record.Hosted() {
+		return lifecycle.Instance{}, errors.Join(fmt.Errorf("there is no usable record of the parent %s", child.Parent.InstanceID), err)
+	}
+	return parent, nil
 }
 
 // Children returns an instance's children, in any state. unreadable names the

@@ -1,7 +1,6 @@
 package nested
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
@@ -25,9 +24,9 @@ func (b Brokers) For(v fleet.View, rec *record.Record) (Instance, error) {
 	settings := current.Settings.NestedBroker
 	broker := Instance{ID: rec.InstanceID, ServiceID: settings.ServiceID, PlanID: settings.PlanID, Shared: rec.Hosted()}
 	if rec.Hosted() {
-		parent, err := v.Parent(rec)
-		if err != nil || parent.Record == nil || parent.Record.Hosted() {
-			return broker, errors.Join(fmt.Errorf("there is no usable record of the parent %s", rec.Parent.InstanceID), err)
+		parent, err := v.Host(rec)
+		if err != nil {
+			return broker, err
 		}
 		host, err := b.For(v, parent.Record)
 		broker.Client, broker.URL = host.Client, host.URL
