@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/epoq-broker/epoq/operators/backups"
+	"github.com/epoq-broker/epoq/templates/record"
 )
 
 // openBackups leaves s.backups nil if the configuration has no store.
@@ -53,13 +54,11 @@ func (c *cli) findInStoreOrGit(ctx context.Context, s *system, ref []string) err
 	return nil
 }
 
-const latestBackup = "latest"
-
 // backupChoice is the flag --backup. An empty value, as from an unset variable, is not the latest.
 type backupChoice string
 
 func backupFlag(command *cobra.Command) *backupChoice {
-	choice := backupChoice(latestBackup)
+	choice := backupChoice(record.LatestBackup)
 	command.Flags().Var(&choice, "backup", "the `BACKUP`, by its id")
 	_ = command.RegisterFlagCompletionFunc("backup", cobra.NoFileCompletions) // fails only for a flag that does not exist
 	return &choice
@@ -69,15 +68,15 @@ func (b *backupChoice) String() string { return string(*b) }
 func (*backupChoice) Type() string     { return "string" }
 
 func (b *backupChoice) Set(text string) error {
-	if text != latestBackup && !backups.IsID(text) {
-		return fmt.Errorf("must be %s, or an id such as 20270101T030000Z-ab12 from `epoq backup list ID`", latestBackup)
+	if text != record.LatestBackup && !backups.IsID(text) {
+		return fmt.Errorf("must be %s, or an id such as 20270101T030000Z-ab12 from `epoq backup list ID`", record.LatestBackup)
 	}
 	*b = backupChoice(text)
 	return nil
 }
 
 func (b *backupChoice) find(ctx context.Context, catalog *backups.Catalog, instanceID string) (backups.Backup, error) {
-	if *b == latestBackup {
+	if *b == record.LatestBackup {
 		return catalog.Latest(ctx, instanceID)
 	}
 	return catalog.Get(ctx, instanceID, string(*b))

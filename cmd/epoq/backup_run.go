@@ -75,14 +75,13 @@ taken before a restore: name one of them to undo that restore.`,
 }
 
 func printRestore(out io.Writer, plan broker.RestorePlan, skipBackup bool) {
-	item := func(format string, args ...any) { fmt.Fprintln(out, "  "+asCell(fmt.Sprintf(format, args...))) }
 	backup := plan.Backup
 	fmt.Fprintf(out, "This replaces the data of the instance %s of %s.\n", backup.InstanceID, backup.Service)
-	item("name: %q, in the organization %s and the space %s", plan.Name, backup.Organization, backup.Space)
-	item("backup: %s, taken at %s (%s)", backup.ID, backup.Started.UTC().Format(time.RFC3339), backup.Reason)
+	printItem(out, "name: %q, in the organization %s and the space %s", plan.Name, backup.Organization, backup.Space)
+	printItem(out, "backup: %s, taken at %s (%s)", backup.ID, backup.Started.UTC().Format(time.RFC3339), backup.Reason)
 	if skipBackup {
-		item("NO backup is taken first, so whatever was written since then is lost")
+		printItem(out, "NO backup is taken first, so whatever was written since then is lost")
 	} else {
-		item("a backup is taken first, which keeps whatever was written since then")
+		printItem(out, "a backup is taken first, which keeps whatever was written since then")
 	}
 }

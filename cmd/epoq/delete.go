@@ -102,38 +102,37 @@ func agrees(ctx context.Context, in io.Reader) bool {
 }
 
 func printDeletion(out io.Writer, d broker.Deletion) {
-	item := func(format string, args ...any) { fmt.Fprintln(out, "  "+asCell(fmt.Sprintf(format, args...))) }
 	fmt.Fprintf(out, "This deletes the instance %s of %s.\n", d.InstanceID, d.Service)
-	item("name: %q, in the organization %s and the space %s", d.Name, d.Organization, d.Space)
+	printItem(out, "name: %q, in the organization %s and the space %s", d.Name, d.Organization, d.Space)
 	if d.Deployment == "" {
-		item("what goes: its data on the parent %s", d.ParentID)
+		printItem(out, "what goes: its data on the parent %s", d.ParentID)
 	} else {
-		item("what goes: the deployment %s, with its VMs and its data", d.Deployment)
+		printItem(out, "what goes: the deployment %s, with its VMs and its data", d.Deployment)
 	}
 	if d.AwaitsRun {
-		item("a run that was asked for, such as a backup, ends first")
+		printItem(out, "a run that was asked for, such as a backup, ends first")
 	}
 	if d.BackedUp {
-		item("a final backup is taken first; if that fails, nothing is deleted")
+		printItem(out, "a final backup is taken first; if that fails, nothing is deleted")
 	}
 	if d.BackupSkipped {
-		item("NO final backup is taken")
+		printItem(out, "NO final backup is taken")
 	}
 	if len(d.Skipped) > 0 {
-		item("errands that will NOT run: %s", strings.Join(d.Skipped, ", "))
+		printItem(out, "errands that will NOT run: %s", strings.Join(d.Skipped, ", "))
 	}
 	switch errands := strings.Join(d.Errands, ", "); {
 	case errands == "":
 	case d.Approval:
-		item("errands that COA does not run, so run them by hand and add --skip-pre-delete: %s", errands)
+		printItem(out, "errands that COA does not run, so run them by hand and add --skip-pre-delete: %s", errands)
 	default:
-		item("errands that must pass first: %s", errands)
+		printItem(out, "errands that must pass first: %s", errands)
 	}
 	if !d.RetainUntil.IsZero() {
-		item("the deployment is kept until %s; until then `epoq undelete %s` brings it back", d.RetainUntil.UTC().Format(time.RFC3339), d.InstanceID)
+		printItem(out, "the deployment is kept until %s; until then `epoq undelete %s` brings it back", d.RetainUntil.UTC().Format(time.RFC3339), d.InstanceID)
 	}
 	if d.Approval && d.Deployment != "" {
-		item("the deployment goes when a person approves that in COA")
+		printItem(out, "the deployment goes when a person approves that in COA")
 	}
-	item("the platform is not told, and apps that are bound to the instance lose it")
+	printItem(out, "the platform is not told, and apps that are bound to the instance lose it")
 }

@@ -39,6 +39,11 @@ func count(n int, thing string) string {
 	return fmt.Sprintf("%d %s", n, thing)
 }
 
+// printItem prints an indented line of a list, whose values may be untrusted text.
+func printItem(out io.Writer, format string, args ...any) {
+	fmt.Fprintln(out, "  "+asCell(fmt.Sprintf(format, args...)))
+}
+
 // asCell makes untrusted text one line, with no control characters.
 func asCell(text string) string {
 	return strings.TrimSpace(printable(strings.Map(func(r rune) rune {

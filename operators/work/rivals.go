@@ -67,8 +67,7 @@ func (s *Source) openTransfers(v repos.View, id, deployment string, except compl
 			continue
 		}
 		report, err := reports.Report(v.Secrets, run)
-		isTransfer := report.Step.Kind == completion.BackupTask || report.Step.Kind == completion.RestoreTask
-		if err != nil || !isTransfer || !Claimed(report.Report) { // no worker can renew a claim that it cannot read
+		if err != nil || !report.Step.IsTransfer() || !Claimed(report.Report) { // no worker can renew a claim that it cannot read
 			continue
 		}
 		open = append(open, openTransfer{lively: s.Now().Sub(report.At).Abs() < livelyFor, resumable: s.scanFinds(v, ID{id, run})})

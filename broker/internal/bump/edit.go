@@ -66,7 +66,8 @@ func (b *bump) add(g goal, key string, edit Edit) error {
 	for _, beside := range []value{g.field(urlOf), g.field(versionOf), g.field(labelOf)} {
 		place, err := beside.locate(b.draft, func(s scalar, text string) bool {
 			isItsKey := s.key != nil && slices.Contains([]string{"url", "version", "name", "os"}, s.key.Value)
-			return isItsKey && s.parent != s.root && (s.reads(text) || s.mayFillTo(text))
+			isItsValue := s.reads(text) || s.mayFillTo(text)
+			return isItsKey && isItsValue && s.parent != s.root
 		})
 		if err == nil {
 			return b.apply(place, edit, func() ([]byte, error) { return place.followedBy(key, place.asText(edit.To)) })

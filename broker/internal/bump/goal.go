@@ -120,7 +120,8 @@ func (b *bump) addUpload(upload Upload) {
 	unknown.URL = ""
 	b.Uploads = slices.DeleteFunc(b.Uploads, func(u Upload) bool { return u == unknown })
 	isListed := slices.ContainsFunc(b.Uploads, func(u Upload) bool {
-		return u == upload || upload == unknown && u.Kind == upload.Kind && u.Name == upload.Name
+		sameArtifact := u.Kind == upload.Kind && u.Name == upload.Name
+		return u == upload || upload.URL == "" && sameArtifact
 	})
 	if !isListed {
 		b.Uploads = append(b.Uploads, upload)

@@ -70,10 +70,13 @@ func route[T any](c *console, name, pagePath, apiPath string, load func(*reading
 		p = page[T]{Name: name, Now: c.doctor.Fleet.Now(), Confirmed: confirmed, Status: http.StatusOK}
 		p.Stale = p.Now.Sub(confirmed) > c.poll+patience
 		p.Data, err = load(latest, r)
-		if data, follows := any(p.Data).(progressing); err == nil && follows && data.busy() && !r.URL.Query().Has("still") {
+		if err != nil || r.URL.Query().Has("still") {
+			return p, err
+		}
+		if data, follows := any(p.Data).(progressing); follows && data.busy() {
 			p.Reload = r.URL.EscapedPath()
 		}
-		return p, err
+		return p, nil
 	}
 	layout := layoutOf(name)
 	c.mux.HandleFunc("GET "+pagePath, func(w http.ResponseWriter, r *http.Request) {

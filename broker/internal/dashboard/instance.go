@@ -147,7 +147,8 @@ func (s *Site) writeInstance(x visit, problem *notice) error {
 	o.Backups, o.Extensions = s.backupsOf(x, t, all, o.Idle), extensionViews(x, t, all)
 	o.Incomplete = actionsErr != nil || runsErr != nil || refusedErr != nil
 	o.Problem, o.Repeat, o.Refresh = problem, x.request.URL.Query().Has("repeat"), idleRefresh
-	if line.InProgress() || running || o.Backups != nil && o.Backups.Late {
+	listIsLate := o.Backups != nil && o.Backups.Late
+	if line.InProgress() || running || listIsLate {
 		o.follow(x.request)
 	}
 	web.Write(x.w, cmp.Or(problem, &notice{status: http.StatusOK}).status, instancePage, o)

@@ -61,7 +61,8 @@ func Read(ctx context.Context, f *fleet.Fleet, q Query) (log Log, _ error) {
 		log.Gaps = append(log.Gaps, "some results may be missing: "+err.Error())
 	}
 	isUnasked := func(e *Entry) bool {
-		return id != "" && e.InstanceID != id || e.Time.IsZero() || e.Time.Before(q.Since)
+		ofAnother := id != "" && e.InstanceID != id
+		return ofAnother || e.Time.IsZero() || e.Time.Before(q.Since)
 	}
 	b.entries = slices.DeleteFunc(b.entries, isUnasked)
 	for _, e := range b.entries {

@@ -143,8 +143,10 @@ func (l *Loop) Follow(ctx context.Context, decision lifecycle.Decision) {
 	if err != nil {
 		return
 	}
+	step := i.Next(v.Now)
 	// A repeated DELETE leaves the step to the first, as each try makes a commit.
-	if step := i.Next(v.Now); step == lifecycle.Enable || step == lifecycle.RequestTransfer || step == lifecycle.Dismantle && decision.Write != lifecycle.Nothing {
+	beginsDelete := step == lifecycle.Dismantle && decision.Write != lifecycle.Nothing
+	if step == lifecycle.Enable || step == lifecycle.RequestTransfer || beginsDelete {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), fleet.FollowTimeout)
 		defer cancel()
 		l.Perform(ctx, jobOf(i, step))

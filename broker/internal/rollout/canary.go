@@ -131,8 +131,9 @@ func (p *progress) checkCanaries(named map[string]*lifecycle.Instance, now time.
 		return
 	}
 	p.unseenCanaries = slices.DeleteFunc(slices.Clone(ids), func(id string) bool {
-		h := health[id]
-		return named[id] != nil && named[id].Sightings == nil || h.State == assess.IsHealthy && !h.Seen.Before(since)
+		unwatched := named[id] != nil && named[id].Sightings == nil
+		seenHealthy := health[id].State == assess.IsHealthy && !health[id].Seen.Before(since)
+		return unwatched || seenHealthy
 	})
 	p.FailedCanaries = slices.DeleteFunc(p.FailedCanaries, func(id string) bool {
 		return slices.Contains(ids, id) && !slices.Contains(p.unseenCanaries, id)

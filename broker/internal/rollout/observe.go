@@ -283,13 +283,15 @@ func (p *progress) UpdateState(now time.Time) {
 	if len(p.InFlight) > len(p.setAside) || p.partial {
 		return
 	}
-	switch idle := len(p.InFlight) == 0; {
+	idle := len(p.InFlight) == 0
+	allHaveGone := idle && len(p.Waiting) == 0
+	switch {
 	case idle && p.State == record.RolloutAborted:
 		for _, w := range p.Waiting {
 			p.Leave(w.InstanceID, "the rollout was aborted before its turn")
 		}
 		p.Waiting, p.Skipped, p.Ended = nil, p.Deleted, stamp(now)
-	case idle && p.active() && len(p.Waiting) == 0 && !p.awaitsCanaries(now):
+	case allHaveGone && p.active() && !p.awaitsCanaries(now):
 		p.State, p.Skipped, p.Ended = record.RolloutFinished, p.Deleted, stamp(now)
 	case p.active() && len(p.FailedCanaries) > 0:
 		p.stopIfCannotRetry()

@@ -55,7 +55,8 @@ func pendingByDirector(v fleet.View) map[string]int {
 	all, _ := v.Reader.AllRuns(v.Templates) // no pipeline starts what cannot be read
 	for _, runs := range all {
 		last := runs.Request(runs.Last)
-		if last == nil || !last.Scheduled || last.Transfer.Kind == "" || v.Now.After(last.Deadline) {
+		isScheduledBackup := last != nil && last.Scheduled && last.Transfer.Kind != ""
+		if !isScheduledBackup || v.Now.After(last.Deadline) {
 			continue
 		}
 		if run, _ := v.ActiveRun(runs.InstanceID); run != nil && run.State == completion.Pending {
