@@ -81,6 +81,10 @@ func liveHeap() int64 {
 func BenchmarkTemplates(b *testing.B) { benchmarkFleet(b, instanceFiles) }
 func BenchmarkSecrets(b *testing.B)   { benchmarkFleet(b, manifestFiles) }
 
+// benchmarkFleet times a Store on a repository of fleetSize instances, beside a shallow clone by git. At that
+// size a push spends nearly all its time in the server, which walks the whole tree once for each batch.
+//
+//	go test -run '^$' -bench . ./gitstore
 func benchmarkFleet(b *testing.B, files func(int) map[string]string) {
 	f := newFleet(b, files)
 	b.Run("git-clone", func(b *testing.B) {

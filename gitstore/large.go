@@ -11,6 +11,8 @@ import (
 
 // maxFileSize is the size above which a file's content is omitted. Such a file
 // is listed and carried through commits, but cannot be read.
+// Nor can one that the host sends as a delta of it. It costs no memory, but each start
+// still transfers it, and an edit of it may cost a fetch of the whole tip.
 const maxFileSize = 32 << 20
 
 var (

@@ -31,6 +31,8 @@ var (
 // repository; one that dangles, loops or leads outside is fs.ErrNotExist. A
 // submodule has the mode fs.ModeIrregular and cannot be read. The Sys method
 // of a fs.FileInfo returns the git object id as a [20]byte.
+//
+// Git LFS and SHA-256 repositories are not supported.
 type Snapshot struct {
 	id       objectID // zero when there is no commit
 	parents  []objectID

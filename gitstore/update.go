@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	maxQueue = 1024
-	maxBatch = 64
+	maxQueue = 1024 // waiting writes; further ones fail at once
+	maxBatch = 64   // writes in one push
 )
 
 var (
@@ -32,6 +32,21 @@ var (
 // Concurrent calls share one push, each with its own commit, and each decide
 // sees the commits before its own. It runs on the caller's goroutine while the
 // others wait. It may read another Store, but must not wait on this one.
+//
+// A write that fails may still land, as when the server finishes a push that has timed out.
+// The last snapshot stays readable through every fault:
+//
+//   - Another writer pushes first: the write is decided again, up to maxAttempts times.
+//   - The reply is lost, empty or garbled: the write succeeds if the tip is its commit or a child of that.
+//     While the tip has not moved the push is repeated, up to maxSends times.
+//   - A hook declines the push: the batch is halved until the commit is alone. That write fails with
+//     [ErrDeclined] and the hook's text, and the others land.
+//   - The server hangs: the waiting writes fail together, in about two timeouts.
+//   - The host limits the rate, or refuses the login: it is left alone for a time, in which writes fail.
+//   - The caller gives up: its commit is not pushed, unless the push has begun.
+//   - The branch never existed: the first commit creates it.
+//   - The branch is deleted: reads and writes fail until it is back. A Store that is made later cannot tell that it existed.
+//   - The branch is rewound: the Store follows it, and never restores the dropped commits.
 func (s *Store) Update(ctx context.Context, decide func(*Snapshot) (Change, error)) (*Snapshot, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, s.interrupted("write", err)

@@ -1,5 +1,10 @@
 // Package databases makes and removes users and databases on PostgreSQL, MySQL and MariaDB servers.
-// docs/internals/databases.md says what each driver does in SQL, and why.
+// It needs at least PostgreSQL 13, MySQL 8.0 or MariaDB 10.4.
+//
+// Replicas share no lock, so each step looks before it acts, and starts again if another session was
+// in the way. A user is made unable to log in, and is let in by a second step, so a replica that is late
+// cannot leave a login that works. A removal first marks the account in a way that the second step does
+// not undo, then ends its sessions and waits until they are gone, and only then drops it.
 package databases
 
 import (

@@ -155,6 +155,9 @@ func writeAccount(ctx context.Context, s session, d dialect, user User) error {
 	return s.exec(ctx, "CREATE USER IF NOT EXISTS "+account+" ACCOUNT LOCK")
 }
 
+// grantRights gives rights on the one database. With a binary log, a writer can make triggers and functions
+// only if log_bin_trust_function_creators is on, as in pxc-release. ALTER VIEW is for a view's definer
+// alone, so another app uses CREATE OR REPLACE VIEW.
 func grantRights(ctx context.Context, s session, d dialect, db Database, user User) error {
 	on, account := " ON "+myName(d.inGrants(db.Name))+".*", myAccount(user.Name)
 	if !user.ReadOnly {
@@ -231,6 +234,9 @@ func dropAccount(ctx context.Context, s session, name string) error {
 // While a session runs a routine or a trigger, the process list shows the definer's account in place
 // of its login. The performance schema has the login, but MariaDB runs without it by default.
 // An event that is running has no login, and no port.
+//
+// Without the performance schema, this also ends another app's session that stays in a routine of the database
+// for identifyTime. KILL acts on one node of Galera, so the server's host must lead to the node that the apps use.
 func evictMySQL(ctx context.Context, s session, db Database, condition string) error {
 	return eviction{
 		query: `SELECT id, IF(` + condition + `, 'theirs', 'unknown') FROM (
@@ -252,6 +258,7 @@ func evictMySQL(ctx context.Context, s session, db Database, condition string) e
 }
 
 // mayBeDefiner reports whether a view, trigger, routine or event may run as the user, and would break without it.
+// Such a user stays, closed, until its database is dropped. A dump names it in DEFINER clauses.
 func mayBeDefiner(ctx context.Context, s session, db Database, name string) (bool, error) {
 	var queries []string
 	for _, kind := range [][2]string{{"views", "table"}, {"triggers", "trigger"}, {"routines", "routine"}, {"events", "event"}} {

@@ -13,14 +13,18 @@ const (
 	maintenance = "postgres"
 	// noSuchLibrary is what a user is made to load in every database but its own, which ends the
 	// login with this name in the error. Only a superuser can change that setting.
+	// Revoking CONNECT from PUBLIC instead would lock out the server's other logins, and miss later databases.
 	noSuchLibrary = "this user belongs to another database"
 	// pgNotRemoved is true of a row of pg_roles unless RemoveUser has begun on it.
+	// The limit is the mark, since AllowLogin leaves it alone.
 	pgNotRemoved = "rolconnlimit <> 0"
 )
 
 type postgres struct{ client }
 
 // groups are the two roles through which the users of a database have all their rights.
+// The writers own the data, and the admin the database. So a dump names no binding's user, and can be restored
+// after that user is gone. It does name the groups, which a server must have to take it with its owners.
 type groups struct{ writers, readers string }
 
 // groupsOf depends on the name alone, so a dump names the same roles on every server.
@@ -130,6 +134,8 @@ func writeRole(ctx context.Context, s session, db Database, user User, verifier 
 		"GRANT "+pgName(group)+" TO "+role,
 		"ALTER ROLE "+role+" SET session_preload_libraries = "+pgText(noSuchLibrary),
 		here+" SET session_preload_libraries FROM CURRENT",
+		// Each session acts as its group, so one app can alter what another has made. What an app makes after SET ROLE NONE
+		// is its own, until the next bind or its own unbind gives that to the writers.
 		here+" SET role = "+pgText(group),
 	)
 	if db.Owner != "" {

@@ -53,7 +53,8 @@ func openPostgres(ctx context.Context, socket net.Conn, s Server, secure *tls.Co
 		}
 		return socket, nil
 	}
-	// What a client sends outranks what the owner of a database has set for it.
+	// What a client sends outranks what the owner of a database has set for it. The admin works in
+	// tenants' databases, and must run none of their functions, settings or event triggers.
 	config.RuntimeParams = map[string]string{
 		"application_name":              "epoq",
 		"search_path":                   "pg_catalog, pg_temp",

@@ -48,6 +48,7 @@ const grantDefaults = `SELECT format('ALTER DEFAULT PRIVILEGES FOR ROLE %I GRANT
 
 // ownerActsAsWriters makes the owner's later tables the writers'. It spares an owner that would
 // lose something by acting as another role: an attribute, a group, or the schema of its name.
+// Such an owner's tables change hands at the next bind.
 const ownerActsAsWriters = `SELECT format('ALTER ROLE %I IN DATABASE %I SET role = %L', owner, database, writers)
 	FROM given JOIN pg_roles r ON rolname = owner
 	WHERE rolcanlogin AND NOT (rolsuper OR rolcreatedb OR rolcreaterole OR rolreplication OR rolbypassrls)
@@ -58,6 +59,7 @@ const ownerActsAsWriters = `SELECT format('ALTER ROLE %I IN DATABASE %I SET role
 
 // adopt gives objects to the writers, if their owner passes the condition that follows. REASSIGN OWNED
 // would also give away databases, extensions, and functions that run outside SQL's rules or for every role.
+// A table changes hands under an exclusive lock, so an app's open transaction on it can outlast the bind's deadline.
 const adopt = `SELECT format('ALTER %s %s OWNER TO %I', kind, (pg_identify_object(class, id, 0)).identity, writers)
 	FROM given, (
 		SELECT 'SCHEMA', tableoid, oid, oid, CASE WHEN pg_get_userbyid(nspowner) = 'pg_database_owner'
@@ -90,6 +92,7 @@ const grantReading = `SELECT format('GRANT USAGE ON SCHEMA %I TO %I', nspname, r
 
 // withdrawFromPublic takes from PUBLIC, of which a reader is a part, each right to make or change
 // something. The writers get it in its place, and so does every other login that had it.
+// A reader can still write through a SECURITY DEFINER function, unless its author revokes that.
 const withdrawFromPublic = `SELECT format('GRANT %1$s ON %2$s TO %3$s; REVOKE %1$s ON %2$s FROM PUBLIC', string_agg(privilege_type, ', '), object,
 		(SELECT string_agg(quote_ident(rolname), ', ') FROM pg_roles, given
 		WHERE rolname = writers OR rolcanlogin AND NOT rolsuper AND NOT starts_with(rolname, '` + Prefix + `')

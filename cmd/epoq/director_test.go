@@ -1,3 +1,40 @@
+// This is the suite for a director. `make test` runs it on the simulator, whatever the environment
+// says, and `make test-director` on a real one. It needs Go, git and these variables:
+//
+//	BOSH_ENVIRONMENT                      the director's URL, not an alias
+//	BOSH_CA_CERT                          its CA, as text or a file
+//	BOSH_CLIENT, BOSH_CLIENT_SECRET       an admin
+//	EPOQ_TEST_STEMCELL                    the operating system of an uploaded stemcell, such as ubuntu-jammy
+//	EPOQ_TEST_NETWORK, EPOQ_TEST_VM_TYPE  names in the cloud config
+//	EPOQ_TEST_AZ                          a zone, if the cloud config has any
+//
+// The others are optional. A case that needs one is skipped without it, and says so:
+//
+//	EPOQ_TEST_OTHER_AZ                         a second zone of that network
+//	EPOQ_TEST_ZONELESS_NETWORK                 a network whose subnets are in no zone
+//	EPOQ_TEST_ADD_CONFIGS                      "yes" lets it add named cloud configs with disk types; it changes no other
+//	EPOQ_TEST_CREDHUB                          CredHub's URL; BOSH_CLIENT must read and write there, and BOSH_CA_CERT have its CA
+//	EPOQ_TEST_LISTEN                           a host:port of this machine that the director can reach, for uploads by URL
+//	EPOQ_TEST_READER, EPOQ_TEST_READER_SECRET  a UAA client with only bosh.read
+//	EPOQ_TEST_TEAM, EPOQ_TEST_TEAM_SECRET      a UAA client with only bosh.teams.<team>.admin
+//
+// PARALLEL=2 cases run at once. Each needs two of the director's workers, and up to three machines and
+// two disks of 1 or 2 GB, besides compilation. CASES=errands chooses cases by a regular expression.
+//
+// The suite makes a release, deployments and configs, whose names start with "epoq-test-" and eight random
+// characters, which it prints. It deletes them and their disks, also after a failure or Ctrl-C, which takes
+// a while. Variables stay in CredHub under those deployments' names, because a director cannot delete them.
+//
+// No data is written or read back. A disk counts as copied if the task's debug log has the agent's migrate_disk
+// call from the old disk to the new one, and otherwise as empty. So the director's log_level must be debug, its default.
+//
+// It does not cover an upload or a change of stemcell that succeeds. Nor does it cover a process that fails to
+// start, or a named disk that becomes the usual one, which the agent's dummy mode cannot show.
+//
+// It passes on director 283.1.6 (cloudfoundry/bosh at 96f9135, Ruby 4.0.6), in about 8 minutes with PARALLEL=3.
+// That is with the dummy CPI and agent, and so no IaaS; config-server behind a proxy in place of CredHub;
+// stand-ins for UAA and nginx; some gems older than the director's lock file; and no short-lived NATS credentials.
+
 package main
 
 import (
@@ -100,7 +137,7 @@ func targetIn(getenv func(string) string) (target, error) {
 		team:   login{getenv("EPOQ_TEST_TEAM"), getenv("EPOQ_TEST_TEAM_SECRET")},
 	}
 	if len(missing) > 0 {
-		return target{}, fmt.Errorf("no director was contacted: set %s, as docs/simulator.md describes", strings.Join(missing, ", "))
+		return target{}, fmt.Errorf("no director was contacted: set %s, as the head of cmd/epoq/director_test.go describes", strings.Join(missing, ", "))
 	}
 	if !strings.ContainsAny(to.URL, ".:") {
 		return target{}, errors.New("no director was contacted: BOSH_ENVIRONMENT looks like an alias of the bosh CLI; give the director's URL")

@@ -63,6 +63,7 @@ func newDirectory(t *testing.T) *installation {
 
 // newInstallation is what `epoq init` makes, with a free port, a known password and
 // quick polls. It reaches its repositories over HTTP, where polls cost little.
+// They are on disk, but most requests run no git program: see gittest.ServeQuickly, and overHTTP for real git.
 func newInstallation(t *testing.T) *installation {
 	in := newLocalInstallation(t)
 	in.serveGit()

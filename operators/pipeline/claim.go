@@ -20,7 +20,12 @@ import (
 // writer starts that request within a third of the lease and breaks it off at
 // two thirds, counted from before its commit. The others count the lease from
 // when they first see the claim, so no two clocks are ever compared.
+//
+// The director does not deduplicate. So a request that it acts on after the lease has ended, or a
+// worker that is frozen as it sends, can make a second task. A git remote that always takes more
+// than a third of the lease over a push lets no task start.
 
+// maxReclaimWait bounds the doubling wait after a claim that came to nothing, as when its task failed on a lock.
 const maxReclaimWait = 5 * time.Minute
 
 // expired reports whether nobody can still be submitting a task under a claim.
@@ -194,6 +199,7 @@ func (j *job) submit(ctx context.Context, claim completion.Report, made time.Tim
 		return nil
 	}
 	// The director keeps no context id on an upload, so any worker finds its task in the claim.
+	// A worker that dies before this commit causes a second, harmless upload.
 	return j.commit(ctx, s.Report(), func(s work.Subject) (gitstore.Change, error) {
 		claim := s.Report()
 		claim.Task = task

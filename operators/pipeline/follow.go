@@ -77,6 +77,7 @@ func (j *job) follow(ctx context.Context, claimed work.Subject, task int) (direc
 			silent := polled.Sub(moved) > max(j.p.timing.stall, claimed.UsualSilence())
 			late := s != nil && s.OutOfTime(running)
 			// A task that waits for a worker shows that the director has no room for another.
+			// Any other that is silent or late is still followed, but gives its place to other work.
 			if progress.State != director.Queued && (silent || late) {
 				j.stepAside()
 			}

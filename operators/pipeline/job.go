@@ -82,6 +82,8 @@ func (p *Pipeline) newJob(n work.Need) *job {
 }
 
 // turn makes moves until the job has finished or has to wait.
+// Trouble is no failure: a director or a git remote that is down, a rejected login and somebody
+// else's task are waited out, with a wait that doubles from timing.backoff.
 func (j *job) turn(ctx context.Context) {
 	defer j.steps.ReleaseUpload()
 	err := j.p.outage.check(ctx, j.p)

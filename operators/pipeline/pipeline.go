@@ -5,6 +5,7 @@
 // Workers share nothing but git and the director. Each director task is
 // preceded by a commit that claims it and is labelled with a context id derived
 // from that claim, so any worker can carry on from where another stopped.
+// A quick deploy is two commits, the claim and the result. Each errand adds one, and each upload two.
 package pipeline
 
 import (

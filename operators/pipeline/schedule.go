@@ -16,6 +16,8 @@ import (
 
 const (
 	// renderBudget is how long one of Run's scans may render linked instances.
+	// The first scan renders them all, and so does the first after a change of their
+	// model, so Run serves requests in between. Once has no such limit.
 	renderBudget = 250 * time.Millisecond
 	// lockTries is how many tasks in a row Once lets fail on a lock.
 	lockTries = 5

@@ -13,6 +13,8 @@ import (
 // format is the version in which files are written. Raise it for any change that
 // a released Epoq would misread, or lose when it writes a file back. Only an instance's
 // record has changed its shape: see migrate.go. The other files have only gained keys.
+// A file gets this format only when it changes anyway. One with a higher format is an
+// error for its instance alone, and is never overwritten.
 const format = 3
 
 // A header starts each of the broker's JSON files.

@@ -3,6 +3,7 @@ package record
 import "encoding/json"
 
 // A FrozenModel describes a frozen version of a model. It is stored beside the model's files.
+// The first use of a version freezes it, as .epoq/models/<service>/<version>/frozen.json.
 type FrozenModel struct {
 	Model string `json:"model"`
 	// Plans are the ids that the catalog had when the version was frozen.

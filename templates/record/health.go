@@ -59,7 +59,7 @@ const (
 type MachineFault struct {
 	Machine
 	Fault     Fault    `json:"fault"`
-	Processes []string `json:"processes,omitempty"`
+	Processes []string `json:"processes,omitempty"` // those that do not run
 }
 
 // A FullDisk is one that is used to FullDiskPercent or more.

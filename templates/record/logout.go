@@ -7,7 +7,7 @@ type Logouts struct {
 	List []Logout `json:"logouts"`
 }
 
-// A Logout ends a user's sessions up to a generation.
+// A Logout ends a user's sessions up to a generation. The next login begins another.
 type Logout struct {
 	Platform   string    `json:"platform"`
 	User       string    `json:"user"`

@@ -10,6 +10,7 @@ import (
 
 // A Loss is a broker's note that an instance's record has vanished or gone back,
 // as by a restore. Once both repositories are restored, nothing else in git shows that.
+// The broker removes the note once the record has moved on.
 type Loss struct {
 	InstanceID string `json:"instance_id"`
 	Deployment string `json:"deployment_name"`

@@ -10,11 +10,11 @@ import (
 type olderRecord struct {
 	Record
 	Desired  olderValues   `json:"desired"`
-	Deployed olderValues   `json:"deployed"`
-	Previous olderValues   `json:"previous"`
-	Applied  olderValues   `json:"applied"`
-	Attempts []olderValues `json:"attempts"`
-	Outgrown *Values       `json:"outgrown"`
+	Deployed olderValues   `json:"deployed"` // the last success
+	Previous olderValues   `json:"previous"` // the success before the last change
+	Applied  olderValues   `json:"applied"`  // a later failure whose manifest the director holds
+	Attempts []olderValues `json:"attempts"` // failures that may be partly applied
+	Outgrown *Values       `json:"outgrown"` // the version from before the last upgrade
 }
 
 type olderValues struct {

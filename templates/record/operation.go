@@ -21,8 +21,8 @@ type Operation struct {
 	Kind     Kind            `json:"kind"`
 	Epoq     completion.Epoq `json:"epoq"`
 	Started  time.Time       `json:"started"`
-	Deadline time.Time       `json:"deadline"`
-	User     string          `json:"user,omitempty"`
+	Deadline time.Time       `json:"deadline"`       // when it times out
+	User     string          `json:"user,omitempty"` // the id of the platform's user who asked
 	// UserName is known if the user asked on the dashboard.
 	UserName string `json:"user_name,omitempty"`
 	// Login is the one that sent the request, as "platform/username".
@@ -56,7 +56,7 @@ type Operation struct {
 	AwaitsParent bool `json:"awaits_parent,omitempty"`
 	// ToldFailed says that the platform may have been told that a change of plan timed out or failed, whatever its outcome.
 	ToldFailed bool `json:"timed_out,omitempty"`
-	// Outcome is empty until it is on record.
+	// Outcome is empty until it is on record. Description is what the tenant is told of it.
 	Outcome     completion.State `json:"outcome,omitempty"`
 	Description string           `json:"description,omitempty"`
 	Finished    time.Time        `json:"finished,omitzero"`
@@ -69,10 +69,10 @@ type Operation struct {
 
 // Allowances let a deploy pass what the check before each task would stop it for.
 type Allowances struct {
-	OtherDirector bool `json:"other_director,omitempty"`
-	Missing       bool `json:"missing,omitempty"`
-	Drift         bool `json:"drift,omitempty"`
-	Destructive   bool `json:"destructive,omitempty"`
+	OtherDirector bool `json:"other_director,omitempty"` // the director is not the one that had the deployment
+	Missing       bool `json:"missing,omitempty"`        // the director has lost the deployment
+	Drift         bool `json:"drift,omitempty"`          // the deployment was changed by hand
+	Destructive   bool `json:"destructive,omitempty"`    // the deploy may lose data
 	// These are parts of Destructive, for a change that the broker has found to be allowed.
 	SmallerDisk   bool `json:"smaller_disk,omitempty"`
 	OtherDiskType bool `json:"other_disk_type,omitempty"`
@@ -108,5 +108,6 @@ type Deletion struct {
 	// BackupsRemoved says that the instance's backups have been kept for long enough, and are gone.
 	BackupsRemoved bool `json:"backups_removed,omitempty"`
 	// PurgeUntil is the end of a replica's claim to remove the deployment's variables from CredHub.
+	// Until then the instance's id cannot be used again.
 	PurgeUntil time.Time `json:"purge_until,omitzero"`
 }

@@ -13,15 +13,19 @@ import (
 
 // A Record is all that the broker knows of one instance. Records that a Reader
 // returns are shared: copy one, with its Operations, before changing it.
+//
+// A deleted instance keeps its record for 30 days after its deployment is known to be gone,
+// and for as long as CredHub has its passwords or the store its backups.
 type Record struct {
 	InstanceID string `json:"instance_id"`
 	Deployment string `json:"deployment_name"`
-	Service    string `json:"service"` // the service file's name
-	ServiceID  string `json:"service_id"`
+	Service    string `json:"service"`    // the service file's name
+	ServiceID  string `json:"service_id"` // the catalog's
 	// Owner is the name of the platform whose login made the instance. One with none is served to the first.
 	Owner string `json:"owner,omitempty"`
 	// Platform is the kind of platform, such as "cloudfoundry".
-	Platform     string `json:"platform,omitempty"`
+	Platform string `json:"platform,omitempty"`
+	// Organization and Space are the tenant's GUIDs. For Kubernetes they are the cluster and the namespace.
 	Organization string `json:"organization"`
 	Space        string `json:"space"`
 	// Context is the platform's context object, with the latest value of each key.
@@ -52,6 +56,7 @@ type Record struct {
 	// Hold may have ended: see HoldAt.
 	Hold *Hold `json:"hold,omitempty"`
 
+	// Settings are as of the last request.
 	Settings   ServiceSettings `json:"terms"`
 	Nested     NestedState     `json:"nested_state,omitempty"`
 	NestedCall NestedCall      `json:"nested_call,omitzero"`
@@ -73,7 +78,7 @@ type Values struct {
 	Frozen string `json:"frozen,omitempty"`
 	Linked string `json:"linked,omitempty"`
 	Name   string `json:"name,omitempty"` // exactly as the platform sent it
-	User   string `json:"user,omitempty"`
+	User   string `json:"user,omitempty"` // the id of the platform's user who asked
 	// Parameters include the schema's defaults. Given is what the tenant sent,
 	// and is nil when no default was used.
 	Parameters map[string]any `json:"parameters"`

@@ -14,9 +14,9 @@ import (
 // own records, so its size does not grow with the fleet.
 type Rollout struct {
 	Service   string          `json:"service"`
-	ID        completion.Epoq `json:"id"`
+	ID        completion.Epoq `json:"id"` // its commits have it in the trailer "Rollout:"
 	Started   time.Time       `json:"started"`
-	Automatic bool            `json:"automatic,omitempty"`
+	Automatic bool            `json:"automatic,omitempty"` // started by auto_upgrade
 	// Redeploy says that instances keep their values. Such a rollout has no Target.
 	Redeploy bool `json:"redeploy,omitempty"`
 	// Recreate says that each of those deploys recreates every machine.
@@ -34,10 +34,11 @@ type Rollout struct {
 	// Total is how many instances it set out to move.
 	Total int `json:"total"`
 	// Canaries are those that have succeeded. SoakUntil is set once they are enough.
-	Canaries  []string      `json:"canaries,omitempty"`
-	SoakUntil time.Time     `json:"soak_until,omitzero"`
-	InFlight  []RolloutStep `json:"in_flight,omitempty"`
-	Failed    []RolloutStep `json:"failed,omitempty"`
+	Canaries  []string  `json:"canaries,omitempty"`
+	SoakUntil time.Time `json:"soak_until,omitzero"`
+	// InFlight gains a step in the commit that starts it, so two replicas cannot take the same place.
+	InFlight []RolloutStep `json:"in_flight,omitempty"`
+	Failed   []RolloutStep `json:"failed,omitempty"`
 	// Unanswered are failed steps of earlier rollouts that had no result when this one started. They may still be running.
 	Unanswered []RolloutStep `json:"unanswered,omitempty"`
 	// AwaitsHealth says that the canaries must still be seen healthy, at SoakUntil or later.

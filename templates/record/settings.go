@@ -18,6 +18,7 @@ type ServiceSettings struct {
 	NestedBroker  NestedBroker   `json:"nested_broker,omitzero"`
 	Backups       BackupSettings `json:"backups,omitzero"`
 	// PollingLimit is the shortest maximum_polling_duration of the service's plans.
+	// A platform may stop waiting for an operation after that.
 	PollingLimit Duration `json:"polling_limit,omitzero"`
 }
 

@@ -9,6 +9,7 @@ import (
 
 // A Trace is what the secrets repository has of an operation that leaves no manifest there: the latest that may have reached
 // a child that lives on its parent, or a deployment's delete. Like a manifest's marker, it shows a restore of the templates.
+// It goes with the record, or when the deployment is enabled again.
 type Trace struct {
 	InstanceID string          `json:"instance_id"`
 	Deployment string          `json:"deployment_name"`

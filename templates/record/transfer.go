@@ -50,7 +50,7 @@ type AwaitedTransfer struct {
 	Transfer
 	// Run is zero until the broker has requested one.
 	Run  completion.Epoq `json:"run,omitzero"`
-	Done bool            `json:"done,omitempty"`
+	Done bool            `json:"done,omitempty"` // that run has succeeded
 }
 
 // AwaitsBackup reports whether the operation lacks the backup that it needs. No pipeline may start on it then.

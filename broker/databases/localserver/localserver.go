@@ -1,5 +1,10 @@
 // Package localserver runs a real database server in a temporary directory, on loopback and with TLS,
 // for the demo, the benchmark and tests. The server's programs must be installed.
+//
+// It takes postgres, mariadbd and mysqld from the PATH, or from where Debian puts them. The tests
+// of backups also need each server's client programs beside it. To try other versions:
+//
+//	PATH=/path/to/postgresql/bin:/path/to/mysql/bin:$PATH go test ./broker/databases
 package localserver
 
 import (

@@ -1,6 +1,9 @@
 // Package brokertest is the harness of the broker's tests: git over HTTP, a
 // clock, replicas of the broker, and stand-ins for the platform and the pipeline.
 // It imports package broker, so only external test packages can use it.
+//
+// Git is in memory, where a test can still read the history with the git program, and move
+// a branch back. One that needs more, such as a hook, uses [NewWorldOnRealGit].
 package brokertest
 
 import (

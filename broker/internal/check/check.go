@@ -1,4 +1,25 @@
 // Package check judges service files, models and overrides, and previews a change of them. It changes nothing.
+//
+// An error stops a service from being registered or used:
+//
+//   - in the service file, an unknown key, a wrong value or a missing file;
+//   - a catalog that Cloud Foundry would refuse;
+//   - a plan or an instance that does not render, and an override that would not be applied;
+//   - a nested broker with no login in the configuration.
+//
+// A warning is about what probably does not do what its author means:
+//
+//   - files that no plan uses, pasted characters, repeated keys, and numbers that YAML reads with other digits;
+//   - "latest" or an unquoted version in the manifest, and a url that will not be uploaded;
+//   - variables that nothing supplies or uses, and errands or their instances that the manifest lacks;
+//   - schemas with keywords that have no effect, or bounds that nothing fits;
+//   - settings that contradict each other, such as maximum_polling_duration below timeout;
+//   - bindings or backups that cannot work, and overrides that have no instance or are destructive;
+//   - an edit of a frozen version, or a new version that is not higher than one that was used;
+//   - changes that strand instances, such as a removed plan or a schema that refuses their parameters.
+//
+// A note is no fault. It says where a safe default decides for a service. The checks do not know the director's
+// configs or releases, so they miss a misspelt job property, and warn of an errand that an add-on brings.
 package check
 
 import (

@@ -69,6 +69,11 @@ func busyFleet(r *brokertest.Replica, upgraded int) (inFlight string) {
 	return inFlight
 }
 
+// This drives the pages in headless Chromium. It is skipped with -short, and without chromium on the PATH
+// unless CI=true. The tests named Advice read each piece of advice from a page and follow it, with no browser.
+// To keep pictures of the pages, of which the manual shows overview.png:
+//
+//	go test ./broker/internal/doctor -run InABrowser -args -screenshots DIR
 func TestTheConsoleInABrowser(t *testing.T) {
 	r := brokertest.NewWorld(t).Idle(withConsole)
 	b := operator{r, browser.Start(r.World)}

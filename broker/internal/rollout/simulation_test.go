@@ -62,6 +62,11 @@ var simulated = record.RolloutPolicy{
 	Window: record.Window{Cron: "CRON_TZ=Europe/Paris 0 1 * * *", Length: record.Duration(4 * time.Hour)},
 }
 
+// This takes 1,000 instances through a rollout with the broker's own decisions, among failed and hung deploys,
+// busy tenants, restarts and two racing replicas, over a change of the clocks. Each start is checked
+// against the limits, the budget and the instance's window. Git and the pipeline are modelled in memory.
+//
+//	go test -v -run Simulated ./broker/internal/rollout -seeds 20
 func TestSimulatedFleetKeepsToItsLimitsAndWindows(t *testing.T) {
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {

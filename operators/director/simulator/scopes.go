@@ -9,6 +9,9 @@ import (
 
 // SetScopes replaces the client's scopes; none means bosh.admin. Unlike a change
 // in a real UAA, it applies at once to the tokens already issued.
+//
+// A deployment and its tasks belong to the teams that its creator was an admin of.
+// bosh.<uuid>.admin and bosh.<uuid>.read count as bosh.admin and bosh.read.
 func (d *Director) SetScopes(scopes ...string) {
 	if len(scopes) == 0 {
 		scopes = []string{"bosh.admin"}

@@ -1,11 +1,3 @@
-// Package simulator is a simulated BOSH director for the demo and for tests,
-// with the UAA, CredHub and nested service brokers that surround a real one.
-//
-// It speaks their HTTP APIs over TLS on loopback and keeps all state in memory.
-// Its machines are directories, and it downloads nothing. Its behaviour is derived from
-// the director's source; docs/simulator.md lists where a real director differs.
-//
-// [Director.Inject] makes things fail, hang or go down.
 package simulator
 
 import (
@@ -226,6 +218,10 @@ func (d *Director) CredHubURL() string { return d.urls[CredHubRequest] }
 // BrokerURL is the base of the nested brokers' addresses. The broker inside a
 // deployment is at BrokerURL() + "/" + its name. It offers the services "cache",
 // "queue" and "mysql", each with the plan ids "<service>-shared" and "<service>-dedicated".
+// It answers 502 without the deployment, and 503 until a deploy has succeeded.
+//
+// For proxies it has GET /admin/backups and POST /admin/restores with a backup_id, also under
+// /admin/schemas/<instance>. They move no data. An errand with "backup" in its name adds a backup.
 func (d *Director) BrokerURL() string { return d.urls[BrokerRequest] }
 
 // CACert is the PEM certificate that signs those of all the servers.

@@ -2,8 +2,19 @@
 // of Cloud Controller's v3 API that concerns service brokers, its UAA, and a login for dashboards.
 //
 // It serves them on loopback, keeps all state in memory, and calls real
-// brokers over OSB. docs/simulator.md lists the real one's habits that it has,
-// and what it leaves out.
+// brokers over OSB. It follows cloudfoundry/cloud_controller_ng at 3bbba90, but no test
+// compares the two, and the UAA is unverified against a real one. It has these habits:
+//
+//   - A change answers 202, and its job may fail.
+//   - No instance of a broker can be created while its catalog is read. A name or an id that a
+//     departing plan still has fails the catalog, and so does a schema that is not of draft-04.
+//   - An update locks its instance from when it is queued, against binds too. Name, plan and version
+//     are saved only on success. Saving checks the quotas, so it can fail after the broker's success.
+//   - After a 5xx or no answer to a create, it sends one DELETE.
+//   - An instance whose delete was refused shows "delete failed", and still takes updates.
+//
+// It has one space, polls a broker every 25 ms, and knows no plan visibility, sharing or limits on a
+// catalog's sizes. The login is plain HTTP with PKCE, and its tokens are no JWTs and do not expire.
 package foundation
 
 import (
