@@ -77,6 +77,9 @@ func (i Instance) finishedLate(now time.Time) bool {
 // Another replica may have another clock, or a push on its way. It must not go on with
 // a delete that has timed out, nor take a new plan for one that the platform knows of.
 func (i Instance) BeforeTelling(found Verdict, now time.Time) *record.Record {
+	if i.TellsUnrecordedCreate(found, now) {
+		return i.After(RecordOutcome, now)
+	}
 	if found.State != completion.Failed || found.Token != TokenOf(i.Record) {
 		return nil
 	}
@@ -94,6 +97,25 @@ func (i Instance) BeforeTelling(found Verdict, now time.Time) *record.Record {
 	rec, op := i.edit()
 	op.ToldFailed = true
 	return rec
+}
+
+// TellsUnrecordedCreate reports whether a verdict is the success of a create that only the secrets repository shows.
+// If a restore took that, an instance in use would count as never made: it could not be updated, and nothing would retain its data.
+func (i Instance) TellsUnrecordedCreate(found Verdict, now time.Time) bool {
+	return found.State == completion.Succeeded && found.Token == TokenOf(i.Record) && i.createAwaitsRecord(now)
+}
+
+func (i Instance) createAwaitsRecord(now time.Time) bool {
+	if i.Record.Last().Kind != record.Create || i.Adopted {
+		return false
+	}
+	return i.Next(now) == RecordOutcome && i.State(now) == Ready
+}
+
+// Unrecorded is what the platform hears in place of such a verdict, while git does not take it.
+func (v Verdict) Unrecorded() Verdict {
+	v.Status = completion.Status{State: completion.InProgress, Description: "Deployed; waiting for the broker's storage."}
+	return v
 }
 
 // SkewTolerance is how far two clocks may differ unremarked.

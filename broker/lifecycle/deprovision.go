@@ -56,6 +56,9 @@ func (i Instance) beginDelete(svc *service.Service, user string, approval bool, 
 
 // EverDeployed reports whether the instance has had a deployment that may hold its tenant's data.
 func (i Instance) EverDeployed() bool {
+	if i.Loss != nil && i.Loss.OfSuccessOnly() {
+		return true
+	}
 	return len(i.Record.History) > 0 || i.Actual.HasManifest
 }
 

@@ -16,7 +16,7 @@ func Provision(i Instance, svc *service.Service, req Request, now time.Time) (De
 	if state == Creating || state == Ready || state == UpdateFailed {
 		// A repeat is answered even if the catalog has changed since the first request.
 		if i.sameOwner(req) && i.Record.CopyOf == req.CopyOf && asksFor(i.Running(now), svc, req) {
-			return Decision{Record: i.Record, Async: state == Creating}, nil
+			return Decision{Record: i.Record, Async: state == Creating || i.createAwaitsRecord(now)}, nil
 		}
 	}
 	if plan == nil {

@@ -41,7 +41,17 @@ func LossOf(before *Record, noticed time.Time) *Loss {
 }
 
 // Stands reports whether the instance's record, which may be nil, is still as the loss left it.
-func (l *Loss) Stands(rec *Record) bool { return rec == nil || rec.Last().Epoq == l.Left }
+func (l *Loss) Stands(rec *Record) bool {
+	if rec == nil {
+		return true
+	}
+	last := rec.Last()
+	isMadeGood := l.OfSuccessOnly() && last.Outcome == completion.Succeeded
+	return last.Epoq == l.Left && !isMadeGood
+}
+
+// OfSuccessOnly reports whether the record was left with its create, and has lost that this had succeeded.
+func (l *Loss) OfSuccessOnly() bool { return l.Kind == Create && l.Epoq == l.Left }
 
 // ParseLoss reads the note of a loss.
 func ParseLoss(data []byte) (*Loss, error) {

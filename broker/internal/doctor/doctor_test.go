@@ -90,7 +90,8 @@ func TestDoctorWaitsForNestedBrokers(t *testing.T) {
 func TestDoctorGivesARunningBrokerTime(t *testing.T) {
 	w := brokertest.NewWorld(t)
 	doctor, running := w.Idle(), w.Idle()
-	doctor.Ready("i1")
+	doctor.Put("i1").Token()
+	w.Deploy("i1")
 	finds(doctor, "d_i1: unfinished")
 	// The other broker starts only once doctor has seen the step due, twice.
 	var looks atomic.Int32

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/epoq-broker/epoq/broker/lifecycle"
+	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/templates"
 	"github.com/epoq-broker/epoq/templates/record"
 )
@@ -124,7 +125,7 @@ func (s *seenRecords) last(id string) *record.Record {
 }
 
 // wentBack reports whether a record lacks an operation that it once had, and is too recent to have been dropped,
-// or the note that the platform was told of that operation's failure.
+// or the note of what the platform was told: that the operation has failed, or that a create has succeeded.
 func wentBack(before, rec *record.Record) bool {
 	last, oldest := before.Last().Epoq, rec.Operations[0]
 	if gone := before.Deletion.Gone; !gone.IsZero() && oldest.Started.After(gone) {
@@ -133,6 +134,9 @@ func wentBack(before, rec *record.Record) bool {
 	n := slices.IndexFunc(rec.Operations, func(op record.Operation) bool { return op.Epoq == last })
 	if n < 0 {
 		return last.Supersedes(oldest.Epoq)
+	}
+	if wasCreated := before.Last().Kind == record.Create && before.Last().Outcome == completion.Succeeded; wasCreated {
+		return rec.Last().Epoq == last && rec.Last().Outcome != completion.Succeeded
 	}
 	return before.Last().ToldFailed && !rec.Operations[n].ToldFailed
 }

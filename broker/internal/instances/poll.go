@@ -3,6 +3,7 @@ package instances
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
@@ -22,7 +23,7 @@ func (c *Controller) Poll(ctx context.Context, id, operation string) (lifecycle.
 	resumes := coab.Kind == record.Create || coab.Kind == record.Update
 	if v, err := c.Fleet.Cached(); err == nil {
 		if i, err := v.For(ctx).CachedInstance(id); err == nil && !i.Ahead(token) && (!i.Adopted || coab.Kind == "") {
-			if found := i.Poll(token, v.Now); c.trusted(i, found) {
+			if found := i.Poll(token, v.Now); c.trusted(i, found, v.Now) {
 				return i, found, nil
 			}
 		}
@@ -47,8 +48,13 @@ func (c *Controller) Poll(ctx context.Context, id, operation string) (lifecycle.
 	}
 	found := i.Poll(token, v.Now)
 	switch {
+	case c.mustRecordCreate(i, found, v.Now):
+		if recorded, verdict, err := c.recordVerdict(ctx, id, token); err == nil {
+			return recorded, verdict, nil
+		}
+		return i, found.Unrecorded(), nil // the loop tries the same commit, and logs why it fails
 	case i.BeforeTelling(found, v.Now) != nil && !c.Fleet.ReadOnly:
-		return c.recordTimeout(ctx, id, token)
+		return c.recordVerdict(ctx, id, token)
 	case v.Stale == nil:
 		c.Fleet.Confirm(id, found)
 	case found.Cause == completion.Superseded:
@@ -77,8 +83,12 @@ func (c *Controller) bestInstance(ctx context.Context, id string) (v fleet.View,
 	}
 }
 
-// recordTimeout judges an operation again, and commits what must be in git before the platform hears of that.
-func (c *Controller) recordTimeout(ctx context.Context, id string, token lifecycle.Token) (i lifecycle.Instance, found lifecycle.Verdict, _ error) {
+func (c *Controller) mustRecordCreate(i lifecycle.Instance, found lifecycle.Verdict, now time.Time) bool {
+	return !c.Fleet.ReadOnly && i.TellsUnrecordedCreate(found, now)
+}
+
+// recordVerdict judges an operation again, and commits what must be in git before the platform hears of that.
+func (c *Controller) recordVerdict(ctx context.Context, id string, token lifecycle.Token) (i lifecycle.Instance, found lifecycle.Verdict, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, fleet.FollowTimeout)
 	defer cancel()
 	err := c.Fleet.Commit(ctx, func(v fleet.View) (_ gitstore.Change, err error) {
@@ -86,10 +96,14 @@ func (c *Controller) recordTimeout(ctx context.Context, id string, token lifecyc
 			return gitstore.Change{}, cmp.Or(err, v.Vanished(i, id), error(lifecycle.Refuse(lifecycle.Gone, "The instance does not exist.")))
 		}
 		found = i.Poll(token, v.Now)
-		if rec := i.BeforeTelling(found, v.Now); rec != nil {
-			return fleet.RecordChange(rec, "record timeout of")
+		rec := i.BeforeTelling(found, v.Now)
+		if rec == nil {
+			return gitstore.Change{}, nil
 		}
-		return gitstore.Change{}, nil
+		if found.State == completion.Succeeded {
+			return fleet.RecordChange(rec, string(lifecycle.RecordOutcome))
+		}
+		return fleet.RecordChange(rec, "record timeout of")
 	})
 	return i, found, err
 }
@@ -97,7 +111,10 @@ func (c *Controller) recordTimeout(ctx context.Context, id string, token lifecyc
 // trusted reports whether a verdict from memory can be given as it is. A failure,
 // or a delete's success, that rests on files and not on the record must have
 // been confirmed by a fresh read once.
-func (c *Controller) trusted(i lifecycle.Instance, found lifecycle.Verdict) bool {
+func (c *Controller) trusted(i lifecycle.Instance, found lifecycle.Verdict, now time.Time) bool {
+	if c.mustRecordCreate(i, found, now) {
+		return false
+	}
 	deleted := found.Token.Kind == record.Delete && found.State == completion.Succeeded
 	if found.Cause == "" && (!deleted || found.Token != lifecycle.TokenOf(i.Record) || i.Record.Last().Outcome == completion.Succeeded) {
 		return true

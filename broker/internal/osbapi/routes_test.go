@@ -99,7 +99,8 @@ func TestAPanicIsAnswered(t *testing.T) {
 func TestReadOnly(t *testing.T) {
 	w := brokertest.NewWorld(t)
 	writer := w.Idle()
-	writer.Ready("i1") // and its success is not yet on record
+	writer.Put("i1").Token()
+	w.Deploy("i1") // and its success is not yet on record
 	writer.Bind("i1", "b1").Is(http.StatusCreated)
 	before := w.Tips()
 
