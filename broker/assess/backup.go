@@ -29,9 +29,13 @@ func (a Assessment) halfRestored() Condition {
 	if !remedy.SkipBackup { // half a database may give no backup, which the next restore is the first to find
 		remedies = append(remedies, skippingBackup(remedies)...)
 	}
+	byHand := fmt.Sprintf("`epoq action list %s` has the cause: remove it. `epoq backup list %[1]s` has the other backups, and the one taken before the restore.", a.id())
+	if a.seen.DeployMayStart(a.seen.Deployer, a.now) {
+		byHand, remedies = sentences(byHand, "It can be restored again once its update has a result."), nil
+	}
 	return Condition{
 		HalfRestored, fmt.Sprintf("The restore of the backup %s failed half way, so the data may be incomplete.", remedy.Backup),
-		advise(fmt.Sprintf("`epoq action list %s` has the cause: remove it. `epoq backup list %[1]s` has the other backups, and the one taken before the restore.", a.id()), remedies),
+		advise(byHand, remedies),
 	}
 }
 

@@ -31,6 +31,12 @@ func (d Deployer) RunsUpgradeTasks() bool { return d != COA }
 // RunsPreDelete reports whether it runs pre_delete errands.
 func (d Deployer) RunsPreDelete() bool { return d != COA }
 
+// ReadsRecords reports whether it goes by what a record asks for, and not only by an instance's files.
+func (d Deployer) ReadsRecords() bool { return d != COA }
+
+// TakesTurnsWithTransfers reports whether its claims keep a deploy and a backup or a restore apart.
+func (d Deployer) TakesTurnsWithTransfers() bool { return d == Builtin }
+
 // ErrNoPreDelete refuses a delete whose errands, which may be the final backup, would silently be left out.
 var ErrNoPreDelete = errors.New("COA runs no pre_delete errands; those need pipeline.kind builtin or external. " +
 	"For an instance that has them, run them by hand, and then `epoq delete ID --skip-pre-delete`")

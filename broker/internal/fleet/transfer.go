@@ -28,13 +28,32 @@ func (v View) RefuseRun(rec *record.Record, kind record.TransferKind) error {
 		}
 	}
 	if !rec.Hosted() {
-		return nil
+		return v.refuseBeforeLateDeploy(rec, kind)
 	}
 	parent, err := v.Parent(rec)
-	if err == nil && lifecycle.Bind(parent.State(v.Now)) != nil {
+	if err != nil {
+		return err
+	}
+	if lifecycle.Bind(parent.State(v.Now)) != nil {
 		return lifecycle.Refuse(lifecycle.OperationRunning, "The instance's parent is being changed. Try again when that has ended.")
 	}
-	return err
+	return v.refuseBeforeLateDeploy(parent.Record, kind)
+}
+
+// refuseBeforeLateDeploy refuses a transfer on a deployment whose deploy may start at any moment.
+// An errand needs no such care, since it holds the director's lock.
+func (v View) refuseBeforeLateDeploy(host *record.Record, kind record.TransferKind) error {
+	if kind == "" {
+		return nil
+	}
+	actual, err := v.Reader.ActualOf(v.Secrets, host)
+	if err != nil {
+		return err
+	}
+	if (lifecycle.Instance{Record: host, Actual: actual}).DeployMayStart(v.fleet.Deployer, v.Now) {
+		return lifecycle.ErrDeployMayStart
+	}
+	return nil
 }
 
 // Family returns the records of an instance, its parent and its children, in that order.
