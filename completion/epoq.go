@@ -46,6 +46,9 @@ func (e Epoq) Supersedes(desired Epoq) bool {
 	return e != desired && e.counter >= desired.counter
 }
 
+// Follows reports whether no other state can have come between an earlier one and e.
+func (e Epoq) Follows(earlier Epoq) bool { return e.counter == earlier.counter+1 }
+
 func (e Epoq) String() string {
 	if e.IsZero() {
 		return ""

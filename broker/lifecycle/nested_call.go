@@ -78,16 +78,19 @@ func (i Instance) ClaimCall(caller Caller, now time.Time) *record.Record {
 	return rec
 }
 
-// NewToNestedBroker reports whether no request can have made the instance there. Only a restore lets an
-// update follow a create that still lacks its nested broker's part, and it may have taken the note of that.
+// NewToNestedBroker reports whether no request can have made the instance there. A restore may have taken the note of one
+// that has: after a deprovision, among operations that the record lacks, or in a create that an update has followed unfinished.
 func (i Instance) NewToNestedBroker() bool {
 	rec := i.Record
-	if rec.AtNestedBroker() {
+	if rec.AtNestedBroker() || rec.Nested == record.Deprovisioned {
 		return false
 	}
-	for _, op := range slices.Backward(rec.Operations) {
+	for n, op := range slices.Backward(rec.Operations) {
 		if op.Kind == record.Create {
 			return !op.Nested || op.Epoq == rec.Last().Epoq
+		}
+		if n > 0 && !op.Epoq.Follows(rec.Operations[n-1].Epoq) {
+			return false
 		}
 	}
 	return true

@@ -27,3 +27,33 @@ func TestAConflictIsWithItselfOnceARestoreHasTakenTheFirstRequest(t *testing.T) 
 	f.settle()
 	f.Poll("i1", token, completion.Succeeded)
 }
+
+func TestAConflictIsWithItselfOnceARestoreHasTakenTheUpdateAfterAFailedDelete(t *testing.T) {
+	for name, repositories := range map[string][]string{
+		"templates": {brokertest.TemplatesRepo},
+		"both":      {brokertest.TemplatesRepo, brokertest.SecretsRepo},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFamily(t, simulator.Options{})
+			update := func(parameters string) {
+				token := f.Patch("parent", brokertest.Parameters(parameters)).Token()
+				f.settle()
+				f.Deploy("parent")
+				f.settle()
+				f.Poll("parent", token, completion.Succeeded)
+			}
+			f.Delete("parent").Token()
+			f.settle()
+			f.Report("parent", completion.Failed, "the disk is busy")
+			f.settle()
+			before := map[string]string{brokertest.TemplatesRepo: f.Tip(f.Templates).Commit(), brokertest.SecretsRepo: f.Tip(f.Secrets).Commit()}
+			update(`{"size":2}`)
+			for _, repository := range repositories {
+				f.Git(repository, "update-ref", "HEAD", before[repository])
+			}
+			f.Replica, f.other = f.Idle(f.Login), f.Idle(f.Login)
+			f.Inject(simulator.Fault{Match: "PUT", Status: http.StatusConflict})
+			update(`{"size":3}`)
+		})
+	}
+}
