@@ -26,10 +26,13 @@ func (d Decision) AsDrill(source *record.Record, backupID string) {
 	d.RestoreFrom(record.BackupRef{InstanceID: source.InstanceID, ID: backupID})
 }
 
-// AdvanceDrill decides the next operation of a drill. It writes nothing while one is under way, or once the delete has begun.
+// AdvanceDrill decides the next operation of a drill. It writes nothing while one is under way, or once it is deleted.
 func AdvanceDrill(i Instance, svc *service.Service, approval bool, now time.Time) Decision {
-	last, state := i.Record.Last(), i.State(now)
-	if last.Kind == record.Delete || state == Creating || state == Updating {
+	state := i.State(now)
+	if state == Creating || state == Updating {
+		return Decision{Record: i.Record}
+	}
+	if i.Record.Last().Kind == record.Delete && !i.drillIsDueForAnotherDelete(now) {
 		return Decision{Record: i.Record}
 	}
 	if state == Ready && i.drillNeedsErrands() && svc != nil {
@@ -39,6 +42,15 @@ func AdvanceDrill(i Instance, svc *service.Service, approval bool, now time.Time
 	decision := i.beginDelete(svc, "", approval, now)
 	decision.From(record.ByDrill)
 	return decision
+}
+
+// drillIsDueForAnotherDelete reports whether its delete failed a timeout ago. It holds a copy of a tenant's data, and has no tenant to ask again.
+func (i Instance) drillIsDueForAnotherDelete(now time.Time) bool {
+	last := i.Record.Last()
+	if last.Outcome != completion.Failed || i.State(now) != DeleteFailed {
+		return false
+	}
+	return now.After(last.Finished.Add(time.Duration(i.Record.Settings.Timeout)))
 }
 
 func (i Instance) drillNeedsErrands() bool {

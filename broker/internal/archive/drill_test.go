@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/epoq-broker/epoq/broker/internal/brokertest"
 	"github.com/epoq-broker/epoq/completion"
@@ -43,4 +44,28 @@ func TestADrillProvesABackupAndLeavesNothing(t *testing.T) {
 	s.breaks("restore")
 	drill(func(string) {}, completion.Failed, "could not be restored")
 	s.holds("a", "monday")
+}
+
+func TestADrillIsDeletedAgainAfterAFailure(t *testing.T) {
+	s := newSite(t, fileCommands)
+	s.creates("a", "monday")
+	s.backsUpA()
+	started, err := s.Broker.Instances.StartDrill(t.Context(), "a", record.LatestBackup)
+	s.Must(err)
+	s.settle()
+	s.sim.Inject(simulator.Fault{At: simulator.Delete, Times: 1, Reason: "the disk is busy"})
+	remains := func() bool {
+		s.Must(s.Broker.Instances.AdvanceDrills(t.Context()))
+		s.settle()
+		return slices.Contains(s.sim.Deployments(), started.Deployment)
+	}
+	for range 2 {
+		if !remains() {
+			t.Fatal("the delete has not failed, or was tried again at once")
+		}
+	}
+	s.Pass(time.Hour)
+	if remains() {
+		t.Error("the director still has the drill")
+	}
 }

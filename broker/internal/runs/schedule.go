@@ -185,6 +185,9 @@ func timetableOf(e *service.Extension, patience time.Duration, now time.Time) ti
 
 // orderFor returns the latest tick that has begun for an instance, if that is still worth a run.
 func (t timetable) orderFor(rec *record.Record, now time.Time) (o Order, due bool) {
+	if rec.Drill { // its data is a copy, which no backup or errand may take further
+		return Order{}, false
+	}
 	sum := sha256.Sum256([]byte(rec.InstanceID + "/" + t.extension))
 	share := float64(binary.BigEndian.Uint32(sum[:])) / (1 << 32)
 	for _, tick := range t.ticks {

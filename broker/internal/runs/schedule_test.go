@@ -48,6 +48,9 @@ func TestTicksAreSpreadAndExpire(t *testing.T) {
 				due++
 			}
 		}
+		if _, is := table.orderFor(&record.Record{InstanceID: "i1", Drill: true}, now); is {
+			t.Errorf("%s, %s after the tick: a drill is due", c.service, c.after)
+		}
 		if due < c.least || due > c.most {
 			t.Errorf("%s, %s after the tick: %d are due, want %d to %d", c.service, c.after, due, c.least, c.most)
 		}

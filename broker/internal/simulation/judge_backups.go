@@ -247,17 +247,28 @@ func (w *world) judgeBackupsAtEnd() {
 	}
 }
 
-// judgeDrillsLeft allows one only after a restore of git or with a wrong clock, and with a finding.
+// judgeDrillsLeft gives a delete that has failed the time to be tried again.
 func (w *world) judgeDrillsLeft(b *bosh) {
+	limit := w.now() + 3*timeout
+	for name := w.unexplainedDrill(b); name != "" && w.sleep(pollInterval); name = w.unexplainedDrill(b) {
+		if w.now() > limit {
+			w.violate(nil, transfersTidyUp, "the director still has the drill %s", name)
+		}
+	}
+}
+
+// unexplainedDrill returns one that a director has, or "". It allows one only after a restore of git or with a wrong clock, and with a finding.
+func (w *world) unexplainedDrill(b *bosh) string {
 	drills := slices.DeleteFunc(b.Deployments(), func(name string) bool { return !isDrill(name) })
 	if len(drills) == 0 {
-		return
+		return ""
 	}
 	findings, _ := w.operator.doctor() // an error leaves the drill unexplained
 	for _, name := range drills {
 		isNamed := slices.ContainsFunc(findings, func(f broker.Finding) bool { return f.Deployment == name })
 		if !isNamed || w.restoredAt == 0 && w.skew == 0 {
-			w.violate(nil, transfersTidyUp, "the director still has the drill %s", name)
+			return name
 		}
 	}
+	return ""
 }
