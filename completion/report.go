@@ -114,8 +114,16 @@ func (r Report) Encode() ([]byte, error) {
 	return append(data, '\n'), err
 }
 
+// RetriesDelete reports whether a delete is under way that has been tried before.
+func (r Report) RetriesDelete() bool {
+	return r.Action == Delete && r.State == InProgress && r.Attempt > 1
+}
+
 // MayBlameErrand reports whether a delete has failed in a task before DeleteStep. Another CI names no step.
 func (r Report) MayBlameErrand() bool {
+	if r.RetriesDelete() {
+		return r.Step != DeleteStep
+	}
 	if r.Action != Delete || r.State != Failed {
 		return false
 	}

@@ -70,6 +70,9 @@ func (a Assessment) afterFailedDelete() Advice {
 	if a.obstructed() {
 		return a.pastObstacle()
 	}
+	if a.seen.Record.Drill {
+		return advise("It is a drill, so its delete is tried again. Remove the cause.", a.offerSkipping())
+	}
 	return advise("Nothing more is deleted until the tenant asks again. Remove the cause, then have the instance deleted again.", a.offerSkipping())
 }
 
@@ -175,6 +178,9 @@ func (a Assessment) lingers() bool {
 	}
 	if rec.Deletion.Approval || a.report().Says(last.Epoq, completion.Succeeded) {
 		return false
+	}
+	if report := a.report(); report.Epoq == last.Epoq && report.RetriesDelete() { // or the finding would come and go with each try
+		return true
 	}
 	due := cmp.Or(rec.Deletion.RetainUntil, last.Started).Add(last.Deadline.Sub(last.Started))
 	return a.report().Says(last.Epoq, completion.Failed) || a.seen.Actual.Present() && a.now.After(due)

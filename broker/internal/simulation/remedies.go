@@ -115,6 +115,7 @@ const mostRemedies = 4
 func (w *world) followAllAdvice() (treated []*instance) {
 	o, followed := &w.operator, map[*instance][]string{}
 	for round := range int64(mostRemedies + 1) {
+		w.lastAdvice = w.now()
 		all := o.advice(w.dice("remedies", round))
 		for _, a := range all {
 			said := string(a.kind) + ": " + a.String()

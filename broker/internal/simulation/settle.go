@@ -70,7 +70,9 @@ func (w *world) judgeLeftovers() {
 		if !in.present || !in.errandBroken || mayBeKeptOtherwise {
 			continue
 		}
-		failures := in.ran(preDelete, func(t *task) bool { return t.failsAt != "" && t.submitted > in.lastDeploy() })
+		failures := in.ran(preDelete, func(t *task) bool { // a retention may end after the operator's last look
+			return t.failsAt != "" && t.submitted > in.lastDeploy() && t.submitted < w.lastAdvice
+		})
 		if failures > 0 && in.mayBeDeleted() {
 			w.violate(in, remedyWorks, "its pre_delete errand cannot pass, and no remedy has deleted it")
 		}

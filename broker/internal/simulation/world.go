@@ -36,6 +36,7 @@ type world struct {
 	templates, secrets     *memgit.Repository
 	restoredTo, restoredAt time.Duration
 	lastCommit             time.Duration
+	lastAdvice             time.Duration // when the operator last asked doctor, in a world at rest
 	directors              []*bosh
 	replicas               [3]*replica
 	platform               platform
