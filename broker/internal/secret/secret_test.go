@@ -93,6 +93,7 @@ func TestRepeatsAndConflicts(t *testing.T) {
 	s.Put("i1", password("one")).Is(http.StatusAccepted, token)
 	s.Put("i1", password("two")).Is(http.StatusConflict)
 	s.Deploy("i1")
+	s.Await("i1", token, "succeeded")
 	s.Put("i1", password("one")).Is(http.StatusOK)
 	s.Patch("i1", password("one")).Is(http.StatusOK)
 
