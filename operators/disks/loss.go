@@ -21,6 +21,9 @@ const (
 	UnknownSize Kind = "unknown size"
 	// FewerNodes: it deletes some instances, and the others keep their disks.
 	FewerNodes Kind = "fewer nodes"
+	// UnknownZones: it deletes the instances of a zone. The others keep their disks only
+	// if there are enough in the other zones, which only the director knows.
+	UnknownZones Kind = "unknown zones"
 	// OlderRelease: the data stays, under software that may not be able to read it.
 	OlderRelease Kind = "older release"
 	// Unresolved: a disk depends on variables that only the director's CredHub has.
@@ -89,7 +92,14 @@ func (ls Losses) Contains(loss Loss) bool {
 }
 
 // Listable returns those that an operator allows by listing a change of plan. None leaves an empty disk.
-func (ls Losses) Listable() Losses { return ls.Without(Emptied, OlderRelease, Unresolved, Unknown) }
+// zonesAreChecked says that the change will be judged again by the director's machines.
+func (ls Losses) Listable(zonesAreChecked bool) Losses {
+	listable := ls.Without(Emptied, OlderRelease, Unresolved, Unknown)
+	if zonesAreChecked {
+		return listable
+	}
+	return listable.Without(UnknownZones)
+}
 
 // ForTenant lists them without the causes of a check that could not be made, which are the operator's business.
 func (ls Losses) ForTenant() string {

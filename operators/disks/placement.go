@@ -43,10 +43,13 @@ func (c change) zones(before, after []string) Losses {
 		return nil
 	}
 	from, to := strings.Join(before, ", "), strings.Join(after, ", ")
-	if c.keepsAllThatRemain(before, after) {
-		return c.loss(FewerNodes, "leaves an availability zone, with the instances there", from, to)
+	if !c.keepsAllThatRemain(before, after) {
+		return c.loss(Emptied, "leaves an availability zone, and gets empty disks in place of those there", from, to)
 	}
-	return c.loss(Emptied, "leaves an availability zone, and gets empty disks in place of those there", from, to)
+	if _, known := c.facts.Zones[c.name]; !known {
+		return c.loss(UnknownZones, "leaves an availability zone, and gets empty disks if too few of its instances are in the others", from, to)
+	}
+	return c.loss(FewerNodes, "leaves an availability zone, with the instances there", from, to)
 }
 
 // strays finds the instances that are in a zone which neither manifest has. A dry run
@@ -85,6 +88,7 @@ func (c change) keepsAllThatRemain(before, after []string) bool {
 		return len(slices.DeleteFunc(slices.Clone(actual), isLeft)) >= is
 	}
 	// The director spreads new instances evenly, and the odd ones may all be in the zones that are left.
+	// That is only an estimate: a group that gained a zone and no instance has none there.
 	zones := slices.Compact(slices.Sorted(slices.Values(before)))
 	all, kept := len(zones), len(slices.DeleteFunc(zones, isLeft))
 	return was/all*kept+max(was%all-(all-kept), 0) >= is

@@ -80,7 +80,8 @@ func (c serviceCheck) planChange(from, to *service.Plan) {
 	lost := lossesBetween(c.svc, c.manifests[from.ID], c.manifests[to.ID])
 	change := fmt.Sprintf("%s: a tenant's change of the plan %s to %s", c.svc.Name, from.Name, to.Name)
 	listed := c.svc.ListsPlanChange(from.ID, to.ID)
-	if never := lost.Except(lost.Listable().Contains).Without(disks.Unresolved); len(never) > 0 {
+	listable := lost.Listable(c.deployer.AlwaysChecksDirector())
+	if never := lost.Except(listable.Contains).Without(disks.Unresolved); len(never) > 0 {
 		list := &c.Notes
 		if listed {
 			list = &c.Warnings

@@ -97,7 +97,7 @@ func (c *Controller) guardData(change render.Change, decision lifecycle.Decision
 	for _, from := range change.Instance.InForce(change.View.Now) {
 		lost := c.losses(change, from).Except(c.pipelineJudges)
 		listed := c.listedLosses(change, from, sent)
-		allow.SmallerDisk = allow.SmallerDisk || len(listed.Without(disks.FewerNodes)) > 0
+		allow.SmallerDisk = allow.SmallerDisk || len(listed.Without(disks.FewerNodes, disks.UnknownZones)) > 0
 		allow.FewerNodes = allow.FewerNodes || listed.Has(disks.FewerNodes)
 		refused = append(refused, lost.Except(listed.Contains)...)
 	}
@@ -135,7 +135,7 @@ func (c *Controller) listedLosses(change render.Change, from record.Values, sent
 			change.To.Parameters[key] = value
 		}
 	}
-	return c.losses(change, from).Listable()
+	return c.losses(change, from).Listable(c.Fleet.Deployer.AlwaysChecksDirector())
 }
 
 // acceptGuarded accepts a tenant's update. If that is refused for a disk type of unknown
