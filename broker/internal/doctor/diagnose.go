@@ -119,9 +119,6 @@ func (d *Diagnosis) replace(findings []assess.Finding) {
 	d.add(findings)
 }
 
-// pushRefused is a kind that no view of git shows.
-const pushRefused assess.Kind = "push"
-
 // refusedPushes returns a finding for each repository that Epoq could not write to.
 func (d Doctor) refusedPushes(ctx context.Context) (findings []Finding) {
 	if d.Fleet.ReadOnly {
@@ -130,7 +127,7 @@ func (d Doctor) refusedPushes(ctx context.Context) (findings []Finding) {
 	try := func(key string, store *gitstore.Store) {
 		if err := store.CheckPush(ctx); err != nil {
 			problem := fmt.Sprintf("A push to %s would fail, and with it every operation. Check the login's right to write, the branch's protection and the host's disk: %v", key, err)
-			findings = append(findings, generalFinding(pushRefused, problem))
+			findings = append(findings, generalFinding(assess.PushRefused, problem))
 		}
 	}
 	stores := d.Fleet.Stores

@@ -281,8 +281,14 @@ func TestAFileOfANewerEpoqIsNotToBeRestored(t *testing.T) {
 }
 
 func TestEveryKindHasAMishapOrAnAccident(t *testing.T) {
-	// The kind database takes a real server, so the tests of bindings follow its advice.
-	kinds := append(assess.Kinds(), assess.Unfinished, assess.Marker, assess.Foreign, assess.CloudFoundry, assess.Credentials, "push")
+	var kinds []assess.Kind
+	for _, topic := range assess.Topics {
+		for _, explained := range topic.Kinds {
+			if explained.Kind != assess.Database { // it takes a real server, so the tests of bindings follow its advice
+				kinds = append(kinds, explained.Kind)
+			}
+		}
+	}
 	for _, r := range rifts {
 		kinds = slices.DeleteFunc(kinds, func(kind assess.Kind) bool { return kind == r.kind })
 	}
