@@ -15,6 +15,9 @@ const removedCipher = "'removed by epoq'"
 
 // mysql is the driver for MySQL and MariaDB. It reads the grant tables, but changes them only
 // by account statements, which Galera replicates.
+//
+// In place of ALL, its admin can do with every right that a database can have, CREATE USER, PROCESS
+// and CONNECTION_ADMIN (in MariaDB, CONNECTION ADMIN), all on *.* with the grant option.
 type mysql struct{ client }
 
 // A dialect is what differs between servers.

@@ -25,7 +25,7 @@ for them, the reason for a failure, its hold, overrides, children, bindings and 
 Here and in every command, ID is an instance's id, its deployment's name, the start
 of either, or its name, if that fits only one instance.
 
-The output has the tenant's parameters, which may be passwords.`,
+The output has the tenant's parameters, but for the secret ones.`,
 		Example: "  epoq show 7c1d\n  epoq show r_7c1d6f0e-2b4a-4c57-9d3e-5a8b1f0c9e21\n  epoq show 7c1d --json | jq .failure",
 		Args:    takes("an instance ID"),
 		RunE: c.withSystem(func(ctx context.Context, s *system, args []string) error {
@@ -169,7 +169,7 @@ func summaryRows(d broker.InstanceDetail, now time.Time) [][]string {
 	return slices.DeleteFunc([][]string{
 		{"Instance", d.InstanceID}, {"Name", d.Name}, {"State", state}, {"Health", describeHealth(d.Instance, now)},
 		{"Service", d.Service}, {"Plan", d.Plan}, {"Version", version}, {"Hold", hold}, {"Stemcell", d.Stemcell}, {"Deployment", d.Deployment},
-		{"Director", director}, {"Platform", d.Platform}, {"Organisation", nameAndID(d.OrganizationName, d.Organization)}, {"Space", nameAndID(d.SpaceName, d.Space)},
+		{"Director", director}, {"Platform", d.Platform}, {"Organization", nameAndID(d.OrganizationName, d.Organization)}, {"Space", nameAndID(d.SpaceName, d.Space)},
 		{"Parent", nameAndID(d.ParentName, d.ParentID)}, copyRow(d), {"Last backup", describeLastBackup(d, now)}, {"Made by", origin}, {"Rollout", part},
 	}, func(row []string) bool { return row[1] == "" })
 }

@@ -26,6 +26,9 @@ const (
 )
 
 // A takeover is a COAB installation whose manifest has been imported. The test plays COA.
+//
+// The paths and links that it expects were compared once with those of COAB's TemplatesGenerator at
+// ccc610b3. COAB's commit subjects and push order, and COA's triggers, come from reading their source.
 type takeover struct {
 	*installation
 	director *simulator.Director

@@ -15,8 +15,8 @@ import (
 	"github.com/epoq-broker/epoq/operators/work"
 )
 
-// The director prunes its oldest tasks, and with them the only record of a deploy by hand that
-// failed. So a report notes the disks that the pipeline's last deploy left: such a deploy can only
+// The director keeps only its latest 2,000 deploy tasks, which are the only record of a deploy by
+// hand that failed. So a report notes the disks that the pipeline's last deploy left: such a deploy can only
 // cost data by way of disks that it has added or replaced.
 
 // DisksInDoubt is noted in their place once such a deploy has been seen, so that it outlasts its task.

@@ -202,7 +202,7 @@ func undone(absent bool) checks.Failure {
 	if !absent {
 		return checks.Failure{
 			Reason: "the director finished, but does not have the requested state.",
-			Detail: "The deploy task is done, but the director's manifest does not bear this epoq. Something else has changed the deployment.",
+			Detail: "The deploy task is done, but the director's manifest does not have this epoq. Something else has changed the deployment.",
 		}
 	}
 	return checks.Failure{

@@ -140,7 +140,7 @@ func (i Instance) InProgress() bool {
 // only for a record that is too broken to tell.
 func (i Instance) Ref() string { return cmp.Or(i.InstanceID, i.Deployment) }
 
-// Tenant returns the organisation and the space, by name where the platform gave one.
+// Tenant returns the organization and the space, by name where the platform gave one.
 func (i Instance) Tenant() string {
 	organization, space := cmp.Or(i.OrganizationName, shortGUID(i.Organization)), cmp.Or(i.SpaceName, shortGUID(i.Space))
 	if organization == "" || space == "" {

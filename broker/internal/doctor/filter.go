@@ -20,7 +20,7 @@ type Filter struct {
 	Outdated bool
 	Director string
 	// Search is words, each of which must be part of an id, a name, the service,
-	// the plan, the organisation, the space, the version or the stemcell.
+	// the plan, the organization, the space, the version or the stemcell.
 	Search string
 	// Stemcells and Releases are names, alone or with bounds, as in "postgres>=55,<56.0.5". Only List judges them.
 	Stemcells, Releases []string
