@@ -31,7 +31,7 @@ func (k Checker) doubts(v fleet.View, svc *service.Service) (doubts []error) {
 		}
 	}
 	if !svc.HasDashboard && slices.ContainsFunc(svc.Extensions, func(e service.Extension) bool { return e.Tenants }) {
-		add("an extension says tenants: true, and tenants can use one only on the dashboard: add dashboard: true")
+		add("tenants: true, under backups or an extension, does nothing without the dashboard: add dashboard: true")
 	}
 	if svc.HasDashboard && k.Fleet.Dashboards.URL == "" {
 		add("its instances get no dashboard: add external_url and dashboard to the configuration")

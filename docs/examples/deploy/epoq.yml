@@ -11,5 +11,11 @@ director:
   ca_cert: "${BOSH_CA_CERT}"
   client: epoq
   client_secret: "${BOSH_CLIENT_SECRET}"
+credhub:
+  url: https://bosh.example.com:8844
+  ca_cert: "${CREDHUB_CA_CERT}"
+  client: epoq
+  client_secret: "${CREDHUB_SECRET}"
+  director_name: bosh
 log:
   format: json

@@ -2,10 +2,11 @@
 #
 #   kubectl create configmap epoq --from-file=epoq.yml
 #   kubectl create secret generic epoq --from-env-file=secrets.env
-#   kubectl create secret generic epoq-director --from-file=BOSH_CA_CERT=director-ca.pem
+#   kubectl create secret generic epoq-director --from-file=BOSH_CA_CERT=director-ca.pem \
+#     --from-file=CREDHUB_CA_CERT=credhub-ca.pem
 #
-# secrets.env sets PLATFORM_PASSWORD, OPERATOR_PASSWORD, GIT_TOKEN and
-# BOSH_CLIENT_SECRET. Put an ingress with TLS in front of the service.
+# secrets.env sets PLATFORM_PASSWORD, OPERATOR_PASSWORD, GIT_TOKEN, BOSH_CLIENT_SECRET
+# and CREDHUB_SECRET. Put an ingress with TLS in front of the service.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

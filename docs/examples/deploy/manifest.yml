@@ -3,7 +3,8 @@
 #
 #   cf push --vars-file secrets.yml
 #
-# The app's security groups must let it reach git and the director.
+# The app's security groups must let it reach git, the director, its UAA and CredHub,
+# and for database users and backups the instances' VMs.
 applications:
 - name: epoq
   instances: 2
@@ -21,3 +22,5 @@ applications:
     GIT_TOKEN: ((git_token))
     BOSH_CA_CERT: ((bosh_ca_cert))
     BOSH_CLIENT_SECRET: ((bosh_client_secret))
+    CREDHUB_CA_CERT: ((credhub_ca_cert))
+    CREDHUB_SECRET: ((credhub_secret))

@@ -6,7 +6,7 @@ parent:
 retain_deleted: 72h
 
 # With the parent's commands. The parent's own backups do not hold its children.
-backups: {schedule: "0 3 * * *", tenants: true}
+backups: {schedule: "0 3 * * *"}
 
 catalog:
   id: mysql-schema-service

@@ -32,7 +32,7 @@ database:
 # The commands handle one schema, so children use them too. They go through the proxy, to the node that apps use.
 backups:
   schedule: "0 3 * * *"
-  tenants: true
+  # tenants: true   # with "dashboard: true" in this file, tenants back up and restore on their own
   machine: mysql/first
   backup: |
     PATH=/var/vcap/packages/percona-xtradb-cluster-8.4/bin:$PATH

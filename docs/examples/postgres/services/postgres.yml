@@ -37,7 +37,7 @@ database:
 # The commands handle one database, so children use them too.
 backups:
   schedule: "0 3 * * *"
-  tenants: true
+  # tenants: true   # with "dashboard: true" in this file, tenants back up and restore on their own
   machine: postgres/first
   backup: |
     PATH=/var/vcap/packages/postgres-((parameters.pgVersion))/bin:$PATH
