@@ -9,7 +9,7 @@ FUZZTIME ?= 10s
 # Tests spend much of their time waiting, so more run at once than there are cores.
 TESTFLAGS ?= -parallel 6
 
-.PHONY: build install dist demo test test-quick test-director fuzz simulate bench lint
+.PHONY: build install dist demo test test-quick test-director fuzz simulate bench lint docs
 
 build:
 	$(GO) build -ldflags '$(LDFLAGS)' -o bin/epoq ./cmd/epoq
@@ -72,6 +72,9 @@ simulate:
 
 bench: build
 	$(GO) run ./cmd/epoq/internal/bench -epoq bin/epoq $(BENCHFLAGS)
+
+docs:
+	$(GO) test -C cmd/epoq -vet=off -count 1 -run '^TestTheGeneratedDocsAreCurrent$$' -write-docs
 
 lint:
 	$(GO) build ./...

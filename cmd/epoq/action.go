@@ -20,7 +20,7 @@ import (
 func (c *cli) actionCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "action",
-		Short:   "List and run an instance's extensions, such as backups",
+		Short:   "List and run an instance's extensions",
 		Example: "  epoq action list \"$id\"\n  epoq action run \"$id\" backup --wait",
 		Args:    takes(),
 		RunE:    func(*cobra.Command, []string) error { return errors.New("action needs list, run or cancel") },

@@ -54,9 +54,9 @@ exits with 1 if any deployment is not adopted.`,
 	flags.StringVar(&director, "director", "", "look only at the director of this `NAME`")
 	flags.StringVar(&order.ID, "id", "", "the instance's `ID`, if the deployment's name does not tell it")
 	flags.StringVar(&order.Plan, "plan", "", "the `NAME` of its plan, if no Cloud Controller tells it")
-	flags.StringVar(&order.Organization, "org", "", "the `GUID` of its organization, likewise")
-	flags.StringVar(&order.Space, "space", "", "the `GUID` of its space, likewise")
-	flags.StringVar(&order.Platform, "platform", "", "the `NAME` of its platform's login, likewise, if there are several")
+	flags.StringVar(&order.Organization, "org", "", "the `GUID` of its organization, if no Cloud Controller tells it")
+	flags.StringVar(&order.Space, "space", "", "the `GUID` of its space, if no Cloud Controller tells it")
+	flags.StringVar(&order.Platform, "platform", "", "the `NAME` of its platform, if there are several and no Cloud Controller tells it")
 	c.jsonFlag(command)
 	return command
 }

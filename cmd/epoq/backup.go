@@ -10,8 +10,8 @@ import (
 func (c *cli) backupCommand() *cobra.Command {
 	backup := &cobra.Command{
 		Use:     "backup",
-		Short:   "Work with the backups of instances",
-		Example: "  epoq backup list\n  epoq backup verify orders-db\n  epoq backup download orders-db --out orders",
+		Short:   "Take, list, prove and restore backups",
+		Example: "  epoq backup run orders-db --wait\n  epoq backup restore orders-db --wait\n  epoq backup verify orders-db\n  epoq backup download orders-db --out orders",
 		Args:    takes(),
 		RunE: func(command *cobra.Command, _ []string) error {
 			var names []string

@@ -34,7 +34,12 @@ It changes nothing else, and nothing at all unless every plan then renders as it
 should. It does not commit.
 
 A url that shows the old version gets the new one. Its checksum comes from --sha1.
-Without that, the old url and sha1 are removed, and you upload the tarball yourself.`,
+Without that, the old url and sha1 are removed, and you upload the tarball yourself.
+
+It leaves overrides alone. It refuses a version that is "latest", a tenant's
+parameter, a variable in CredHub or put together from pieces; a lower release under
+a persistent disk; a stemcell that does not fit a compiled release; and models that
+COA deploys. Use --service to move the other services.`,
 		Example: `  epoq bump --dir . --stemcell ubuntu-jammy/1.720
   epoq bump --dir . --release postgres/56.0.5 --sha1 "sha256:$sum" --service postgres`,
 		Args: takes(),

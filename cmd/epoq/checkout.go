@@ -22,7 +22,7 @@ func (f *checkoutFlags) add(command *cobra.Command, dirUsage string) {
 	f.command = command
 	command.Flags().StringVar(&f.dir, "dir", "", dirUsage)
 	command.Flags().StringVar(&f.root, "root", config.DefaultRoot, "without a configuration: the `DIRECTORY` of the models, as git.root")
-	command.Flags().BoolVar(&f.coa, "coa", false, "without a configuration: COA renders the models, so do not")
+	command.Flags().BoolVar(&f.coa, "coa", false, "without a configuration: leave the rendering of models to COA")
 }
 
 // configured reports whether the configuration counts. With a working copy it does only if --config is given.

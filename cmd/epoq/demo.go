@@ -28,7 +28,8 @@ trouble, such as a failed deploy or a full disk, for you to rehearse on.
 
 With --postgres it starts a PostgreSQL of its own, whose programs must be installed.
 Two apps are bound to a database there: one writes a row, the other reads it, and an
-unbind locks the first out.`,
+unbind locks the first out. Then a dropped table is restored, and a deleted instance
+is copied from its final backup.`,
 		Example: "  epoq demo\n  epoq demo --postgres\n  epoq demo --serve --dir /tmp/epoq-demo",
 		Args:    takes(),
 		RunE:    c.runs(func(ctx context.Context, _ []string) error { return demo.Run(ctx, options) }),

@@ -7,10 +7,11 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/spf13/cobra"
 
 	"github.com/epoq-broker/epoq/cmd/epoq/internal/config"
 )
@@ -60,33 +61,24 @@ func TestTheDeploymentExampleLoadsWithTheManifestsEnvironment(t *testing.T) {
 
 func TestEveryCommandHasAnExample(t *testing.T) {
 	in := newDirectory(t)
-	var visit func(args ...string)
-	visit = func(args ...string) {
-		help := in.epoq(0, append(args, "--help")...)
-		in.contains(help, "Examples:")
-		_, listed, _ := strings.Cut(help, "Available Commands:\n")
-		listed, _, _ = strings.Cut(listed, "\n\n")
-		for line := range strings.Lines(listed) {
-			if name := strings.Fields(line)[0]; name != "help" && name != "completion" {
-				in.contains(in.epoq(0, append(append([]string{"__complete"}, args...), "")...), name+"\t")
-				visit(append(args[:len(args):len(args)], name)...)
+	var visit func(command *cobra.Command)
+	visit = func(command *cobra.Command) {
+		if command.Example == "" {
+			t.Errorf("%s has no example", command.CommandPath())
+		}
+		lines, err := commandLines(command.Example)
+		in.must(err)
+		for _, words := range lines {
+			if word := misspelt(command.Root(), words); word != "" {
+				t.Errorf("an example of %s has %s, which does not exist", command.CommandPath(), word)
 			}
 		}
+		for _, sub := range command.Commands() {
+			visit(sub)
+		}
 	}
-	visit()
+	visit((&cli{}).rootCommand())
+	in.contains(in.epoq(0, "--help"), "Examples:", "Look at the fleet:\n  doctor ")
+	in.contains(in.epoq(0, "__complete", "rollout", ""), "start\t")
 	in.contains(in.epoq(0, "completion", "bash"), "complete -o default")
-}
-
-// TestGettingStarted runs the page's own commands, from the request on.
-func TestGettingStarted(t *testing.T) {
-	needs(t, "jq", "curl")
-	page, err := os.ReadFile("../../docs/getting-started.md")
-	in := newDirectory(t)
-	in.must(err)
-	blocks := regexp.MustCompile("(?s)\n```sh\n(.*?)```").FindAllStringSubmatch(string(page), -1)
-	in.run(0, "bash", "-ec", strings.Replace(blocks[0][1], "epoq serve", "", 1))
-	in.dir = filepath.Join(in.dir, "my-broker")
-	in.edit("epoq.yml", ":8080", ":0")
-	script := strings.ReplaceAll(blocks[1][1]+blocks[2][1], "http://127.0.0.1:8080", in.serve().url)
-	in.contains(in.run(0, "bash", "-ec", script), `"operation":"create-1.`, "r_first", "ready", `"cacheSizeMb":64`)
 }

@@ -27,26 +27,12 @@ func TestDemoOnPostgres(t *testing.T) {
 func TestAnInstanceWithOneSharedRoleGainsUsersByAnUpgrade(t *testing.T) {
 	server := servertest.Shared(t, localserver.PostgreSQL)
 	const name, rolePassword = "upgraded_example", "shared-by-all"
-	open := func(username, password, database string) *sql.DB {
-		db, err := server.Open(username, password, database)
-		if err != nil {
-			t.Fatal(err)
-		}
-		db.SetMaxIdleConns(0) // a restore ends the sessions
-		t.Cleanup(func() { _ = db.Close() })
-		return db
-	}
 	d := servingExample(t, "testdata/postgres-example-1.0.0")
-	run := func(db *sql.DB, statement string) {
-		t.Helper()
-		_, err := db.ExecContext(t.Context(), statement)
-		d.must(err)
-	}
 	// The release's scripts do this, with the director's variables.
-	admin := open(server.Username, server.Password, "postgres")
-	run(admin, "CREATE ROLE app LOGIN PASSWORD '"+rolePassword+"'")
-	run(admin, "CREATE DATABASE "+name)
-	run(open(server.Username, server.Password, name), "GRANT ALL ON SCHEMA public TO app")
+	admin := d.openDatabase(server, server.Username, server.Password, "postgres")
+	d.execute(admin, "CREATE ROLE app LOGIN PASSWORD '"+rolePassword+"'")
+	d.execute(admin, "CREATE DATABASE "+name)
+	d.execute(d.openDatabase(server, server.Username, server.Password, name), "GRANT ALL ON SCHEMA public TO app")
 	variables := "/" + d.director.Name() + "/pg_a/"
 	d.director.SetCredential(variables+"role_password", "password", rolePassword)
 	d.director.SetCredential(variables+"admin_password", "password", server.Password)
@@ -63,13 +49,13 @@ func TestAnInstanceWithOneSharedRoleGainsUsersByAnUpgrade(t *testing.T) {
 			Credentials struct{ Username, Password, Database string }
 		}
 		d.must(json.Unmarshal([]byte(answer), &binding))
-		return answer, open(binding.Credentials.Username, binding.Credentials.Password, binding.Credentials.Database)
+		return answer, d.openDatabase(server, binding.Credentials.Username, binding.Credentials.Password, binding.Credentials.Database)
 	}
 	d.ask(http.StatusAccepted, http.MethodPut, "a", smallPostgres, inASpace, `"parameters":{"database":"`+name+`"}`)
 	d.broker.ends("a", `"succeeded"`)
 	disk := d.director.Disks("pg_a")[0]
 	oldAnswer, oldApp := bind("old")
-	run(oldApp, "CREATE TABLE orders (id serial, item text); INSERT INTO orders (item) VALUES ('before')")
+	d.execute(oldApp, "CREATE TABLE orders (id serial, item text); INSERT INTO orders (item) VALUES ('before')")
 
 	d.commit("templates", func() {
 		d.git("templates", "rm", "-r", "services/postgres.yml", "coab-depls/postgres")
@@ -81,12 +67,12 @@ func TestAnInstanceWithOneSharedRoleGainsUsersByAnUpgrade(t *testing.T) {
 	mustEqual(t, "the old binding", oldAnswer, d.broker.send(http.StatusOK, http.MethodGet, bindings+"old", ""))
 
 	_, newApp := bind("new")
-	run(newApp, "ALTER TABLE orders ADD note text; INSERT INTO orders (item) VALUES ('new')")
+	d.execute(newApp, "ALTER TABLE orders ADD note text; INSERT INTO orders (item) VALUES ('new')")
 	d.director.InstallPackage("postgres-17", filepath.Dir(server.Clients))
 	d.epoq(0, "backup", "run", "a", "--wait")
-	run(newApp, "DROP TABLE orders")
+	d.execute(newApp, "DROP TABLE orders")
 	d.epoq(0, "backup", "restore", "a", "--yes", "--wait")
-	run(oldApp, "INSERT INTO orders (item) VALUES ('old')")
+	d.execute(oldApp, "INSERT INTO orders (item) VALUES ('old')")
 	for _, id := range []string{"old", "new"} {
 		d.broker.send(http.StatusOK, http.MethodDelete, bindings+id+"?service_id=postgres-service&plan_id=6f1c0a52-7a0e-4d0b-9a55-3d1e8c2b7f10", "")
 	}

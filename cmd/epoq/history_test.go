@@ -1,31 +1,31 @@
 package main
 
 import (
+	"fmt"
 	"net/http"
-	"os"
-	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
 
-// TestCuttingHistory runs the commands of docs/hosts.md beside a running broker.
+// TestCuttingHistory runs the commands of docs/reference/git-hosts.md beside a running broker.
 func TestCuttingHistory(t *testing.T) {
 	d := newDatabases(t)
 	d.update(`{"disk":100}`, `"succeeded"`)
-	page, err := os.ReadFile("../../docs/hosts.md")
-	d.must(err)
-	script := regexp.MustCompile("(?s)\n```sh\n(git clone --bare .*?)```").FindStringSubmatch(string(page))[1]
-	d.env = append(d.env, "GIT_AUTHOR_NAME=Op", "GIT_AUTHOR_EMAIL=op@localhost", "GIT_COMMITTER_NAME=Op", "GIT_COMMITTER_EMAIL=op@localhost")
+	script := readPage(t, "docs/reference/git-hosts.md").code("sh")[0]
 	d.backUp()
 
 	for _, name := range []string{"templates", "secrets"} {
-		remote := name + ".git"
-		tip, files := strings.TrimSpace(d.git(remote, "rev-parse", "main")), d.git(remote, "rev-parse", "main^{tree}")
-		d.run(0, "bash", "-ec", "URL=$PWD/"+remote+"; mkdir cut-"+name+"; cd cut-"+name+"\n"+script)
+		remote, archive := name+".git", "cut-"+name+"/archive.git"
+		// A health check may commit at any time. The cut is then refused, and begun again.
+		d.follow(fmt.Sprintf("URL=$PWD/%s; for _ in 1 2 3 4 5; do rm -rf cut-%s; mkdir cut-%[2]s; (cd cut-%[2]s\n%s) && exit; done; exit 1", remote, name, script))
+		old := strings.TrimSpace(d.git(archive, "rev-parse", "main"))
+		history := strings.Fields(d.git(remote, "rev-list", "--reverse", "main"))
+		if slices.Contains(history, old) {
+			t.Fatalf("the %s still have their old history", name)
+		}
+		mustEqual(t, "files", d.git(archive, "rev-parse", "main^{tree}"), d.git(remote, "rev-parse", history[1]+"^{tree}"))
 		d.git(remote, "gc", "--prune=now")
-		mustEqual(t, "commits", "2\n", d.git(remote, "rev-list", "--count", "main"))
-		mustEqual(t, "files", files, d.git(remote, "rev-parse", "main^{tree}"))
-		d.contains(d.git("cut-"+name+"/archive.git", "rev-list", "main"), tip)
 	}
 
 	d.ask(http.StatusOK, http.MethodGet, "a")

@@ -37,9 +37,7 @@ type cli struct {
 // A usageError is a wrong command line that a command has found for itself.
 type usageError struct{ error }
 
-// run returns the exit code: 0 for success, 1 for failure, 2 for wrong usage.
-func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	c := &cli{stdout: stdout, stderr: stderr}
+func (c *cli) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "epoq",
 		Short:         "An Open Service Broker for dedicated BOSH deployments, with git as its only database",
@@ -50,16 +48,28 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	}
 	root.PersistentFlags().StringVar(&c.configPath, "config", "epoq.yml", "the configuration `FILE`")
 	root.PersistentFlags().StringVar(&c.operator, "operator", "", "your `NAME` in the log; by default $"+operatorVariable+", or else user@host")
-	root.AddCommand(
-		c.demoCommand(), c.initCommand(), c.importCommand(), c.adoptCommand(), c.versionCommand(),
-		c.serveCommand(), c.registerCommand(), c.checkCommand(), c.diffCommand(), c.bumpCommand(),
-		c.pipelineCommand(), c.pendingCommand(), c.renderCommand(), c.reportCommand(),
-		c.instancesCommand(), c.showCommand(), c.logCommand(), c.doctorCommand(), c.actionCommand(), c.ownerCommand(),
-		c.rolloutCommand(), c.upgradeCommand(), c.holdCommand(), c.unholdCommand(),
-		c.redeployCommand(), c.rollbackCommand(), c.deleteCommand(), c.undeleteCommand(),
-		c.backupCommand(),
-	)
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, command := range commands {
+			command.GroupID = title
+		}
+		root.AddCommand(commands...)
+	}
+	group("Set up", c.demoCommand(), c.initCommand(), c.serveCommand(), c.registerCommand(), c.importCommand(), c.adoptCommand())
+	group("Look at the fleet", c.instancesCommand(), c.showCommand(), c.logCommand(), c.doctorCommand())
+	group("Change a service", c.checkCommand(), c.diffCommand(), c.bumpCommand(), c.rolloutCommand())
+	group("Work on one instance", c.backupCommand(), c.actionCommand(), c.upgradeCommand(), c.holdCommand(), c.unholdCommand(),
+		c.redeployCommand(), c.rollbackCommand(), c.deleteCommand(), c.undeleteCommand(), c.ownerCommand())
+	group("Deploy from a CI", c.pipelineCommand(), c.pendingCommand(), c.renderCommand(), c.reportCommand())
+	root.AddCommand(c.versionCommand())
 	c.completeIDs(root)
+	return root
+}
+
+// run returns the exit code: 0 for success, 1 for failure, 2 for wrong usage.
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	c := &cli{stdout: stdout, stderr: stderr}
+	root := c.rootCommand()
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

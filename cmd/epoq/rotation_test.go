@@ -11,7 +11,7 @@ import (
 	"github.com/epoq-broker/epoq/operators/director/simulator"
 )
 
-// The tests in this file follow docs/guides/secrets.md.
+// The tests in this file follow docs/guides/rotating-secrets.md.
 
 func TestRotatingAPassword(t *testing.T) {
 	d := newDatabases(t)

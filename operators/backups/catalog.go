@@ -1,7 +1,7 @@
 // Package backups keeps backups, compressed and encrypted, in a directory or an S3 bucket.
 //
 // The store is its own catalog: a backup exists once its description has been written, which is
-// done last. docs/reference/backup-format.md has the layout.
+// done last. docs/reference/backups.md has the layout.
 package backups
 
 import (

@@ -362,7 +362,7 @@ func TestCheckLeavesNothing(t *testing.T) {
 	})
 }
 
-// The commands are those of docs/reference/backup-format.md.
+// The commands are those of docs/reference/backups.md.
 func TestAgeAndZstdAloneOpenABackup(t *testing.T) {
 	t.Parallel()
 	needs(t, "age", "age-keygen", "zstd")

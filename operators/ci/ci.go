@@ -1,5 +1,5 @@
 // Package ci gives another CI the pieces of a pipeline: the work that is pending,
-// an instance's manifest, and a way to report. docs/ci-contract.md describes them.
+// an instance's manifest, and a way to report. docs/reference/ci-contract.md describes them.
 package ci
 
 import (

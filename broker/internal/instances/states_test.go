@@ -10,7 +10,7 @@ import (
 	"github.com/epoq-broker/epoq/completion"
 )
 
-// TestEveryRequestInEveryState is the table in docs/api.md.
+// TestEveryRequestInEveryState is the table in docs/reference/api.md.
 func TestEveryRequestInEveryState(t *testing.T) {
 	size := func(n int) string { return brokertest.Parameters(fmt.Sprintf(`{"size":%d}`, n)) }
 	creating := func(r *brokertest.Replica, id string) string { return r.Put(id, size(2)).Token() }

@@ -60,10 +60,15 @@ func TestMetrics(t *testing.T) {
 		return strings.Contains(text, "epoq_clock_skew_seconds")
 	})
 
-	for _, page := range []string{"../../../docs/deployment.md", "../../../docs/examples/deploy/alerts.yml"} {
+	for _, page := range []string{"../../../docs/reference/monitoring.md", "../../../docs/examples/deploy/alerts.yml"} {
 		data, err := os.ReadFile(page)
 		r.Must(err)
 		r.Contains(text, regexp.MustCompile(`epoq_\w+`).FindAllString(string(data), -1)...)
+	}
+	manual, err := os.ReadFile("../../../docs/reference/monitoring.md")
+	r.Must(err)
+	for _, metric := range regexp.MustCompile(`# TYPE (epoq_\w+)`).FindAllStringSubmatch(text, -1) {
+		r.Contains(string(manual), metric[1])
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
-// startOtherCI starts a CI that has `epoq pending`, `render` and `report`, and keeps to docs/ci-contract.md.
+// startOtherCI starts a CI that has `epoq pending`, `render` and `report`, and keeps to docs/reference/ci-contract.md.
 func (w *world) startOtherCI() {
 	k := w.newWorker("the CI")
 	w.worker = k

@@ -169,7 +169,7 @@ func (in *instance) has(findings []broker.Finding, kinds ...string) bool {
 	return slices.ContainsFunc(in.kindsIn(findings), func(kind string) bool { return slices.Contains(kinds, kind) })
 }
 
-// signsOfRestore are the findings that docs/recovery.md names for one.
+// signsOfRestore are the findings that docs/guides/recovery.md names for one.
 var signsOfRestore = []string{"restore", "no-templates", "superseded", "disabled", "orphan", "marker", "missing"}
 
 // atRest compares what the platform believes of an instance with what the director has.
@@ -301,7 +301,7 @@ func (w *world) probe(in *instance) {
 }
 
 // metLaterDeploy reports whether an update was stopped, since it would have undone a deploy that a restore has taken
-// from git. That puts the deploy on record, and docs/recovery.md says to send the update again.
+// from git. That puts the deploy on record, and docs/guides/recovery.md says to send the update again.
 func (in *instance) metLaterDeploy(r *request) bool {
 	wasStopped := in.undoStopped > r.sent || strings.Contains(r.description, "would have undone it")
 	return in.restored && r.outcome == failed && wasStopped

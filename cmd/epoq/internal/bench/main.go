@@ -1,5 +1,5 @@
 // Bench measures a built epoq binary beside the git CLI, against real git over
-// loopback HTTP, and prints the table of docs/performance.md. A missed target
+// loopback HTTP, and prints the table of docs/internals/performance.md. A missed target
 // is shown as missed. Only a wrong answer fails the run.
 package main
 
