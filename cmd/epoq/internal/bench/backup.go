@@ -38,6 +38,10 @@ type backupSite struct {
 	dump  *dump
 }
 
+// measureBackup has each side write backups into one directory, of rows that compress to a third.
+// Epoq's time is from a backup's start to its finish as its description has them, in a new broker
+// whose peak memory is then read. Each backup is verified. The other side is OpenSSH, zstd and age at
+// their defaults, and a flush to the disk.
 func (l *lab) measureBackup(ctx context.Context) (rows []row, err error) {
 	size := l.backupMB * 1e6
 	measure := "A backup of " + megabytes(float64(size))

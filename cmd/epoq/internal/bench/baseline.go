@@ -57,7 +57,10 @@ func (c clone) publish(ctx context.Context, f files) error {
 	return c.run(ctx, []string{"push", "--quiet", "origin", "main"})
 }
 
-// A baseline creates instances as COAB does, in clones that it keeps.
+// A baseline creates instances as COAB does, in clones that it keeps: fetch, reset, write,
+// add, commit and push, for the templates and then the secrets. It writes the same files as
+// the broker, but renders nothing and serves no HTTP. It uses the git CLI. COAB itself uses
+// JGit and writes links in place of copies, and is not measured.
 type baseline struct{ templates, secrets clone }
 
 func newBaseline(ctx context.Context, s site) (b baseline, err error) {

@@ -18,6 +18,7 @@ func TestBench(t *testing.T) {
 	}
 	o, err := parseOptions([]string{"-epoq", binary, "-fleets=5,5,5", "-samples=1", "-clients=2", "-window=10ms", "-backup-mb=1"})
 	must(t, err)
+	o.measures = allMeasures
 	o.skipDiskWaits, o.floodRequests = true, 2
 	work := t.TempDir()
 	t.Setenv("TMPDIR", work)
@@ -26,7 +27,7 @@ func TestBench(t *testing.T) {
 	t.Run("prints every measure and leaves nothing behind", func(t *testing.T) {
 		var table bytes.Buffer
 		must(t, run(t.Context(), o, &table, t.Output()))
-		for _, want := range []string{"| PUT until", "| 2 concurrent PUTs", "| A bind", "| A backup", "| last_operation", "| Git requests", "| Start until", "| Peak memory", "| Commits of a round", "--dry-run`"} {
+		for _, want := range []string{"| PUT until", "with git 20 ms away", "| GOMEMLIMIT=340MiB |", "| 2 concurrent PUTs", "| A bind", "| A backup", "| last_operation", "| Git requests", "| Start until", "| Peak memory", "| Commits of a round", "--dry-run`"} {
 			if !strings.Contains(table.String(), want) {
 				t.Errorf("the table lacks %q:\n%s", want, &table)
 			}
@@ -81,9 +82,9 @@ func TestBench(t *testing.T) {
 
 func TestTheBrokerRunsWithTheLimitOfTheDeploymentExamples(t *testing.T) {
 	for name, want := range map[string]string{
-		"manifest.yml":   "GOMEMLIMIT: " + goMemLimit,
-		"kubernetes.yml": "{name: GOMEMLIMIT, value: " + goMemLimit + "}",
-		"Dockerfile":     "ENV GOMEMLIMIT=" + goMemLimit,
+		"manifest.yml":   "GOMEMLIMIT: " + goMemLimit(exampleFleet),
+		"kubernetes.yml": "{name: GOMEMLIMIT, value: " + goMemLimit(exampleFleet) + "}",
+		"Dockerfile":     "ENV GOMEMLIMIT=" + goMemLimit(exampleFleet),
 	} {
 		text, err := os.ReadFile("../../../../docs/examples/deploy/" + name)
 		must(t, err)

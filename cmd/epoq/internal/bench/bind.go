@@ -24,6 +24,10 @@ const databaseKey = `database:
   ca_cert: ((server_tls.ca))
 `
 
+// measureBind binds one instance again and again, on a local PostgreSQL with TLS and the simulated
+// CredHub. The other side makes two commits to a copy of the repository, has CredHub generate a
+// password, and has the driver make a user and let it in. Then all clients bind at once, and each must
+// be able to log in.
 func (l *lab) measureBind(ctx context.Context) (rows []row, err error) {
 	const measure = "A bind, with a user on PostgreSQL"
 	server, err := localserver.Start(ctx, localserver.PostgreSQL, localserver.Options{})

@@ -27,8 +27,14 @@ git:
 
 const external = "pipeline: {kind: external}"
 
-// goMemLimit is the GOMEMLIMIT of the deployment examples.
-const goMemLimit = "340MiB"
+// The deployment examples set a GOMEMLIMIT of so many MiB, for up to so many instances.
+const exampleMemLimit, exampleFleet = 340, 10_000
+
+// goMemLimit grows in proportion beyond the examples' fleet, as what the broker holds does.
+// With a limit below that, the figures would be those of a collector that never rests.
+func goMemLimit(instances int) string {
+	return fmt.Sprintf("%dMiB", exampleMemLimit*max(instances, exampleFleet)/exampleFleet)
+}
 
 var listening = regexp.MustCompile(`msg=listening address=(\S+) `)
 
@@ -70,7 +76,7 @@ func (l *lab) withBroker(ctx context.Context, s site, use func(*broker) error) e
 	defer func() { _ = log.Close() }()
 
 	cmd := l.epoq(ctx, s, "serve")
-	cmd.Env = append(os.Environ(), "GOMEMLIMIT="+goMemLimit)
+	cmd.Env = append(os.Environ(), "GOMEMLIMIT="+goMemLimit(l.large))
 	cmd.Stderr = log
 	exited := make(chan error, 1)
 	b.startup, err = timed(func() error {

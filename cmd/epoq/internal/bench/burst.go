@@ -9,6 +9,9 @@ import (
 // fleet grows by no more than about a quarter.
 const putsPerClient = 4
 
+// measureBurst takes each sample on new copies of the fleet. Every client sends putsPerClient distinct
+// PUTs, which are checked as in measurePut. Then git pushes prepared commits of the same files to the
+// templates repository, one at a time. Its rate comes from the median push.
 func (l *lab) measureBurst(ctx context.Context) ([]row, error) {
 	prepared, commits, err := l.prepareCommits(ctx)
 	if err != nil {

@@ -15,6 +15,8 @@ const (
 	taskWindows, directorWindows = 10, 100
 )
 
+// measureDirectors has one run for each side: one broker with the built-in pipeline, and simulated
+// directors of workersPerDirector workers each.
 func (l *lab) measureDirectors(ctx context.Context) ([]row, error) {
 	alone, err := l.deployOn(ctx, 1)
 	if err != nil {

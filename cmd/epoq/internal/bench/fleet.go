@@ -148,7 +148,13 @@ func write(ctx context.Context, store *gitstore.Store, groups iter.Seq[files]) e
 	return err
 }
 
-// fleet returns a new copy of the repositories of so many ready instances.
+// fleet returns a new copy of the repositories of so many ready instances, so that each side of a
+// measure has its own.
+//
+// The binary has created, rendered, reported and settled one instance, in the pinned layout. Its files
+// are copied for the others, each with its own id, name, organization, space, user and parameter, so
+// every manifest is distinct. The history is a few commits long. The broker must report every instance
+// as ready.
 func (l *lab) fleet(ctx context.Context, size int, purpose string) (site, error) {
 	original, ok := l.fleets[size]
 	if !ok {
@@ -176,23 +182,35 @@ func (l *lab) buildFleet(ctx context.Context, size int, each contents) (site, er
 	if err != nil {
 		return s, err
 	}
-	fill := func(r repository, seeds files) error {
-		err := r.commit(ctx, func(yield func(files) bool) {
-			for i := seed + 1; i < instance(size); i++ {
+	return s, both(
+		func() error { return s.templates.fill(ctx, size, each.templates) },
+		func() error { return s.secrets.fill(ctx, size, each.secrets) },
+	)
+}
+
+// instancesPerCommit bounds the memory that building a fleet takes: a commit's files are all held whole.
+const instancesPerCommit = 10_000
+
+// fill adds the instances after the seed, and repacks as a server's own gc would.
+func (r repository) fill(ctx context.Context, size int, seeds files) error {
+	store, err := r.store()
+	if err != nil {
+		return err
+	}
+	for first := seed + 1; first < instance(size); first += instancesPerCommit {
+		err := write(ctx, store, func(yield func(files) bool) {
+			for i := first; i < min(first+instancesPerCommit, instance(size)); i++ {
 				if !yield(seeds.of(i)) {
 					return
 				}
 			}
 		})
-		if err == nil { // as a server's own gc would leave it
-			_, err = git(ctx, r.dir, "repack", "-adfq")
+		if err != nil {
+			return err
 		}
-		return err
 	}
-	return s, both(
-		func() error { return fill(s.templates, each.templates) },
-		func() error { return fill(s.secrets, each.secrets) },
-	)
+	_, err = git(ctx, r.dir, "repack", "-adfq")
+	return err
 }
 
 // operations returns the token of each instance's creation.

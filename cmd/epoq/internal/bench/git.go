@@ -43,8 +43,9 @@ func (r repository) create(ctx context.Context) error {
 	return err
 }
 
+// store is patient, since the server is silent while it checks a push of thousands of instances.
 func (r repository) store() (*gitstore.Store, error) {
-	return gitstore.New(gitstore.Options{URL: r.url})
+	return gitstore.New(gitstore.Options{URL: r.url, Timeout: waitTimeout})
 }
 
 // tip reads the branch's file, since running git would give a late push time to land.

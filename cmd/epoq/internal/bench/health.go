@@ -14,8 +14,9 @@ import (
 	"github.com/epoq-broker/epoq/templates/record"
 )
 
-// measureHealth lets three replicas watch a fleet. The interval is far too short for
-// it, so each round is followed by a pause of its own length.
+// measureHealth lets three replicas watch a fleet on the simulated director. The interval is far too
+// short for it, so each round is followed by a pause of its own length. The commits are those of the
+// second round. Updates are timed in the pause after it, and as many during the third.
 func (l *lab) measureHealth(ctx context.Context) ([]row, error) {
 	s, err := l.fleet(ctx, l.large, "health")
 	if err != nil {

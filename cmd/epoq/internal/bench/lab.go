@@ -19,7 +19,8 @@ import (
 )
 
 // A lab is what the measures share: a work directory, the git server that
-// serves it, and the fleets built so far.
+// serves it, and the fleets built so far. That server is git itself behind smart
+// HTTP. It checks every object that it receives, and never runs git gc.
 type lab struct {
 	options
 	dir         string
@@ -27,6 +28,7 @@ type lab struct {
 	gitRequests atomic.Int64
 	pushed      sync.Map    // by a repository's URL, an *atomic.Int64 of bytes
 	farAway     atomic.Bool // each git request takes 100 to 300 ms longer
+	distant     atomic.Bool // each round trip to git takes distance
 	progress    io.Writer
 	began       time.Time
 
@@ -45,7 +47,7 @@ func openLab(o options, progress io.Writer) (*lab, error) {
 	}
 	l := &lab{options: o, dir: dir, progress: progress, began: time.Now(), fleets: map[int]site{}}
 	repositories := gitserver.Handler(dir)
-	l.server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	l.server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		l.gitRequests.Add(1)
 		if path, isPush := strings.CutSuffix(r.URL.Path, "/git-receive-pack"); isPush {
 			r.Body = countedBody{r.Body, l.bytesPushed("http://" + r.Host + path)}
@@ -53,8 +55,13 @@ func openLab(o options, progress io.Writer) (*lab, error) {
 		if l.farAway.Load() {
 			time.Sleep(100*time.Millisecond + rand.N(200*time.Millisecond))
 		}
+		if trips := roundTrips(r); l.distant.Load() {
+			time.Sleep(time.Duration(trips) * distance)
+		}
 		repositories.ServeHTTP(w, r)
 	}))
+	l.server.Config.ConnContext = withConnection
+	l.server.Start()
 	return l, nil
 }
 

@@ -20,6 +20,9 @@ const (
 	maxMemoryGrowth = 1.1
 )
 
+// measureMemory reads the broker's peak, which is Linux's VmHWM, once every instance is polled, and
+// again once half of them are updated, one for each client at a time. VmRSS is read after each such
+// round, and the medians of the rounds' fifths are compared. Nothing scrapes /metrics.
 func (l *lab) measureMemory(ctx context.Context) (rows []row, err error) {
 	if runtime.GOOS != "linux" {
 		return []row{{measure: "Peak memory at " + thousands(l.large), epoq: "not measured"}}, nil
@@ -31,10 +34,7 @@ func (l *lab) measureMemory(ctx context.Context) (rows []row, err error) {
 	updates := max(1, l.large/2)
 	err = l.withBroker(ctx, s, func(b *broker) error {
 		operations := l.operations(l.large)
-		if err := b.pollEach(ctx, operations); err != nil {
-			return err
-		}
-		polled, err := b.memory("VmHWM")
+		polled, err := b.peakOncePolled(ctx, operations)
 		if err != nil {
 			return err
 		}
@@ -42,10 +42,7 @@ func (l *lab) measureMemory(ctx context.Context) (rows []row, err error) {
 		if err != nil {
 			return err
 		}
-		if err := b.pollEach(ctx, operations); err != nil {
-			return err
-		}
-		peak, err := b.memory("VmHWM")
+		peak, err := b.peakOncePolled(ctx, operations)
 		var fifths [5]float64
 		var shown []string
 		for n := range fifths {
@@ -69,7 +66,35 @@ func (l *lab) measureMemory(ctx context.Context) (rows []row, err error) {
 	return rows, err
 }
 
-// measureDeployed starts a broker on a fleet whose creates are all accepted, and lets it deploy them.
+// measurePolled is the first row of measureMemory, for a fleet too large to update. It has no target.
+func (l *lab) measurePolled(ctx context.Context) ([]row, error) {
+	measure := "Peak memory at " + thousands(l.large) + ", every instance polled"
+	if runtime.GOOS != "linux" {
+		return []row{{measure: measure, epoq: "not measured"}}, nil
+	}
+	s, err := l.fleet(ctx, l.large, "polled")
+	if err != nil {
+		return nil, err
+	}
+	var peak float64
+	err = l.withBroker(ctx, s, func(b *broker) (err error) {
+		peak, err = b.peakOncePolled(ctx, l.operations(l.large))
+		return err
+	})
+	return []row{{measure: measure, epoq: megabytes(peak), against: "GOMEMLIMIT=" + goMemLimit(l.large)}}, err
+}
+
+// peakOncePolled polls every instance, and returns the most memory that the broker has had since it started.
+func (b *broker) peakOncePolled(ctx context.Context, operations []string) (float64, error) {
+	if err := b.pollEach(ctx, operations); err != nil {
+		return 0, err
+	}
+	return b.memory("VmHWM")
+}
+
+// measureDeployed starts a broker on a fleet whose creates are all accepted. Its own pipeline deploys
+// them on the simulated director, as many at a time as there are clients. Every instance is then
+// polled, and the peak is read.
 func (l *lab) measureDeployed(ctx context.Context) ([]row, error) {
 	measure := "Peak memory once the built-in pipeline has deployed " + thousands(l.large)
 	if runtime.GOOS != "linux" {
@@ -105,10 +130,7 @@ func (l *lab) measureDeployed(ctx context.Context) ([]row, error) {
 		if deployed := len(director.Deployments()); deployed != l.large-1 {
 			return fmt.Errorf("the director has %d deployments", deployed)
 		}
-		if err := b.pollEach(ctx, l.operations(l.large)); err != nil {
-			return err
-		}
-		peak, err = b.memory("VmHWM")
+		peak, err = b.peakOncePolled(ctx, l.operations(l.large))
 		return err
 	})
 	return []row{peakRow(measure, peak)}, err

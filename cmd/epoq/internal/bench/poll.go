@@ -21,6 +21,9 @@ const (
 	checkSlack = 2
 )
 
+// measurePoll polls every instance once, and then loads last_operation and /healthz in turn, for a
+// window each. Polls rotate over the whole fleet. Git's requests are then counted at a low poll rate
+// and at the highest.
 func (l *lab) measurePoll(ctx context.Context) (rows []row, err error) {
 	s, err := l.fleet(ctx, l.large, "poll")
 	if err != nil {

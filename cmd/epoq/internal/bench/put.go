@@ -9,6 +9,8 @@ import (
 // warmUps are the first samples of the broker and of the baseline, which do not count.
 const warmUps = 2
 
+// measurePut times creates by the broker and by the baseline, in turn. Both branches' tips are read
+// when an answer arrives, and must hold every file of the instance.
 func (l *lab) measurePut(ctx context.Context) (rows []row, err error) {
 	for _, fleet := range []struct {
 		size, samples int

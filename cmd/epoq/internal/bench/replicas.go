@@ -19,6 +19,9 @@ const (
 	replicaWindows = 40
 )
 
+// measureReplicas has one run for each side, with the built-in pipeline and the simulated director.
+// Each replica has clientsPerReplica clients, and each git request is held for 100 to 300 ms at
+// random. Any refusal fails the run.
 func (l *lab) measureReplicas(ctx context.Context) ([]row, error) {
 	alone, err := l.createOn(ctx, 1)
 	if err != nil {

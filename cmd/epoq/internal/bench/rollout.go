@@ -26,7 +26,8 @@ func (l *lab) outdatedFleet(ctx context.Context, size int, purpose string) (site
 	}}))
 }
 
-// measureDryRun compares the processor time of two commands on one fleet, after a new stemcell.
+// measureDryRun runs two commands once each on one fleet, after a new stemcell. The time is the
+// process's own, in user and system mode.
 func (l *lab) measureDryRun(ctx context.Context) ([]row, error) {
 	s, err := l.outdatedFleet(ctx, l.large, "dry-run")
 	if err != nil {
@@ -65,8 +66,13 @@ const (
 	maxPushedGrowth = 1.2
 )
 
-// measureRollout has the two sides take turns. The large run lasts minutes, in which a shared
-// machine's speed changes by more than the target allows, so the medium ones are spread over it.
+// measureRollout compares one rollout of a new stemcell to the large fleet with the mean of several to
+// the medium one. Each has a step in flight for every client, and the benchmark as its pipeline. CPU
+// is that of `epoq rollout start` and of the broker together. Bytes are those pushed to the templates.
+//
+// The large run lasts minutes, in which a shared machine's speed changes by more than the target
+// allows. So one medium run comes before it, one after, and one for each sample is spread over it. The
+// large one waits during those, and what its broker spends on waiting counts.
 func (l *lab) measureRollout(ctx context.Context) ([]row, error) {
 	var sum rolloutCost
 	runs := 0

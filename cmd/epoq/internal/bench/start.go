@@ -5,6 +5,8 @@ import (
 	"fmt"
 )
 
+// measureStart times starts of the process until /readyz says yes, in turn with bare clones of depth 1
+// of both repositories.
 func (l *lab) measureStart(ctx context.Context) ([]row, error) {
 	s, err := l.fleet(ctx, l.large, "start")
 	if err != nil {

@@ -26,7 +26,7 @@ func (s samples) span(show func(float64) string) string {
 	return fmt.Sprintf("%s (%s to %s)", show(s.median()), show(slices.Min(s)), show(slices.Max(s)))
 }
 
-// A row is one line of the table. One that was not measured has no verdict.
+// A row is one line of the table. One that was not measured has no verdict, and one with no target at most a ratio.
 type row struct {
 	measure, epoq, against string
 	verdict                verdict
@@ -39,12 +39,14 @@ type verdict struct {
 
 // atLeast and atMost round in Epoq's disfavour, so that a missed target never prints as met.
 func atLeast(ratio, target float64) verdict {
-	return verdict{fmt.Sprintf("%.2f×", math.Floor(ratio*100)/100), fmt.Sprintf("at least %g×", target), ratio >= target}
+	return verdict{roundedDown(ratio), fmt.Sprintf("at least %g×", target), ratio >= target}
 }
 
 func atMost(ratio, target float64) verdict {
 	return verdict{fmt.Sprintf("%.2f×", math.Ceil(ratio*100)/100), fmt.Sprintf("at most %g×", target), ratio <= target}
 }
+
+func roundedDown(ratio float64) string { return fmt.Sprintf("%.2f×", math.Floor(ratio*100)/100) }
 
 func printTable(w io.Writer, rows []row) {
 	fmt.Fprint(w, "| Measure | Epoq | Against | Ratio | Target | Result |\n|---|---|---|---|---|---|\n")
@@ -52,7 +54,7 @@ func printTable(w io.Writer, rows []row) {
 		result := "**missed**"
 		if r.verdict.met {
 			result = "met"
-		} else if r.verdict == (verdict{}) {
+		} else if r.verdict.target == "" {
 			result = ""
 		}
 		fmt.Fprintf(w, "| %s |\n", strings.Join([]string{r.measure, r.epoq, r.against, r.verdict.ratio, r.verdict.target, result}, " | "))
