@@ -1,6 +1,26 @@
 // Package gitstore uses one branch of a git repository as a database. Reads
 // come from immutable in-memory snapshots of its tip, and writes are commits
 // pushed by compare-and-swap, so any number of processes may share the branch.
+//
+// It uses go-git for git's wire messages, but not its Worktree, Remote.Push,
+// Remote.Fetch or object storage. One reason is speed:
+//
+//   - A commit through a Worktree is slower than one through the git CLI, and falls
+//     further behind as the tree grows.
+//   - Remote.Push is slower than a pack of only the new objects, and slows further as
+//     a shallow clone gains commits. Sent as a delta, a fleet's largest tree adds
+//     almost nothing to that pack.
+//   - Remote.Fetch asks for no thin pack, so a shallow fetch of one commit brings the
+//     whole snapshot, and costs about as much as a new clone.
+//
+// The other is correctness. As of go-git v5.19.4:
+//
+//   - A fetch without a depth into a shallow clone can leave objects out with no error,
+//     and a missing tree reads as a file that is not there.
+//   - Remote.Push returns no error for a reply with no status for the branch, and
+//     fast-forwards a branch that was rewound.
+//   - Its storage is not safe for concurrent use, its ssh transport ignores the context
+//     while it connects, and its in-process server does not compare the old tip.
 package gitstore
 
 import (
