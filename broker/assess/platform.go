@@ -25,10 +25,7 @@ func (a Assessment) planOfPlatform() Condition {
 
 // PlanName returns the name of the plan that it runs on, or the id of one that the catalog lacks.
 func (a Assessment) PlanName() string {
-	if svc := a.seen.Service; svc != nil && svc.Plan(a.Running.PlanID) != nil {
-		return svc.Plan(a.Running.PlanID).Name
-	}
-	return a.Running.PlanID
+	return a.seen.Service.PlanName(a.Running.PlanID)
 }
 
 // owner finds an instance that no login can reach, or that only the first platform can.

@@ -80,6 +80,9 @@ func (i Instance) DrillStatus(now time.Time) completion.Status {
 	} else if len(i.Record.Settings.Errands.PostDeploy) > 0 {
 		return completion.Status{State: completion.Failed, Description: "The backup was restored, but the drill was deleted before its errands had run."}
 	}
+	if deleted.State == completion.Succeeded && !i.Record.Deletion.Approval {
+		deleted.Description = "The drill's copy is deleted."
+	}
 	deleted.Description = proven + " " + deleted.Description
 	return deleted
 }

@@ -28,7 +28,11 @@ needs "epoq serve", which finishes the drill also if you interrupt the command.`
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(c.stdout, "The drill %s restores the backup %s, in the deployment %s.\n", drill.InstanceID, drill.Backup, drill.Deployment)
+		place := "the new deployment"
+		if drill.OnParent {
+			place = "a new database on"
+		}
+		fmt.Fprintf(c.stdout, "The drill %s restores the backup %s into %s %s.\n", drill.InstanceID, drill.Backup, place, drill.Deployment)
 		return s.await(ctx, "drill", drill.InstanceID, c.stdout, func() (completion.Status, error) { return s.broker.Instances.DrillOutcome(ctx, drill) })
 	})
 	return command

@@ -77,7 +77,7 @@ taken before a restore: name one of them to undo that restore.`,
 func printRestore(out io.Writer, plan broker.RestorePlan, skipBackup bool) {
 	backup := plan.Backup
 	fmt.Fprintf(out, "This replaces the data of the instance %s of %s.\n", backup.InstanceID, backup.Service)
-	printItem(out, "name: %q, in the organization %s and the space %s", plan.Name, backup.Organization, backup.Space)
+	printItem(out, "name: %q, %s", plan.Name, plan.Whereabouts)
 	printItem(out, "backup: %s, taken at %s (%s)", backup.ID, backup.Started.UTC().Format(time.RFC3339), backup.Reason)
 	if skipBackup {
 		printItem(out, "NO backup is taken first, so whatever was written since then is lost")

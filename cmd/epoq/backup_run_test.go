@@ -32,7 +32,7 @@ func TestAnOperatorBacksUpRestoresAndDrills(t *testing.T) {
 	in.must(os.WriteFile(rows, []byte("tuesday"), 0o600))
 	in.contains(in.epoq(1, "backup", "restore", "orders"), "This replaces the data", "add --yes")
 	in.contains(in.epoq(1, "action", "run", "orders", "restore"), "`epoq backup restore`")
-	in.contains(in.epoq(0, "backup", "drill", "orders"), "The backup was restored")
+	in.contains(in.epoq(0, "backup", "drill", "orders"), "into the new deployment", "The backup was restored", "The drill's copy is deleted.")
 	holds("tuesday")
 	in.contains(in.epoq(0, "backup", "restore", "orders", "--yes", "--wait"), "Restored the backup ")
 	holds("monday")

@@ -103,7 +103,7 @@ func agrees(ctx context.Context, in io.Reader) bool {
 
 func printDeletion(out io.Writer, d broker.Deletion) {
 	fmt.Fprintf(out, "This deletes the instance %s of %s.\n", d.InstanceID, d.Service)
-	printItem(out, "name: %q, in the organization %s and the space %s", d.Name, d.Organization, d.Space)
+	printItem(out, "name: %q, %s", d.Name, d.Whereabouts)
 	if d.Deployment == "" {
 		printItem(out, "what goes: its data on the parent %s", d.ParentID)
 	} else {

@@ -91,6 +91,9 @@ func (c *cli) printDiagnosis(result broker.Diagnosis, hasDirector bool) {
 	if n := result.CloudFoundry.Unplaced; n > 0 {
 		fmt.Fprintf(c.stdout, "Left out: %s with no platform on record, which may be in one that was not compared.\n", count(n, "instance"))
 	}
+	for _, r := range result.Stopped {
+		fmt.Fprintf(c.stdout, "The rollout of %s has stopped. `epoq rollout status` says what to do.\n", asCell(r.Service))
+	}
 	if result.Failed > 0 {
 		fmt.Fprintf(c.stdout, "`epoq instances --state failed` lists %s.\n", count(result.Failed, "failed instance"))
 	}

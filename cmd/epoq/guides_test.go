@@ -76,13 +76,14 @@ func TestTheGuidesFromNothingToARestoredDatabase(t *testing.T) {
 	in.execute(app, "CREATE TABLE orders (item text); INSERT INTO orders VALUES ('a teapot')")
 	in.follow(steps[3])
 	in.execute(app, "DELETE FROM orders")
-	in.follow(steps[4])
+	in.contains(in.follow(steps[4]), `name: "orders", in the organization acme and the space prod`)
 	var item string
 	in.must(app.QueryRowContext(t.Context(), "SELECT item FROM orders").Scan(&item))
 	mustEqual(t, "the row", "a teapot", item)
 
 	in.follow(readPage(t, "docs/guides/production.md").code("sh")[0])
-	in.follow(readPage(t, "docs/guides/rollouts.md").code("sh")[0])
+	in.contains(in.follow(readPage(t, "docs/guides/rollouts.md").code("sh")[0]), "orders  small  1.1.0  1.1.1")
+	in.contains(in.epoq(0, "show", "orders"), "epoq (before-upgrade)")
 	in.contains(director.Manifest("pg_orders-guid"), `version: "1.200"`)
 	in.contains(in.follow(readPage(t, "docs/guides/backups.md").code("sh")[0]), "before-upgrade", "Restored the backup")
 }

@@ -30,8 +30,7 @@ func imports(t *testing.T) map[string][]string {
 	return all
 }
 
-// TestPackagesImportOnlyWhatTheyMay is the first table in docs/internals/architecture.md. Above
-// all, the broker and the pipeline meet only in git.
+// Above all, the broker and the pipeline meet only in git.
 func TestPackagesImportOnlyWhatTheyMay(t *testing.T) {
 	t.Parallel()
 	shared := []string{"gitstore", "operators/manifests", "operators/disks", "operators/backups", "completion", "templates/record", "templates/service", "templates", "templates/repos", "broker/lifecycle", "broker/assess"}
@@ -86,7 +85,7 @@ func TestPackagesImportOnlyWhatTheyMay(t *testing.T) {
 	}
 }
 
-// TestTheBrokersPackagesImportOnlyFromAbove is the second table in docs/internals/architecture.md.
+// A package of the broker imports only from the rows before its own.
 func TestTheBrokersPackagesImportOnlyFromAbove(t *testing.T) {
 	t.Parallel()
 	rows := [][]string{

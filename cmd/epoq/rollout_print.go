@@ -144,7 +144,7 @@ func printMoves(out io.Writer, plan broker.RolloutPlan) {
 		shared[move.Difference-1]++
 		name := strings.Join(strings.Fields(printable(move.Name)), " ")
 		rows = append(rows, []string{
-			strconv.Itoa(n + 1), move.InstanceID, fmt.Sprintf("%.40s", name), move.PlanID,
+			strconv.Itoa(n + 1), move.InstanceID, fmt.Sprintf("%.40s", name), move.Plan,
 			move.From, move.To, strconv.Itoa(move.Difference), strings.Join(notes, "; "),
 		})
 	}

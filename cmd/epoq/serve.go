@@ -23,6 +23,7 @@ func (c *cli) serveCommand() *cobra.Command {
 		Short: "Run the broker, and the pipeline too when pipeline.kind is builtin",
 		Long: `Run the broker, and the pipeline too when pipeline.kind is builtin.
 
+It serves on the configuration's "listen", and reads that file only at start.
 Any number of replicas may run on the same repositories. On SIGTERM the broker
 answers the requests that it has taken, and leaves the rest of the work in git.`,
 		Example: "  epoq serve --config /etc/epoq/epoq.yml",

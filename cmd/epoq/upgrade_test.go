@@ -97,6 +97,7 @@ func TestOneCommandRollsOutSeveralServices(t *testing.T) {
 		d.fails(simulator.Deploy)
 	})
 	d.contains(d.epoq(1, "rollout", "resume", "--wait"), "In all, for postgres, reports: 1 of 2 done, 1 failed.")
+	d.contains(d.epoq(0, "doctor"), " has stopped. `epoq rollout status` says")
 	d.contains(d.epoq(0, "rollout", "resume", "--wait"), "In all, for postgres, reports: 2 of 2 done.")
 	if out := d.epoq(0, "rollout", "start", "--all", "--json"); !strings.HasPrefix(out, "[") {
 		t.Errorf("not a list: %s", out)

@@ -150,6 +150,14 @@ func (s *Service) Plan(id string) *Plan {
 	return nil
 }
 
+// PlanName returns a plan's name, or its id if the service lacks it or is nil.
+func (s *Service) PlanName(id string) string {
+	if s == nil || s.Plan(id) == nil {
+		return id
+	}
+	return s.Plan(id).Name
+}
+
 // OfferedTo returns the service with only the plans that a platform is offered, which
 // may be none, and those with the ids in keep. "" stands for an operator, who has all.
 func (s *Service) OfferedTo(platform string, keep ...string) *Service {

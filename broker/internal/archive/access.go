@@ -95,11 +95,8 @@ func (a Archive) OpenTransfer(ctx context.Context, id string, kind record.Transf
 	}
 	running := t.Running(t.View.Now)
 	access := backups.Access{
-		Owner: ownerOf(t.Record), Plan: running.PlanID, Version: running.Version,
+		Owner: ownerOf(t.Record), Plan: t.Service.PlanName(running.PlanID), Version: running.Version,
 		Keep: backups.Keep(*t.policy.Keep), KeepFinal: t.policy.KeepAfterDelete,
-	}
-	if plan := t.Service.Plan(running.PlanID); plan != nil {
-		access.Plan = plan.Name
 	}
 	script := t.script(kind)
 	if script == "" {

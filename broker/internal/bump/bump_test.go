@@ -120,7 +120,7 @@ func TestOnlyTheValuesThatCountAreChanged(t *testing.T) {
 		"plans' own versions keep their order": {target: newRelease, files: files{manifestFile: manifest(oneDB),
 			serviceFile: db(plans("maintenance_info: {version: «1.0.1|1.0.3»}", "maintenance_info: {version: «1.0.0|1.0.2»}"))}},
 		"a version that was frozen once": {target: newRelease, files: files{manifestFile: manifest(oneDB),
-			serviceFile: db("maintenance_info: {version: «1.0.0|1.0.2», description: db 2.9.0}\n"), ".epoq/models/db/1.0.1/frozen.json": "{}"}, warning: "still says 2.9.0"},
+			serviceFile: db("maintenance_info: {version: «1.0.0|1.0.2», description: db 2.9.0}\n"), ".epoq/models/db/1.0.1/frozen.json": "{}"}, warning: `still says "db 2.9.0"`},
 		"a lower release with no data to lose": {target: newRelease, warning: "goes back from 3.0.0", files: files{
 			manifestFile: manifest("releases: [{name: db, version: «3.0.0|2.10.0»}]\n"), serviceFile: db(raised + "disposable: true\n")}},
 		"an override is named": {target: newRelease, warning: "overrides/abc keeps the release db at 2.8.0", files: files{

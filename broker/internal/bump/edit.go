@@ -192,11 +192,8 @@ func (b *bump) addVersion(s subject, edit Edit) error {
 }
 
 func (b *bump) warnOfDescription(s subject) {
-	for _, g := range b.goals {
-		isStale := g.was.Version != g.is.Version && withVersion(s.plan.MaintenanceInfo.Description, g.was.Version, g.is.Version) != ""
-		if g.subject.svc == s.svc && isStale {
-			b.warn("%s: maintenance_info.description, which tenants read, still says %s", s.svc.Name, g.was.Version)
-		}
+	if description := s.plan.MaintenanceInfo.Description; description != "" {
+		b.warn("%s: maintenance_info.description tells tenants what the upgrade brings, and still says %q", s.svc.Name, description)
 	}
 }
 

@@ -158,7 +158,7 @@ func (c *comparer) compareCatalog(r report) {
 		c.add(nil, "", assess.CloudFoundry, "The catalog of %s was not compared: %v", r.Name, lifecycle.Explain(err))
 	} else if found := differences(served, r.offerings); len(found) > 0 {
 		c.temporary = true
-		c.add(nil, "", assess.CloudFoundry, "The Cloud Controller of %s has an old catalog: %s. A running broker has it read again, and logs why if that fails. `epoq check` names what it would refuse. Or run `epoq register %[1]s`.", r.Name, summary(found))
+		c.add(nil, "", assess.CloudFoundry, "The Cloud Controller of %s has an old catalog: %s. A broker that was started with this client has it read again, and logs why if that fails. `epoq check` names what it would refuse. Or run `epoq register %[1]s`.", r.Name, summary(found))
 	}
 }
 
@@ -198,10 +198,7 @@ func (c *comparer) compareInstance(ctx context.Context, r report, known cloudcon
 func (c *comparer) compareValues(ctx context.Context, r report, known cloudcontroller.Instance, plan cloudcontroller.Plan, i lifecycle.Instance) {
 	current, name := i.Running(c.view.Now), r.Name
 	if current.PlanID != "" && current.PlanID != plan.Catalog.ID { // COAB's oldest files have none
-		runs := current.PlanID
-		if svc := c.view.ServiceOf(i.Record); svc != nil && svc.Plan(runs) != nil {
-			runs = svc.Plan(runs).Name
-		}
+		runs := c.view.ServiceOf(i.Record).PlanName(current.PlanID)
 		c.add(i.Record, known.GUID, assess.Platform, "It runs on the plan %s, and the Cloud Controller of %s has it, as %q, on %s. Have its tenant run `cf update-service NAME -p %[1]s`.", runs, name, known.Name, plan.Name)
 		return
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/templates/record"
-	"github.com/epoq-broker/epoq/templates/service"
 )
 
 // Unreadable is the state of an instance whose files in git make no sense.
@@ -78,8 +77,7 @@ func Summarise(a assess.Assessment) Instance {
 		State: a.Phase, Since: since(a.Instance(), a.Latest), Description: a.Latest.Description, Health: a.Health(),
 	}
 	line.CopyOf, line.Drill = rec.CopiedBackup().InstanceID, rec.Drill
-	line.OrganizationName, _ = rec.Context["organization_name"].(string)
-	line.SpaceName, _ = rec.Context["space_name"].(string)
+	line.OrganizationName, line.SpaceName = tenantNames(rec)
 	if !rec.Hosted() {
 		line.Deployment = rec.Deployment
 	}
@@ -87,13 +85,6 @@ func Summarise(a assess.Assessment) Instance {
 		line.Description = rec.Redact(line.Description)
 	}
 	return line
-}
-
-func planName(svc *service.Service, id string) string {
-	if svc == nil || svc.Plan(id) == nil {
-		return id
-	}
-	return svc.Plan(id).Name
 }
 
 func since(i lifecycle.Instance, latest completion.Status) time.Time {
@@ -147,6 +138,19 @@ func (i Instance) Tenant() string {
 		return organization + space
 	}
 	return organization + "/" + space
+}
+
+// tenantNames are empty unless the platform has sent them.
+func tenantNames(rec *record.Record) (organization, space string) {
+	organization, _ = rec.Context["organization_name"].(string)
+	space, _ = rec.Context["space_name"].(string)
+	return organization, space
+}
+
+// Whereabouts says whose an instance is, to someone who must confirm that it is the right one.
+func Whereabouts(rec *record.Record) string {
+	organization, space := tenantNames(rec)
+	return fmt.Sprintf("in the organization %s and the space %s", cmp.Or(organization, rec.Organization), cmp.Or(space, rec.Space))
 }
 
 const guidLength = 36

@@ -44,7 +44,7 @@ func ValuesOf(v record.Values, svc *service.Service) *Values {
 		}
 		return "[secret, in git]" // a default, or one that has yet to be moved
 	})
-	return &Values{v.Epoq, v.Name, planName(svc, v.PlanID), v.Version, cmp.Or(v.Frozen, v.Linked), v.Parameters}
+	return &Values{v.Epoq, v.Name, svc.PlanName(v.PlanID), v.Version, cmp.Or(v.Frozen, v.Linked), v.Parameters}
 }
 
 // Differences returns the settings in which two states differ, apart from their epoqs.

@@ -13,9 +13,11 @@ import (
 	"github.com/epoq-broker/epoq/broker/internal/check"
 	"github.com/epoq-broker/epoq/broker/internal/cloudfoundry"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
+	"github.com/epoq-broker/epoq/broker/internal/rollout"
 	"github.com/epoq-broker/epoq/broker/internal/secret"
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/gitstore"
+	"github.com/epoq-broker/epoq/templates/record"
 	"github.com/epoq-broker/epoq/templates/service"
 )
 
@@ -34,18 +36,29 @@ type Diagnosis struct {
 	Repaired, Findings        []Finding
 	GitRead, DirectorCompared bool
 	// Failed counts the failed instances. A failed deploy is not a finding.
-	Failed       int
+	Failed int
+	// Stopped are the rollouts that failures have stopped. They are no findings either.
+	Stopped      []rollout.Status
 	CloudFoundry cloudfoundry.Comparison
 }
 
 // Diagnose examines git, and compares it with every other server. The results of
 // a step are kept if a later one fails, so use the result in any case.
 func (d Doctor) Diagnose(ctx context.Context, checkup Checkup) (result Diagnosis, _ error) {
-	failed, err := d.Instances(ctx, Filter{State: "failed"})
+	census, err := d.freshCensus(ctx)
+	if err != nil {
+		return result, err
+	}
+	failed, err := census.Select(Filter{State: "failed"})
 	if err != nil {
 		return result, err
 	}
 	result.Failed = len(failed)
+	for _, r := range census.Rollouts() {
+		if r.State == record.RolloutStopped {
+			result.Stopped = append(result.Stopped, r)
+		}
+	}
 	// A running broker sees a due step at its next poll, and then needs a push or two.
 	patience := min(checkup.PollInterval+3*time.Second, 30*time.Second)
 	var repairErr error

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/epoq-broker/epoq/broker/internal/describe"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/internal/secret"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
@@ -16,7 +17,7 @@ import (
 
 // A Deletion says what an operator's delete does.
 type Deletion struct {
-	InstanceID, Name, Service, Organization, Space string
+	InstanceID, Name, Service, Whereabouts string
 	// Deployment is empty for an instance that lives on its parent.
 	Deployment, ParentID string
 	// Errands run first, and Skipped would have.
@@ -99,7 +100,7 @@ func (c *Controller) decideOperatorDelete(v fleet.View, i lifecycle.Instance, id
 func (c *Controller) describeDelete(v fleet.View, i lifecycle.Instance, decision lifecycle.Decision, skip lifecycle.Skips) (Deletion, error) {
 	rec := decision.Record
 	plan := Deletion{
-		InstanceID: rec.InstanceID, Name: rec.Desired.Name, Service: rec.Service, Organization: rec.Organization, Space: rec.Space,
+		InstanceID: rec.InstanceID, Name: rec.Desired.Name, Service: rec.Service, Whereabouts: describe.Whereabouts(rec),
 		ParentID: rec.Parent.InstanceID, Approval: rec.Deletion.Approval,
 		skip: skip, seen: i.Record.Last().Epoq,
 	}

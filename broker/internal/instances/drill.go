@@ -21,6 +21,8 @@ type Drill struct {
 	InstanceID string `json:"instance_id"`
 	Deployment string `json:"deployment_name"`
 	Backup     string `json:"backup"`
+	// OnParent says that the copy is a database on the server in Deployment.
+	OnParent bool `json:"-"`
 }
 
 // StartDrill begins a drill of one of an instance's backups, by its id or as record.LatestBackup. RunDrills does the rest.
@@ -59,7 +61,7 @@ func (c *Controller) StartDrill(ctx context.Context, id, backup string) (_ Drill
 	if err != nil {
 		return Drill{}, err
 	}
-	return Drill{InstanceID: req.InstanceID, Deployment: accepted.Record.Host(), Backup: chosen.ID}, nil
+	return Drill{InstanceID: req.InstanceID, Deployment: accepted.Record.Host(), Backup: chosen.ID, OnParent: accepted.Record.IsDatabase()}, nil
 }
 
 // DrillOutcome reads git afresh and judges a drill.

@@ -39,11 +39,7 @@ func hasOperation(rec *record.Record, op record.Operation) bool {
 // changesOf quotes nothing of the tenant's, not even a parameter's name.
 func changesOf(from, to record.Values, svc *service.Service) (changes []string) {
 	if from.PlanID != to.PlanID {
-		plan := to.PlanID
-		if svc != nil && svc.Plan(plan) != nil {
-			plan = svc.Plan(plan).Name
-		}
-		changes = append(changes, "plan="+plan)
+		changes = append(changes, "plan="+svc.PlanName(to.PlanID))
 	}
 	if from.Version != to.Version {
 		changes = append(changes, "version="+to.Version)

@@ -138,7 +138,7 @@ func (c Controller) tryMoves(ctx context.Context, v fleet.View, svc *service.Ser
 			}
 			d.freezes[to.Frozen] = edits
 		}
-		move := Move{InstanceID: id, Name: to.Name, PlanID: to.PlanID, From: from.Version, To: to.Version, Busy: turn.busy, Destructive: step.Losses.String()}
+		move := Move{InstanceID: id, Name: to.Name, PlanID: to.PlanID, Plan: svc.PlanName(to.PlanID), From: from.Version, To: to.Version, Busy: turn.busy, Destructive: step.Losses.String()}
 		if before := step.Record.Last().PreUpgrade; before != nil {
 			move.PreUpgrade = strings.Join(before.Errands, ", ")
 		}

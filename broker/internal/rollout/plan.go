@@ -35,6 +35,7 @@ type Move struct {
 	InstanceID string `json:"instance_id"`
 	Name       string `json:"name,omitempty"`
 	PlanID     string `json:"plan_id"`
+	Plan       string `json:"plan"` // its name
 	From       string `json:"from_version"`
 	To         string `json:"to_version"`
 	Canary     bool   `json:"canary"`

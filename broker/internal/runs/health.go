@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/epoq-broker/epoq/completion"
+	"github.com/epoq-broker/epoq/templates/record"
 )
 
 // A Health is how an extension's errand stands on one instance.
@@ -48,15 +49,19 @@ type Summary struct {
 	Requested   time.Time        `json:"requested_at"`
 	Finished    time.Time        `json:"finished_at,omitzero"`
 	// These are as in Run.
-	UserName string `json:"user_name,omitempty"`
-	Backup   string `json:"backup,omitempty"`
-	Cause    string `json:"cause,omitempty"`
+	UserName string              `json:"user_name,omitempty"`
+	Backup   string              `json:"backup,omitempty"`
+	Cause    string              `json:"cause,omitempty"`
+	Reason   record.BackupReason `json:"-"`
 }
 
 // Asker says who asked for the run.
 func (r Summary) Asker() string {
 	if r.Scheduled {
 		return "schedule"
+	}
+	if r.Reason != "" {
+		return "epoq (" + string(r.Reason) + ")"
 	}
 	return cmp.Or(r.UserName, r.User, r.Operator, "request")
 }
@@ -69,6 +74,6 @@ func (r *Run) Summary() *Summary {
 	return &Summary{
 		ID: r.ID, Extension: r.Extension, Scheduled: r.Scheduled, User: r.User, Operator: r.Operator,
 		State: r.State, Description: r.Description, Requested: r.Requested, Finished: r.Finished,
-		UserName: r.UserName, Backup: r.Backup, Cause: r.Cause(),
+		UserName: r.UserName, Backup: r.Backup, Cause: r.Cause(), Reason: r.Reason,
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/epoq-broker/epoq/broker/internal/describe"
 	"github.com/epoq-broker/epoq/broker/internal/extension"
 	"github.com/epoq-broker/epoq/broker/internal/fleet"
 	"github.com/epoq-broker/epoq/broker/lifecycle"
@@ -103,9 +104,9 @@ func (r Runner) BackUp(ctx context.Context, id string) (run Run, err error) {
 
 // A RestorePlan says what an operator's restore would do.
 type RestorePlan struct {
-	// Name is the instance's, on its platform.
-	Name   string
-	Backup backups.Backup
+	// Name and Whereabouts are the instance's, on its platform.
+	Name, Whereabouts string
+	Backup            backups.Backup
 
 	extension string
 }
@@ -114,7 +115,7 @@ type RestorePlan struct {
 func (r Runner) PlanRestore(ctx context.Context, id, backup string) (plan RestorePlan, err error) {
 	t, err := r.transferTarget(ctx, id, record.Restore)
 	if err == nil {
-		plan.Name, plan.extension = t.Record.Desired.Name, t.Extension.Name()
+		plan.Name, plan.Whereabouts, plan.extension = t.Record.Desired.Name, describe.Whereabouts(t.Record), t.Extension.Name()
 		plan.Backup, err = r.Archive.Choose(ctx, t.Record, backup)
 	}
 	return plan, lifecycle.About(id, err)
