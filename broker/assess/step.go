@@ -17,6 +17,7 @@ var tasks = map[lifecycle.Step]string{
 	lifecycle.CallNested:      "have the nested broker do its part",
 	lifecycle.MakeDatabase:    "make the database on the parent's server",
 	lifecycle.DropDatabase:    "drop the database from the parent's server",
+	lifecycle.RetryNested:     "ask the nested broker again, after the timeout",
 	lifecycle.SkipNested:      "give up on the nested broker",
 	lifecycle.StartDelete:     "start the delete that has waited for the update",
 	lifecycle.Dismantle:       "disable the deployment and remove its templates",

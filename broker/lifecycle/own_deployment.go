@@ -49,16 +49,35 @@ func (i ownDeployment) next(status completion.Status, now time.Time) Step {
 		return RecordOutcome
 	case status.Cause == completion.Superseded: // a restore has taken later values, which these must not undo
 		return None
-	case i.Actual.Deployed == last.Epoq && !now.After(i.nestedDeadline()):
-		return CallNested
-	case i.Actual.Deployed == last.Epoq: // if it is disabled, that came later, and doctor asks why
-		return None
+	case i.Actual.Deployed == last.Epoq:
+		return i.nextOfDeployed(now)
 	case i.Rewind() == LostDelete: // a later request has asked for it to go
 		return None
 	case !i.Actual.Enabled && status.Cause != completion.Reported:
 		return Enable
 	}
 	return None
+}
+
+// nextOfDeployed returns the step of an operation that lacks only the nested broker's part. A create gets a second
+// chance, from when its timeout is first seen: a restore may have taken its success, and its instance be in use.
+func (i ownDeployment) nextOfDeployed(now time.Time) Step {
+	last := i.Record.Last()
+	if !now.After(i.nestedDeadline()) {
+		return CallNested
+	}
+	if last.Kind != record.Create || !i.Actual.Enabled { // if it is disabled, that came later, and doctor asks why
+		return None
+	}
+	if last.NestedUntil.IsZero() {
+		return RetryNested
+	}
+	left := last.NestedUntil.Sub(now)
+	byWrongClock := left > time.Duration(i.Record.Settings.Timeout)+SkewTolerance
+	if left < 0 || byWrongClock {
+		return None
+	}
+	return CallNested
 }
 
 func (i ownDeployment) planDelete(rec *record.Record, now time.Time) {

@@ -19,6 +19,7 @@ type Step string
 // takes CallNested or SkipNested, Dismantle, RecordOutcome, MarkDeleted and Forget; when the
 // deployment is retained, CallNested and EndRetention come after RecordOutcome. With pre_delete
 // errands, CallNested or SkipNested waits until the pipeline says that those have passed.
+// A create whose nested broker is past its deadline takes RetryNested, once.
 // A child that is a database takes MakeDatabase and DropDatabase in place of CallNested.
 // A delete that is queued behind an update takes StartDelete first.
 // An operation with a backup or a restore takes RequestTransfer and PassTransfer, and RemoveBackups comes before Forget.
@@ -29,6 +30,7 @@ const (
 	CallNested    Step = "record nested broker of"
 	MakeDatabase  Step = "record database of"
 	DropDatabase  Step = "record drop of"
+	RetryNested   Step = "retry nested broker of"
 	SkipNested    Step = "give up on nested broker of"
 	StartDelete   Step = "start queued delete of"
 	Dismantle     Step = "dismantle"
@@ -119,6 +121,8 @@ func (i Instance) After(step Step, now time.Time) *record.Record {
 		last.Transfer.Done, last.Deadline = true, deadlineAfterWait(rec, now)
 	case RemoveBackups:
 		rec.Deletion.BackupsRemoved = true
+	case RetryNested:
+		last.NestedUntil = stamp(now.Add(time.Duration(rec.Settings.Timeout)))
 	case SkipNested:
 		last.Nested = false
 	case Dismantle:

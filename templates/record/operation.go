@@ -52,6 +52,8 @@ type Operation struct {
 	Nested bool `json:"nested,omitempty"`
 	// Requested is when a replica claimed the nested broker's first request, if that was for this operation.
 	Requested time.Time `json:"requested,omitzero"`
+	// NestedUntil ends the second chance of a create whose nested broker had not accepted it by its deadline.
+	NestedUntil time.Time `json:"nested_until,omitzero"`
 	// AwaitsParent is set while a child's parent is still being created.
 	AwaitsParent bool `json:"awaits_parent,omitempty"`
 	// ToldFailed says that the platform may have been told that a change of plan timed out or failed, whatever its outcome.

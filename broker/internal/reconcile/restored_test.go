@@ -3,6 +3,7 @@ package reconcile_test
 import (
 	"net/http"
 	"testing"
+	"time"
 
 	"github.com/epoq-broker/epoq/broker/internal/brokertest"
 	"github.com/epoq-broker/epoq/completion"
@@ -56,4 +57,19 @@ func TestAConflictIsWithItselfOnceARestoreHasTakenTheUpdateAfterAFailedDelete(t 
 			update(`{"size":3}`)
 		})
 	}
+}
+
+func TestACreateThatARestoreHasLeftPastItsDeadlineAsksItsBrokerAgain(t *testing.T) {
+	f := newFamily(t, simulator.Options{})
+	token := f.Put("i1").Token()
+	before := f.Tip(f.Templates).Commit()
+	f.Deploy("i1")
+	f.settle()
+	f.Poll("i1", token, completion.Succeeded)
+	f.Pass(24 * time.Hour)
+	f.Git(brokertest.TemplatesRepo, "update-ref", "HEAD", before)
+	f.Replica, f.other = f.Idle(f.Login), f.Idle(f.Login)
+
+	f.settle()
+	f.Bind("i1", "b1").Is(http.StatusCreated)
 }
