@@ -56,10 +56,7 @@ func (i Instance) beginDelete(svc *service.Service, user string, approval bool, 
 
 // EverDeployed reports whether the instance has had a deployment that may hold its tenant's data.
 func (i Instance) EverDeployed() bool {
-	if i.Loss != nil && i.Loss.OfSuccessOnly() {
-		return true
-	}
-	return len(i.Record.History) > 0 || i.Actual.HasManifest
+	return len(i.Record.History) > 0 || i.Actual.HasManifest || i.hasLostItsSuccess()
 }
 
 func hasPreDelete(rec *record.Record) bool { return len(rec.Settings.Errands.PreDelete) > 0 }

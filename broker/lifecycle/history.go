@@ -16,7 +16,7 @@ func (i Instance) History(now time.Time) record.History {
 	switch {
 	case i.Superseded():
 		return rec.History.With(i.Marked, record.Succeeded)
-	case i.State(now) == Ready:
+	case i.State(now) == Ready, i.hasLostItsSuccess():
 		return rec.History.With(rec.Desired, record.Succeeded)
 	case len(rec.History) == 0:
 		return nil

@@ -66,3 +66,6 @@ func (i Instance) SignOfRewind() string {
 
 // InDoubt reports whether the record may lack values that are in force.
 func (i Instance) InDoubt() bool { return i.NeedsMarked() || i.Rewind() != NotRewound }
+
+// hasLostItsSuccess reports whether a broker has seen its create succeed, which the record no longer shows.
+func (i Instance) hasLostItsSuccess() bool { return i.Loss != nil && i.Loss.OfSuccessOnly() }

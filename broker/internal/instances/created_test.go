@@ -9,6 +9,7 @@ import (
 
 	"github.com/epoq-broker/epoq/broker/internal/brokertest"
 	"github.com/epoq-broker/epoq/broker/internal/reconcile"
+	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/completion"
 )
 
@@ -73,6 +74,9 @@ func TestASuccessThatBothRepositoriesHaveLostIsASignOfARestore(t *testing.T) {
 	r.Delete("deleted").Token()
 	if r.Record("deleted").Deletion.RetainUntil.IsZero() {
 		t.Error("its data is not retained")
+	}
+	if deleted := (lifecycle.Instance{Record: r.Record("deleted")}); !deleted.EverDeployed() {
+		t.Error("a pipeline would leave out its pre_delete errands")
 	}
 	r.Deploy("late")
 	r.Poll("late", tokens["late"], completion.Succeeded)
