@@ -36,7 +36,7 @@ func (c *Checker) keepsData(i work.Instance, machines []director.Instance) bool 
 func (c *Checker) forgottenAttempt(ctx context.Context, i work.Instance, claimed []string, manifest []byte, machines []director.Instance) (Failure, error) {
 	f, err := c.findForgotten(ctx, i, claimed, manifest, machines)
 	if f.Fails() && c.keepsData(i, machines) {
-		f.LosesData, f.Detail = true, f.Detail+" Deploying over it may shrink a disk that it has grown."
+		f.LosesData, f.Detail = true, f.Detail+" Deploying over it may shrink a disk that it has grown, or take back a release that it has brought."
 	}
 	return f, err
 }

@@ -61,7 +61,7 @@ func TestDoctorAndTheCheckAgreeOnADeployByHandThatFailed(t *testing.T) {
 			s.failsWith(completion.Drift, c.detail, "--overwrite-drift --force")
 			s.doctorFinds("drift")
 			s.overwriteDrift()
-			s.failsWith(completion.Drift, "may shrink a disk")
+			s.failsWith(completion.Drift, "may shrink a disk that it has grown, or take back a release that it has brought.")
 			s.overwriteDrift()
 			s.amend("a", func(r *record.Record) { r.Operations[len(r.Operations)-1].Allow.Destructive = true })
 			s.must(s.once())

@@ -38,6 +38,9 @@ package simulation
 //   - A create that had succeeded counts as failed (explained).
 //     Both repositories were restored to its middle, with no replica up to notice.
 //     For a copy it is enough that its restore is past its deadline by then.
+//     Another CI then deletes it without its pre_delete errands (judgeRemoval): `epoq pending` does not see the director.
+//   - A forced redeploy takes back the release of an upgrade that had failed among the machines (judgeHarm).
+//     The director keeps no manifest of that, and doctor says that --force may do so.
 //   - An instance is lost if a restore takes it from both repositories, and the director has nothing of it (atRest).
 //     Nothing is left that shows it.
 //   - The redeploy of a hosted child undoes an update that a restore has taken (nestedAtRest).
@@ -54,6 +57,8 @@ package simulation
 //
 //   - COA deploys over changes by hand, and deploys a restored repository (couldSeeMachines, judgeTask).
 //     It does not ask Epoq.
+//   - Under COA, the platform has another plan, with no finding, after a restore of both repositories with no replica up (atRest).
+//     Git has nothing of the change, and COA has deployed over the director's marker.
 //   - Under COA, a restore takes a deploy's result. A rollout waits for it, or the platform has the old
 //     plan, and doctor finds only "stuck" (lacksResultOfCOA).
 //     Git cannot tell that from a deploy that hangs.

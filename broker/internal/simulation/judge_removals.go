@@ -31,6 +31,7 @@ func (w *world) judgeRemoval(in *instance, what string, underWay time.Duration) 
 	case w.now()-first.sent < w.retention-w.toleratedSkew() && (!in.restored || w.restoredTo > in.requests[0].ended):
 		w.violate(in, noHarmUnasked, "%s %s after the request, within its retention", what, w.now()-first.sent)
 	case !w.errands.preDelete, in.askedSince(first, func(r *request) bool { return r.skipPreDelete }):
+	case w.has(anotherCI) && in.erased && w.restoredTo < in.requests[0].ended: // `epoq pending` takes it for never deployed
 	case w.directorOf(in).Manifest(in.deployment) != "" && in.ran(preDelete, passedSince(first.sent)) == 0:
 		w.violate(in, errandsProtect, "%s, and its pre_delete errand has not passed", what)
 	}

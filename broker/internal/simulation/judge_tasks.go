@@ -136,6 +136,9 @@ func (w *world) judgeHarm(t *task) {
 		return in.asked(func(r *request) bool { return test(r) && !w.isUsedUp(in, r) })
 	}
 	deleteMayBeLost := in.restored && in.mayBeDeleted() && !in.lost
+	// Of an upgrade that has failed among the machines, a restore leaves only the task. Doctor says what --force may then do.
+	upgradeIsForgotten := in.restored && in.exceedsManifest()
+	takesBackRelease := func(r *request) bool { return r.verb == rollback || r.force && upgradeIsForgotten }
 	switch {
 	case !in.present && deleteMayBeLost: // git asks for its create again
 	case !in.present && len(in.saved) > 0 && !allows(func(r *request) bool { return r.rebuild }):
@@ -143,7 +146,7 @@ func (w *world) judgeHarm(t *task) {
 	case !in.present:
 	case (t.state.disk < has.disk || t.state.nodes < has.nodes) && !allows(func(r *request) bool { return r.force }):
 		w.violate(in, noHarmUnasked, "task %d shrinks it from %d nodes and disk %d", t.ID, has.nodes, has.disk)
-	case t.state.release < has.release && !allows(is(rollback)):
+	case t.state.release < has.release && !allows(takesBackRelease):
 		w.violate(in, noHarmUnasked, "task %d takes it back from release %d", t.ID, has.release)
 	case !w.errands.preUpgrade:
 	case t.state.release > has.release && has.release > 0 && in.ran(preUpgrade, passedSince(in.lastDeploy())) == 0:

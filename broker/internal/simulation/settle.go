@@ -212,7 +212,7 @@ func (w *world) atRest(in *instance, findings []broker.Finding) *complaint {
 	unanswered := in.asked(func(r *request) bool { return r.settings["plan"] == runs.settings["plan"] && r.outcome == unknown })
 	// Whether a success came too late for the platform is told by clocks. Another deployer may not say what a failure has left.
 	hinted := in.has(findings, "clock") || !w.has(builtinPipeline) && in.has(findings, "marker")
-	unknowable := unanswered || in.answerLost
+	unknowable := unanswered || in.answerLost || in.erased && w.has(underCOA)
 	explained := unknowable || hinted || in.has(findings, "platform") || w.planIsStuck(in, runs.settings["plan"], findings)
 	if runs.settings["plan"] != in.plan && !explained {
 		return complain(answersStand, "the platform has it on the plan %s, and it runs on %s", in.plan, runs.settings["plan"])
