@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -102,18 +103,41 @@ func TestFormat2Opens(t *testing.T) {
 	}
 }
 
-// The bundles have instances of testdata/postgres, caught in a rollout and in the middle of a task.
+// The bundles are what TestMakeFixture leaves.
 func TestFormat3Opens(t *testing.T) {
 	in := openFixture(t, "format-3")
-	mustEqual(t, "states", map[string]string{
-		"a": "ready", "held": "ready", "rolled-back": "ready", "z-waiting": "ready", "z-in-flight": "updating",
-		"applied": "update failed", "partial": "update failed",
-	}, in.listed())
-	in.contains(in.epoq(0, "rollout", "status"), "2 of 7 done, 1 in flight, 2 waiting, 2 left behind", "it is held: an audit")
-	in.contains(in.pending(), "z-in-flight deploy 2.")
+	states := map[string]string{"z-in-flight": "updating", "applied": "update failed", "partial": "update failed", "forced": "update failed", "shrunk": "update failed"}
+	for id := range strings.FieldsSeq(`a adopted canary child cluster copy drifted excluded from-coab gone-back held late missing
+		orders rolled-back server slow timed-out unanswered unhealthy waits z-waiting`) {
+		states[id] = "ready"
+	}
+	mustEqual(t, "states", states, in.listed())
+	in.contains(in.epoq(1, "doctor"), "ill_drifted: drift:", "ill_missing: missing:", "ill_unhealthy: unhealthy:", "ill_unhealthy: disk:",
+		"lossy_gone-back: restore:", "shop_copy: half-restored:", "shop_orders: unknown-director: Its director south", "typed_late: platform:")
+	in.contains(in.epoq(0, "rollout", "status"), "auto to 1.2.0 is paused", "2 of 7 done, 1 in flight, 2 waiting, 2 left behind", "it is held: an audit")
+	for id, deployment := range map[string]string{"server": "db_server", "adopted": "service-instance_adopted", "cluster": "m_cluster", "late": "typed_late"} {
+		mustEqual(t, "the manifest of "+id, in.git("secrets.git", "show", "main:coab-depls/"+deployment+"/"+deployment+".yml"), in.epoq(0, "render", id))
+	}
+	in.contains(in.epoq(0, "log", "orders"), "tenant u1 via default/cf", "bind by-reference", "run restore from ", "run backup before-upgrade")
+	in.contains(in.epoq(0, "show", "copy"), "my orders (orders), from the backup ")
+	in.contains(in.epoq(0, "show", "server"), "my child", "writer")
 	in.contains(in.epoq(0, "show", "partial"), "may be partly applied", "parameters.disk 50")
 	in.contains(in.epoq(0, "show", "rolled-back", "--json"), `"origin": "rollback"`, `"origin": "rollout"`)
 	in.contains(in.epoq(0, "rollback", "a"), "from 1.1.0 to 1.0.0")
 	in.contains(in.epoq(1, "rollback", "applied"), "parameters.disk: from 100 to 10", "--force")
 	in.contains(in.epoq(0, "undelete", "retained"), "epoq 3.")
+	in.contains(in.epoq(1, "undelete", "edited"), "notes.txt")
+
+	// The step in flight ends, the rollout takes its next, and tenants go on.
+	step := regexp.MustCompile(`z-in-flight deploy (2\.\d+)`).FindStringSubmatch(in.pending())
+	if step == nil {
+		t.Fatalf("z-in-flight is not among what is pending: %s", in.pending())
+	}
+	in.write("manifest.yml", in.epoq(0, "render", "z-in-flight"))
+	in.epoq(0, "report", "z-in-flight", "--epoq", step[1], "--manifest", "manifest.yml")
+	broker := in.serve()
+	broker.ends("z-in-flight", `"succeeded"`)
+	in.contains(broker.accepted(http.MethodPatch, "held", `{"service_id":"postgres","parameters":{"connections":99}}`), "2.")
+	in.contains(in.epoq(0, "render", "held"), "connections: 99")
+	in.eventually("the rollout has taken its next step", func() bool { return strings.Contains(in.pending(), "z-waiting deploy 2.") })
 }
