@@ -257,6 +257,9 @@ func (w *world) editAtRest(in *instance, findings []broker.Finding) *complaint {
 		return nil // whoever asked for it has been told, or can ask
 	}
 	if edition := in.saved[len(in.saved)-1].edition; passed(last) && edition != w.operator.edition && !in.restored {
+		if w.stepHasFailed(in) { // the edit was to go with that, and the rollout tells of it
+			return nil
+		}
 		return &complaint{in, everythingSettle, fmt.Sprintf("it has edition %d of its model, and not %d", edition, w.operator.edition)}
 	}
 	// COA leaves a failure's file in place, and the editions have one epoq. So git does not show whether the failure came last.
@@ -264,6 +267,21 @@ func (w *world) editAtRest(in *instance, findings []broker.Finding) *complaint {
 		return &complaint{in, answersStand, fmt.Sprintf("it is called ready, and task %d of an edit of its model has failed among its machines", last.ID)}
 	}
 	return nil
+}
+
+// stepHasFailed reports whether an instance whose last request and deploy have succeeded is listed as failed after a rollout.
+// A step can fail with no deploy: in its backup, its pre_upgrade errand or an upload.
+func (w *world) stepHasFailed(in *instance) bool {
+	o := &w.operator
+	if len(o.rollouts) == 0 {
+		return false
+	}
+	var listed []*broker.InstanceStatus
+	_ = o.run(func() (err error) { // an error leaves it unlisted
+		listed, err = o.broker.Doctor.Instances(o.alive, broker.InstanceFilter{State: "failed"})
+		return err
+	})
+	return slices.ContainsFunc(listed, func(line *broker.InstanceStatus) bool { return line.InstanceID == in.id })
 }
 
 // mayBeDeleted reports whether its tenant has asked for that, and has not taken it back by an update.
