@@ -26,8 +26,8 @@ func TestTheFixturesAreFrozen(t *testing.T) {
 		"format-1/templates": "fecf36061424773d9d755e74939f6c9a9cf556c6f5e33aea976c94f557e49efe",
 		"format-2/secrets":   "1598343d69b82aa7baeee08eb93d1aaa7973dbe07007ab35af5973fad1447f66",
 		"format-2/templates": "f039850f545412f2d2b65e8a83fdbe644cba3d362edd32213fb447dd5847b737",
-		"format-3/secrets":   "04c90d7ed5cfc85c8c7e03fb09e0b38358ccc7a6197bdb08c0108fbe3b87fb81",
-		"format-3/templates": "681da322beda14e7133db84914d990eb759f80f26a841ddeab15a52a233352d5",
+		"format-3/secrets":   "c8e2f6978b32bac5599890ab409f9c1f5b4376bae027ae89c471f112aca94217",
+		"format-3/templates": "9e4de5ec406465408c3139df0892a8853230154a79ac198bbbc9e3d8c984ccb4",
 	} {
 		data, err := os.ReadFile("testdata/" + name + ".bundle")
 		if got := fmt.Sprintf("%x", sha256.Sum256(data)); err != nil || got != want {

@@ -192,6 +192,14 @@ cloud_foundry: {default: {api: %q, ca_cert: cf-ca.pem, client: %q, client_secret
 
 	s.inject(simulator.Fault{At: simulator.BrokerRequest, Match: "PUT", Times: 1, After: true, Drop: true})
 	s.tenant("cluster", "unanswered").creates("{}").succeeds()
+
+	// A create passes its deadline before its nested broker has accepted it.
+	s.publish(func() { s.edit(cluster, "timeout: 1h", "timeout: 5s") })
+	s.inject(simulator.Fault{At: simulator.BrokerRequest, Match: "PUT", Status: http.StatusServiceUnavailable})
+	retried := s.tenant("cluster", "retried").creates("{}")
+	s.stores("instances/*/retried", "nested_until")
+	retried.fails()
+	s.publish(func() { s.edit(cluster, "timeout: 5s", "timeout: 1h") })
 }
 
 func (s *stage) answerTo(response *http.Response, err error) (status int, text string) {

@@ -106,7 +106,10 @@ func TestFormat2Opens(t *testing.T) {
 // The bundles are what TestMakeFixture leaves.
 func TestFormat3Opens(t *testing.T) {
 	in := openFixture(t, "format-3")
-	states := map[string]string{"z-in-flight": "updating", "applied": "update failed", "partial": "update failed", "forced": "update failed", "shrunk": "update failed"}
+	states := map[string]string{
+		"z-in-flight": "updating", "retried": "create failed",
+		"applied": "update failed", "partial": "update failed", "forced": "update failed", "shrunk": "update failed",
+	}
 	for id := range strings.FieldsSeq(`a adopted canary child cluster copy drifted excluded from-coab gone-back held late missing
 		orders rolled-back server slow timed-out unanswered unhealthy waits z-waiting`) {
 		states[id] = "ready"
