@@ -11,8 +11,8 @@ package simulation
 //     Epoq cannot know what the platform believes.
 //   - An operation times out though the director has finished it (judgeOutcome).
 //     The director was too slow or down to say so.
-//   - An operation times out while Epoq waits for an earlier call to a nested broker (awaitsLateCall).
-//     A call with no answer may still land.
+//   - An operation times out while Epoq waits for an earlier call to a nested broker (awaitsLateCall, finished).
+//     A call with no answer, or whose answer git has not taken, may still land.
 //   - Somebody else's instance on a nested broker is taken for Epoq's, or the reverse (judgeTaken, nestedProvision).
 //     Only the answer to the first request tells, and that answer or its commit was lost.
 //   - A nested broker lacks an instance whose deployment was lost (nestedUpdate).

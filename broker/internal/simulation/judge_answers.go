@@ -124,6 +124,11 @@ func (w *world) finished(in *instance, r *request) time.Duration {
 	if in.nested.taken || in.lost || w.hadTroubleWith(nestedHost, credHubHost) {
 		return 0
 	}
+	// Git may lack the answer to an earlier operation's call, which then has its time to land.
+	answerMayBeUnnoted := w.crashed || w.hadTroubleWith(templatesHost)
+	if r.verb == update && answerMayBeUnnoted && w.awaitsLateCall(in, r) && strings.Contains(r.description, "own broker never accepted") {
+		return 0
+	}
 	return done + timeout/2 // for the nested broker's part
 }
 
