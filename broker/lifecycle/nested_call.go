@@ -96,6 +96,24 @@ func (i Instance) NewToNestedBroker() bool {
 	return true
 }
 
+// nextOfSecondChance returns the step of an operation whose nested broker is past its deadline. A create gets one
+// more timeout, from when that is first seen: a restore may have taken its success, and its instance be in use.
+func (i Instance) nextOfSecondChance(now time.Time) Step {
+	last := i.Record.Last()
+	if last.Kind != record.Create {
+		return None
+	}
+	if last.NestedUntil.IsZero() {
+		return RetryNested
+	}
+	left := last.NestedUntil.Sub(now)
+	byWrongClock := left > time.Duration(i.Record.Settings.Timeout)+SkewTolerance
+	if left < 0 || byWrongClock {
+		return None
+	}
+	return CallNested
+}
+
 // Answered returns the instance once a caller has had its last answer. operation is
 // what to poll, if the broker has only accepted the request.
 func (i Instance) Answered(caller Caller, operation *string, now time.Time) Instance {

@@ -59,25 +59,15 @@ func (i ownDeployment) next(status completion.Status, now time.Time) Step {
 	return None
 }
 
-// nextOfDeployed returns the step of an operation that lacks only the nested broker's part. A create gets a second
-// chance, from when its timeout is first seen: a restore may have taken its success, and its instance be in use.
+// nextOfDeployed returns the step of an operation that lacks only the nested broker's part.
 func (i ownDeployment) nextOfDeployed(now time.Time) Step {
-	last := i.Record.Last()
 	if !now.After(i.nestedDeadline()) {
 		return CallNested
 	}
-	if last.Kind != record.Create || !i.Actual.Enabled { // if it is disabled, that came later, and doctor asks why
+	if !i.Actual.Enabled { // that came later, and doctor asks why
 		return None
 	}
-	if last.NestedUntil.IsZero() {
-		return RetryNested
-	}
-	left := last.NestedUntil.Sub(now)
-	byWrongClock := left > time.Duration(i.Record.Settings.Timeout)+SkewTolerance
-	if left < 0 || byWrongClock {
-		return None
-	}
-	return CallNested
+	return i.nextOfSecondChance(now)
 }
 
 func (i ownDeployment) planDelete(rec *record.Record, now time.Time) {

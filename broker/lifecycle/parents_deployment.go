@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/epoq-broker/epoq/completion"
@@ -26,10 +27,12 @@ func (i parentsDeployment) status(now time.Time) completion.Status {
 
 // next never skips the parent's broker: there is no deployment whose
 // deletion would take the data with it.
-func (i parentsDeployment) next(status completion.Status, _ time.Time) Step {
+func (i parentsDeployment) next(status completion.Status, now time.Time) Step {
 	switch last := i.Record.Last(); {
 	case status.State == completion.InProgress:
 		return CallNested
+	case status.Cause == completion.TimedOut:
+		return cmp.Or(i.nextOfSecondChance(now), RecordOutcome)
 	case last.Outcome == "":
 		return RecordOutcome
 	case last.Kind != record.Delete, last.Outcome == completion.Failed:

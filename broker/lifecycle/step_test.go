@@ -66,7 +66,8 @@ func TestNext(t *testing.T) {
 		{"it is then forgotten", inState(Deleted), 30 * day, Forget},
 
 		{"a hosted child goes to its parent's broker", newChild(hosted, Request{}), 0, CallNested},
-		{"a hosted child's timeout is recorded", newChild(hosted, Request{}), day, RecordOutcome},
+		{"a hosted child's create gets a second chance too", newChild(hosted, Request{}), day, RetryNested},
+		{"its timeout is then recorded", stepped(newChild(hosted, Request{}), start.Add(day)), 2 * day, RecordOutcome},
 		{"a hosted child's delete never skips that broker", deleting(readyHosted()), 59 * time.Minute, CallNested},
 		{"a hosted child's failed delete is withdrawn", stepped(deleting(readyHosted()), late), day, None},
 		{"a deleted hosted child is forgotten too", stepped(deleting(readyHosted()), start), 30 * day, Forget},
