@@ -48,7 +48,7 @@ type DirectorCalls struct {
 	Reach     func(ctx context.Context, deployment string, made time.Time) (completion.Extent, error)
 	// Scopes returns the client's, or nil if the director does not tell them.
 	Scopes func(context.Context) ([]string, error)
-	// IPs has a deployment's addresses by instance group. Adapters need it, and Manifest.
+	// IPs has a deployment's addresses by instance group. Adapters need it, and Manifest, which also guards a retained instance.
 	IPs      func(ctx context.Context, deployment string) (map[string][]string, error)
 	Manifest func(ctx context.Context, deployment string) ([]byte, error)
 	// TaskStates tells how the tasks of one of the on-demand broker's operations stand, and DeleteConfigs removes

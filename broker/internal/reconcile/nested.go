@@ -68,6 +68,9 @@ func (l *Loop) askNested(ctx context.Context, job Job) (*answer, error) {
 	if err := l.confirmOver(ctx, i.Record, broker.Clock); err != nil {
 		return nil, err
 	}
+	if err := l.confirmNotUndeleted(ctx, i.Record); err != nil {
+		return nil, err
+	}
 	// Before any claim, so that a broker which is down costs no commits.
 	if broker, err = broker.WithIDs(ctx); err != nil {
 		return nil, err

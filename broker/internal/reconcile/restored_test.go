@@ -1,10 +1,13 @@
 package reconcile_test
 
 import (
+	"context"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/epoq-broker/epoq/broker"
 	"github.com/epoq-broker/epoq/broker/internal/brokertest"
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/operators/director/simulator"
@@ -72,4 +75,41 @@ func TestACreateThatARestoreHasLeftPastItsDeadlineAsksItsBrokerAgain(t *testing.
 
 	f.settle()
 	f.Bind("i1", "b1").Is(http.StatusCreated)
+}
+
+func TestAChildThatARestoreHasLeftPastItsDeadlineAsksItsParentAgain(t *testing.T) {
+	f := newFamily(t, simulator.Options{})
+	token := f.PutChild("child", "parent").Token()
+	before := f.Tip(f.Templates).Commit()
+	f.settle()
+	f.Poll("child", token, completion.Succeeded)
+	f.Pass(24 * time.Hour)
+	f.Git(brokertest.TemplatesRepo, "update-ref", "HEAD", before)
+	f.Replica, f.other = f.Idle(f.Login), f.Idle(f.Login)
+
+	f.settle()
+	f.Poll("child", token, completion.Succeeded)
+}
+
+func TestARetainedInstanceThatTheDirectorShowsUndeletedKeepsItsData(t *testing.T) {
+	f := newFamily(t, simulator.Options{})
+	f.Set("retain_deleted: 1h")
+	onDirector := f.Manifest("parent")
+	f.Delete("parent").Token()
+	f.settle()
+	withDirector := func(o *broker.Options) {
+		director := o.Director(broker.DefaultDirector)
+		director.Has = func(context.Context, string) (bool, error) { return true, nil }
+		director.Manifest = func(context.Context, string) ([]byte, error) { return []byte(onDirector), nil }
+	}
+	f.Replica, f.other = f.Idle(f.Login, withDirector), f.Idle(f.Login, withDirector)
+	f.Pass(time.Hour + time.Minute)
+
+	deployed := onDirector
+	onDirector = strings.ReplaceAll(deployed, f.Record("parent").Desired.Epoq.String(), "9.1")
+	f.settle()
+	f.Lacks(f.Calls("DELETE"), "d_parent")
+	onDirector = deployed
+	f.settle()
+	f.Contains(f.Calls("DELETE"), "d_parent")
 }

@@ -75,3 +75,27 @@ func (l *Loop) confirmOver(ctx context.Context, rec *record.Record, otherwise fu
 	}
 	return nil
 }
+
+// confirmNotUndeleted refuses to deprovision a retained instance that has been deployed since its delete. Once a restore
+// has taken an undelete from both repositories, only the director's marker shows it. A pipeline checks that too late.
+func (l *Loop) confirmNotUndeleted(ctx context.Context, rec *record.Record) error {
+	if rec.Deletion.RetainUntil.IsZero() || rec.Hosted() {
+		return nil
+	}
+	director, err := l.fleet.DirectorOf(rec)
+	if err != nil || director.Has == nil || director.Manifest == nil {
+		return err
+	}
+	if exists, err := director.Has(ctx, rec.Deployment); err != nil || !exists {
+		return err
+	}
+	manifest, err := director.Manifest(ctx, rec.Deployment)
+	if err != nil {
+		return err
+	}
+	marker, _ := record.ParseMarker(manifest) // with none, nothing shows a later deploy
+	if marker.Epoq.Supersedes(rec.Last().Epoq) {
+		return fmt.Errorf("the director has epoq %s, which is later than the delete, so its data is kept: restore the lost commits", marker.Epoq)
+	}
+	return nil
+}

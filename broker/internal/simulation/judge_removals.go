@@ -22,6 +22,7 @@ func (w *world) judgeRemoval(in *instance, what string, underWay time.Duration) 
 		w.judgeFinalBackup(in, what, first)
 	}
 	switch {
+	case last == nil && w.hidesUndelete(in, underWay == inFlight):
 	case last == nil:
 		w.violate(in, noHarmUnasked, "%s", what)
 	case last.outcome == failed && w.now()-last.ended > underWay && !in.askedSince(first, byOperator):
@@ -35,6 +36,22 @@ func (w *world) judgeRemoval(in *instance, what string, underWay time.Duration) 
 	case w.directorOf(in).Manifest(in.deployment) != "" && in.ran(preDelete, passedSince(first.sent)) == 0:
 		w.violate(in, errandsProtect, "%s, and its pre_delete errand has not passed", what)
 	}
+}
+
+// hidesUndelete reports whether a restore has erased an undelete, and the director's marker
+// either does not show it, or is not read before a task or before a deprovision.
+func (w *world) hidesUndelete(in *instance, isTask bool) bool {
+	r := in.lastAsked(is(undelete))
+	if r == nil || !in.erased || r.answered < w.restoredTo {
+		return false
+	}
+	if in.lastDeploy() < r.sent {
+		return true
+	}
+	if isTask {
+		return w.has(underCOA)
+	}
+	return w.has(noDirector)
 }
 
 // toleratedSkew is the error of a clock that is too little wrong to be remarked, or that is

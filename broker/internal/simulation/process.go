@@ -67,7 +67,7 @@ func (w *world) newProcess(machine string, clock *clock, hasDirector bool) *proc
 		}
 		client, err := director.New(director.Options{URL: b.URL(), Client: b.Client(), ClientSecret: b.ClientSecret(), Transport: network, Dialer: dialer{network, b}})
 		must(err)
-		known.Clock, known.Has, known.Variables = client.Clock, client.Has, client.Variables
+		known.Clock, known.Has, known.Variables, known.Manifest = client.Clock, client.Has, client.Variables, client.Manifest
 		known.OrphanedDisks, known.Reach = client.OrphanedDisks, checks.Reach(client)
 		if w.has(adoptions) {
 			known.TaskStates, known.DeleteConfigs = checks.TaskStates(client), client.DeleteConfigs
