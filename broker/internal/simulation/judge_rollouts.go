@@ -50,7 +50,11 @@ func (w *world) judgeOrigin(t *task) {
 		return
 	}
 	// After a failed update, an edit of a linked model is deployed under an epoq of its own.
-	carriesEdit := o.edition > 0 && !t.Recreate && t.state.release <= in.reached.release
+	// It keeps the release of an upgrade that may be partly applied, as far as its deployer has said.
+	mayHaveRelease := t.state.release <= in.reached.release || in.asked(func(r *request) bool {
+		return r.release == t.state.release && strings.Contains(r.description, "may be partly applied")
+	})
+	carriesEdit := o.edition > 0 && !t.Recreate && mayHaveRelease
 	if carriesEdit || t.followsAnother() {
 		return
 	}
