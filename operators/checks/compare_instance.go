@@ -40,7 +40,7 @@ func (c *Checker) compare(ctx context.Context, v repos.View, rec *record.Record,
 	}
 	drifted := drifted(i, held, nil)
 	machines, err := c.Machines(ctx, rec.Deployment)
-	if err == nil && !failedInAnotherCI(i) {
+	if err == nil && !c.failedInAnotherCI(i) {
 		var forgotten Failure
 		forgotten, err = c.forgottenAttempt(ctx, i, nil, held, machines)
 		drifted = bothDrifts(drifted, forgotten)
@@ -62,8 +62,11 @@ func bothDrifts(first, second Failure) Failure {
 }
 
 // failedInAnotherCI reports whether git knows of a failed deploy that cannot be told from one by hand,
-// since only the built-in pipeline says which task is its own. Its reports name the director.
-func failedInAnotherCI(i work.Instance) bool {
+// since only the built-in pipeline says which task is its own. Its reports name the director, unless a restore has taken that.
+func (c *Checker) failedInAnotherCI(i work.Instance) bool {
+	if c.Deployer.AlwaysChecksDirector() {
+		return false
+	}
 	return i.Actual.HasFailure && i.Actual.Report.Director == ""
 }
 

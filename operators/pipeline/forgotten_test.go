@@ -2,12 +2,14 @@ package pipeline
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/epoq-broker/epoq/broker/lifecycle"
 	"github.com/epoq-broker/epoq/completion"
 	"github.com/epoq-broker/epoq/operators/director/simulator"
 	"github.com/epoq-broker/epoq/templates"
@@ -222,4 +224,24 @@ func TestScriptsThatFailedStillCountThoughGitKnowsNothingOfThem(t *testing.T) {
 	s.failByHand(simulator.PostDeploy)
 	s.update("a")
 	s.failsWith("", "bosh -d r_a restart")
+}
+
+func TestDoctorFindsAForgottenDeployBehindAnotherObstacle(t *testing.T) {
+	s := newSite(t)
+	s.create("a")
+	before := strings.TrimSpace(s.git("secrets.git", "rev-parse", "main"))
+	s.must(s.once())
+	s.update("a")
+	s.sim.Inject(simulator.Fault{At: simulator.Deploy, Reason: "no disk"})
+	s.contains("error", s.once(), "a")
+	s.rewindSecrets(before) // and with them the report that names the director
+	s.must(s.sim.Stop("r_a", "redis", true))
+	s.update("a")
+	s.contains("error", s.once(), "a")
+
+	p := s.worker()
+	p.checks.Deployer = lifecycle.Builtin
+	findings, err := p.checks.Compare(t.Context())
+	s.must(err)
+	s.contains("findings", fmt.Sprint(findings), "failed among the machines")
 }
