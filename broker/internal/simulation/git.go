@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -44,6 +45,7 @@ func (w *world) restore(d dice) {
 		w.kill(w.replicas[:])
 		defer w.boot(w.replicas[:])
 	}
+	unseen = unseen || !slices.ContainsFunc(w.replicas[:], func(r *replica) bool { return r.alive.Err() == nil }) // they have crashed anyway
 	for r, backup := range backups {
 		lost := strings.Join(r.Differences(r.Tip(), backup), "\n")
 		r.Restore(backup)
