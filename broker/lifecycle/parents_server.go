@@ -43,7 +43,10 @@ func (i parentsServer) next(status completion.Status, now time.Time) Step {
 	case status.State == completion.InProgress:
 		return MakeDatabase
 	case last.Outcome != completion.Succeeded || deletion.RetainUntil.IsZero() || !deletion.Gone.IsZero():
-		return parentsDeployment(i).next(status, now)
+		if step := parentsDeployment(i).next(status, now); step != CallNested {
+			return step
+		}
+		return MakeDatabase // the second chance of a create
 	case now.Before(deletion.RetainUntil):
 		return None
 	case !deletion.Cleared:

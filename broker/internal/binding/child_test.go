@@ -110,6 +110,9 @@ func TestAChildIsNeitherReadyNorDeletedWhileItsServerIsDown(t *testing.T) {
 	s.Pass(time.Hour)
 	s.Poll("new", create, completion.Failed, "Timed out")
 	s.Poll("old", remove, completion.Failed, "Timed out")
+	_, err = s.Broker.Doctor.Repair(t.Context()) // the create's second chance
+	s.FailsWith(err, "cannot be reached")
+	s.Pass(time.Hour)
 
 	s.restartWith(nil)
 	s.repairs()
