@@ -82,6 +82,21 @@ func (i Instance) LowestVersion(now time.Time) string {
 	return slices.MinFunc(i.InForce(now), record.Values.CompareVersion).Version
 }
 
+// upgradesFrom returns the values by which a deploy counts as an upgrade or not: those
+// that run, or those of a failed rollback to a lower version, which the machines may have.
+func (i Instance) upgradesFrom(to record.Values, now time.Time) record.Values {
+	running := i.Running(now)
+	if running.Version != to.Version {
+		return running
+	}
+	for _, attempt := range i.MayRun(now) {
+		if higher(to.Version, attempt.Version) {
+			return attempt
+		}
+	}
+	return running
+}
+
 // openAttempts returns the deploys of which the record does not know the end.
 func (i Instance) openAttempts() []record.Values {
 	rec := i.Record

@@ -209,7 +209,7 @@ func (i Instance) begin(rec *record.Record, kind record.Kind, user string, now t
 		}
 		op.Version = rec.Desired.Version
 		if kind == record.Update {
-			op.PreUpgrade = preUpgrade(i.Running(now), rec.Desired)
+			op.PreUpgrade = preUpgrade(i.upgradesFrom(rec.Desired, now), rec.Desired)
 		}
 		if kind == record.Update && i.Running(now).Version != op.Version {
 			op.FromVersion = i.Running(now).Version
@@ -218,7 +218,7 @@ func (i Instance) begin(rec *record.Record, kind record.Kind, user string, now t
 	}
 	rec.Deletion = record.Deletion{}
 	rec.Operations = append(rec.Operations[max(len(rec.Operations)-keptOperations+1, 0):], op)
-	if kind == record.Update && isUpgrade(i.Running(now), rec.Desired) {
+	if kind == record.Update && isUpgrade(i.upgradesFrom(rec.Desired, now), rec.Desired) {
 		backUpFirst(rec, record.BeforeUpgrade)
 	}
 	return lastOf(rec)
