@@ -43,7 +43,7 @@ package simulation
 //     The director keeps no manifest of that, and doctor says that --force may do so.
 //   - An instance is lost if a restore takes it from both repositories, and the director has nothing of it (atRest).
 //     Nothing is left that shows it.
-//   - A delete goes on after a restore of both repositories, with no replica up, has taken its undelete (hidesUndelete).
+//   - A delete goes on after a restore, with no replica up, has taken all that git had of its undelete (hidesUndelete).
 //     Only the director's marker can show that. The undelete was not deployed yet, COA deletes on approval, or the broker has no director.
 //   - The redeploy of a hosted child undoes an update that a restore has taken (nestedAtRest).
 //     It has no marker that keeps its values, and doctor says to restore the lost commits first.

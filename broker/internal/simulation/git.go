@@ -46,6 +46,7 @@ func (w *world) restore(d dice) {
 		defer w.boot(w.replicas[:])
 	}
 	unseen = unseen || !slices.ContainsFunc(w.replicas[:], func(r *replica) bool { return r.alive.Err() == nil }) // they have crashed anyway
+	w.restoredUnseen = unseen
 	for r, backup := range backups {
 		lost := strings.Join(r.Differences(r.Tip(), backup), "\n")
 		r.Restore(backup)

@@ -42,11 +42,14 @@ func (w *world) judgeRemoval(in *instance, what string, underWay time.Duration) 
 // either does not show it, or is not read before a task or before a deprovision.
 func (w *world) hidesUndelete(in *instance, isTask bool) bool {
 	r := in.lastAsked(is(undelete))
-	if r == nil || !in.erased || r.answered < w.restoredTo {
+	if r == nil || !w.restoredUnseen || r.answered < w.restoredTo {
 		return false
 	}
-	if in.lastDeploy() < r.sent {
-		return true
+	if in.lastDeploy() < r.sent { // it may not have come as far as the secrets
+		return in.restored
+	}
+	if !in.erased {
+		return false
 	}
 	if isTask {
 		return w.has(underCOA)

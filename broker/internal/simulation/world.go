@@ -46,6 +46,7 @@ type world struct {
 	instances              []*instance
 	refusedValues          map[string]bool // by nested brokers
 	crashed                bool
+	restoredUnseen         bool          // no replica was up to notice
 	values                 int           // that tenants have chosen
 	skew                   time.Duration // of the one clock that is or was wrong
 }
