@@ -47,6 +47,8 @@ func Attach(child *record.Record, rule *service.ParentRule, parent Instance, sib
 	// The platform checks no access to this id, so one out of reach must look like one that is not there.
 	case state == Absent, state == Deleted, !parent.Record.OpenTo(child.Owner), !inScope(rule.Scope, child, parent.Record), parent.Record.InstanceID == child.InstanceID:
 		return refuse("names no instance that can be used from here")
+	case parent.Record.Drill:
+		return refuse("names no instance that can be used from here")
 	case !slices.Contains(rule.Services, parent.Record.Service), parent.Record.Hosted():
 		return refuse("must name an instance of the service %s", strings.Join(rule.Services, " or "))
 	case state == CreateFailed:

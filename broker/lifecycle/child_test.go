@@ -25,6 +25,7 @@ func TestAttach(t *testing.T) {
 		{"scope organization reaches another space", rule{Services: db, Scope: service.InOrganization}, otherSpace, "", ""},
 		{"scope organization reaches no further", rule{Services: db, Scope: service.InOrganization}, otherOrg, "invalid", "names no instance"},
 		{"scope any reaches another organization", rule{Services: db, Scope: service.Anywhere}, otherOrg, "", ""},
+		{"a drill looks absent", rule{Services: db}, asDrill(inState(Ready)), "invalid", "names no instance"},
 		{"the parent must be of a listed service", rule{Services: []string{"a", "b"}}, parent, "invalid", "service a or b"},
 		{"the parent's create must not have failed", rule{Services: db}, inState(CreateFailed), "invalid", "could not be created"},
 		{"the parent must not be on its way out", rule{Services: db}, inState(DeleteFailed), "invalid", "being deleted"},
@@ -39,6 +40,11 @@ func TestAttach(t *testing.T) {
 			equal(t, err == nil, rec.Parent.Deployment == "d_one")
 		})
 	}
+}
+
+func asDrill(i Instance) Instance {
+	i.Record.Drill = true
+	return i
 }
 
 func TestAChildWaitsForItsParent(t *testing.T) {

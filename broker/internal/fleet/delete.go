@@ -78,6 +78,9 @@ func (v View) DecideDelete(i lifecycle.Instance, id string, decide func(lifecycl
 
 // guardChildren is all that a parent's children, known or lost, ask of its delete.
 func (v View) guardChildren(parent *record.Record) error {
+	if parent.Drill { // it can have none, so no lost record is in its way
+		return nil
+	}
 	if err := v.releaseChildren(parent); err != nil {
 		return err
 	}
