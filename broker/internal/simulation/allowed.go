@@ -10,7 +10,7 @@ package simulation
 //   - A change of plan that got no answer, or a 5xx, is applied with no finding (atRest).
 //     Epoq cannot know what the platform believes.
 //   - An operation times out though the director has finished it (judgeOutcome).
-//     The director was too slow or down to say so.
+//     The director was too slow or down to say so, until a moment before.
 //   - An operation times out while Epoq waits for an earlier call to a nested broker (awaitsLateCall, finished).
 //     A call with no answer, or whose answer git has not taken, may still land.
 //   - Somebody else's instance on a nested broker is taken for Epoq's, or the reverse (judgeTaken, nestedProvision).

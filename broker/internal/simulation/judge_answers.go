@@ -56,7 +56,8 @@ func (w *world) judgeOutcome(in *instance, r *request) {
 	case restores(r): // which may fail after its deploy
 	case w.skew == 0 && !in.restored:
 		done := w.finished(in, r)
-		unseen := w.directorTroubledAt(in, done) && w.directorTroubledAt(in, w.now())
+		isBarelyBack := w.directorTroubledAt(in, w.now()-pollInterval) // the pipeline's report may be on its way
+		unseen := w.directorTroubledAt(in, done) && (w.directorTroubledAt(in, w.now()) || isBarelyBack)
 		inTime := done > 0 && done < r.sent+timeout
 		if inTime && in.touched < r.sent && !unseen {
 			w.violate(in, answersStand, "the %s is said to have failed, and the director finished it in time, at %s", r.verb, done.Round(time.Second))

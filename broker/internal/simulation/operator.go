@@ -107,7 +107,7 @@ func (o *operator) command(in *instance, r *request, command func() error) outco
 		r.outcome = accepted
 		o.w.counts["operator: "+string(r.verb)]++
 	} else if said = lifecycle.Explain(err).Error(); !errors.Is(err, gitstore.ErrUnavailable) {
-		r.outcome = refused
+		r.outcome, r.description = refused, said
 	}
 	o.w.tell(in, "epoq %s (force %t, rebuild %t%s), run at %s: %s", r.verb, r.force, r.rebuild, onlyIf(r.skipBackup, ", no backup"), r.sent.Round(100*time.Millisecond), said)
 	return r.outcome

@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/epoq-broker/epoq/broker"
 	"github.com/epoq-broker/epoq/broker/assess"
@@ -107,6 +108,11 @@ func (o *operator) followAdvice(d dice) {
 	}
 }
 
+// metRun reports whether the last command was told to wait for a run, as a scheduled one may begin at any moment.
+func (in *instance) metRun() bool {
+	return strings.Contains(in.requests[len(in.requests)-1].description, "Try again when it has ended")
+}
+
 // mostRemedies is how many one instance may need, since each may uncover the next obstacle.
 const mostRemedies = 4
 
@@ -122,6 +128,9 @@ func (w *world) followAllAdvice() (treated []*instance) {
 			if slices.Contains(followed[a.in], said) || round == mostRemedies {
 				w.violate(a.in, remedyWorks, "after %q, doctor says %q", followed[a.in], said)
 			} else if o.follow(a) != accepted {
+				if a.in.metRun() {
+					continue
+				}
 				w.violate(a.in, remedyWorks, "doctor says %q, which is refused", said)
 			}
 			followed[a.in] = append(followed[a.in], said)
