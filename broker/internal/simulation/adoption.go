@@ -82,6 +82,8 @@ func (o *operator) adoptUntilDone(in *instance) {
 			return
 		case !in.awaitsMarker() && in.asked(is(remove)) && !in.restored: // the pipeline has finished it, and it was deleted since
 			return
+		case calm > 0 && in.lost && !in.present: // nothing is left to adopt, and atRest requires a finding
+			return
 		case calm > mostAdoptions && in.restored: // atRest requires a finding
 			return
 		case calm > mostAdoptions:
