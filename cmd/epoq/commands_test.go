@@ -18,7 +18,7 @@ func TestExitCodes(t *testing.T) {
 		code       int
 		args, says string
 	}{
-		{0, "", "Available Commands"},
+		{0, "", "Look at the fleet:"},
 		{0, "version", "epoq "},
 		{0, "version --json", `"version"`},
 		{0, "report --help", "--epoq"},

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"iter"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -86,13 +87,20 @@ func (l *lab) deploySeed(ctx context.Context, s site, b *broker, epoq string, ac
 		return settled, err
 	}
 	// A repeated request makes the broker read the secrets now, and not at its next check.
-	if err := b.repeatCreate(ctx, seed); err != nil {
+	if _, _, err := b.repeatCreate(ctx, seed); err != nil {
 		return settled, err
 	}
 	err = await(ctx, "the broker to record the success", func() (_ bool, err error) {
 		settled, err = s.seedContents(ctx)
 		return settled.templates[seed.recordPath()] != accepted.templates[seed.recordPath()], err
 	})
+	if err != nil {
+		return settled, err
+	}
+	status, reply, err := b.repeatCreate(ctx, seed)
+	if err == nil && status != http.StatusOK {
+		err = fmt.Errorf("%s is not ready: a repeated PUT got %d %s", seed.id(), status, reply)
+	}
 	return settled, err
 }
 

@@ -67,13 +67,8 @@ func (b *broker) create(ctx context.Context, i instance) (string, error) {
 	return b.begin(ctx, http.MethodPut, i, i.createBody())
 }
 
-// repeatCreate fails unless the broker answers that the instance is ready.
-func (b *broker) repeatCreate(ctx context.Context, i instance) error {
-	status, reply, err := b.call(ctx, http.MethodPut, i, i.route()+"?accepts_incomplete=true", i.createBody())
-	if err == nil && status != http.StatusOK {
-		err = fmt.Errorf("%s is not ready: a repeated PUT got %d %s", i.id(), status, reply)
-	}
-	return err
+func (b *broker) repeatCreate(ctx context.Context, i instance) (status int, reply []byte, err error) {
+	return b.call(ctx, http.MethodPut, i, i.route()+"?accepts_incomplete=true", i.createBody())
 }
 
 // pollEach polls instance n for operations[n], and fails unless all have succeeded.
