@@ -55,9 +55,10 @@ func (i Instance) beginDelete(svc *service.Service, user string, approval bool, 
 }
 
 // EverDeployed reports whether the instance has had a deployment that may hold its tenant's data.
-func (i Instance) EverDeployed() bool {
-	return len(i.Record.History) > 0 || i.Actual.HasManifest || i.hasLostItsSuccess()
-}
+func (i Instance) EverDeployed() bool { return i.HasResultInGit() || i.hasLostItsSuccess() }
+
+// HasResultInGit reports whether either repository has the result of such a deploy. A restore may have taken it.
+func (i Instance) HasResultInGit() bool { return len(i.Record.History) > 0 || i.Actual.HasManifest }
 
 func hasPreDelete(rec *record.Record) bool { return len(rec.Settings.Errands.PreDelete) > 0 }
 

@@ -68,4 +68,11 @@ func (i Instance) SignOfRewind() string {
 func (i Instance) InDoubt() bool { return i.NeedsMarked() || i.Rewind() != NotRewound }
 
 // hasLostItsSuccess reports whether a broker has seen its create succeed, which the record no longer shows.
-func (i Instance) hasLostItsSuccess() bool { return i.Loss != nil && i.Loss.OfSuccessOnly() }
+// A lost update proves that too, since only an instance that was created can have one.
+func (i Instance) hasLostItsSuccess() bool {
+	if i.Loss == nil {
+		return false
+	}
+	endsInCreate := i.Record.Last().Kind == record.Create && len(i.Record.History) == 0
+	return i.Loss.OfSuccessOnly() || endsInCreate && i.Loss.Kind == record.Update
+}

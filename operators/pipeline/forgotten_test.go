@@ -36,6 +36,10 @@ func TestACreateWhoseSuccessARestoreHasTakenSucceedsAgain(t *testing.T) {
 	t.Parallel()
 	for name, meanwhile := range map[string]func(*site) error{
 		"stopped": func(s *site) error { return s.sim.Stop("r_a", "redis", true) },
+		"stopped, and the loss noted": func(s *site) error {
+			s.noteLoss(record.Update, s.record("a").Last().Epoq)
+			return s.sim.Stop("r_a", "redis", true)
+		},
 		"changed by hand": func(s *site) error {
 			return s.sim.SetManifest("r_a", strings.Replace(s.sim.Manifest("r_a"), "instances: 1", "instances: 2", 1))
 		},
@@ -244,4 +248,27 @@ func TestDoctorFindsAForgottenDeployBehindAnotherObstacle(t *testing.T) {
 	findings, err := p.checks.Compare(t.Context())
 	s.must(err)
 	s.contains("findings", fmt.Sprint(findings), "failed among the machines")
+}
+
+func TestACreateThatABrokerHasSeenSucceedIsNotBuiltAnew(t *testing.T) {
+	for _, lost := range []record.Kind{record.Create, record.Update} {
+		t.Run(string(lost), func(t *testing.T) {
+			s := newSite(t)
+			epoq := s.create("a")
+			s.noteLoss(lost, epoq)
+			s.failsWith(completion.MissingDeployment)
+			s.equal("tasks", len(s.tasks()), 0)
+		})
+	}
+}
+
+// noteLoss notes that a restore has left the instance with its create, and taken its success or a later update.
+func (s *site) noteLoss(lost record.Kind, create completion.Epoq) {
+	loss := &record.Loss{InstanceID: "a", Kind: lost, Epoq: create, Left: create}
+	if lost != record.Create {
+		loss.Epoq = completion.Next(time.Now(), create)
+	}
+	var note templates.Edits
+	s.must(note.PutLoss(loss))
+	s.commit(s.templates, note)
 }

@@ -74,7 +74,7 @@ func (s onInstance) checkMarker(ctx context.Context, claim completion.Report, fo
 // createdBefore reports whether the director has run the deploy of a create that git has yet to claim. Nothing need be
 // submitted then, so the obstacle does not count: a restore has taken the result, and a failure would have its tenant delete it.
 func (s onInstance) createdBefore(ctx context.Context, claim completion.Report, found checks.Inspection, f checks.Failure) (bool, error) {
-	if claim.Step != completion.DeployStep || s.i.EverDeployed() {
+	if claim.Step != completion.DeployStep || s.i.HasResultInGit() {
 		return false, nil
 	}
 	byHand := []completion.Obstacle{completion.Drift, completion.StoppedInstances, completion.IgnoredInstances}
@@ -139,7 +139,7 @@ func (s deploy) incomplete(ctx context.Context, held []byte, done director.Progr
 	if f, err := s.scriptsStillFailed(ctx, done, machines); err != nil || f.Fails() {
 		return f, err
 	}
-	if !done.SkippedIgnored && !s.i.EverDeployed() {
+	if !done.SkippedIgnored && !s.i.HasResultInGit() {
 		return checks.Failure{}, nil
 	}
 	// An instance may have been stopped or ignored while the task was queued.

@@ -61,7 +61,8 @@ func (s *Source) InstanceOf(v repos.View, rec *record.Record) (Instance, error) 
 	if actual.Unreadable != nil && brokenReport {
 		return Instance{}, fmt.Errorf("%w; correct or remove the report", actual.Unreadable)
 	}
-	if rec.Last().Kind == record.Delete {
+	// A loss may stop a delete, or show that a create has run before.
+	if rec.Last().Kind == record.Delete || !i.HasResultInGit() {
 		i.Loss, err = s.Reader.StandingLoss(v.Templates, rec.InstanceID, rec)
 	}
 	return i, err
