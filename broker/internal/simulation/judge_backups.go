@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -101,6 +102,9 @@ func (w *world) judgeTaskWithBackups(t *task) {
 		return
 	}
 	since, cause := in.lastDeploy(), w.causeOf(t)
+	if cause != nil && cause.force && cause.operation == "" { // it got no answer, so another may have landed in its place
+		cause = cmp.Or(in.lastAsked(func(r *request) bool { return !r.force && w.mayCause(t)(r) }), cause)
+	}
 	if cause != nil && (cause.skipBackup || cause.rebuild && !cause.force) {
 		return
 	}

@@ -19,9 +19,12 @@ func (t *task) decided() time.Time {
 }
 
 // causeOf returns the request that a deploy may follow from, or nil for a rollout's step.
-func (w *world) causeOf(t *task) *request {
+func (w *world) causeOf(t *task) *request { return t.in.lastAsked(w.mayCause(t)) }
+
+// mayCause is the test for that. Several requests pass it if they were under way at once, and got no answer.
+func (w *world) mayCause(t *task) func(*request) bool {
 	decided := t.decided().Sub(w.start)
-	return t.in.lastAsked(func(r *request) bool {
+	return func(r *request) bool {
 		if !is(create, update, redeploy, rollback, upgrade, undelete, adopt)(r) {
 			return false
 		}
@@ -31,7 +34,7 @@ func (w *world) causeOf(t *task) *request {
 		return slices.ContainsFunc([]time.Duration{0, w.skew}, func(skew time.Duration) bool {
 			return decided-skew > r.sent-time.Second && (r.answered == 0 || decided-skew <= r.answered)
 		})
-	})
+	}
 }
 
 // judgeOrigin judges whether a deploy was asked for, and if by a rollout, whether that kept to its rules.
