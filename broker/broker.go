@@ -223,7 +223,7 @@ func (b *Broker) Run(ctx context.Context) {
 	for _, director := range b.fleet.Directors {
 		running.Go(func() { reconcile.WatchClock(ctx, b.fleet, director) })
 	}
-	running.Go(func() { b.Doctor.LogRestores(ctx) })
+	running.Go(func() { b.Doctor.WatchRestores(ctx) })
 	running.Go(func() { b.Checker.LogConfiguration(ctx) })
 	if !b.fleet.ReadOnly {
 		running.Go(func() { b.Rollouts.Run(fleet.As(ctx, fleet.Caller{Loop: "rollout"})) })
