@@ -170,5 +170,8 @@ func (a Assessment) offerSkipping() []Remedy {
 	if !a.seen.PreDeleteFailed() {
 		return nil
 	}
+	if a.Phase == lifecycle.DeleteFailed && a.seen.SkippedFailedBackup() { // or the two remedies would lead to each other
+		return a.offerDelete("If a pre_delete errand cannot pass, and there can still be no backup", lifecycle.Skips{PreDelete: true, Backup: true})
+	}
 	return a.offerDelete("If a pre_delete errand cannot pass", lifecycle.Skips{PreDelete: true})
 }

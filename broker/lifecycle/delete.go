@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"slices"
 	"time"
 
 	"github.com/epoq-broker/epoq/completion"
@@ -72,6 +73,19 @@ func (i Instance) PreDelete() []string {
 func (i Instance) PreDeleteFailed() bool {
 	report := i.Actual.Report
 	return report.Epoq == i.Record.Last().Epoq && report.MayBlameErrand() && len(i.PreDelete()) > 0
+}
+
+// SkippedFailedBackup reports whether the latest operation, a delete, went without the backup for lack of which an earlier try had failed.
+func (i Instance) SkippedFailedBackup() bool {
+	for _, op := range slices.Backward(i.Record.Operations) {
+		if op.Kind != record.Delete {
+			return false
+		}
+		if op.Transfer.Kind == record.Backup {
+			return op.AwaitsBackup() && op.Epoq != i.Record.Last().Epoq
+		}
+	}
+	return false
 }
 
 // DeploymentStatus judges the latest operation, a delete, as the operator sees it: it is
