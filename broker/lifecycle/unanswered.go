@@ -23,12 +23,9 @@ func (i Instance) DeployMayStart(by Deployer, now time.Time) bool {
 	if by.TakesTurnsWithTransfers() || !i.Actual.Enabled || i.Superseded() {
 		return false
 	}
-	if last.Kind == record.Delete {
-		// Only COA goes on deploying what is to be deleted. The delete must keep the time for its backup.
-		hasWaitedEnough := !now.Before(last.Started.Add(time.Duration(rec.Settings.Timeout)))
-		if by.ReadsRecords() || hasWaitedEnough {
-			return false
-		}
+	// A job that has begun knows nothing of a later delete. But the delete must keep the time for its backup.
+	if last.Kind == record.Delete && !now.Before(last.Started.Add(time.Duration(rec.Settings.Timeout))) {
+		return false
 	}
 	return slices.ContainsFunc(rec.Operations, func(op record.Operation) bool {
 		isAsked := op.Epoq == rec.Desired.Epoq && !op.AwaitsBackup()

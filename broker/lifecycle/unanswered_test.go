@@ -37,7 +37,7 @@ func TestDeployMayStart(t *testing.T) {
 		"its success is on record":                {lostResult, COA, start, false},
 		"waits for this very backup":              {afterBackup(changing), External, start, false},
 		"COA does not know of a delete yet":       {deleteAfterTimeout, COA, late, true},
-		"another CI does":                         {deleteAfterTimeout, External, late, false},
+		"another CI's job may be under way":       {deleteAfterTimeout, External, late, true},
 		"a delete does not fail for the wait":     {deleteAfterTimeout, COA, late.Add(time.Hour), false},
 	} {
 		t.Run(name, func(t *testing.T) { equal(t, c.want, c.i.DeployMayStart(c.by, c.now)) })

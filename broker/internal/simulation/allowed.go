@@ -74,7 +74,8 @@ package simulation
 //     `epoq render` commits nothing.
 //   - Under either, a plan that the platform does not have is the finding "marker" (atRest).
 //     The deployer has reported only a failure.
-//   - Under either, a deploy overlaps a backup after an edit of a linked model, or with a wrong clock (keepsWorkApart).
+//   - Under either, a deploy overlaps a backup after an edit of a linked model, with a wrong clock, or
+//     once a delete has waited for it for a whole timeout (keepsWorkApart).
 //     Only the built-in pipeline has claims that exclude each other.
 //
 // Backups

@@ -83,7 +83,7 @@ func (w *world) judgeCommand(in *instance, c *command) {
 	}
 	w.watchTasks()
 	for _, t := range in.tasks {
-		if t.running() && t.Kind != simulator.Errand && w.keepsWorkApart() {
+		if t.running() && t.Kind != simulator.Errand && w.keepsWorkApart(in) {
 			w.violate(in, transfersApart, "%s starts during task %d", c, t.ID)
 		}
 	}
@@ -95,7 +95,7 @@ func (w *world) judgeTaskWithBackups(t *task) {
 	if t.Kind == simulator.Errand || in.restored {
 		return
 	}
-	if running := w.commandsOn(in.deployment, isRunning); len(running) > 0 && w.keepsWorkApart() {
+	if running := w.commandsOn(in.deployment, isRunning); len(running) > 0 && w.keepsWorkApart(in) {
 		w.violate(in, transfersApart, "task %d starts during %s", t.ID, running[0])
 	}
 	if t.Kind != simulator.Deploy || !w.backsUpFirst() || !in.present || len(in.saved) == 0 || t.followsAnother() {
@@ -120,8 +120,10 @@ func (w *world) judgeTaskWithBackups(t *task) {
 
 // keepsWorkApart reports whether deploys and transfers exclude each other. Only the built-in pipeline has claims for that.
 // The others rely on the broker, which goes by a run's deadline, and is not asked about an edit of a linked model.
-func (w *world) keepsWorkApart() bool {
-	return w.has(builtinPipeline) || w.skew == 0 && !w.has(linkedModels)
+// A delete waits for a late deploy for one timeout, and then takes its backup.
+func (w *world) keepsWorkApart(in *instance) bool {
+	hasWaitedEnough := func(r *request) bool { return r.verb == remove && r.ended == 0 && r.operation != "" && w.now()-r.sent >= timeout }
+	return w.has(builtinPipeline) || w.skew == 0 && !w.has(linkedModels) && !slices.ContainsFunc(in.requests, hasWaitedEnough)
 }
 
 // judgeFinalBackup judges what drops an instance's data. first is the earliest delete that nothing has taken back.
