@@ -61,6 +61,8 @@ type Goal struct {
 	Epoq     Epoq
 	Started  time.Time
 	Deadline time.Time
+	// WasDeployed says that a delete needs its report. Missing files prove nothing, since a restore takes them too.
+	WasDeployed bool
 	// Nested is set while the broker inside the deployment has its part to do.
 	Nested bool
 }
@@ -91,8 +93,9 @@ func OfDeploy(goal Goal, recorded bool, actual Actual, now time.Time) Status {
 // the deployment is disabled and its templates are gone; kept, that the delete
 // does not wait for the deployment itself to go. now is as for OfDeploy.
 func OfDelete(goal Goal, dismantled, kept bool, actual Actual, now time.Time) Status {
+	leftNothing := !goal.WasDeployed && !actual.Enabled && !actual.Present()
 	switch {
-	case dismantled && (kept || !actual.Enabled && !actual.Present()):
+	case dismantled && (kept || leftNothing):
 		return Status{State: Succeeded, Description: "The instance is deleted."}
 	case actual.Report.Says(goal.Epoq, Failed):
 		return goal.reported("The deletion failed", actual.Report)

@@ -13,7 +13,7 @@ type ownDeployment struct{ Instance }
 
 func (i ownDeployment) status(now time.Time) completion.Status {
 	last, deletion := i.Record.Last(), i.Record.Deletion
-	goal := completion.Goal{Epoq: last.Epoq, Started: last.Started, Deadline: last.Deadline, Nested: last.Nested}
+	goal := completion.Goal{Epoq: last.Epoq, Started: last.Started, Deadline: last.Deadline, Nested: last.Nested, WasDeployed: i.EverDeployed()}
 	switch {
 	case last.Kind != record.Delete:
 		return i.withExtent(completion.OfDeploy(goal, last.Outcome == completion.Succeeded, i.Actual, now))

@@ -142,7 +142,7 @@ func TestOneRepositoryForBoth(t *testing.T) {
 		t.Errorf("a dismantled instance has the files:\n%s", got)
 	}
 	r.Poll("i1", token, completion.InProgress)
-	r.Remove(r.Secrets, r.Paths("i1").Manifest)
+	r.Report("i1", completion.Succeeded, "")
 	r.Poll("i1", token, completion.Succeeded)
 }
 

@@ -306,8 +306,10 @@ func TestARedeployTakesNoVersionBackUnasked(t *testing.T) {
 func TestOldSecretsDoNotShowThatAnInstanceIsDeleted(t *testing.T) {
 	w := brokertest.NewWorld(t)
 	other := w.Idle()
-	deleting := func(id string) {
-		other.Ready(id)
+	deleting := func(id string) { // only a failed create can be done with no report
+		token := other.Put(id).Token()
+		other.FailDeploy(id)
+		other.Poll(id, token, completion.Failed)
 		other.Delete(id).Token()
 	}
 	for id, ask := range map[string]func(r *brokertest.Replica, id string){

@@ -79,7 +79,7 @@ func (l *lab) rollBack(id string) {
 func (l *lab) succeed(id string) {
 	i := l.instance(id)
 	if i.Record.Last().Kind == record.Delete {
-		i.Actual = completion.Actual{}
+		i.Actual = completion.Actual{Report: completion.Report{Epoq: i.Record.Last().Epoq, State: completion.Succeeded}}
 		i.Record = i.After(lifecycle.Dismantle, l.now)
 		return
 	}
