@@ -122,7 +122,9 @@ func (w *world) judgeTaskWithBackups(t *task) {
 // The others rely on the broker, which goes by a run's deadline, and is not asked about an edit of a linked model.
 // A delete waits for a late deploy for one timeout, and then takes its backup.
 func (w *world) keepsWorkApart(in *instance) bool {
-	hasWaitedEnough := func(r *request) bool { return r.verb == remove && r.ended == 0 && r.operation != "" && w.now()-r.sent >= timeout }
+	hasWaitedEnough := func(r *request) bool {
+		return r.verb == remove && r.ended == 0 && r.operation != "" && w.now()-r.sent >= timeout
+	}
 	return w.has(builtinPipeline) || w.skew == 0 && !w.has(linkedModels) && !slices.ContainsFunc(in.requests, hasWaitedEnough)
 }
 
