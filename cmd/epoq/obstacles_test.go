@@ -103,14 +103,20 @@ func TestAChangeThatWouldNotReachAMachineFails(t *testing.T) {
 			}
 			d.must(set("p_a", "postgres", true))
 			d.release()
+			var said string
 			d.untouched(func() {
 				d.update(`{"connections":70}`, `"failed"`, kind)
-				d.contains(d.rollout(1, "--wait"), "the canary a failed", kind)
+				said = d.rollout(1, "--wait")
 			})
 			d.finds(kind, fix)
 			d.counts(kind)
 			d.must(set("p_a", "postgres", false))
-			d.contains(d.epoq(0, "rollout", "resume", "--wait"), "1 of 1 done")
+			if kind == "stopped" && strings.Contains(said, "Left behind: it is unhealthy") { // a health check has come first
+				d.repair("upgrade")
+			} else {
+				d.contains(said, "the canary a failed", kind)
+				d.contains(d.epoq(0, "rollout", "resume", "--wait"), "1 of 1 done")
+			}
 			d.runs(`version: "1.720"`, "connections: 64")
 		})
 	}
