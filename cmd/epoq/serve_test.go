@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"github.com/epoq-broker/epoq/operators/director/simulator"
+	"github.com/epoq-broker/epoq/templates"
+	"github.com/epoq-broker/epoq/templates/record"
 )
 
 func TestBuiltinPipeline(t *testing.T) {
@@ -91,8 +93,22 @@ func TestExternalPipelineThatKnowsOnlyGit(t *testing.T) {
 
 	broker.delete("i1")
 	in.contains(broker.poll("i1"), "in progress")
-	in.commit("secrets", func() { in.must(os.RemoveAll(filepath.Join(in.dir, "secrets/coab-depls/r_i1"))) })
+	in.commitDeletion()
 	broker.ends("i1", "succeeded")
+}
+
+// commitDeletion says, with git alone, that the deployment of i1 has gone.
+func (in *installation) commitDeletion() {
+	in.t.Helper()
+	file := strings.TrimSpace(in.git("templates.git", "ls-tree", "-r", "--name-only", "main", ".epoq/instances"))
+	rec, err := record.Parse([]byte(in.git("templates.git", "show", "main:"+file)))
+	in.must(err)
+	paths := templates.NewReader("coab-depls", nil).Paths(rec.Deployment)
+	in.commit("secrets", func() {
+		in.must(os.Remove(filepath.Join(in.dir, "secrets", paths.Manifest)))
+		in.must(os.RemoveAll(filepath.Join(in.dir, "secrets", paths.Failure)))
+		in.write("secrets/"+paths.Report, fmt.Sprintf(`{"format":2,"epoq":"%s","action":"delete","state":"succeeded"}`, rec.Last().Epoq))
+	})
 }
 
 // TestKillBetweenAnyTwoSteps kills the broker before and after each of its pushes
@@ -158,13 +174,13 @@ func TestKillBetweenAnyTwoSteps(t *testing.T) {
 			recorded(1)
 			acknowledged(http.MethodDelete, "")
 			alive("it is dismantled", func(*process) bool { return !strings.Contains(in.files("templates"), "r_i1/") })
-			in.commit("secrets", func() { in.must(os.Remove(filepath.Join(in.dir, "secrets/coab-depls/r_i1/r_i1.yml"))) })
+			in.commitDeletion()
 			recorded(2)
 
 			alive("it has been restarted", func(p *process) bool { return p != first })
 			broker.Load().ends("i1", "succeeded")
 			log := in.git("templates.git", "log", "--format=%s")
-			if strings.Count(log, ": create instance") != 1 || strings.Count(log, ": delete instance") != 1 || strings.Contains(in.files("secrets"), "r_i1") {
+			if strings.Count(log, ": create instance") != 1 || strings.Count(log, ": delete instance") != 1 || strings.Contains(in.files("secrets"), "r_i1/") {
 				t.Errorf("the history is:\n%sand the secrets are:\n%s", log, in.files("secrets"))
 			}
 		})
