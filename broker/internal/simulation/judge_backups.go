@@ -122,10 +122,14 @@ func (w *world) judgeTaskWithBackups(t *task) {
 // The others rely on the broker, which goes by a run's deadline, and is not asked about an edit of a linked model.
 // A delete waits for a late deploy for one timeout, and then takes its backup.
 func (w *world) keepsWorkApart(in *instance) bool {
-	hasWaitedEnough := func(r *request) bool {
-		return r.verb == remove && r.ended == 0 && r.operation != "" && w.now()-r.sent >= timeout
+	if w.has(builtinPipeline) {
+		return true
 	}
-	return w.has(builtinPipeline) || w.skew == 0 && !w.has(linkedModels) && !slices.ContainsFunc(in.requests, hasWaitedEnough)
+	deleteHasWaitedEnough := in.asked(func(r *request) bool {
+		isUnderWay := r.operation != "" && r.ended == 0
+		return r.verb == remove && isUnderWay && w.now()-r.sent >= timeout
+	})
+	return w.skew == 0 && !w.has(linkedModels) && !deleteHasWaitedEnough
 }
 
 // judgeFinalBackup judges what drops an instance's data. first is the earliest delete that nothing has taken back.
