@@ -180,7 +180,8 @@ func TestKillBetweenAnyTwoSteps(t *testing.T) {
 			alive("it has been restarted", func(p *process) bool { return p != first })
 			broker.Load().ends("i1", "succeeded")
 			log := in.git("templates.git", "log", "--format=%s")
-			if strings.Count(log, ": create instance") != 1 || strings.Count(log, ": delete instance") != 1 || strings.Contains(in.files("secrets"), "r_i1/") {
+			besideReport := strings.Replace(in.files("secrets"), templates.NewReader("coab-depls", nil).Paths("r_i1").Report, "", 1)
+			if strings.Count(log, ": create instance") != 1 || strings.Count(log, ": delete instance") != 1 || strings.Contains(besideReport, "r_i1") {
 				t.Errorf("the history is:\n%sand the secrets are:\n%s", log, in.files("secrets"))
 			}
 		})
