@@ -108,7 +108,7 @@ func (i Instance) Failed() bool {
 // Ailing reports whether health checks have found something that needs an operator.
 func (i Instance) Ailing() bool { return len(i.Health.Conditions) > 0 }
 
-// HealthSummary is its health in a few words, as in "healthy (disk)".
+// HealthSummary is its health in a few words, as in "unhealthy (drift)" or "healthy (warning: disk)".
 func (i Instance) HealthSummary() string {
 	var kinds []string
 	for _, kind := range i.Health.Conditions {
@@ -118,6 +118,9 @@ func (i Instance) HealthSummary() string {
 	}
 	if len(kinds) == 0 {
 		return string(i.Health.State)
+	}
+	if i.Health.State == assess.IsHealthy {
+		return fmt.Sprintf("%s (warning: %s)", i.Health.State, strings.Join(kinds, ", "))
 	}
 	return fmt.Sprintf("%s (%s)", i.Health.State, strings.Join(kinds, ", "))
 }

@@ -122,6 +122,13 @@ var ailments = map[string]ailment{
 	}},
 }
 
+func TestAFullDiskIsAWarningWhileTheInstanceServes(t *testing.T) {
+	w := newWard(t)
+	w.Must(w.director.FillDisk("d_i1", "db", 85))
+	w.watches()
+	w.isHealth("i1", "healthy (warning: disk)")
+}
+
 func TestAnyRemedyForWhatAHealthCheckFindsEndsItsCondition(t *testing.T) {
 	t.Parallel()
 	for name, a := range ailments {
