@@ -121,7 +121,7 @@ func TestFormat3Opens(t *testing.T) {
 	for id, deployment := range map[string]string{"server": "db_server", "adopted": "service-instance_adopted", "cluster": "m_cluster", "late": "typed_late"} {
 		mustEqual(t, "the manifest of "+id, in.git("secrets.git", "show", "main:coab-depls/"+deployment+"/"+deployment+".yml"), in.epoq(0, "render", id))
 	}
-	in.contains(in.epoq(0, "log", "orders"), "tenant u1 via default/cf", "bind by-reference", "run restore from ", "run backup before-upgrade")
+	in.contains(in.epoq(0, "log", "orders"), "tenant u1 via default/cf", "bind by-reference", "run restore from ", "run backup before-upgrade, for which the upgrade waits")
 	in.contains(in.epoq(0, "show", "copy"), "my orders (orders), from the backup ")
 	in.contains(in.epoq(0, "show", "server"), "my child", "writer")
 	in.contains(in.epoq(0, "show", "partial"), "may be partly applied", "parameters.disk 50")

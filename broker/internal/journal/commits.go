@@ -135,6 +135,8 @@ func changesIn(s section) string {
 	return strings.ReplaceAll(strings.Join(s.trailers[fleet.ChangesTrailer], ", "), "=", " ")
 }
 
+var operationAfter = map[record.BackupReason]string{record.BeforeUpgrade: "upgrade", record.BeforeDestructive: "change", record.BeforeDelete: "delete"}
+
 func (b *book) readInstance(e Entry, s section, rolloutID string) {
 	e.InstanceID, e.Action, e.deployment = s.instanceID, s.verb, s.word(fleet.DeploymentTrailer, 0)
 	first, rest, _ := strings.Cut(s.verb, " ")
@@ -151,6 +153,7 @@ func (b *book) readInstance(e Entry, s section, rolloutID string) {
 		b.readCall(e, s)
 	case s.trailers[fleet.RunTrailer] != nil && first == "request":
 		e.Action, e.Detail, e.ID = "run", strings.TrimSpace(rest+" "+strings.ReplaceAll(changesIn(s), ",", "")), s.word(fleet.RunTrailer, 0)
+		e.awaitedBy = operationAfter[record.BackupReason(s.word(fleet.ChangesTrailer, 0))]
 		b.begin(key{run, e.InstanceID, e.ID}, e)
 	case s.trailers[fleet.RunTrailer] != nil && first == "cancel":
 		e.Action, e.Detail, e.ID = first, rest, s.word(fleet.RunTrailer, 0)

@@ -31,6 +31,8 @@ type Entry struct {
 
 	kind       kind
 	deployment string
+	// awaitedBy names the operation that goes on only after this backup, though it was asked for before.
+	awaitedBy string
 }
 
 // A kind is a sort of entry that ends later than it begins.
@@ -101,7 +103,11 @@ func (e Entry) What() string {
 	if e.Detail != "" && (e.kind == operation || e.kind == rollout) {
 		what += ":"
 	}
-	return strings.TrimSpace(what + " " + e.Detail)
+	what = strings.TrimSpace(what + " " + e.Detail)
+	if e.awaitedBy != "" {
+		what += ", for which the " + e.awaitedBy + " waits"
+	}
+	return what
 }
 
 // actionOf names an operation by its command, if it has one.
