@@ -68,6 +68,8 @@ type (
 	RolloutResumption = rollout.Resumption
 	// A RolloutStatus says how far a service's latest rollout has come. It quotes no parameter's value.
 	RolloutStatus = rollout.Status
+	// RolloutNames are what tenants call the instances of a rollout, by id.
+	RolloutNames = rollout.Names
 	// RolloutCounts are a rollout's instances. The others add up to Total.
 	RolloutCounts = rollout.Counts
 )

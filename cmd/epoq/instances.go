@@ -20,7 +20,7 @@ func (c *cli) instancesCommand() *cobra.Command {
 		Short: "List the instances, the failed first",
 		Long: `List the instances: the failed first, then those that health checks have found
 ailing, those in progress, the outdated and the rest.
-AGE is how long an instance has been in its state.
+FOR is how long an instance has been in its state.
 
 --state takes a state: ready, creating, updating, deleting, create-failed,
 update-failed, delete-failed, unreadable or deleted. It also takes a group:
@@ -83,8 +83,7 @@ Retained instances count, and so do those of which it cannot be told.`,
 }
 
 func printInstances(out io.Writer, instances []*broker.InstanceStatus, now time.Time) {
-	const widestName = 40
-	rows := [][]string{{"ID", "NAME", "SERVICE", "PLAN", "ORG/SPACE", "VERSION", "STEMCELL", "STATE", "AGE", "HEALTH"}}
+	rows := [][]string{{"ID", "NAME", "SERVICE", "PLAN", "ORG/SPACE", "VERSION", "STEMCELL", "STATE", "FOR", "HEALTH"}}
 	for _, i := range instances {
 		rows = append(rows, []string{
 			i.Ref(), clipped(i.Name, widestName), i.Service, i.Plan, clipped(i.Tenant(), widestName), versionCell(i), stemcellCell(i), string(i.State), i.Age(now), i.HealthSummary(),

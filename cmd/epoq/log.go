@@ -21,7 +21,8 @@ func (c *cli) logCommand() *cobra.Command {
 		Use:   "log [ID]",
 		Short: "Say who asked for what, and how it ended",
 		Long: `Say who asked for what, and how it ended: tenants, operators and Epoq itself.
-The newest comes last. A request that was refused has changed nothing, and is not there.
+Each line has the time of its request, and the newest comes last.
+A request that was refused has changed nothing, and is not there.
 
 With an ID it shows all that git's history has of that instance, also after its
 delete. Without one it shows the last seven days of the whole fleet.`,
@@ -87,14 +88,14 @@ func (c *cli) printLog(log broker.Log, ofFleet bool) error {
 		fmt.Fprintln(c.stdout, "Nothing was asked for.")
 		return nil
 	}
-	const widestName, widestWho = 24, 70
+	const widestLoggedName, widestWho = 24, 70
 	rows := [][]string{{"TIME (UTC)", "INSTANCE", "NAME", "WHO", "WHAT", "RESULT"}}
 	for _, e := range log.Entries {
 		result := string(e.Result)
 		if e.Reason != "" {
 			result += ": " + e.Reason
 		}
-		rows = append(rows, []string{e.Time.Format(time.DateTime), e.InstanceID, clipped(e.Name, widestName), clipped(e.Who.String(), widestWho), e.What(), result})
+		rows = append(rows, []string{e.Time.Format(time.DateTime), e.InstanceID, clipped(e.Name, widestLoggedName), clipped(e.Who.String(), widestWho), e.What(), result})
 	}
 	for n := 0; n < len(rows) && !ofFleet; n++ {
 		rows[n] = slices.Delete(rows[n], 1, 3)

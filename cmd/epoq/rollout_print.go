@@ -118,7 +118,7 @@ func printPlan(out io.Writer, plan broker.RolloutPlan, req broker.RolloutRequest
 	if dryRun && len(plan.Moves) > 0 && len(plan.LeftBehind) > 0 {
 		fmt.Fprintln(out)
 	}
-	printByReason(out, "Left behind", plan.LeftBehind, wholeList)
+	printByReason(out, "Left behind", plan.LeftBehind, plan.Names, wholeList)
 }
 
 func printMoves(out io.Writer, plan broker.RolloutPlan) {
@@ -161,14 +161,14 @@ func printMoves(out io.Writer, plan broker.RolloutPlan) {
 }
 
 // printByReason lists instances under each of their reasons.
-func printByReason(out io.Writer, heading string, steps []record.RolloutStep, limit int) {
+func printByReason(out io.Writer, heading string, steps []record.RolloutStep, names broker.RolloutNames, limit int) {
 	var reasons []string
 	ids := map[string][]string{}
 	for _, step := range steps {
 		if ids[step.Reason] == nil {
 			reasons = append(reasons, step.Reason)
 		}
-		ids[step.Reason] = append(ids[step.Reason], stepName(step))
+		ids[step.Reason] = append(ids[step.Reason], stepName(step, names))
 	}
 	for _, reason := range reasons {
 		printInstanceList(out, heading+": "+reason, ids[reason], limit)
@@ -188,11 +188,16 @@ func printInstanceList(out io.Writer, heading string, ids []string, limit int) {
 	}
 }
 
-func stepName(step record.RolloutStep) string {
-	if step.Canary {
-		return step.InstanceID + " (canary)"
+// stepName quotes the tenant's name for an instance, so that it cannot pass for Epoq's words.
+func stepName(step record.RolloutStep, names broker.RolloutNames) string {
+	text := step.InstanceID
+	if name := names[step.InstanceID]; name != "" {
+		text += " " + strconv.Quote(clipped(name, widestName))
 	}
-	return step.InstanceID
+	if step.Canary {
+		text += " (canary)"
+	}
+	return text
 }
 
 func describeCounts(n broker.RolloutCounts) string {
@@ -284,11 +289,11 @@ func printRollout(out io.Writer, r broker.RolloutStatus, limit int) {
 	}
 	var inFlight []string
 	for _, step := range r.InFlight {
-		inFlight = append(inFlight, stepName(step))
+		inFlight = append(inFlight, stepName(step, r.Names))
 	}
 	printInstanceList(out, "In flight:", inFlight, limit)
-	printByReason(out, "Failed", r.Failed, limit)
-	printByReason(out, "Left behind", r.LeftBehind, limit)
+	printByReason(out, "Failed", r.Failed, r.Names, limit)
+	printByReason(out, "Left behind", r.LeftBehind, r.Names, limit)
 	printRefusedVersions(out, r)
 	if !r.HealthChecked && r.Ended.IsZero() {
 		fmt.Fprintln(out, "Health is not checked, since no pipeline with a director watches these instances.")

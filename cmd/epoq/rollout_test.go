@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"encoding/json"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -19,11 +20,10 @@ func TestRolloutNamesTheOneInstanceOfThreeThatFails(t *testing.T) {
 	in.withCredHubOf(director)
 	director.AddStemcell(simulator.Stemcell{Name: "jammy", OS: "ubuntu-jammy", Version: "1.720"})
 	p := in.serve()
-	ids := []string{"one", "three", "two"}
-	for _, id := range ids {
-		p.create(id)
-	}
-	for _, id := range ids {
+	p.create("one")
+	p.create("two")
+	p.accepted(http.MethodPut, "three", strings.Replace(createBody, "{", `{"context":{"instance_name":"orders\n(canary)"},`, 1))
+	for _, id := range []string{"one", "two", "three"} {
 		p.ends(id, "succeeded")
 	}
 	p.kill()
@@ -49,6 +49,9 @@ func TestRolloutNamesTheOneInstanceOfThreeThatFails(t *testing.T) {
 	in.serve()
 	out := in.epoq(1, "rollout", "resume", "--wait")
 	in.contains(out, "2 of 3 done, 1 failed", "epoq: the rollout of redis to 1.1.0 is finished; failed: three\n")
+	const named = `three "orders\n(canary)"`
+	in.contains(out, named+" failed.", "  "+named+"\n")
+	in.contains(in.epoq(0, "rollout", "status"), "  "+named+"\n")
 	if strings.ContainsAny(out, "\r\x1b") {
 		t.Fatalf("the output is not plain lines: %q", out)
 	}

@@ -186,17 +186,17 @@ func instanceNews(before, after broker.RolloutStatus) (lines []string) {
 	notMoved := slices.Concat(after.InFlight, after.Failed, after.LeftBehind)
 	for _, step := range before.InFlight {
 		if !has(notMoved, step.InstanceID) && !slices.Contains(after.Waiting, step.InstanceID) {
-			lines = append(lines, stepName(step)+" is done")
+			lines = append(lines, stepName(step, before.Names)+" is done")
 		}
 	}
 	for _, step := range after.Failed {
 		if !has(before.Failed, step.InstanceID) {
-			lines = append(lines, fmt.Sprintf("%s failed. %s", stepName(step), step.Reason))
+			lines = append(lines, fmt.Sprintf("%s failed. %s", stepName(step, after.Names), step.Reason))
 		}
 	}
 	for _, step := range after.InFlight {
 		if !has(before.InFlight, step.InstanceID) {
-			lines = append(lines, fmt.Sprintf("%s has started, as epoq %s", stepName(step), step.Epoq))
+			lines = append(lines, fmt.Sprintf("%s has started, as epoq %s", stepName(step, after.Names), step.Epoq))
 		}
 	}
 	return lines

@@ -54,6 +54,9 @@ func asCell(text string) string {
 	}, text)))
 }
 
+// widestName is how much of a tenant's name for an instance a list shows.
+const widestName = 40
+
 // clipped keeps the end, at which long names tend to differ.
 func clipped(text string, limit int) string {
 	if runes := []rune(text); len(runes) > limit {

@@ -25,6 +25,8 @@ type Plan struct {
 	// Moves are in the order in which they would start, if no instance were busy.
 	Moves      []Move               `json:"moves"`
 	LeftBehind []record.RolloutStep `json:"left_behind"`
+	// Names has those that are left behind.
+	Names Names `json:"-"`
 	// Differences are between manifests, a line each, for all the moves that share them.
 	Differences [][]string `json:"differences,omitempty"`
 	Warnings    []string   `json:"warnings"`

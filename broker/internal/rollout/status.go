@@ -49,6 +49,22 @@ type Status struct {
 	Failed     []record.RolloutStep `json:"failed"`
 	LeftBehind []record.RolloutStep `json:"left_behind"`
 	Waiting    []string             `json:"waiting,omitzero"`
+	// Names has those that are in flight, have failed or are left behind.
+	Names Names `json:"-"`
+}
+
+// Names are what tenants call their instances, by id. They may hold any character.
+type Names map[string]string
+
+func namesOf(v fleet.View, steps []record.RolloutStep) Names {
+	names := Names{}
+	for _, step := range steps {
+		// One whose record is gone or cannot be read goes by its id alone.
+		if rec, err := v.Reader.Record(v.Templates, step.InstanceID); err == nil && rec != nil {
+			names[step.InstanceID] = rec.Desired.Name
+		}
+	}
+	return names
 }
 
 // StartedWith reports whether two rollouts are the same, or were started as one.
@@ -155,6 +171,7 @@ func statusOf(v fleet.View, p *progress) Status {
 		s.Waiting[n] = w.InstanceID
 	}
 	slices.Sort(s.Waiting)
+	s.Names = namesOf(v, slices.Concat(s.InFlight, s.Failed, s.LeftBehind))
 	c := Counts{InFlight: len(s.InFlight), Waiting: len(s.Waiting), Failed: len(s.Failed), LeftBehind: len(s.LeftBehind), Skipped: p.Deleted}
 	others := c.InFlight + c.Waiting + c.Failed + c.LeftBehind + c.Skipped
 	c.Total = max(p.Total, others) // an instance that is brought back joins late
