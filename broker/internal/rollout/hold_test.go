@@ -43,6 +43,30 @@ func TestARolloutPassesAHeldInstanceByUntilItsHoldEnds(t *testing.T) {
 	}
 }
 
+func TestARolloutIsFinishedOnlyOnceGitSaysSo(t *testing.T) {
+	w := brokertest.NewWorld(t)
+	r := w.Idle()
+	fleetOf(r, "a", "b")
+	hold(r, "a", time.Hour)
+	w.Release("1.1.0", "1.20")
+	startRollout(r, broker.RolloutRequest{Policy: oneAtATime})
+	advances(r, "b")
+	w.Deploy("b")
+	if got := rolloutNow(r); got.State != record.RolloutRunning || !got.Ended.IsZero() || got.Counts.Done != 1 {
+		t.Fatalf("with nothing left to do, and no end in git: %+v", got)
+	}
+
+	// Until then it can still find work.
+	_, err := r.Broker.Instances.Unhold(t.Context(), "a")
+	w.Must(err)
+	advances(r, "a")
+	w.Deploy("a")
+	advances(r)
+	if got := rolloutNow(r); got.State != record.RolloutFinished || got.Reason != "" || got.Counts.Done != 2 {
+		t.Fatalf("%+v", got)
+	}
+}
+
 func TestAutoUpgradeReturnsToAnInstanceWhenItsHoldEnds(t *testing.T) {
 	w := brokertest.NewWorld(t)
 	r := w.Idle()

@@ -129,8 +129,20 @@ func Statuses(v fleet.View) ([]Status, error) {
 		p := observeIn(v, *r, list)
 		statuses[n] = statusOf(v, p)
 		statuses[n].RefusedVersions = refusedOnOffer(v, p.Rollout, list)
+		if p.State == record.RolloutFinished && r.State != record.RolloutFinished {
+			statuses[n].awaitRecordOfEnd(r.State)
+		}
 	}
 	return statuses, unreadable
+}
+
+// awaitRecordOfEnd keeps a rollout that has nothing left to do in the state that git has. Until its end is
+// committed it can find more, as when a hold is lifted, or health checks begin and have yet to see its canary.
+func (r *Status) awaitRecordOfEnd(recorded record.RolloutState) {
+	r.State, r.Ended = recorded, time.Time{}
+	if recorded == record.RolloutRunning {
+		r.Reason = "`epoq serve` has yet to record its end"
+	}
 }
 
 // refusedOnOffer returns the versions in the catalog that tenants may not upgrade to.
