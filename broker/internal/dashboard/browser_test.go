@@ -39,9 +39,10 @@ func TestTheDashboardInABrowser(t *testing.T) {
 	// By keyboard: a window in the reader's zone, which the form has guessed.
 	logIn("developer", "i1")
 	b.Inspect("first")
+	day := s.Now().AddDate(0, 0, 3).Weekday().String() // the page gives no time for a window that is open
 	b.TabTo("day")
-	b.Press("Sat" + kb.Tab + "03" + kb.Tab + kb.Tab + kb.Enter)
-	b.Sees("Saturdays at 03:00 (America/New_York), for 4 hours")
+	b.Press(day[:3] + kb.Tab + "03" + kb.Tab + kb.Tab + kb.Enter)
+	b.Sees(day + "s at 03:00 (America/New_York), for 4 hours")
 	s.Contains(b.Text(), ", 03:00 GMT-")
 	_, err := s.Broker.Rollouts.Start(t.Context(), broker.RolloutRequest{Service: "db", Policy: record.RolloutPolicy{MaxInFlight: 1}})
 	s.Must(err)
