@@ -66,6 +66,7 @@ func (c Controller) control(ctx context.Context, svc, verb string, act func(*pro
 		}
 		p = observeIn(v, p.Rollout, list)
 		result = statusOf(v, p)
+		result.addNames(v)
 		result.RefusedVersions = refusedOnOffer(v, p.Rollout, list)
 		err = addRollout(&change, templates.Edits{}, before, p.Rollout, verb)
 		return change, err

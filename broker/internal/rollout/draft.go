@@ -88,7 +88,7 @@ func (c Controller) newDraft(ctx context.Context, v fleet.View, svc *service.Ser
 	d.UpdateState(v.Now)
 	status := statusOf(v, d.progress)
 	d.Total, d.plan.Version, d.plan.LeftBehind = status.Counts.Total+len(r.FailedCanaries), status.Version, status.LeftBehind
-	d.plan.Names = status.Names
+	d.plan.Names = namesOf(v, status.LeftBehind)
 	switch {
 	case len(d.plan.Moves) == 0 && len(d.plan.LeftBehind) > 0:
 		// Nothing is frozen, so a model that is at fault can be fixed under the same version.

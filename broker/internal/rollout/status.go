@@ -49,7 +49,7 @@ type Status struct {
 	Failed     []record.RolloutStep `json:"failed"`
 	LeftBehind []record.RolloutStep `json:"left_behind"`
 	Waiting    []string             `json:"waiting,omitzero"`
-	// Names has those that are in flight, have failed or are left behind.
+	// Names has those that are in flight, have failed or are left behind. Statuses leaves it empty.
 	Names Names `json:"-"`
 }
 
@@ -65,6 +65,11 @@ func namesOf(v fleet.View, steps []record.RolloutStep) Names {
 		}
 	}
 	return names
+}
+
+// addNames reads a record for each step, which only a command's output needs.
+func (r *Status) addNames(v fleet.View) {
+	r.Names = namesOf(v, slices.Concat(r.InFlight, r.Failed, r.LeftBehind))
 }
 
 // StartedWith reports whether two rollouts are the same, or were started as one.
@@ -111,7 +116,11 @@ func (c Controller) List(ctx context.Context) ([]Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Statuses(v)
+	statuses, err := Statuses(v)
+	for n := range statuses {
+		statuses[n].addNames(v)
+	}
+	return statuses, err
 }
 
 // Statuses is List on a view. It lists the fleet only while a rollout has not ended, or may refuse a version.
@@ -183,7 +192,6 @@ func statusOf(v fleet.View, p *progress) Status {
 		s.Waiting[n] = w.InstanceID
 	}
 	slices.Sort(s.Waiting)
-	s.Names = namesOf(v, slices.Concat(s.InFlight, s.Failed, s.LeftBehind))
 	c := Counts{InFlight: len(s.InFlight), Waiting: len(s.Waiting), Failed: len(s.Failed), LeftBehind: len(s.LeftBehind), Skipped: p.Deleted}
 	others := c.InFlight + c.Waiting + c.Failed + c.LeftBehind + c.Skipped
 	c.Total = max(p.Total, others) // an instance that is brought back joins late
